@@ -1,0 +1,1 @@
+//! Indoor positioning: observations in, fixes out.
