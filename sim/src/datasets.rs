@@ -1,0 +1,137 @@
+//! Surveys and test sets from the fast path.
+
+use std::sync::Arc;
+
+use crate::geometry::cell_centres;
+use crate::random::{Purpose, stream};
+use crate::route::anywhere;
+use crate::{Conditions, Point, Room, Route, SimRng, Window};
+
+/// A window with its truth. The samples of a data set follow one another in time, tag by tag.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sample {
+    /// Seconds since the data set began.
+    pub time_s: f64,
+    /// `survey-N`, `rest-N` or `walk-N`, one for each place or walk.
+    pub tag: Arc<str>,
+    /// Where the tag was in the middle of its counting.
+    pub at: Point,
+    /// What it heard.
+    pub window: Window,
+}
+
+impl Room {
+    /// The middles of the survey's cells.
+    pub fn survey_points(&self) -> Vec<Point> {
+        cell_centres(self.scenario().size_m, self.scenario().survey.spacing_m).collect()
+    }
+
+    /// The scenario's survey.
+    pub fn survey(&self) -> impl Iterator<Item = Sample> {
+        self.survey_at(self.survey_points())
+    }
+
+    /// A survey of chosen places, with the scenario's number of windows at each.
+    pub fn survey_at(&self, places: Vec<Point>) -> impl Iterator<Item = Sample> {
+        let windows = self.scenario().survey.windows;
+        places.into_iter().enumerate().flat_map(move |(index, at)| {
+            let rng = stream(self.seed(), Purpose::Survey, index as u64);
+            self.stay("survey", index, windows, at, &Conditions::default(), rng)
+        })
+    }
+
+    /// The scenario's test set: [`Room::resting`], then [`Room::walking`].
+    pub fn test_set(&self, conditions: &Conditions) -> impl Iterator<Item = Sample> {
+        let test = &self.scenario().test;
+        let rested_s = self.time_s(test.resting_tags * test.resting_windows);
+        let later = move |sample: Sample| Sample {
+            time_s: sample.time_s + rested_s,
+            ..sample
+        };
+        self.resting(conditions)
+            .chain(self.walking(conditions).map(later))
+    }
+
+    /// Tags resting anywhere on the floor. Their places do not depend on `conditions`.
+    pub fn resting(&self, conditions: &Conditions) -> impl Iterator<Item = Sample> {
+        let test = &self.scenario().test;
+        (0..test.resting_tags).flat_map(move |index| {
+            let mut rng = stream(self.seed(), Purpose::Resting, index as u64);
+            let at = anywhere(self.scenario().size_m, &mut rng);
+            self.stay("rest", index, test.resting_windows, at, conditions, rng)
+        })
+    }
+
+    /// Tags walking between random places. Their routes do not depend on `conditions`.
+    pub fn walking(&self, conditions: &Conditions) -> impl Iterator<Item = Sample> {
+        let test = &self.scenario().test;
+        (0..test.walking_tags).flat_map(move |index| {
+            let mut rng = stream(self.seed(), Purpose::Walking, index as u64);
+            let route = Route::wander(self.scenario().size_m, test.speed_m_s, &mut rng);
+            let tag: Arc<str> = format!("walk-{}", index + 1).into();
+            (0..test.walking_windows).map(move |step| Sample {
+                time_s: self.time_s(index * test.walking_windows + step),
+                tag: tag.clone(),
+                at: route.position(self.time_s(step)),
+                window: self.moving_window(&route, self.time_s(step), conditions, &mut rng),
+            })
+        })
+    }
+
+    fn stay<'a>(
+        &'a self,
+        kind: &str,
+        index: usize,
+        windows: usize,
+        at: Point,
+        conditions: &Conditions,
+        mut rng: SimRng,
+    ) -> impl Iterator<Item = Sample> + use<'a> {
+        let tag: Arc<str> = format!("{kind}-{}", index + 1).into();
+        let spot = self.spot(at, conditions);
+        (0..windows).map(move |step| Sample {
+            time_s: self.time_s(index * windows + step),
+            tag: tag.clone(),
+            at,
+            window: spot.window(&mut rng),
+        })
+    }
+
+    fn time_s(&self, windows: usize) -> f64 {
+        windows as f64 * f64::from(self.schedule().plan().window_ms) / 1000.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Scenario;
+
+    fn room(seed: u64) -> Room {
+        Room::new(&Scenario::built_in("paper-room").unwrap(), seed).unwrap()
+    }
+
+    #[test]
+    fn a_seed_fixes_the_survey() {
+        let survey = |seed| room(seed).survey().collect::<Vec<_>>();
+        assert_eq!(survey(1).len(), 96 * 60);
+        assert_eq!(survey(1), survey(1));
+        assert_ne!(survey(1), survey(2));
+    }
+
+    #[test]
+    fn the_test_set_rests_then_walks_at_its_speed() {
+        let samples: Vec<_> = room(1).test_set(&Conditions::default()).collect();
+        assert!(samples.is_sorted_by(|a, b| a.time_s < b.time_s));
+        let longest_step_m = |tag: &str| {
+            let own = samples
+                .windows(2)
+                .filter(|pair| pair.iter().all(|s| &*s.tag == tag));
+            own.map(|pair| pair[0].at.distance_m(pair[1].at))
+                .reduce(f64::max)
+                .unwrap()
+        };
+        assert_eq!(longest_step_m("rest-200"), 0.0);
+        assert!((longest_step_m("walk-10") - 0.8).abs() < 1e-9);
+    }
+}

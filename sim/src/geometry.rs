@@ -1,0 +1,99 @@
+//! Points, and what a straight path between two of them crosses.
+
+use serde::Deserialize;
+
+/// A place on the floor, written `[x, y]` in scenarios.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "[f64; 2]")]
+pub struct Point {
+    /// Metres to the right.
+    pub x_m: f64,
+    /// Metres up.
+    pub y_m: f64,
+}
+
+impl From<[f64; 2]> for Point {
+    fn from([x_m, y_m]: [f64; 2]) -> Self {
+        Self { x_m, y_m }
+    }
+}
+
+impl Point {
+    /// The point at these coordinates.
+    pub const fn new(x_m: f64, y_m: f64) -> Self {
+        Self { x_m, y_m }
+    }
+
+    /// The straight distance to `other`.
+    pub fn distance_m(self, other: Self) -> f64 {
+        ((self.x_m - other.x_m).powi(2) + (self.y_m - other.y_m).powi(2)).sqrt()
+    }
+
+    /// The point `fraction` of the way to `other`.
+    pub fn towards(self, other: Self, fraction: f64) -> Self {
+        let along = |from: f64, to: f64| from + fraction * (to - from);
+        Self::new(along(self.x_m, other.x_m), along(self.y_m, other.y_m))
+    }
+
+    /// Whether the point lies in the rectangle from `min` to `max`, edges included.
+    pub fn is_within(self, min: Self, max: Self) -> bool {
+        (min.x_m..=max.x_m).contains(&self.x_m) && (min.y_m..=max.y_m).contains(&self.y_m)
+    }
+}
+
+/// Positive if `point` lies left of the line through `line`, negative if right.
+fn side(line: [Point; 2], point: Point) -> f64 {
+    let [a, b] = line;
+    (b.x_m - a.x_m) * (point.y_m - a.y_m) - (b.y_m - a.y_m) * (point.x_m - a.x_m)
+}
+
+/// Whether `path` passes through `wall`. A path that starts or ends on the wall does not.
+pub(crate) fn crosses(path: [Point; 2], wall: [Point; 2]) -> bool {
+    side(wall, path[0]) * side(wall, path[1]) < 0.0
+        && side(path, wall[0]) * side(path, wall[1]) <= 0.0
+}
+
+/// Whether any of `path` lies in the rectangle from `min` to `max`.
+pub(crate) fn touches_box(path: [Point; 2], min: Point, max: Point) -> bool {
+    // A path with both ends outside cannot get through a rectangle without meeting a diagonal.
+    let other_diagonal = [Point::new(min.x_m, max.y_m), Point::new(max.x_m, min.y_m)];
+    path.iter().any(|end| end.is_within(min, max))
+        || crosses(path, [min, max])
+        || crosses(path, other_diagonal)
+}
+
+/// The centres of the cells, about `spacing_m` wide, that tile a floor; row by row from the bottom.
+pub(crate) fn cell_centres(size_m: [f64; 2], spacing_m: f64) -> impl Iterator<Item = Point> {
+    let [columns, rows] = size_m.map(|side_m| (side_m / spacing_m).round().max(1.0));
+    (0..rows as usize).flat_map(move |row| {
+        (0..columns as usize).map(move |column| {
+            let x_m = (column as f64 + 0.5) * size_m[0] / columns;
+            Point::new(x_m, (row as f64 + 0.5) * size_m[1] / rows)
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn segment(x0: f64, y0: f64, x1: f64, y1: f64) -> [Point; 2] {
+        [Point::new(x0, y0), Point::new(x1, y1)]
+    }
+
+    #[test]
+    fn a_wall_blocks_only_paths_through_it() {
+        let wall = segment(2.0, 0.0, 2.0, 2.0);
+        assert!(crosses(segment(0.0, 1.0, 4.0, 1.0), wall));
+        assert!(!crosses(segment(0.0, 3.0, 4.0, 3.0), wall));
+        assert!(!crosses(segment(2.0, 1.0, 4.0, 1.0), wall));
+    }
+
+    #[test]
+    fn a_box_blocks_paths_that_clip_a_corner_or_end_inside() {
+        let [min, max] = segment(1.0, 1.0, 2.0, 2.0);
+        assert!(touches_box(segment(0.0, 2.2, 2.2, 0.0), min, max));
+        assert!(touches_box(segment(0.0, 1.5, 1.1, 1.5), min, max));
+        assert!(!touches_box(segment(0.0, 1.8, 1.8, 0.0), min, max));
+    }
+}

@@ -1,0 +1,36 @@
+//! A seeded, deterministic simulator of Plils sites.
+//!
+//! A [`Scenario`] describes a site, and a seed turns it into one [`Room`] with its own shadowing
+//! and multipath. The fast path draws a tag's counts straight from the room's channel:
+//!
+//! ```
+//! use plils_sim::{Conditions, Point, Room, Scenario};
+//!
+//! let room = Room::new(&Scenario::built_in("paper-room")?, 1)?;
+//! let spot = room.spot(Point::new(1.0, 1.5), &Conditions::default());
+//! let window = spot.window(&mut room.rng(0));
+//! assert_eq!(window.sent, 48);
+//! assert!(window.readings.len() >= 8);
+//! # Ok::<(), plils_sim::ScenarioError>(())
+//! ```
+
+pub mod channel;
+mod counts;
+mod datasets;
+mod geometry;
+mod radio_config;
+mod random;
+mod room;
+mod route;
+pub mod scenario;
+mod slots;
+
+pub use counts::{Conditions, Reading, Spot, Window};
+pub use datasets::Sample;
+pub use geometry::Point;
+pub use radio_config::{Channels, RadioConfig};
+pub use random::SimRng;
+pub use room::{Anchor, Room};
+pub use route::Route;
+pub use scenario::{Scenario, ScenarioError};
+pub use slots::assign_slots;
