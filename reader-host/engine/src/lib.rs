@@ -1,1 +1,32 @@
 //! Indoor positioning: observations in, fixes out.
+//!
+//! [`train`] fits a [`Method`] to a survey and gives a [`Model`]. A [`Locator`] made from the model
+//! turns each [`Observation`] into a [`Fix`], or says why there is none. The crate reads no files,
+//! ports or clocks, so a replay and a live run that see the same observations give the same fixes.
+
+mod accuracy;
+mod fingerprint;
+mod forecast;
+mod geometry;
+mod layout;
+mod locator;
+mod method;
+mod model;
+mod observation;
+mod tracks;
+mod training;
+mod variant;
+
+pub use accuracy::{Accuracy, quantile};
+pub use fingerprint::Tether;
+pub use forecast::{Forecast, PlaceForecast, WeakArea, Weakness};
+pub use geometry::{Bounds, Point, Polygon, PolygonError};
+pub use layout::{Anchor, AnchorId, Layout, MAX_ANCHORS};
+pub use locator::{COVERAGE, Filtering, Fix, Locator, NoFix};
+pub use method::{Method, UnknownMethod};
+pub use model::{Model, train};
+pub use observation::{
+    Kind, LEVELS, LinkCounts, LinkMrpl, Mrpl, Observation, Range, Readings, Sample, Tag, Window,
+};
+pub use training::{TrainError, Trained, Training};
+pub use variant::Variant;

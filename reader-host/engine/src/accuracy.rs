@@ -1,0 +1,95 @@
+//! How far fixes lie from the truth.
+
+use serde::Serialize;
+
+use crate::{Fix, Locator, NoFix, Point, Sample};
+
+/// The value below which `share` of `values` lie, interpolated, or `None` if there are none.
+/// Reorders `values`.
+pub fn quantile(values: &mut [f64], share: f64) -> Option<f64> {
+    let rank = values.len().checked_sub(1)? as f64 * share;
+    let (_, &mut below, rest) = values.select_nth_unstable_by(rank as usize, f64::total_cmp);
+    let above = rest.iter().copied().reduce(f64::min).unwrap_or(below);
+    Some(below + (above - below) * rank.fract())
+}
+
+/// Horizontal error over a set of observations. The figures are `None` if none got a fix.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Accuracy {
+    /// How many observations there were.
+    pub observations: usize,
+    /// How many of them got a fix.
+    pub fixes: usize,
+    /// The mean error.
+    pub mean_m: Option<f64>,
+    /// The median error.
+    pub median_m: Option<f64>,
+    /// The error that 90% of fixes stay within.
+    pub p90_m: Option<f64>,
+    /// The share of fixes whose radius holds the truth.
+    pub coverage: Option<f64>,
+}
+
+impl Accuracy {
+    /// Scores each outcome against its true position.
+    pub fn of(outcomes: impl IntoIterator<Item = (Result<Fix, NoFix>, Point)>) -> Self {
+        let (mut observations, mut covered) = (0, 0);
+        let mut errors_m = Vec::new();
+        for (outcome, truth) in outcomes {
+            observations += 1;
+            if let Ok(fix) = outcome {
+                let error_m = fix.position.distance_m(truth);
+                covered += usize::from(error_m <= fix.radius_m);
+                errors_m.push(error_m);
+            }
+        }
+        let fixes = errors_m.len();
+        let per_fix = |total: f64| (fixes > 0).then(|| total / fixes as f64);
+        Self {
+            observations,
+            fixes,
+            mean_m: per_fix(errors_m.iter().sum()),
+            median_m: quantile(&mut errors_m, 0.5),
+            p90_m: quantile(&mut errors_m, 0.9),
+            coverage: per_fix(covered as f64),
+        }
+    }
+
+    /// Locates `samples` in order and scores the outcomes.
+    pub fn measure<'a>(
+        mut locator: Locator,
+        samples: impl IntoIterator<Item = &'a Sample>,
+    ) -> Self {
+        let outcome = |sample: &Sample| (locator.locate(&sample.observation), sample.position);
+        Self::of(samples.into_iter().map(outcome))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_count_only_fixes() {
+        let fix = |x_m| {
+            Ok(Fix {
+                position: Point::new(x_m, 0.0),
+                radius_m: 2.5,
+            })
+        };
+        let outcomes = [
+            fix(1.0),
+            fix(6.0),
+            Err(NoFix::NothingHeard),
+            fix(2.0),
+            fix(3.0),
+        ];
+        let accuracy = Accuracy::of(outcomes.map(|outcome| (outcome, Point::default())));
+        assert_eq!((accuracy.observations, accuracy.fixes), (5, 4));
+        assert_eq!(accuracy.mean_m, Some(3.0));
+        assert_eq!(accuracy.median_m, Some(2.5));
+        assert_eq!(accuracy.coverage, Some(0.5));
+        assert!((accuracy.p90_m.unwrap() - 5.1).abs() < 1e-9);
+        assert_eq!(Accuracy::of([]).mean_m, None);
+    }
+}

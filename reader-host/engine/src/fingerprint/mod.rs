@@ -1,0 +1,230 @@
+//! The Plils paper's method and its rivals. All map a vector of MRPL codes to a position.
+//!
+//! None of them knows how sure it is, so each has one radius for the whole site: the error that
+//! 95% of fixes stayed within at survey places left out of training.
+
+mod cells;
+mod cmtl;
+mod landmarc;
+mod neighbours;
+mod network;
+mod som;
+mod som_svm_bp;
+mod svm;
+mod tether;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_chacha::ChaCha8Rng;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use self::cells::{Cell, Fingerprint, fingerprint};
+use self::cmtl::Cmtl;
+use self::landmarc::Landmarc;
+use self::network::Network;
+use self::som_svm_bp::SomSvmBp;
+pub use self::tether::Tether;
+use crate::locator::Tracker;
+use crate::tracks::Tracks;
+use crate::variant::Choices;
+use crate::{
+    COVERAGE, Filtering, Fix, Forecast, Method, NoFix, Observation, Point, TrainError, Trained,
+    Training,
+};
+
+/// The survey's cells are dealt into this many parts, each left out once.
+const FOLDS: usize = 4;
+/// The fewest cells that leave every fold something to learn from.
+const MIN_CELLS: usize = 6;
+/// Training a network costs the cube of its inputs, and each anchor is one.
+const MAX_NETWORK_ANCHORS: usize = 64;
+
+#[derive(Clone, Copy)]
+enum Algorithm {
+    SomSvmBp { subregions: usize },
+    Bp,
+    Cmtl { neighbours: usize },
+    Landmarc { neighbours: usize },
+}
+
+/// A checked variant of one of these methods.
+#[derive(Clone, Copy)]
+pub(crate) struct Settings {
+    algorithm: Algorithm,
+    tether: Option<Tether>,
+}
+
+impl Settings {
+    pub fn choose(method: Method, choices: &mut Choices) -> Result<Self, TrainError> {
+        let mut k = |default: usize| {
+            choices.choose("k", default, "a whole number from 1 to 64", |k| {
+                (1..=64).contains(k)
+            })
+        };
+        let algorithm = match method {
+            Method::SomSvmBp => Algorithm::SomSvmBp { subregions: k(4)? },
+            Method::Cmtl => Algorithm::Cmtl { neighbours: k(8)? },
+            Method::Landmarc => Algorithm::Landmarc { neighbours: k(4)? },
+            _ => Algorithm::Bp,
+        };
+        let tether = match algorithm {
+            Algorithm::SomSvmBp { .. } | Algorithm::Bp => {
+                let positive = |lambda_m: &f64| lambda_m.is_finite() && *lambda_m > 0.0;
+                Some(Tether {
+                    lambda_m: choices.choose("lambda_m", 1.0, "above 0", positive)?,
+                })
+            }
+            Algorithm::Cmtl { .. } | Algorithm::Landmarc { .. } => None,
+        };
+        Ok(Self { algorithm, tether })
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+enum Regressor {
+    SomSvmBp(SomSvmBp),
+    Bp(Network),
+    Cmtl(Cmtl),
+    Landmarc(Landmarc),
+}
+
+impl Regressor {
+    fn fit(algorithm: Algorithm, cells: &[&Cell], rng: &mut ChaCha8Rng) -> Self {
+        match algorithm {
+            Algorithm::SomSvmBp { subregions } => {
+                Self::SomSvmBp(SomSvmBp::fit(cells, subregions, rng))
+            }
+            Algorithm::Bp => Self::Bp(Network::fit_cells(cells, rng)),
+            Algorithm::Cmtl { neighbours } => Self::Cmtl(Cmtl::fit(cells, neighbours, rng)),
+            Algorithm::Landmarc { neighbours } => Self::Landmarc(Landmarc::fit(cells, neighbours)),
+        }
+    }
+
+    fn predict(&self, fingerprint: &Fingerprint) -> Point {
+        match self {
+            Self::SomSvmBp(regressor) => regressor.predict(fingerprint),
+            Self::Bp(regressor) => regressor.predict(fingerprint),
+            Self::Cmtl(regressor) => regressor.predict(fingerprint),
+            Self::Landmarc(regressor) => regressor.predict(fingerprint),
+        }
+    }
+}
+
+/// One of these methods, fitted to a site.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Fitted {
+    anchors: usize,
+    regressor: Regressor,
+    tether: Option<Tether>,
+    radius_m: f64,
+}
+
+impl Fitted {
+    /// Each survey cell's centre with its subregion, if the method has subregions.
+    pub fn subregions(&self) -> &[(Point, usize)] {
+        match &self.regressor {
+            Regressor::SomSvmBp(regressor) => &regressor.cell_subregions,
+            _ => &[],
+        }
+    }
+}
+
+pub(crate) fn train(settings: Settings, training: Training) -> Result<Trained<Fitted>, TrainError> {
+    let Settings { algorithm, tether } = settings;
+    let anchors = training.layout.anchors.len();
+    if anchors > MAX_NETWORK_ANCHORS && !matches!(algorithm, Algorithm::Landmarc { .. }) {
+        return Err(TrainError::Unsuitable(format!(
+            "the paper's networks take at most {MAX_NETWORK_ANCHORS} anchors, and this site has \
+             {anchors}; use `bayes` or `landmarc`"
+        )));
+    }
+    let mut cells = cells::bin(training.survey, anchors);
+    let needed = match algorithm {
+        Algorithm::SomSvmBp { subregions } => MIN_CELLS.max(2 * subregions),
+        _ => MIN_CELLS,
+    };
+    if cells.len() < needed {
+        return Err(TrainError::TooFewPlaces {
+            found: cells.len(),
+            needed,
+        });
+    }
+    cells.shuffle(&mut ChaCha8Rng::seed_from_u64(training.seed));
+
+    let fits_done = AtomicUsize::new(0);
+    // No cell is in fold `FOLDS`, so leaving that out fits the whole survey.
+    let fit_without = |fold: usize| {
+        let kept = cells
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| index % FOLDS != fold);
+        let kept: Vec<&Cell> = kept.map(|(_, cell)| cell).collect();
+        let mut rng = ChaCha8Rng::seed_from_u64(training.seed);
+        rng.set_stream(1 + fold as u64);
+        let regressor = Regressor::fit(algorithm, &kept, &mut rng);
+        let done = 1 + fits_done.fetch_add(1, Ordering::Relaxed);
+        (training.progress)(done as f64 / (FOLDS + 1) as f64);
+        regressor
+    };
+    let try_fold = |fold: usize| {
+        let regressor = fit_without(fold);
+        let left_out = cells.iter().skip(fold).step_by(FOLDS);
+        left_out.map(move |cell| cell.truths_with(|codes| regressor.predict(codes)))
+    };
+    let (regressor, left_out): (_, Vec<_>) = rayon::join(
+        || fit_without(FOLDS),
+        || (0..FOLDS).into_par_iter().flat_map_iter(try_fold).collect(),
+    );
+    let radius_m = Forecast::error_quantile_m(&left_out, COVERAGE).unwrap_or_default();
+    Ok(Trained {
+        model: Fitted {
+            anchors,
+            regressor,
+            tether,
+            radius_m,
+        },
+        forecast: Forecast::from_left_out(&left_out),
+        notes: Vec::new(),
+    })
+}
+
+/// Locates with a fitted method, and remembers each tag's last estimate for the tether.
+pub(crate) struct Follower {
+    fitted: Arc<Fitted>,
+    last_estimates: Tracks<Point>,
+}
+
+impl Follower {
+    pub fn new(fitted: Arc<Fitted>, filtering: Filtering) -> Self {
+        Self {
+            fitted,
+            last_estimates: Tracks::new(filtering),
+        }
+    }
+}
+
+impl Tracker for Follower {
+    fn locate(&mut self, observation: &Observation) -> Result<Fix, NoFix> {
+        let Fitted {
+            anchors,
+            regressor,
+            tether,
+            radius_m,
+        } = &*self.fitted;
+        let mut position = regressor.predict(&fingerprint(&observation.readings, *anchors));
+        if let Some(tether) = tether {
+            if let Some((last, elapsed_s)) = self.last_estimates.take(observation) {
+                position = tether.restrain(position, last, elapsed_s);
+            }
+            self.last_estimates.store(observation, position);
+        }
+        Ok(Fix {
+            position,
+            radius_m: *radius_m,
+        })
+    }
+}

@@ -1,0 +1,180 @@
+//! The error to expect, told from survey places that the model was not shown.
+
+use crate::{Point, quantile};
+
+/// A place is weak when its error is this many times the median place's.
+const WEAK_ERROR_RATIO: f64 = 2.0;
+/// A place is thin when its nearest neighbour is this many times further than is usual.
+const THIN_SPACING_RATIO: f64 = 2.0;
+/// Weak places closer than this are one area.
+const AREA_RADIUS_M: f64 = 2.0;
+
+/// How one survey place fared when it was left out.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PlaceForecast {
+    /// Where it is.
+    pub position: Point,
+    /// The mean error of its observations.
+    pub mean_m: f64,
+    /// The mean of their fixes.
+    pub taken_for: Point,
+}
+
+/// Why an area is likely to locate badly.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Weakness {
+    /// The nearest other survey place is this far away: more survey would help.
+    Thin {
+        /// The distance to that place.
+        gap_m: f64,
+    },
+    /// It sounds like somewhere else: another anchor would help.
+    LooksLike(Point),
+}
+
+/// An area that is likely to locate badly.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct WeakArea {
+    /// Its worst place.
+    pub position: Point,
+    /// The mean error there.
+    pub mean_m: f64,
+    /// The likely cause.
+    pub weakness: Weakness,
+}
+
+/// The error of unfiltered fixes at places left out of training. Each place weighs the same.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Forecast {
+    /// The mean error.
+    pub mean_m: f64,
+    /// The error that 90% of fixes stay within.
+    pub p90_m: f64,
+    /// Each place that was left out.
+    pub places: Vec<PlaceForecast>,
+}
+
+impl Forecast {
+    /// Sums up, for each place left out, its `(truth, estimate)` pairs. `None` if there are none.
+    pub(crate) fn from_left_out(left_out: &[Vec<(Point, Point)>]) -> Option<Self> {
+        let places: Vec<_> = left_out
+            .iter()
+            .filter_map(|pairs| sum_up_place(pairs))
+            .collect();
+        Some(Self {
+            p90_m: Self::error_quantile_m(left_out, 0.9)?,
+            mean_m: places.iter().map(|place| place.mean_m).sum::<f64>() / places.len() as f64,
+            places,
+        })
+    }
+
+    /// The error that `share` of left-out fixes stay within, with each place weighing the same.
+    pub(crate) fn error_quantile_m(left_out: &[Vec<(Point, Point)>], share: f64) -> Option<f64> {
+        let errors_m = left_out.iter().flat_map(|pairs| {
+            let weight = 1.0 / pairs.len() as f64;
+            pairs
+                .iter()
+                .map(move |(truth, estimate)| (truth.distance_m(*estimate), weight))
+        });
+        weighted_quantile(errors_m.collect(), share)
+    }
+
+    /// Up to `most` separate areas that locate much worse than the rest, worst first.
+    pub fn weak_areas(&self, most: usize) -> Vec<WeakArea> {
+        let mut errors_m: Vec<f64> = self.places.iter().map(|place| place.mean_m).collect();
+        let usual_error_m = quantile(&mut errors_m, 0.5).unwrap_or_default();
+        let probes = self.places.iter().step_by(self.places.len() / 200 + 1);
+        let mut gaps_m: Vec<f64> = probes.map(|place| self.gap_m(place.position)).collect();
+        let usual_gap_m = quantile(&mut gaps_m, 0.5).unwrap_or_default();
+
+        let mut weak: Vec<_> = (self.places.iter())
+            .filter(|place| place.mean_m > WEAK_ERROR_RATIO * usual_error_m)
+            .collect();
+        weak.sort_by(|a, b| b.mean_m.total_cmp(&a.mean_m));
+        let mut areas: Vec<WeakArea> = Vec::new();
+        for &&PlaceForecast {
+            position,
+            mean_m,
+            taken_for,
+        } in &weak
+        {
+            let named = |area: &WeakArea| area.position.distance_m(position) < AREA_RADIUS_M;
+            if areas.len() == most || areas.iter().any(named) {
+                continue;
+            }
+            let gap_m = self.gap_m(position);
+            let weakness = if gap_m > THIN_SPACING_RATIO * usual_gap_m {
+                Weakness::Thin { gap_m }
+            } else {
+                Weakness::LooksLike(taken_for)
+            };
+            areas.push(WeakArea {
+                position,
+                mean_m,
+                weakness,
+            });
+        }
+        areas
+    }
+
+    fn gap_m(&self, position: Point) -> f64 {
+        let distances_m = self
+            .places
+            .iter()
+            .map(|other| other.position.distance_m(position));
+        distances_m
+            .filter(|&distance_m| distance_m > 0.0)
+            .reduce(f64::min)
+            .unwrap_or_default()
+    }
+}
+
+fn sum_up_place(pairs: &[(Point, Point)]) -> Option<PlaceForecast> {
+    let total_m: f64 = pairs
+        .iter()
+        .map(|(truth, estimate)| truth.distance_m(*estimate))
+        .sum();
+    Some(PlaceForecast {
+        position: Point::weighted_mean(pairs.iter().map(|&(truth, _)| (truth, 1.0)))?,
+        taken_for: Point::weighted_mean(pairs.iter().map(|&(_, estimate)| (estimate, 1.0)))?,
+        mean_m: total_m / pairs.len() as f64,
+    })
+}
+
+/// The least value with `share` of the weight at or below it, from `(value, weight)` pairs.
+pub(crate) fn weighted_quantile(mut values: Vec<(f64, f64)>, share: f64) -> Option<f64> {
+    values.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut remaining = share * values.iter().map(|&(_, weight)| weight).sum::<f64>();
+    let reached = values.iter().find(|&&(_, weight)| {
+        remaining -= weight;
+        remaining <= 0.0
+    });
+    reached.or(values.last()).map(|&(value, _)| value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lonely_and_mistaken_places_are_told_apart() {
+        let at = |x_m: f64| Point::new(x_m, 0.0);
+        let mut left_out: Vec<_> = (0..10)
+            .map(|x| vec![(at(x.into()), at(f64::from(x) + 0.2))])
+            .collect();
+        left_out[2] = vec![(at(2.0), at(8.0)); 50];
+        left_out.push(vec![(at(14.0), at(9.0))]);
+
+        let forecast = Forecast::from_left_out(&left_out).unwrap();
+        assert!((forecast.mean_m - (9.0 * 0.2 + 6.0 + 5.0) / 11.0).abs() < 1e-9);
+        let causes: Vec<_> = forecast
+            .weak_areas(5)
+            .iter()
+            .map(|area| area.weakness)
+            .collect();
+        assert_eq!(
+            causes,
+            [Weakness::LooksLike(at(8.0)), Weakness::Thin { gap_m: 5.0 }]
+        );
+    }
+}

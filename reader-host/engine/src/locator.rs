@@ -1,0 +1,92 @@
+//! The one interface behind which every method turns observations into fixes.
+
+use std::fmt;
+
+use crate::{AnchorId, Method, Observation, Point, Polygon};
+
+/// The share of fixes whose radius is meant to hold the truth.
+pub const COVERAGE: f64 = 0.95;
+
+/// An estimated position.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Fix {
+    /// The estimate.
+    pub position: Point,
+    /// The distance within which the tag is, with probability [`COVERAGE`].
+    pub radius_m: f64,
+}
+
+/// Why an observation gave no fix. It displays as the `status` of files and JSON.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoFix {
+    /// No anchor was heard or ranged.
+    NothingHeard,
+    /// The method cannot use this kind of readings.
+    WrongKind,
+}
+
+impl NoFix {
+    /// The `status` of files and JSON.
+    pub fn status(self) -> &'static str {
+        match self {
+            Self::NothingHeard => "nothing_heard",
+            Self::WrongKind => "wrong_kind",
+        }
+    }
+}
+
+impl fmt::Display for NoFix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.status())
+    }
+}
+
+/// Whether earlier observations may inform a fix. Later ones never do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Filtering {
+    /// Each tag is followed over time.
+    On,
+    /// Each observation is judged alone.
+    Off,
+}
+
+/// A fitted method and whatever it remembers between observations.
+pub(crate) trait Tracker: Send {
+    /// Locates an observation of a kind that the method accepts, with at least one anchor heard.
+    fn locate(&mut self, observation: &Observation) -> Result<Fix, NoFix>;
+
+    /// The anchors that should have been heard lately and were not.
+    fn silent_anchors(&self) -> Vec<AnchorId> {
+        Vec::new()
+    }
+}
+
+/// Locates tags with one [`Model`](crate::Model). Its memory is bounded however many tags pass.
+pub struct Locator {
+    pub(crate) method: Method,
+    pub(crate) outline: Option<Polygon>,
+    pub(crate) tracker: Box<dyn Tracker>,
+}
+
+impl Locator {
+    /// Locates the next observation, whose anchor ids are those of the model's layout.
+    pub fn locate(&mut self, observation: &Observation) -> Result<Fix, NoFix> {
+        if !self.method.accepts(observation.readings.kind()) {
+            return Err(NoFix::WrongKind);
+        }
+        if observation.readings.anchors_heard().next().is_none() {
+            return Err(NoFix::NothingHeard);
+        }
+        let mut fix = self.tracker.locate(observation)?;
+        if let Some(outline) = &self.outline {
+            fix.position = outline.confine(fix.position);
+        }
+        Ok(fix)
+    }
+
+    /// The anchors that tags should have heard lately and did not, and that no longer count as
+    /// evidence. Only `bayes` can tell, and only while filtering.
+    pub fn silent_anchors(&self) -> Vec<AnchorId> {
+        self.tracker.silent_anchors()
+    }
+}

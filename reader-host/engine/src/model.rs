@@ -1,0 +1,96 @@
+//! A trained model, and the one place that knows which module serves which method.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::fingerprint;
+use crate::locator::Tracker;
+use crate::variant::Choices;
+use crate::{Filtering, Layout, Locator, Method, Point, TrainError, Trained, Training, Variant};
+
+/// All that is needed to locate tags at one site. Clones are cheap.
+///
+/// Model files hold its serde form, so any change to a stored type needs a new file version.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Model {
+    method: Method,
+    variant: Variant,
+    layout: Arc<Layout>,
+    fitted: Fitted,
+}
+
+/// Stored by position: add variants at the end.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Fitted {
+    Fingerprint(Arc<fingerprint::Fitted>),
+}
+
+/// Fits a variant of `method`. Settings that `variant` leaves out take their defaults.
+pub fn train(method: Method, variant: &Variant, training: Training) -> Result<Trained, TrainError> {
+    let mut kinds = training
+        .survey
+        .iter()
+        .map(|sample| sample.observation.readings.kind());
+    if let Some(kind) = kinds.find(|&kind| !method.accepts(kind)) {
+        return Err(TrainError::WrongKind { method, kind });
+    }
+    let mut choices = Choices::new(variant);
+    let (variant, trained) = match method {
+        Method::SomSvmBp | Method::Bp | Method::Cmtl | Method::Landmarc => {
+            let settings = fingerprint::Settings::choose(method, &mut choices)?;
+            let variant = choices.finish(method)?;
+            (
+                variant,
+                fingerprint::train(settings, training)?
+                    .map(Arc::new)
+                    .map(Fitted::Fingerprint),
+            )
+        }
+    };
+    let layout = Arc::new(training.layout.clone());
+    Ok(trained.map(|fitted| Model {
+        method,
+        variant,
+        layout,
+        fitted,
+    }))
+}
+
+impl Model {
+    /// The method that was trained.
+    pub fn method(&self) -> Method {
+        self.method
+    }
+
+    /// Every setting of the method, defaults included.
+    pub fn variant(&self) -> &Variant {
+        &self.variant
+    }
+
+    /// The anchors and outline that it was trained with.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// Each survey cell's centre with the SOM's subregion for it. Empty unless `som-svm-bp`.
+    pub fn subregions(&self) -> &[(Point, usize)] {
+        match &self.fitted {
+            Fitted::Fingerprint(fitted) => fitted.subregions(),
+        }
+    }
+
+    /// A locator that has seen no tag yet.
+    pub fn locator(&self, filtering: Filtering) -> Locator {
+        let tracker: Box<dyn Tracker> = match &self.fitted {
+            Fitted::Fingerprint(fitted) => {
+                Box::new(fingerprint::Follower::new(fitted.clone(), filtering))
+            }
+        };
+        Locator {
+            method: self.method,
+            outline: self.layout.outline.clone(),
+            tracker,
+        }
+    }
+}

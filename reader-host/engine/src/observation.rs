@@ -1,0 +1,179 @@
+//! What a tag measured in one window or one ranging round.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::{AnchorId, Point};
+
+/// How many power levels a reference sweeps: −18, −12, −6 and 0 dBm, in that order.
+pub const LEVELS: usize = 4;
+
+/// The name of a tracked thing. Clones are cheap.
+pub type Tag = Arc<str>;
+
+/// The minimum received power level: the weakest level at which an anchor was heard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mrpl {
+    level: u8,
+}
+
+impl Mrpl {
+    const CODES: [u8; LEVELS] = [8, 10, 12, 14];
+
+    /// Reads the paper's code: 8, 10, 12 or 14 for −18 to 0 dBm.
+    pub fn from_code(code: u8) -> Option<Self> {
+        (0..)
+            .zip(Self::CODES)
+            .find(|&(_, known)| known == code)
+            .map(|(level, _)| Self { level })
+    }
+
+    /// The paper's code. It keeps 0, far from the rest, for an anchor that was not heard.
+    pub fn code(self) -> u8 {
+        Self::CODES[usize::from(self.level)]
+    }
+}
+
+/// One anchor's MRPL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LinkMrpl {
+    /// The anchor that was heard.
+    pub anchor: AnchorId,
+    /// The weakest level at which it was.
+    pub mrpl: Mrpl,
+}
+
+/// How many of one anchor's packets a tag heard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LinkCounts {
+    /// The anchor that sent them.
+    pub anchor: AnchorId,
+    /// The packets listened for at each level.
+    pub sent: u16,
+    /// The packets heard at each level, weakest first. None exceeds `sent`.
+    pub heard: [u16; LEVELS],
+}
+
+impl LinkCounts {
+    /// The weakest level heard, if any was.
+    pub fn mrpl(&self) -> Option<Mrpl> {
+        (0..)
+            .zip(self.heard)
+            .find(|&(_, heard)| heard > 0)
+            .map(|(level, _)| Mrpl { level })
+    }
+}
+
+/// The counts of one period h0.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Window {
+    /// At most one entry for each anchor. An anchor with none was not heard, unless `cut`.
+    pub links: Vec<LinkCounts>,
+    /// The frame held only the strongest anchors, so the others are unknown.
+    pub cut: bool,
+}
+
+/// A measured distance from the tag to an anchor.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Range {
+    /// The anchor that answered.
+    pub anchor: AnchorId,
+    /// The distance as the kit gave it: finite, but not always plausible.
+    pub range_m: f64,
+}
+
+/// The measurements of one observation.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Readings {
+    /// Packets heard at each power level.
+    Counts(Window),
+    /// Only the MRPL of each anchor heard, as in the paper's tables.
+    Mrpl(Vec<LinkMrpl>),
+    /// At most one range for each anchor.
+    Ranges(Vec<Range>),
+}
+
+impl Readings {
+    /// Which kind these are.
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Counts(_) => Kind::Counts,
+            Self::Mrpl(_) => Kind::Mrpl,
+            Self::Ranges(_) => Kind::Ranges,
+        }
+    }
+
+    /// The anchors that were heard or ranged.
+    pub fn anchors_heard(&self) -> impl Iterator<Item = AnchorId> {
+        let ranges = if let Self::Ranges(ranges) = self {
+            &ranges[..]
+        } else {
+            &[]
+        };
+        self.mrpls()
+            .map(|link| link.anchor)
+            .chain(ranges.iter().map(|range| range.anchor))
+    }
+
+    /// The MRPL of each anchor heard. Ranges have none.
+    pub fn mrpls(&self) -> impl Iterator<Item = LinkMrpl> {
+        let (counts, mrpls): (&[LinkCounts], &[LinkMrpl]) = match self {
+            Self::Counts(window) => (&window.links, &[]),
+            Self::Mrpl(links) => (&[], links),
+            Self::Ranges(_) => (&[], &[]),
+        };
+        let reduced = |link: &LinkCounts| {
+            Some(LinkMrpl {
+                anchor: link.anchor,
+                mrpl: link.mrpl()?,
+            })
+        };
+        counts
+            .iter()
+            .filter_map(reduced)
+            .chain(mrpls.iter().copied())
+    }
+}
+
+/// A kind of [`Readings`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Packet counts.
+    Counts,
+    /// MRPL codes alone.
+    Mrpl,
+    /// UWB ranges.
+    Ranges,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Counts => "packet counts",
+            Self::Mrpl => "MRPL codes",
+            Self::Ranges => "ranges",
+        })
+    }
+}
+
+/// What one tag measured at one time.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Observation {
+    /// Who measured.
+    pub tag: Tag,
+    /// When, on any scale that rises for this tag. Without a time, nothing is filtered.
+    pub time_s: Option<f64>,
+    /// What was measured.
+    pub readings: Readings,
+}
+
+/// An observation whose true position is known.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sample {
+    /// What was measured.
+    pub observation: Observation,
+    /// Where the tag was.
+    pub position: Point,
+    /// How high the tag was, if known.
+    pub z_m: Option<f64>,
+}
