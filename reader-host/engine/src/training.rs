@@ -39,7 +39,8 @@ pub struct Trained<M = Model> {
 }
 
 impl<M> Trained<M> {
-    pub(crate) fn map<N>(self, wrap: impl FnOnce(M) -> N) -> Trained<N> {
+    /// The same findings, with the model wrapped in something.
+    pub fn map<N>(self, wrap: impl FnOnce(M) -> N) -> Trained<N> {
         Trained {
             model: wrap(self.model),
             forecast: self.forecast,

@@ -54,7 +54,8 @@ impl Cell {
 
 /// Bins the windows in which anything was heard.
 pub(super) fn bin(survey: &[Sample], anchors: usize) -> Vec<Cell> {
-    let mut by_cell: BTreeMap<[i64; 2], BTreeMap<Vec<(u16, u8)>, Example>> = BTreeMap::new();
+    type AnchorsAndCodes = Vec<(u16, u8)>;
+    let mut by_cell: BTreeMap<[i64; 2], BTreeMap<AnchorsAndCodes, Example>> = BTreeMap::new();
     for Sample {
         observation,
         position,

@@ -1,0 +1,57 @@
+//! The command line. Results go to standard output, progress and logs to standard error.
+
+mod accuracy_table;
+mod compare;
+mod evaluate;
+mod locate;
+mod progress;
+mod train;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use plils_engine::Filtering;
+
+/// Indoor positioning from one-dollar radios and UWB kits.
+#[derive(Parser)]
+#[command(name = "plils", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Train(train::Args),
+    Locate(locate::Args),
+    Evaluate(evaluate::Args),
+    Compare(compare::Args),
+}
+
+impl Cli {
+    /// Carries out the command.
+    pub fn run(self) -> Result<()> {
+        match self.command {
+            Command::Train(args) => train::run(args),
+            Command::Locate(args) => locate::run(args),
+            Command::Evaluate(args) => evaluate::run(args),
+            Command::Compare(args) => compare::run(args),
+        }
+    }
+}
+
+#[derive(Clone, Copy, clap::Args)]
+struct FilterArgs {
+    /// Judge each observation alone, instead of following each tag over time
+    #[arg(long)]
+    no_filter: bool,
+}
+
+impl FilterArgs {
+    fn filtering(self) -> Filtering {
+        if self.no_filter {
+            Filtering::Off
+        } else {
+            Filtering::On
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! `plils train`
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use plils_engine::{Forecast, Method, Weakness};
+
+use super::progress;
+use crate::files::Site;
+use crate::training::Survey;
+
+/// How many weak areas are named.
+const WEAK_AREAS: usize = 5;
+
+/// Fit a model to a site's survey, and say what error to expect
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  plils train my-site
+  plils train my-site --method som-svm-bp --set k=3 --set lambda_m=0.5 --out paper.plils")]
+pub struct Args {
+    /// The site's folder, with survey.csv and anchors.csv
+    site: PathBuf,
+    /// For power levels: bayes (default), som-svm-bp, bp, cmtl, landmarc. For ranges: robust
+    /// (default), trilateration, knn, tree, forest, soft-vote
+    #[arg(long)]
+    method: Option<Method>,
+    /// Choose the method's variant: k, lambda_m, model, scale or vote
+    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = key_and_value)]
+    settings: Vec<(String, String)>,
+    /// The same seed gives the same model file
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Where to write the model [default: SITE/model.plils]
+    #[arg(long, value_name = "MODEL")]
+    out: Option<PathBuf>,
+}
+
+fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text
+        .split_once('=')
+        .ok_or("expected KEY=VALUE, such as k=3")?;
+    Ok((key.trim().to_lowercase(), value.trim().to_owned()))
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let site = Site::open(&args.site)?;
+    let survey = Survey::read(&site)?;
+    let method = args.method.unwrap_or(survey.default_method());
+    let variant = args.settings.into_iter().collect();
+    let bar = progress::share_bar(format!("training {method}"));
+    let trained = survey.train(method, &variant, args.seed, &bar)?;
+    drop(bar);
+    let path = args.out.unwrap_or(site.path(Site::MODEL));
+    trained.model.write(&path)?;
+
+    let mut out = io::stdout().lock();
+    let title = format!("{method} {}", trained.model.model.variant());
+    writeln!(
+        out,
+        "Trained {} on {} observations of {} anchors, and wrote {}",
+        title.trim_end(),
+        survey.samples.len(),
+        survey.layout.anchors.len(),
+        path.display()
+    )?;
+    if let Some(forecast) = &trained.forecast {
+        write_forecast(&mut out, forecast)?;
+    }
+    for note in &trained.notes {
+        writeln!(out, "{note}")?;
+    }
+    Ok(())
+}
+
+fn write_forecast(out: &mut impl Write, forecast: &Forecast) -> io::Result<()> {
+    writeln!(
+        out,
+        "Expect a mean error of {:.2} m, and 90% within {:.2} m (unfiltered, at {} survey places \
+         left out)",
+        forecast.mean_m,
+        forecast.p90_m,
+        forecast.places.len()
+    )?;
+    for area in forecast.weak_areas(WEAK_AREAS) {
+        write!(out, "  near {}: {:.2} m; ", area.position, area.mean_m)?;
+        match area.weakness {
+            Weakness::Thin { gap_m } => {
+                writeln!(
+                    out,
+                    "the survey is thin, with the next place {gap_m:.1} m away"
+                )?;
+            }
+            Weakness::LooksLike(other) => {
+                writeln!(
+                    out,
+                    "it looks like {other}, and an anchor nearby would help"
+                )?;
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,131 @@
+//! From the bytes of serial ports to observations. Decoders do no I/O and read no clock.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, bail};
+use plils_engine::{AnchorId, Kind, Layout, Observation};
+use plils_sim::RadioConfig;
+use serde::{Deserialize, Serialize};
+
+use crate::files::{Site, anchors};
+
+/// What is plugged into the ports.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Device {
+    /// A Plils receiver.
+    #[default]
+    Nrf24,
+    /// A Qorvo DWM1001 tag.
+    Dwm1001,
+    /// A TREK1000 or EVK1000 board.
+    Trek1000,
+    /// A tag running the arduino-dw1000 library.
+    ArduinoDw1000,
+    /// A Makerfabs MaUWB module.
+    Mauwb,
+}
+
+impl Device {
+    /// The kind of readings that it gives.
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Nrf24 => Kind::Counts,
+            Self::Dwm1001 | Self::Trek1000 | Self::ArduinoDw1000 | Self::Mauwb => Kind::Ranges,
+        }
+    }
+
+    /// A decoder for any number of ports with this device.
+    pub fn decoder(self, _setup: &Setup) -> Result<Box<dyn Decoder>> {
+        bail!("there is no decoder for {self:?}")
+    }
+}
+
+/// What a decoder knows of the site.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Setup {
+    /// The anchors that observations refer to.
+    pub layout: Layout,
+    /// The anchor that each reference node serves.
+    pub anchors_by_node_id: HashMap<u16, AnchorId>,
+    /// The nRF24 network's settings.
+    pub radio: RadioConfig,
+}
+
+impl Setup {
+    /// For observations that refer to `layout`, a model's, whose anchors the site names too.
+    pub fn new(site: &Site, layout: &Layout) -> Self {
+        let ids: HashMap<_, _> = layout
+            .iter()
+            .map(|(id, anchor)| (anchor.name.to_lowercase(), id))
+            .collect();
+        let nodes = anchors::node_ids(&site.anchors)
+            .into_iter()
+            .zip(&site.anchors);
+        Self {
+            layout: layout.clone(),
+            anchors_by_node_id: nodes
+                .filter_map(|(node_id, row)| Some((node_id, *ids.get(&row.name.to_lowercase())?)))
+                .collect(),
+            radio: site.config.radio.clone(),
+        }
+    }
+}
+
+/// A port's place among the inputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct PortId(pub usize);
+
+/// Something that a decoder found or wants.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Decoded {
+    /// A tag's measurements. Each comes once, however many ports carried it.
+    Observation {
+        /// Its time is the `now_s` at which it was complete, and rises strictly for each tag.
+        observation: Observation,
+        /// The port that completed it.
+        port: PortId,
+        /// The tag's battery, if it says.
+        battery_v: Option<f64>,
+        /// How many of the tag's observations went missing just before this one.
+        missed: u32,
+    },
+    /// Bytes to write to a port.
+    Reply(PortId, Vec<u8>),
+    /// The name or node id of an anchor that was heard but is not in the site.
+    UnknownAnchor(String),
+    /// A sentence about a port for the user, such as that it speaks another kit's protocol.
+    Notice(PortId, String),
+}
+
+/// What one port has carried.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Counters {
+    /// Messages or lines that were understood.
+    pub accepted: u64,
+    /// Messages, frames or lines that were broken or incomplete.
+    pub damaged: u64,
+    /// Banners, prompts and other networks' frames.
+    pub ignored: u64,
+    /// Copies of what had already arrived.
+    pub repeated: u64,
+    /// What the device says that it dropped because the reader was not reading.
+    pub dropped: u64,
+}
+
+/// Turns the bytes of any number of ports into observations, in bounded memory.
+///
+/// `now_s` never falls. Whatever a call finds, it appends to `found`.
+pub trait Decoder: Send {
+    /// `port` has been opened, or opened again, and may start in the middle of a message.
+    fn opened(&mut self, port: PortId, name: &str, now_s: f64, found: &mut Vec<Decoded>);
+
+    /// Takes the next bytes of an opened port, in chunks of any size.
+    fn receive(&mut self, port: PortId, bytes: &[u8], now_s: f64, found: &mut Vec<Decoded>);
+
+    /// Lets time pass. Called at least ten times a second.
+    fn tick(&mut self, now_s: f64, found: &mut Vec<Decoded>);
+
+    /// What `port` has carried so far.
+    fn counters(&self, port: PortId) -> Counters;
+}

@@ -1,0 +1,110 @@
+//! A site: a folder of files with fixed names.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use plils_engine::{Anchor, Layout, Sample};
+use plils_protocol::schedule::Schedule;
+
+use super::anchors::{self, AnchorRow};
+use super::config::Config;
+use super::observations;
+
+/// A site's settings and anchors. Its survey and model are read when needed.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Site {
+    /// Where its files are.
+    pub folder: PathBuf,
+    /// `site.toml`, or the defaults if there is none.
+    pub config: Config,
+    /// `anchors.csv`, or nothing if there is none.
+    pub anchors: Vec<AnchorRow>,
+}
+
+impl Site {
+    /// The name of the file of anchors.
+    pub const ANCHORS: &str = "anchors.csv";
+    /// The name of the file of settings.
+    pub const CONFIG: &str = "site.toml";
+    /// The name of the survey.
+    pub const SURVEY: &str = "survey.csv";
+    /// The name of the model.
+    pub const MODEL: &str = "model.plils";
+
+    /// Reads the site in `folder`.
+    pub fn open(folder: &Path) -> Result<Self> {
+        ensure!(
+            folder.is_dir(),
+            "{} is not a folder; a site is a folder with {} and {}",
+            folder.display(),
+            Self::ANCHORS,
+            Self::SURVEY
+        );
+        let mut site = Self {
+            folder: folder.to_owned(),
+            ..Self::default()
+        };
+        if let Some(path) = site.existing(Self::CONFIG) {
+            site.config = Config::read(&path)?;
+        }
+        if let Some(path) = site.existing(Self::ANCHORS) {
+            site.anchors = anchors::read(&path)?;
+        }
+        Ok(site)
+    }
+
+    /// The site's file `name` in whatever letter case it was saved, if there is one.
+    pub fn existing(&self, name: &str) -> Option<PathBuf> {
+        Some(self.folder.join(name))
+            .filter(|path| path.exists())
+            .or_else(|| {
+                let mut entries = self.folder.read_dir().ok()?.flatten();
+                Some(
+                    entries
+                        .find(|entry| entry.file_name().eq_ignore_ascii_case(name))?
+                        .path(),
+                )
+            })
+    }
+
+    /// Where the site's file `name` is, or would be.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.existing(name)
+            .unwrap_or_else(|| self.folder.join(name))
+    }
+
+    /// The anchors, in file order, and the outline.
+    pub fn layout(&self) -> Layout {
+        let anchor = |row: &AnchorRow| Anchor {
+            name: row.name.clone(),
+            position: Some(row.position),
+            z_m: row.z_m,
+        };
+        Layout {
+            anchors: self.anchors.iter().map(anchor).collect(),
+            outline: self.config.outline.clone(),
+        }
+    }
+
+    /// The schedule that the site's nRF24 nodes keep.
+    pub fn schedule(&self) -> Result<Schedule> {
+        let schedule = self.config.radio.schedule(self.anchors.len());
+        schedule.with_context(|| format!("{}, [radio]", self.path(Self::CONFIG).display()))
+    }
+
+    /// The survey, which is empty if there is none, and the layout that its anchor ids refer to.
+    /// Without `anchors.csv`, the anchors are those that the survey names.
+    pub fn survey(&self) -> Result<(Layout, Vec<Sample>)> {
+        let mut layout = self.layout();
+        let samples = match self.existing(Self::SURVEY) {
+            None => Vec::new(),
+            Some(path) if self.anchors.is_empty() => {
+                let (anchors, samples) = observations::read_samples_and_anchors(&path)?;
+                layout.anchors = anchors;
+                samples
+            }
+            Some(path) => observations::read_samples(&path, &layout)?,
+        };
+        Ok((layout, samples))
+    }
+}

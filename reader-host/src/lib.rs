@@ -1,0 +1,10 @@
+//! The Plils reader: everything between the positioning engine and the outside world.
+//!
+//! Data flows one way: bytes, frames, observations, fixes, zone events, outputs. [`files`] and
+//! [`devices`] both end at observations, so a replay and a live run share every later step.
+
+pub mod commands;
+pub mod devices;
+pub mod files;
+pub mod simulated;
+pub mod training;

@@ -1,0 +1,27 @@
+//! The `plils` command.
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+use plils::commands::Cli;
+
+fn main() -> ExitCode {
+    match Cli::parse().run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if output_was_closed(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// `plils locate … | head` has not failed.
+fn output_was_closed(error: &anyhow::Error) -> bool {
+    let cause = match error.downcast_ref().map(csv::Error::kind) {
+        Some(csv::ErrorKind::Io(cause)) => Some(cause),
+        _ => error.downcast_ref::<io::Error>(),
+    };
+    cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,57 @@
+//! The simulator's rooms and windows, as the engine's layouts and samples.
+
+use plils_engine::{
+    Anchor, AnchorId, Layout, LinkCounts, Observation, Point, Polygon, Readings, Sample, Window,
+};
+use plils_sim::Room;
+
+/// The same place.
+pub fn point(at: plils_sim::Point) -> Point {
+    Point::new(at.x_m, at.y_m)
+}
+
+/// The room's anchors, in its own order, and its walls as the outline.
+pub fn layout(room: &Room) -> Layout {
+    let anchor = |anchor: &plils_sim::Anchor| Anchor {
+        name: anchor.name.clone(),
+        position: Some(point(anchor.at)),
+        z_m: None,
+    };
+    let [width_m, height_m] = room.scenario().size_m;
+    let corners = vec![
+        [0.0, 0.0],
+        [width_m, 0.0],
+        [width_m, height_m],
+        [0.0, height_m],
+    ];
+    Layout {
+        anchors: room.anchors().iter().map(anchor).collect(),
+        outline: Polygon::try_from(corners).ok(),
+    }
+}
+
+/// The same counts, with the anchor ids of [`layout`].
+pub fn window(window: &plils_sim::Window) -> Window {
+    let link = |reading: &plils_sim::Reading| LinkCounts {
+        anchor: AnchorId(reading.anchor as u16),
+        sent: window.sent.into(),
+        heard: reading.heard.map(u16::from),
+    };
+    Window {
+        links: window.readings.iter().map(link).collect(),
+        cut: window.cut,
+    }
+}
+
+/// The same sample, with the anchor ids of [`layout`].
+pub fn sample(sample: plils_sim::Sample) -> Sample {
+    Sample {
+        observation: Observation {
+            tag: sample.tag,
+            time_s: Some(sample.time_s),
+            readings: Readings::Counts(window(&sample.window)),
+        },
+        position: point(sample.at),
+        z_m: None,
+    }
+}

@@ -1,0 +1,72 @@
+//! From a site's folder to the content of a model file.
+
+use anyhow::{Context, Result, ensure};
+use plils_engine::{Kind, Layout, Method, Sample, Trained, Training, Variant};
+
+use crate::files::Site;
+use crate::files::model::ModelFile;
+
+/// A site's survey, ready to be trained on.
+pub struct Survey<'a> {
+    site: &'a Site,
+    /// The anchors that the samples refer to.
+    pub layout: Layout,
+    /// Empty if the site has not been surveyed.
+    pub samples: Vec<Sample>,
+}
+
+impl<'a> Survey<'a> {
+    /// Reads the survey of a site that has anchors, a survey or both.
+    pub fn read(site: &'a Site) -> Result<Self> {
+        let (layout, samples) = site.survey()?;
+        ensure!(
+            !layout.anchors.is_empty(),
+            "{} has no anchors in {} and no readings in {}",
+            site.folder.display(),
+            Site::ANCHORS,
+            Site::SURVEY
+        );
+        Ok(Self {
+            site,
+            layout,
+            samples,
+        })
+    }
+
+    /// What the survey holds, if anything.
+    pub fn kind(&self) -> Option<Kind> {
+        Some(self.samples.first()?.observation.readings.kind())
+    }
+
+    /// The best method that this survey can serve.
+    pub fn default_method(&self) -> Method {
+        let placed = self.layout.positions().is_ok();
+        match self.kind().unwrap_or(Kind::Counts) {
+            Kind::Counts if !placed => Method::SomSvmBp,
+            kind => Method::suiting(kind).next().unwrap_or(Method::SomSvmBp),
+        }
+    }
+
+    /// Fits `method`, telling `progress` the share of the work that is done.
+    pub fn train(
+        &self,
+        method: Method,
+        variant: &Variant,
+        seed: u64,
+        progress: &(dyn Fn(f64) + Sync),
+    ) -> Result<Trained<ModelFile>> {
+        let uses_nrf24 = method.accepts(Kind::Counts) && !self.site.anchors.is_empty();
+        let schedule = uses_nrf24.then(|| self.site.schedule()).transpose()?;
+        let radio = schedule.map(|schedule| schedule.plan().clone());
+        let training = Training {
+            layout: &self.layout,
+            survey: &self.samples,
+            seed,
+            progress,
+        };
+        let trained = plils_engine::train(method, variant, training).with_context(|| {
+            format!("cannot train on {}", self.site.path(Site::SURVEY).display())
+        })?;
+        Ok(trained.map(|model| ModelFile { model, radio }))
+    }
+}

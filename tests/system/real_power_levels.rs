@@ -1,0 +1,54 @@
+//! Accuracy on real recordings, which `.ci/run` supplies in `PLILS_DATA`.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::support::succeeds;
+
+/// The site's folder. A relative `PLILS_DATA` starts at the workspace's root.
+fn site_folder(site: &str) -> PathBuf {
+    let data = env::var_os("PLILS_DATA").unwrap_or("../shared/data".into());
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    root.join(data).join("power-levels").join(site)
+}
+
+/// Trains on the site's survey, and gives the figures of its test file, alone and filtered.
+fn evaluate(site: &str, method: &str) -> [Value; 2] {
+    let copy = TempDir::new().unwrap();
+    for name in ["anchors.csv", "survey.csv", "test.csv"] {
+        let source = site_folder(site).join(name);
+        fs::copy(&source, copy.path().join(name))
+            .unwrap_or_else(|error| panic!("{source:?}: {error}"));
+    }
+    succeeds(copy.path(), &format!("train . --method {method}"));
+    ["--no-filter", ""].map(|flag| {
+        let json = succeeds(
+            copy.path(),
+            &format!("evaluate --model model.plils test.csv --json {flag}"),
+        );
+        print!("{site} {flag} {json}");
+        serde_json::from_str(&json).unwrap()
+    })
+}
+
+#[track_caller]
+fn assert_holds(figures: &Value, most_mean_m: f64) {
+    assert!(
+        figures["mean_m"].as_f64().unwrap() <= most_mean_m,
+        "{figures}"
+    );
+    assert!(
+        (0.88..=0.99).contains(&figures["coverage"].as_f64().unwrap()),
+        "{figures}"
+    );
+}
+
+#[test]
+#[ignore = "needs the recordings in PLILS_DATA"]
+fn the_papers_method() {
+    assert_holds(&evaluate("flat-ble", "som-svm-bp")[0], 1.35);
+    assert_holds(&evaluate("office-ble", "som-svm-bp")[0], 3.9);
+}

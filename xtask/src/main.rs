@@ -1,0 +1,26 @@
+//! The project's chores, run as `cargo xtask`.
+
+mod plils_tables;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+#[derive(Parser)]
+#[command(name = "cargo xtask")]
+enum Task {
+    /// Reproduce a paper's tables in the simulator
+    #[command(subcommand)]
+    Tables(Paper),
+}
+
+#[derive(Subcommand)]
+enum Paper {
+    /// Tables 2 and 3 of the Plils paper
+    Plils(plils_tables::Args),
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Tables(Paper::Plils(args)) => plils_tables::run(&args),
+    }
+}
