@@ -8,6 +8,7 @@
 use heapless::Vec;
 use serde::{Deserialize, Serialize};
 
+use crate::packet::CRC16;
 use crate::{Level, frame};
 
 /// The length of a tick.
@@ -130,6 +131,15 @@ impl Plan {
         self.uplink_ticks() + 2 * TURNAROUND_TICKS
     }
 
+    fn mark(&self) -> u16 {
+        let mut digest = CRC16.digest();
+        digest.update(&self.window_ms.to_le_bytes());
+        digest.update(&[self.slots, self.frame_parts]);
+        digest.update(&self.uplink_channels);
+        digest.update(&self.channels);
+        digest.finalize()
+    }
+
     fn check(&self) -> Result<(), PlanError> {
         if !(MIN_SLOTS..=MAX_SLOTS).contains(&self.slots) {
             return Err(PlanError::Slots(self.slots));
@@ -191,6 +201,7 @@ pub struct Schedule {
     plan: Plan,
     period: u32,
     roll_call_ticks: u32,
+    mark: u16,
 }
 
 impl Schedule {
@@ -202,6 +213,7 @@ impl Schedule {
         let unit = roll_call_ticks * cycle;
         let period = i32::MAX as u32 / unit * unit;
         Ok(Self {
+            mark: plan.mark(),
             plan,
             period,
             roll_call_ticks,
@@ -211,6 +223,11 @@ impl Schedule {
     /// The settings behind this schedule.
     pub fn plan(&self) -> &Plan {
         &self.plan
+    }
+
+    /// A checksum of the plan. Beacons carry it, so that a node set up differently is noticed.
+    pub fn mark(&self) -> u16 {
+        self.mark
     }
 
     /// Where the tick count wraps. Cycles, windows and roll calls all divide it, so nothing on the

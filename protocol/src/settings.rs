@@ -1,0 +1,206 @@
+//! A board's identity, and the record that keeps it in flash.
+
+use core::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::packet::CRC16;
+use crate::schedule::{Plan, PlanError, Schedule};
+use crate::{ReferenceId, TagId};
+
+/// The size of a settings record.
+pub const RECORD_BYTES: usize = 64;
+/// The longest time between a target's frames.
+pub const MAX_REPORT_PERIOD_MS: u32 = 600_000;
+
+/// Opens every record. A later layout gets another number, and firmware goes on reading this one.
+const RECORD_VERSION: u8 = 1;
+
+/// What a board's firmware image does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub enum RoleKind {
+    /// Sends beacons from an anchor.
+    Reference,
+    /// Counts beacons on a tag.
+    Target,
+    /// Passes frames to the reader.
+    Receiver,
+}
+
+impl fmt::Display for RoleKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Reference => "reference",
+            Self::Target => "target",
+            Self::Receiver => "receiver",
+        })
+    }
+}
+
+/// How a target trades accuracy for battery life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Pace {
+    /// The most sweeps to count for a frame, at least 1. More than a cycle is rounded down to whole
+    /// cycles, and to what the window holds.
+    pub sweeps: u8,
+    /// Windows from one frame to the next, at least 1.
+    pub report_every: u8,
+}
+
+impl Pace {
+    /// Listening all the time.
+    pub const FULL: Self = Self {
+        sweeps: u8::MAX,
+        report_every: 1,
+    };
+
+    /// The sweeps that a target at this pace counts under `schedule`.
+    pub fn counted_sweeps(&self, schedule: &Schedule) -> u8 {
+        let sweeps = self.sweeps.min(schedule.counted_sweeps());
+        let channels = schedule.plan().channels.len() as u8;
+        if sweeps < channels {
+            sweeps
+        } else {
+            sweeps - sweeps % channels
+        }
+    }
+}
+
+/// The settings that differ from board to board.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub enum Identity {
+    /// A reference node.
+    Reference {
+        /// Its id.
+        id: ReferenceId,
+        /// Its slot in a round.
+        slot: u8,
+    },
+    /// A target node.
+    Target {
+        /// Its id.
+        id: TagId,
+        /// Its slot in a window.
+        uplink_slot: u16,
+        /// How much it listens.
+        pace: Pace,
+    },
+    /// A receiver.
+    Receiver {
+        /// Tells it from the site's other receivers.
+        id: u16,
+    },
+}
+
+impl Identity {
+    /// The firmware image that this identity is for.
+    pub fn role(&self) -> RoleKind {
+        match self {
+            Self::Reference { .. } => RoleKind::Reference,
+            Self::Target { .. } => RoleKind::Target,
+            Self::Receiver { .. } => RoleKind::Receiver,
+        }
+    }
+
+    /// The id, whatever the role.
+    pub fn number(&self) -> u16 {
+        match *self {
+            Self::Reference { id, .. } => id.get(),
+            Self::Target { id: TagId(id), .. } | Self::Receiver { id } => id,
+        }
+    }
+}
+
+/// Everything that a board is told when it is set up.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Settings {
+    /// Drawn at random when the board is first set up, to tell apart two boards with one id.
+    pub serial: u32,
+    /// Its role, id and slot.
+    pub identity: Identity,
+    /// What it shares with the rest of its network.
+    pub plan: Plan,
+}
+
+/// Why [`Settings`] cannot work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub enum SettingsError {
+    /// The shared settings are at fault.
+    #[error(transparent)]
+    Plan(#[from] PlanError),
+    /// The slot does not exist.
+    #[error("there is no slot {slot}: the schedule has {slots}, counted from 0")]
+    Slot {
+        /// The slot asked for.
+        slot: u16,
+        /// How many there are.
+        slots: u16,
+    },
+    /// The target would never count or hardly ever report.
+    #[error("a target counts at least one sweep, and reports at least every ten minutes")]
+    Pace,
+}
+
+impl Settings {
+    /// Checks the settings and gives their schedule.
+    pub fn schedule(&self) -> Result<Schedule, SettingsError> {
+        let schedule = Schedule::new(self.plan.clone())?;
+        let (slot, slots) = match self.identity {
+            Identity::Reference { slot, .. } => (slot.into(), self.plan.slots.into()),
+            Identity::Target {
+                uplink_slot, pace, ..
+            } => {
+                let period_ms = u32::from(pace.report_every) * u32::from(self.plan.window_ms);
+                if pace.sweeps == 0 || !(1..=MAX_REPORT_PERIOD_MS).contains(&period_ms) {
+                    return Err(SettingsError::Pace);
+                }
+                (uplink_slot, schedule.uplink_slots())
+            }
+            Identity::Receiver { .. } => return Ok(schedule),
+        };
+        if slot < slots {
+            Ok(schedule)
+        } else {
+            Err(SettingsError::Slot { slot, slots })
+        }
+    }
+
+    /// The part of the serial number that packets carry.
+    pub fn board_mark(&self) -> u8 {
+        self.serial as u8
+    }
+}
+
+/// Settings as they are kept in flash.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    /// Counts the writes, so that the newer of two records is known.
+    pub generation: u32,
+    /// `None` once the board has been told to forget them.
+    pub settings: Option<Settings>,
+}
+
+impl Record {
+    /// The version, the postcard encoding, zeros, and a checksum in the last two bytes.
+    pub fn encode(&self) -> Result<[u8; RECORD_BYTES], postcard::Error> {
+        let mut bytes = [0; RECORD_BYTES];
+        let (body, checksum) = bytes.split_at_mut(RECORD_BYTES - 2);
+        postcard::to_slice(&(RECORD_VERSION, self), body)?;
+        checksum.copy_from_slice(&CRC16.checksum(body).to_le_bytes());
+        Ok(bytes)
+    }
+
+    /// The record in `bytes`, unless they are erased, half written or of a later version.
+    pub fn decode(bytes: &[u8; RECORD_BYTES]) -> Option<Self> {
+        let (body, checksum) = bytes.split_at(RECORD_BYTES - 2);
+        if body[0] != RECORD_VERSION || checksum != CRC16.checksum(body).to_le_bytes() {
+            return None;
+        }
+        postcard::from_bytes(&body[1..]).ok()
+    }
+}

@@ -1,0 +1,13 @@
+//! The wire formats against fixed bytes and against arbitrary input.
+
+mod golden;
+mod properties;
+mod schedule;
+
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}
