@@ -55,7 +55,8 @@ pub const fn parts_for(entries: usize) -> usize {
 pub struct FrameId {
     /// The sender.
     pub tag: TagId,
-    /// Counts the sender's frames since it started, wrapping.
+    /// Counts the sender's frames, wrapping. It starts from the number of the window, so that a
+    /// target that restarts does not repeat itself.
     pub sequence: u16,
     /// The sender's [`Settings::board_mark`](crate::settings::Settings::board_mark).
     pub board_mark: u8,

@@ -100,7 +100,7 @@ pub enum Activity {
     Failed(RadioFault),
 }
 
-/// What a board has noticed about the references around it, lately.
+/// What a board has noticed about the references around it since its last status.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Suspects {
     /// An id that two boards use.

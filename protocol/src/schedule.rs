@@ -17,6 +17,8 @@ pub const TICK_US: u32 = 1000;
 pub const SETTLING_US: u32 = 130;
 /// A 32-byte packet with a 5-byte address and a 2-byte CRC at 1 Mbit/s.
 pub const PACKET_US: u32 = 329;
+/// How far into its tick a reference raises CE. It leaves listeners time to hop between beacons.
+pub const BEACON_START_US: u32 = 130;
 /// How far into an uplink copy's ticks the target raises CE, and the least room left at the end.
 pub const UPLINK_GUARD_US: u32 = 200;
 /// The most channels that beacons hop over.
@@ -236,15 +238,22 @@ impl Schedule {
         self.period
     }
 
-    /// The tick `ticks` after `tick`; `ticks` is below the period.
+    /// The tick `ticks` after `tick`; `ticks` is at most the period.
     pub fn after(&self, tick: Tick, ticks: u32) -> Tick {
-        Tick((tick.0 + ticks) % self.period)
+        // No remainder is taken: this runs for every packet, on cores that divide in software.
+        let sum = tick.0 + ticks;
+        Tick(sum.checked_sub(self.period).unwrap_or(sum))
+    }
+
+    /// The tick `ticks` before `tick`; `ticks` is at most the period.
+    pub fn before(&self, tick: Tick, ticks: u32) -> Tick {
+        self.after(tick, self.period - ticks)
     }
 
     /// How far `tick` is ahead of `other`, the short way round the period.
     pub fn lead(&self, tick: Tick, other: Tick) -> i32 {
         let half = self.period / 2;
-        let ahead = (tick.0 + (self.period - other.0)) % self.period;
+        let ahead = self.before(tick, other.0).0;
         if ahead < half {
             ahead as i32
         } else {

@@ -1,0 +1,163 @@
+//! The common clock.
+//!
+//! Every beacon tells its sender's time, and the clock that is furthest ahead wins. References
+//! only ever step forward, so the network runs at the pace of its fastest crystal. There is no
+//! election: when that board dies, the next fastest is already in step. A late time stamp, the only
+//! kind that a busy processor makes, lets the sender seem behind and so does no harm.
+//!
+//! Targets and receivers follow without being followed. They may also fall back, but no faster
+//! than a crystal can drift.
+
+use plils_protocol::beacon::Half;
+use plils_protocol::schedule::{BEACON_START_US, PACKET_US, SETTLING_US, Schedule, TICK_US, Tick};
+
+use crate::Instant;
+
+/// Clocks this close count as one.
+const IN_STEP_US: u32 = 1500;
+/// Closer clocks are compared round the wrap, and others by their plain counts. Comparing all round
+/// the wrap would let three islands chase one another for ever.
+const NEAR_US: u32 = 1_000_000;
+/// More ticks than lie between two readings of one clock, and few enough to count in microseconds.
+const COUNTABLE_TICKS: u32 = 1_000_000;
+/// Taken off every sender's time. If a module were quicker than its datasheet, two references
+/// would otherwise each see the other ahead, and race.
+const SLACK_US: u32 = 5;
+/// Two crystals part by at most 2⁻¹², which is 244 ppm: twice what ±60 ppm allows.
+const DRIFT_SHIFT: u32 = 12;
+/// A packet that ends this close to a hop is the last before it, so the radio may move on at once.
+/// Reading the packet first would make it miss the next one.
+const EARLY_HOP_US: u32 = 170;
+
+/// Network time, as one tick and the instant at which it began.
+#[derive(Clone, Copy)]
+pub(crate) struct Clock {
+    tick: Tick,
+    began: Instant,
+}
+
+/// How another clock stands to this one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Standing {
+    Ahead,
+    InStep { lead_us: i32 },
+    Behind,
+}
+
+impl Clock {
+    pub(crate) fn starting(now: Instant) -> Self {
+        Self {
+            tick: Tick(0),
+            began: now,
+        }
+    }
+
+    /// The clock of whoever sent a beacon's `half` in `tick`, if it ended at `ended`.
+    pub(crate) fn of_sender(tick: Tick, half: Half, ended: Instant) -> Self {
+        let into_tick_us = BEACON_START_US + SETTLING_US + (half as u32 + 1) * PACKET_US;
+        Self {
+            tick,
+            began: ended - (into_tick_us - SLACK_US),
+        }
+    }
+
+    pub(crate) fn tick_at(&self, schedule: &Schedule, at: Instant) -> Tick {
+        schedule.after(self.tick, at.since(self.began).max(0) as u32 / TICK_US)
+    }
+
+    /// The tick whose channel the radio should be on at `now`.
+    pub(crate) fn tick_to_hear(&self, schedule: &Schedule, now: Instant) -> Tick {
+        self.tick_at(schedule, now + EARLY_HOP_US)
+    }
+
+    pub(crate) fn start_of(&self, schedule: &Schedule, tick: Tick) -> Instant {
+        self.began + (schedule.lead(tick, self.tick) as u32).wrapping_mul(TICK_US)
+    }
+
+    /// The same clock, counted from `tick`, which keeps it within the reach of an [`Instant`].
+    pub(crate) fn counted_from(&self, schedule: &Schedule, tick: Tick) -> Self {
+        Self {
+            tick,
+            began: self.start_of(schedule, tick),
+        }
+    }
+
+    /// How long before `now` this clock was last set.
+    pub(crate) fn age_us(&self, now: Instant) -> u32 {
+        now.since(self.began).max(0) as u32
+    }
+
+    /// How far this clock may have drifted by `at`.
+    pub(crate) fn doubt_us(&self, at: Instant) -> u32 {
+        self.age_us(at) >> DRIFT_SHIFT
+    }
+
+    pub(crate) fn compare(&self, schedule: &Schedule, other: &Self) -> Standing {
+        let countable = schedule.lead(other.tick, self.tick).unsigned_abs() < COUNTABLE_TICKS;
+        let lead_us = self.start_of(schedule, other.tick).since(other.began);
+        let ahead = if !countable || lead_us.unsigned_abs() > NEAR_US {
+            other.tick > self.tick_at(schedule, other.began)
+        } else if lead_us.unsigned_abs() > IN_STEP_US + self.doubt_us(other.began) {
+            lead_us > 0
+        } else {
+            return Standing::InStep { lead_us };
+        };
+        if ahead {
+            Standing::Ahead
+        } else {
+            Standing::Behind
+        }
+    }
+
+    /// Sets a follower's clock by a sender's, which is in step and `lead_us` ahead.
+    pub(crate) fn follow(&mut self, sender: Self, lead_us: i32) {
+        let behind_us = lead_us.min(0).unsigned_abs();
+        let kept_us = behind_us.saturating_sub(self.doubt_us(sender.began) + 1);
+        *self = Self {
+            tick: sender.tick,
+            began: sender.began - kept_us,
+        };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::member::tests::schedule;
+
+    fn clock(tick: u32, began: u32) -> Clock {
+        Clock {
+            tick: Tick(tick),
+            began: Instant(began),
+        }
+    }
+
+    #[test]
+    fn clocks_stay_in_step_across_both_wraps() {
+        let schedule = schedule();
+        let own = clock(schedule.period() - 1, u32::MAX - 499);
+        assert_eq!(
+            own.compare(&schedule, &clock(1, 1470)),
+            Standing::InStep { lead_us: 30 }
+        );
+        assert_eq!(own.tick_at(&schedule, Instant(1500)), Tick(1));
+    }
+
+    #[test]
+    fn of_three_distant_islands_one_beats_both_others() {
+        let schedule = schedule();
+        let [young, middle, old] = [1, 3, 5].map(|sixths| clock(schedule.period() / 6 * sixths, 0));
+        for other in [young, middle] {
+            assert_eq!(other.compare(&schedule, &old), Standing::Ahead);
+            assert_eq!(old.compare(&schedule, &other), Standing::Behind);
+        }
+    }
+
+    #[test]
+    fn a_follower_is_not_set_back_by_a_late_time_stamp() {
+        let schedule = schedule();
+        let mut own = clock(0, 0);
+        own.follow(clock(10, 10_300), -300);
+        assert_eq!(own.start_of(&schedule, Tick(10)), Instant(10_003));
+    }
+}

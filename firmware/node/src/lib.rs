@@ -1,0 +1,38 @@
+//! The firmware of Plils, free of any board.
+//!
+//! The three [`Role`]s are state machines over an nRF24L01+ [`Radio`]. A [`Node`] runs one of them,
+//! tests the radio and restarts it when it fails; that is all a minimal board needs. A [`Device`]
+//! adds the serial link, settings in flash and the status LED.
+//!
+//! Nothing here waits or reads a clock. A board loops over three steps:
+//!
+//! 1. sample the IRQ line, and then its microsecond counter, into [`Inputs`];
+//! 2. call `poll`, which says when it is next needed;
+//! 3. sleep until then, or until the IRQ line is low.
+#![no_std]
+
+/// Logs through defmt where the feature is on.
+macro_rules! log {
+    ($level:ident, $($argument:tt)*) => {{
+        #[cfg(feature = "defmt")]
+        defmt::$level!($($argument)*);
+    }};
+}
+
+mod clock;
+mod device;
+mod dice;
+mod led;
+mod member;
+mod node;
+mod outbox;
+mod radio;
+mod roles;
+pub mod store;
+mod time;
+
+pub use device::Device;
+pub use node::Node;
+pub use radio::{Radio, Wiring};
+pub use roles::{Inputs, Outlet, Receiver, Reference, Role, Target};
+pub use time::Instant;

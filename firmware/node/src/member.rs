@@ -1,0 +1,106 @@
+//! What all roles do with a packet that may be a beacon, and how they look for the network.
+
+use plils_protocol::beacon::Beacon;
+use plils_protocol::link::{RadioFault, Suspects};
+use plils_protocol::packet::Packet;
+use plils_protocol::schedule::{Schedule, TICK_US, Tick};
+
+use crate::clock::Clock;
+use crate::{Instant, Radio, Wiring};
+
+/// A node's place in a network.
+pub(crate) struct Member {
+    pub(crate) schedule: Schedule,
+    pub(crate) suspects: Suspects,
+    /// The sweep last listened to: its hop, and the tick after it.
+    hop: u8,
+    next_hop: Tick,
+    search_hop: u8,
+}
+
+impl Member {
+    pub(crate) fn new(schedule: Schedule, serial: u32) -> Self {
+        Self {
+            hop: 0,
+            next_hop: Tick(schedule.plan().sweep_ticks()),
+            schedule,
+            suspects: Suspects::default(),
+            search_hop: serial as u8,
+        }
+    }
+
+    /// The beacon in `packet` and its sender's clock, if it belongs to this network and plan.
+    pub(crate) fn beacon(&mut self, packet: &Packet, ended: Instant) -> Option<(Beacon, Clock)> {
+        let (beacon, half) = Beacon::decode_half(packet).ok()?;
+        if beacon.network != self.schedule.plan().network {
+            return None;
+        }
+        if beacon.plan_mark != self.schedule.mark() || beacon.tick.0 >= self.schedule.period() {
+            self.suspects.other_plan = Some(beacon.reference);
+            return None;
+        }
+        Some((beacon, Clock::of_sender(beacon.tick, half, ended)))
+    }
+
+    /// Listens `hops_off` hops ahead of the schedule, and says when the next hop is.
+    pub(crate) fn hop_along(
+        &mut self,
+        radio: &mut Radio<impl Wiring>,
+        clock: &Clock,
+        now: Instant,
+        hops_off: u8,
+    ) -> Result<Instant, RadioFault> {
+        let (schedule, plan) = (&self.schedule, self.schedule.plan());
+        let tick = clock.tick_to_hear(schedule, now);
+        // Worked out once a sweep, to keep divisions away from the handling of each packet.
+        if !(1..=plan.sweep_ticks() as i32).contains(&schedule.lead(self.next_hop, tick)) {
+            self.next_hop = schedule.after(tick, schedule.until_hop(tick));
+            self.hop = schedule.turn(tick).hop;
+        }
+        let mut hop = usize::from(self.hop + hops_off);
+        if hop >= plan.channels.len() {
+            hop -= plan.channels.len();
+        }
+        radio.listen(plan.channels[hop])?;
+        Ok(clock.start_of(schedule, self.next_hop))
+    }
+
+    /// How long a wait on one channel takes in a whole sweep of every reference.
+    pub(crate) fn dwell_us(&self) -> u32 {
+        let plan = self.schedule.plan();
+        (plan.cycle_ticks() + plan.sweep_ticks()) * TICK_US
+    }
+
+    /// Another channel to wait on, in case the last was jammed or faded.
+    pub(crate) fn next_search_channel(&mut self) -> u8 {
+        let channels = &self.schedule.plan().channels;
+        // Neighbouring channels are jammed together, so stride where that still visits them all.
+        let stride = if channels.len().is_multiple_of(3) {
+            1
+        } else {
+            3
+        };
+        let hop = (usize::from(self.search_hop) + stride) % channels.len();
+        self.search_hop = hop as u8;
+        channels[hop]
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use plils_protocol::schedule::{DEFAULT_UPLINK_CHANNELS, Plan, spread_channels};
+
+    use super::*;
+
+    pub(crate) fn schedule() -> Schedule {
+        Schedule::new(Plan {
+            network: 1,
+            slots: 10,
+            channels: spread_channels(8),
+            uplink_channels: DEFAULT_UPLINK_CHANNELS,
+            window_ms: 1000,
+            frame_parts: 3,
+        })
+        .unwrap()
+    }
+}

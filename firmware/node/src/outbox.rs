@@ -1,0 +1,61 @@
+//! Messages on their way to a reader that may not be reading.
+
+use heapless::Deque;
+use plils_protocol::link::{Message, ToReader, Wire};
+
+use crate::{Instant, Outlet};
+
+/// About 100 ms of a full uplink.
+const CAPACITY: usize = 48;
+/// The reader takes what it gets as news, so anything older is dropped.
+const STALE_US: u32 = 1_000_000;
+
+/// A queue that never blocks: when it is full or stale, the oldest message goes and is counted.
+#[derive(Default)]
+pub(crate) struct Outbox {
+    /// The message under way, which is always finished, and how much of it has gone.
+    current: Wire,
+    taken: usize,
+    waiting: Deque<(Instant, Wire), CAPACITY>,
+    pub(crate) dropped: u32,
+}
+
+impl Outbox {
+    /// Offers bytes to `write`, which says how many it took, until it takes none.
+    pub(crate) fn flush(&mut self, now: Instant, mut write: impl FnMut(&[u8]) -> usize) {
+        while self
+            .waiting
+            .front()
+            .is_some_and(|(posted, _)| now.has_reached(*posted + STALE_US))
+        {
+            self.drop_oldest();
+        }
+        loop {
+            if self.taken == self.current.len() {
+                let Some((_, next)) = self.waiting.pop_front() else {
+                    return;
+                };
+                (self.current, self.taken) = (next, 0);
+            }
+            match write(&self.current[self.taken..]) {
+                0 => return,
+                taken => self.taken += taken,
+            }
+        }
+    }
+
+    fn drop_oldest(&mut self) {
+        self.waiting.pop_front();
+        self.dropped = self.dropped.wrapping_add(1);
+    }
+}
+
+impl Outlet for Outbox {
+    fn post(&mut self, message: &ToReader, now: Instant) {
+        if self.waiting.is_full() {
+            self.drop_oldest();
+        }
+        // There is room now.
+        let _ = self.waiting.push_back((now, message.encode()));
+    }
+}
