@@ -246,6 +246,40 @@ impl Frame {
     }
 }
 
+/// A frame whose parts are arriving, in any order and from any copy or receiver.
+#[derive(Clone, Debug)]
+pub struct Assembly {
+    bytes: [u8; FRAME_BYTES],
+    /// One bit for each part that has arrived.
+    arrived: u8,
+}
+
+impl Default for Assembly {
+    fn default() -> Self {
+        Self {
+            bytes: [0; FRAME_BYTES],
+            arrived: 0,
+        }
+    }
+}
+
+impl Assembly {
+    /// Whether `part` has already arrived.
+    pub fn has(&self, part: Part) -> bool {
+        self.arrived & 1 << part.index != 0
+    }
+
+    /// Adds `packet`, whose place is `part`, and gives the outcome if it was the last one missing.
+    pub fn add(&mut self, part: Part, packet: &Packet) -> Option<Result<Frame, PacketError>> {
+        if self.has(part) {
+            return None;
+        }
+        self.arrived |= 1 << part.index;
+        self.bytes.as_chunks_mut().0[usize::from(part.index)] = *packet;
+        (self.arrived.trailing_ones() >= part.count.into()).then(|| Frame::decode(&self.bytes))
+    }
+}
+
 fn decode_head(id: FrameId, packet: &Packet) -> Result<Head, PacketError> {
     if packet[SENT] == 0 {
         return Err(PacketError::Field("count"));

@@ -13,21 +13,26 @@
 //! assert!(window.readings.len() >= 8);
 //! # Ok::<(), plils_sim::ScenarioError>(())
 //! ```
+//!
+//! A [`Network`] runs the real firmware in that room instead, packet by packet.
 
 pub mod channel;
 mod counts;
 mod datasets;
 mod geometry;
+pub mod network;
 mod radio_config;
 mod random;
 mod room;
 mod route;
 pub mod scenario;
 mod slots;
+pub mod trials;
 
 pub use counts::{Conditions, Reading, Spot, Window};
 pub use datasets::Sample;
 pub use geometry::Point;
+pub use network::Network;
 pub use radio_config::{Channels, RadioConfig};
 pub use random::SimRng;
 pub use room::{Anchor, Room};

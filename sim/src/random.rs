@@ -13,6 +13,10 @@ pub(crate) enum Purpose {
     Resting,
     Walking,
     Caller,
+    ReceiverField,
+    Boards,
+    Air,
+    LiveRoute,
 }
 
 pub(crate) fn stream(seed: u64, purpose: Purpose, index: u64) -> SimRng {

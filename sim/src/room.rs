@@ -4,7 +4,7 @@ use plils_protocol::schedule::Schedule;
 
 use crate::channel::Field;
 use crate::random::{Purpose, stream};
-use crate::{Point, Scenario, ScenarioError, SimRng, assign_slots};
+use crate::{Point, Route, Scenario, ScenarioError, SimRng, assign_slots};
 
 /// An anchor with the identity of its reference node.
 #[derive(Clone, Debug, PartialEq)]
@@ -92,10 +92,26 @@ impl Room {
         stream(self.seed, Purpose::Caller, index)
     }
 
+    /// The route of the scenario's tag number `index`.
+    pub fn route_of(&self, index: usize) -> Route {
+        let tag = &self.scenario.tags[index];
+        match tag.route.split_first() {
+            Some((&start, rest)) => Route::through(start, rest.iter().copied(), tag.speed_m_s),
+            None => {
+                let mut rng = stream(self.seed, Purpose::LiveRoute, index as u64);
+                Route::wander(self.scenario.size_m, tag.speed_m_s, &mut rng)
+            }
+        }
+    }
+
     /// The margin at 0 dBm between an anchor and a place on `channel`, without drift.
     pub fn margin_db(&self, anchor: usize, at: Point, channel: u8) -> f64 {
         let field = &self.fields[anchor];
         self.local_mean_db(field, at) + field.multipath_db(at, channel)
+    }
+
+    pub(crate) fn remove_walls(&mut self) {
+        self.scenario.walls.clear();
     }
 
     /// The part of a margin that all channels share.

@@ -19,6 +19,7 @@ pub const BUILT_IN: &[(&str, &str)] = &[
     ),
     ("paper-lab", include_str!("../../scenarios/paper-lab.toml")),
     ("flat", include_str!("../../scenarios/flat.toml")),
+    ("hall", include_str!("../../scenarios/hall.toml")),
     ("warehouse", include_str!("../../scenarios/warehouse.toml")),
 ];
 

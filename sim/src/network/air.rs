@@ -1,0 +1,229 @@
+//! What lies between the radios: the room's channel, other packets and jamming.
+
+use std::collections::VecDeque;
+use std::ops::RangeInclusive;
+
+use rand::RngExt;
+use rand_distr::StandardNormal;
+
+use super::chip::Signal;
+use super::{MILLISECOND, Nanos, SECOND};
+use crate::channel::{CAPTURE_DB, Field, power_ratio};
+use crate::random::{Purpose, stream};
+use crate::{Point, Room, Route, SimRng};
+
+/// How much weaker an interferer acts at 0, 1, 2 and 3 MHz away, from the datasheet's selectivity.
+const SELECTIVITY_DB: [f64; 4] = [0.0, 4.0, 33.0, 42.0];
+/// A moving tag is placed anew this often: every 3 cm at a forklift's speed.
+const MOVE_EVERY: Nanos = 10 * MILLISECOND;
+/// Longer than any packet.
+const REMEMBERED: Nanos = 2 * MILLISECOND;
+/// Multipath and drift together add more than this less than once in a million.
+const MOST_LUCK_DB: f64 = 16.0;
+/// This many edge widths from the threshold, the outcome differs less than once in a million.
+const CERTAIN_EDGES: f64 = 14.0;
+
+/// What became of a packet at one listener.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Outcome {
+    Faded,
+    /// It would have been heard, but for other packets.
+    Collided,
+    Heard,
+}
+
+struct Station {
+    route: Route,
+    gain_db: f64,
+    at: Point,
+    placed: Nanos,
+    /// Changes whenever the station moves, which makes its links stale.
+    epoch: u32,
+}
+
+/// The terms of a link's margin, each with what it was worked out for.
+#[derive(Clone, Copy, Default)]
+struct Link {
+    mean_db: (u32, f32),
+    fading_db: (Option<u8>, f32),
+    drift_db: (u32, f32),
+}
+
+/// Stations are numbered as the boards are, so the fixed ones come first.
+pub(super) struct Air {
+    pub(super) room: Room,
+    pub(super) jammed: Option<RangeInclusive<u8>>,
+    stations: Vec<Station>,
+    /// One for each fixed station. Two tags have no link: neither listens where the other sends.
+    fields: Vec<Field>,
+    links: Vec<Link>,
+    recent: VecDeque<(usize, Signal)>,
+    rng: SimRng,
+}
+
+impl Air {
+    pub(super) fn new(room: Room) -> Self {
+        let (scenario, seed) = (room.scenario(), room.seed());
+        let receivers = scenario.all_receivers();
+        let mut fields = room.fields.clone();
+        fields.extend(receivers.iter().zip(0..).map(|(receiver, index)| {
+            let mut rng = stream(seed, Purpose::ReceiverField, index);
+            Field::draw(&scenario.channel, receiver.at, &mut rng)
+        }));
+        let anchors = room
+            .anchors()
+            .iter()
+            .map(|anchor| (Route::rest(anchor.at), 0.0));
+        let receivers = receivers.iter().map(|it| (Route::rest(it.at), it.gain_db));
+        let tags = scenario
+            .tags
+            .iter()
+            .enumerate()
+            .map(|(i, tag)| (room.route_of(i), tag.gain_db));
+        let station = |(route, gain_db): (Route, f64)| Station {
+            at: route.position(0.0),
+            route,
+            gain_db,
+            placed: 0,
+            epoch: 1,
+        };
+        let stations: Vec<_> = anchors.chain(receivers).chain(tags).map(station).collect();
+        Self {
+            links: vec![Link::default(); fields.len() * stations.len()],
+            rng: stream(seed, Purpose::Air, 0),
+            room,
+            jammed: None,
+            stations,
+            fields,
+            recent: VecDeque::new(),
+        }
+    }
+
+    pub(super) fn route(&self, station: usize) -> &Route {
+        &self.stations[station].route
+    }
+
+    pub(super) fn set_route(&mut self, station: usize, route: Route, now: Nanos) {
+        self.stations[station].route = route;
+        self.place(station, now);
+    }
+
+    pub(super) fn remove_walls(&mut self) {
+        self.room.remove_walls();
+        self.stations
+            .iter_mut()
+            .for_each(|station| station.epoch += 1);
+    }
+
+    /// Announces a packet, no later than its start.
+    pub(super) fn add(&mut self, sender: usize, signal: Signal, now: Nanos) {
+        while self
+            .recent
+            .front()
+            .is_some_and(|(_, old)| old.end + REMEMBERED < now)
+        {
+            self.recent.pop_front();
+        }
+        self.recent.push_back((sender, signal));
+    }
+
+    /// The other packets that disturb `signal`, each as its sender, channel and effective power.
+    pub(super) fn rivals(&self, sender: usize, signal: &Signal) -> Vec<(usize, u8, f64)> {
+        let overlapping = self.recent.iter().filter(|(from, other)| {
+            *from != sender && other.start < signal.end && signal.start < other.end
+        });
+        let rival = |&(from, other): &(usize, Signal)| {
+            let apart_mhz = usize::from(other.channel.abs_diff(signal.channel));
+            Some((
+                from,
+                other.channel,
+                f64::from(other.level.dbm()) - SELECTIVITY_DB.get(apart_mhz)?,
+            ))
+        };
+        overlapping.filter_map(rival).collect()
+    }
+
+    pub(super) fn carry(
+        &mut self,
+        sender: usize,
+        listener: usize,
+        signal: &Signal,
+        rivals: &[(usize, u8, f64)],
+    ) -> Outcome {
+        let (model, now) = (self.room.scenario().channel, signal.end);
+        let (certain_db, sent_dbm) = (CERTAIN_EDGES * model.edge_db, f64::from(signal.level.dbm()));
+        if self
+            .jammed
+            .as_ref()
+            .is_some_and(|band| band.contains(&signal.channel))
+            || self.mean_db(sender, listener, now) + sent_dbm + MOST_LUCK_DB < -certain_db
+        {
+            return Outcome::Faded;
+        }
+        let margin_db = self.margin_db(sender, listener, signal.channel, now) + sent_dbm;
+        if margin_db < -certain_db
+            || (margin_db < certain_db
+                && !self.rng.random_bool(model.hearing_probability(margin_db)))
+        {
+            return Outcome::Faded;
+        }
+        let noise: f64 = (rivals.iter())
+            .map(|&(from, channel, dbm)| {
+                power_ratio(self.margin_db(from, listener, channel, now) + dbm)
+            })
+            .sum();
+        if noise > 0.0 && power_ratio(margin_db - CAPTURE_DB) < noise {
+            Outcome::Collided
+        } else {
+            Outcome::Heard
+        }
+    }
+
+    fn place(&mut self, station: usize, now: Nanos) {
+        let station = &mut self.stations[station];
+        station.at = station.route.position(now as f64 / SECOND as f64);
+        station.placed = now;
+        station.epoch = station.epoch.wrapping_add(1);
+    }
+
+    /// The part of a link's margin that all channels share, brought up to date.
+    fn mean_db(&mut self, a: usize, b: usize, now: Nanos) -> f64 {
+        let (fixed, other) = (a.min(b), a.max(b));
+        if fixed >= self.fields.len() {
+            return f64::NEG_INFINITY;
+        }
+        let station = &self.stations[other];
+        if station.route.speed_m_s() > 0.0 && now >= station.placed + MOVE_EVERY {
+            self.place(other, now);
+        }
+        let station = &self.stations[other];
+        let link = &mut self.links[fixed * self.stations.len() + other];
+        if link.mean_db.0 != station.epoch {
+            let gain_db = self.stations[fixed].gain_db + station.gain_db;
+            let mean_db = self.room.local_mean_db(&self.fields[fixed], station.at) + gain_db;
+            (link.mean_db, link.fading_db.0) = ((station.epoch, mean_db as f32), None);
+        }
+        link.mean_db.1.into()
+    }
+
+    fn margin_db(&mut self, a: usize, b: usize, channel: u8, now: Nanos) -> f64 {
+        let mean_db = self.mean_db(a, b, now);
+        let (fixed, other) = (a.min(b), a.max(b));
+        let Some(field) = self.fields.get(fixed) else {
+            return mean_db;
+        };
+        let link = &mut self.links[fixed * self.stations.len() + other];
+        if link.fading_db.0 != Some(channel) {
+            link.fading_db = (
+                Some(channel),
+                field.multipath_db(self.stations[other].at, channel) as f32,
+            );
+        }
+        let second = (now / SECOND + 1) as u32;
+        if link.drift_db.0 != second {
+            let sigma_db = self.room.scenario().channel.drift_db as f32;
+            link.drift_db = (second, sigma_db * self.rng.sample::<f32, _>(StandardNormal));
+        }
+        mean_db + f64::from(link.fading_db.1 + link.drift_db.1)
+    }
+}

@@ -1,0 +1,461 @@
+//! The full simulation: every board of a room runs the real firmware, on virtual time.
+//!
+//! ```
+//! use plils_sim::network::Inbox;
+//! use plils_sim::{Network, Room, Scenario};
+//!
+//! let mut network = Network::new(&Room::new(&Scenario::built_in("paper-room")?, 1)?)?;
+//! let mut inbox = Inbox::default();
+//! inbox.listen(&mut network, 8.0);
+//! assert!(inbox.frames.len() >= 9);
+//! # Ok::<(), plils_sim::ScenarioError>(())
+//! ```
+
+mod air;
+mod board;
+mod chip;
+mod inbox;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::{Range, RangeInclusive};
+
+use plils_protocol::beacon::Beacon;
+use plils_protocol::link::Activity;
+use plils_protocol::schedule::{PACKET_US, TICK_US};
+use plils_protocol::settings::{Identity, Pace, RoleKind, Settings};
+use plils_protocol::{ReferenceId, TagId};
+use rand::RngExt;
+
+use self::air::{Air, Outcome};
+use self::board::Board;
+pub use self::chip::Fault;
+use self::chip::{Listening, Signal};
+pub use self::inbox::Inbox;
+use crate::random::{Purpose, stream};
+use crate::{Point, Room, Route, ScenarioError};
+
+type Nanos = u64;
+const MICROSECOND: Nanos = 1000;
+const MILLISECOND: Nanos = 1000 * MICROSECOND;
+const SECOND: Nanos = 1000 * MILLISECOND;
+
+/// The most boards in one simulation; links grow with its square.
+pub const MAX_BOARDS: usize = 2500;
+/// Crystals are drawn evenly from within this of nominal, and two references sit at the limits.
+const CRYSTAL_PPM: f64 = 60.0;
+/// Boards are switched on at random moments within this.
+const START_WITHIN: Nanos = SECOND;
+/// From the end of a packet to the IRQ line falling.
+const IRQ_DELAY: Nanos = 8200;
+/// From an interrupt or an alarm to the processor reading the time.
+const WAKE_DELAY: Nanos = 4 * MICROSECOND;
+
+/// A board's number: the references in the room's order, then the receivers, then the targets.
+pub type BoardId = usize;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Event {
+    PacketEnds,
+    PowerOn,
+    Alarm,
+    /// The IRQ line or USB wakes the processor.
+    Interrupt,
+}
+
+/// What a board's radio has done.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Traffic {
+    /// Packets sent.
+    pub sent: u64,
+    /// Those of them that shared the air with another, however far away.
+    pub overlapped: u64,
+    /// Packets that reached it intact.
+    pub heard: u64,
+    /// Packets that it would have heard, but for a collision.
+    pub collided: u64,
+}
+
+/// What a board has drawn from its battery.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Usage {
+    /// The radio's charge, from the time in each state and the datasheet's currents.
+    pub radio_mas: f64,
+    /// How long the processor has been computing or talking to the radio.
+    pub awake_s: f64,
+}
+
+/// What the event loop keeps for each board.
+#[derive(Clone, Copy, Default)]
+struct Slate {
+    /// When the firmware wants to run.
+    alarm: Option<Nanos>,
+    /// The earliest alarm in the queue. An alarm that is only put off is not queued again.
+    queued_alarm: Option<Nanos>,
+    interrupt_is_queued: bool,
+    traffic: Traffic,
+    last_sent: Option<Signal>,
+}
+
+/// A room's boards, set up and about to be switched on.
+pub struct Network {
+    air: Air,
+    boards: Vec<Board>,
+    slates: Vec<Slate>,
+    /// Kept apart from the boards, because every packet looks at all of them.
+    listening: Vec<Option<Listening>>,
+    events: BinaryHeap<Reverse<(Nanos, Event, BoardId)>>,
+    now: Nanos,
+}
+
+impl Network {
+    /// A board for each anchor, receiver and tag of `room`. Tag ids count from 1.
+    pub fn new(room: &Room) -> Result<Self, ScenarioError> {
+        let mut rng = stream(room.seed(), Purpose::Boards, 0);
+        let identities = identities(room)?;
+        let mut events = BinaryHeap::new();
+        let mut boards = Vec::new();
+        for (id, identity) in identities.into_iter().enumerate() {
+            let settings = Settings {
+                serial: rng.random(),
+                identity,
+                plan: room.schedule().plan().clone(),
+            };
+            boards.push(Board::new(
+                settings,
+                rng.random_range(-CRYSTAL_PPM..CRYSTAL_PPM),
+                rng.random(),
+            ));
+            events.push(Reverse((
+                rng.random_range(0..START_WITHIN),
+                Event::PowerOn,
+                id,
+            )));
+        }
+        for limit_ppm in [-CRYSTAL_PPM, CRYSTAL_PPM] {
+            let references = boards[..room.anchors().len()].iter_mut();
+            let distance = |board: &Board| (board.crystal_ppm - limit_ppm).abs();
+            if let Some(nearest) = references.min_by(|a, b| distance(a).total_cmp(&distance(b))) {
+                nearest.crystal_ppm = limit_ppm;
+            }
+        }
+        Ok(Self {
+            air: Air::new(room.clone()),
+            slates: vec![Slate::default(); boards.len()],
+            listening: vec![None; boards.len()],
+            boards,
+            events,
+            now: 0,
+        })
+    }
+
+    /// The room that the boards are in.
+    pub fn room(&self) -> &Room {
+        &self.air.room
+    }
+
+    /// Seconds since the simulation began.
+    pub fn time_s(&self) -> f64 {
+        self.now as f64 / SECOND as f64
+    }
+
+    /// All boards.
+    pub fn boards(&self) -> Range<BoardId> {
+        0..self.boards.len()
+    }
+
+    /// The boards of one role, in the scenario's order.
+    pub fn boards_of(&self, role: RoleKind) -> Range<BoardId> {
+        let start = self
+            .boards
+            .iter()
+            .position(|board| board.role == role)
+            .unwrap_or(0);
+        start
+            ..start
+                + self
+                    .boards
+                    .iter()
+                    .filter(|board| board.role == role)
+                    .count()
+    }
+
+    /// Lets time pass up to `time_s`.
+    pub fn run_until(&mut self, time_s: f64) {
+        let end = (time_s * SECOND as f64).round() as Nanos;
+        while let Some(&Reverse((at, event, board))) =
+            self.events.peek().filter(|next| next.0.0 <= end)
+        {
+            self.events.pop();
+            self.now = at;
+            match event {
+                Event::PacketEnds => self.end_packet(board),
+                Event::PowerOn => self.power_on(board),
+                Event::Alarm => self.ring_alarm(board),
+                Event::Interrupt => {
+                    self.slates[board].interrupt_is_queued = false;
+                    self.run_firmware(board);
+                }
+            }
+        }
+        self.now = self.now.max(end);
+    }
+
+    /// Takes the bytes that `board` has sent over USB.
+    pub fn read(&mut self, board: BoardId) -> Vec<u8> {
+        std::mem::take(&mut self.boards[board].serial.to_reader)
+    }
+
+    /// Sends `bytes` to `board` over USB.
+    pub fn write(&mut self, board: BoardId, bytes: &[u8]) {
+        self.boards[board].serial.to_board.extend_from_slice(bytes);
+        self.interrupt(board, self.now);
+    }
+
+    /// Makes the host stop or resume reading from `board`.
+    pub fn set_host_reading(&mut self, board: BoardId, reading: bool) {
+        self.boards[board].serial.is_read = reading;
+    }
+
+    /// Switches `board` on, or off and on again.
+    pub fn power_on(&mut self, board: BoardId) {
+        self.boards[board].power_on(self.now);
+        self.slates[board].last_sent = None;
+        self.run_firmware(board);
+    }
+
+    /// Switches `board` off.
+    pub fn power_off(&mut self, board: BoardId) {
+        self.boards[board].power_off(self.now);
+        self.follow_up(board);
+    }
+
+    /// Dips the supply of `board`'s radio, but not that of its processor.
+    pub fn brown_out(&mut self, board: BoardId) {
+        self.boards[board].chip.borrow_mut().brown_out(self.now);
+        self.follow_up(board);
+    }
+
+    /// Breaks or mends `board`'s radio.
+    pub fn set_fault(&mut self, board: BoardId, fault: Option<Fault>) {
+        self.boards[board].chip.borrow_mut().fault = fault;
+        self.follow_up(board);
+    }
+
+    /// Destroys every packet on these channels, as a saturated Wi-Fi network next door would.
+    pub fn jam(&mut self, channels: Option<RangeInclusive<u8>>) {
+        self.air.jammed = channels;
+    }
+
+    /// Takes the scenario's walls away.
+    pub fn remove_walls(&mut self) {
+        self.air.remove_walls();
+    }
+
+    /// Carries `board`, a target, to `at` and leaves it there.
+    pub fn put(&mut self, board: BoardId, at: Point) {
+        self.air.set_route(board, Route::rest(at), self.now);
+    }
+
+    /// Where `board` is at `time_s`, if it keeps to its present route.
+    pub fn position(&self, board: BoardId, time_s: f64) -> Point {
+        self.air.route(board).position(time_s)
+    }
+
+    /// What is in `board`'s flash.
+    pub fn settings(&self, board: BoardId) -> Option<Settings> {
+        self.boards[board].settings()
+    }
+
+    /// What `board` is doing, unless it is off.
+    pub fn activity(&self, board: BoardId) -> Option<Activity> {
+        self.boards[board].activity()
+    }
+
+    /// Whether `board`'s LED is on.
+    pub fn is_lit(&self, board: BoardId) -> bool {
+        self.boards[board].is_lit()
+    }
+
+    /// How fast `board`'s crystal runs.
+    pub fn crystal_ppm(&self, board: BoardId) -> f64 {
+        self.boards[board].crystal_ppm
+    }
+
+    /// What `board`'s radio has done so far.
+    pub fn traffic(&self, board: BoardId) -> Traffic {
+        self.slates[board].traffic
+    }
+
+    /// What `board` has drawn so far.
+    pub fn usage(&self, board: BoardId) -> Usage {
+        let board = &self.boards[board];
+        Usage {
+            radio_mas: board.chip.borrow_mut().charge_mas(self.now),
+            awake_s: board.awake as f64 / SECOND as f64,
+        }
+    }
+
+    /// How often any firmware has used its radio in a way that the datasheet forbids.
+    pub fn misuses(&self) -> u64 {
+        self.boards
+            .iter()
+            .map(|board| board.chip.borrow().misuses)
+            .sum()
+    }
+
+    /// How far apart the clocks of the powered references are, judged by their latest beacons.
+    /// `None` while one of them has sent none.
+    pub fn clock_spread_us(&self) -> Option<f64> {
+        let powered = self
+            .boards_of(RoleKind::Reference)
+            .filter(|&id| self.activity(id).is_some());
+        let (mut first_tick, mut least_us, mut most_us) = (None, f64::MAX, f64::MIN);
+        for id in powered {
+            let signal = self.slates[id].last_sent?;
+            let (beacon, half) = Beacon::decode_half(&signal.payload).ok()?;
+            let ticks = self
+                .room()
+                .schedule()
+                .lead(beacon.tick, *first_tick.get_or_insert(beacon.tick));
+            let claimed_us =
+                f64::from(ticks) * f64::from(TICK_US) + f64::from(half as u32 * PACKET_US);
+            let offset_us = claimed_us - signal.start as f64 / MICROSECOND as f64;
+            (least_us, most_us) = (least_us.min(offset_us), most_us.max(offset_us));
+        }
+        first_tick.map(|_| most_us - least_us)
+    }
+
+    /// Hands `beacon` to `board`'s radio, as if a reference with that clock stood next to it.
+    pub fn whisper(&mut self, board: BoardId, beacon: &Beacon) {
+        let packet = beacon.encode_half(plils_protocol::beacon::Half::First);
+        self.boards[board].chip.borrow_mut().accept(packet);
+        self.follow_up(board);
+    }
+
+    fn interrupt(&mut self, board: BoardId, at: Nanos) {
+        if !std::mem::replace(&mut self.slates[board].interrupt_is_queued, true) {
+            let at = at.max(self.boards[board].busy_until()) + WAKE_DELAY;
+            self.events.push(Reverse((at, Event::Interrupt, board)));
+        }
+    }
+
+    fn queue_alarm(&mut self, board: BoardId) {
+        let slate = &mut self.slates[board];
+        if let Some(alarm) = slate
+            .alarm
+            .filter(|&alarm| slate.queued_alarm.is_none_or(|queued| alarm < queued))
+        {
+            slate.queued_alarm = Some(alarm);
+            self.events.push(Reverse((alarm, Event::Alarm, board)));
+        }
+    }
+
+    fn ring_alarm(&mut self, board: BoardId) {
+        let slate = &mut self.slates[board];
+        if slate
+            .queued_alarm
+            .take_if(|queued| *queued == self.now)
+            .is_none()
+        {
+            return;
+        }
+        if slate.alarm.is_some_and(|alarm| alarm <= self.now) {
+            self.run_firmware(board);
+        } else {
+            self.queue_alarm(board);
+        }
+    }
+
+    fn run_firmware(&mut self, id: BoardId) {
+        let board = &mut self.boards[id];
+        if self.now < board.busy_until() {
+            return self.interrupt(id, self.now);
+        }
+        let alarm = board.run(self.now);
+        self.slates[id].alarm = alarm.map(|alarm| alarm.max(board.busy_until()) + WAKE_DELAY);
+        self.queue_alarm(id);
+        self.follow_up(id);
+    }
+
+    /// Acts on whatever has changed in `board`'s radio.
+    fn follow_up(&mut self, board: BoardId) {
+        let mut chip = self.boards[board].chip.borrow_mut();
+        self.listening[board] = chip.listening();
+        if let Some(signal) = chip.start_sending() {
+            self.air.add(board, signal, self.now);
+            self.events
+                .push(Reverse((signal.end, Event::PacketEnds, board)));
+        }
+        drop(chip);
+        if self.boards[board].is_interrupted() {
+            self.interrupt(board, self.now + IRQ_DELAY);
+        }
+    }
+
+    fn end_packet(&mut self, sender: BoardId) {
+        let Some(signal) = self.boards[sender]
+            .chip
+            .borrow_mut()
+            .finish_sending(self.now)
+        else {
+            return;
+        };
+        let rivals = self.air.rivals(sender, &signal);
+        let slate = &mut self.slates[sender];
+        slate.last_sent = Some(signal);
+        slate.traffic.sent += 1;
+        slate.traffic.overlapped += u64::from(!rivals.is_empty());
+        for listener in self.boards() {
+            let tuned = |it: Listening| it.channel == signal.channel && it.since <= signal.start;
+            if !self.listening[listener].is_some_and(tuned) {
+                continue;
+            }
+            match self.air.carry(sender, listener, &signal, &rivals) {
+                Outcome::Faded => {}
+                Outcome::Collided => self.slates[listener].traffic.collided += 1,
+                Outcome::Heard => {
+                    self.slates[listener].traffic.heard += 1;
+                    self.boards[listener].chip.borrow_mut().receive(&signal);
+                    self.follow_up(listener);
+                }
+            }
+        }
+        self.follow_up(sender);
+    }
+}
+
+/// Each board's identity, in the order of [`BoardId`].
+fn identities(room: &Room) -> Result<Vec<Identity>, ScenarioError> {
+    let scenario = room.scenario();
+    let (receivers, tags) = (scenario.all_receivers().len(), scenario.tags.len());
+    let refuse = |problem| ScenarioError::Value {
+        scenario: scenario.name.clone(),
+        key: "tags".to_owned(),
+        problem,
+    };
+    let slots = room.schedule().uplink_slots();
+    if tags > usize::from(slots) {
+        return Err(refuse(format!(
+            "comes to {tags}, but the uplink holds {slots}; lengthen `radio.h0_ms`"
+        )));
+    }
+    if room.anchors().len() + receivers + tags > MAX_BOARDS {
+        return Err(refuse(format!(
+            "with anchors and receivers comes to over {MAX_BOARDS} boards"
+        )));
+    }
+    let references = room.anchors().iter().filter_map(|anchor| {
+        Some(Identity::Reference {
+            id: ReferenceId::new(anchor.node_id)?,
+            slot: anchor.slot,
+        })
+    });
+    let receivers = (1..=receivers as u16).map(|id| Identity::Receiver { id });
+    let targets = (0..tags as u16).map(|uplink_slot| Identity::Target {
+        id: TagId(uplink_slot + 1),
+        uplink_slot,
+        pace: Pace::FULL,
+    });
+    Ok(references.chain(receivers).chain(targets).collect())
+}

@@ -1,0 +1,201 @@
+//! Experiments on the full simulation. Tests run them briefly, and `cargo xtask network` at length.
+
+use std::collections::HashSet;
+
+use plils_protocol::link::{Message, ToBoard};
+use plils_protocol::schedule::TICK_US;
+use plils_protocol::settings::{Identity, Pace, RoleKind, Settings};
+
+use crate::network::{BoardId, Inbox, Traffic};
+use crate::scenario::{Tag, Wall};
+use crate::{Network, Point, Room, Scenario, ScenarioError};
+
+/// No trial waits longer than this for something to happen.
+const PATIENCE_S: f64 = 120.0;
+const STEP_S: f64 = 0.05;
+/// Long enough for every target to have found the schedule and begun a whole count.
+const SETTLE_S: f64 = 8.0;
+
+/// `scenario` with `count` tags resting at random places instead of its own.
+pub fn with_resting_tags(mut scenario: Scenario, count: usize) -> Scenario {
+    let tag = |number| Tag {
+        name: format!("rest-{number}"),
+        route: Vec::new(),
+        speed_m_s: 0.0,
+        gain_db: 0.0,
+    };
+    scenario.tags = (1..=count).map(tag).collect();
+    scenario
+}
+
+/// `scenario` cut into a left and a right half by a wall that nothing crosses.
+pub fn divided(mut scenario: Scenario) -> Scenario {
+    let [width_m, depth_m] = scenario.size_m;
+    // Off the middle, where a receiver may stand.
+    let x_m = 0.49 * width_m;
+    scenario.walls.push(Wall {
+        from: Point::new(x_m, 0.0),
+        to: Point::new(x_m, depth_m),
+        loss_db: 200.0,
+    });
+    scenario
+}
+
+/// A network under observation.
+pub struct Trial {
+    /// The boards.
+    pub network: Network,
+    /// What they have said.
+    pub inbox: Inbox,
+}
+
+/// What happened over a stretch of time.
+#[derive(Clone, Copy, Debug)]
+pub struct Steady {
+    /// The share of the references' packets that shared the air with another, however far away.
+    pub overlapped: f64,
+    /// The share of the packets that tags would have heard which collisions took.
+    pub collided: f64,
+    /// The share of the frames due that arrived.
+    pub delivered: f64,
+    /// The fewest beacons, from each reference and in one frame, that a target listened for.
+    pub fewest_beacons: u32,
+    /// The furthest that two references' clocks were apart.
+    pub widest_spread_us: f64,
+}
+
+impl Trial {
+    /// Switches on the boards of `scenario`.
+    pub fn start(scenario: &Scenario, seed: u64) -> Result<Self, ScenarioError> {
+        Ok(Self {
+            network: Network::new(&Room::new(scenario, seed)?)?,
+            inbox: Inbox::default(),
+        })
+    }
+
+    /// Lets `seconds` pass.
+    pub fn wait(&mut self, seconds: f64) {
+        self.inbox.listen(&mut self.network, seconds);
+    }
+
+    /// Seconds until `done` holds; infinite if it does not within two minutes.
+    pub fn time_until(&mut self, mut done: impl FnMut(&Self) -> bool) -> f64 {
+        let start_s = self.network.time_s();
+        while !done(self) {
+            if self.network.time_s() > start_s + PATIENCE_S {
+                return f64::INFINITY;
+            }
+            self.wait(STEP_S);
+        }
+        self.network.time_s() - start_s
+    }
+
+    /// Whether all powered references name the same tick at the same time.
+    pub fn agrees(&self) -> bool {
+        self.network
+            .clock_spread_us()
+            .is_some_and(|spread_us| spread_us < TICK_US.into())
+    }
+
+    /// Waits until the references agree and the others have joined, and gives the former's time.
+    pub fn settle(&mut self) -> f64 {
+        let agreed_s = self.time_until(Self::agrees);
+        self.wait(SETTLE_S);
+        agreed_s
+    }
+
+    /// Seconds until the references agree and, after that, every target has delivered a frame.
+    pub fn time_to_resume(&mut self) -> f64 {
+        let agreed_s = self.time_until(Self::agrees);
+        let (since, targets) = (
+            self.inbox.frames.len(),
+            self.network.boards_of(RoleKind::Target).len(),
+        );
+        agreed_s
+            + self.time_until(|trial| {
+                let frames = trial.inbox.frames[since..]
+                    .iter()
+                    .filter(|(_, it)| !it.entries.is_empty());
+                frames
+                    .map(|(_, frame)| frame.head.id.tag)
+                    .collect::<HashSet<_>>()
+                    .len()
+                    == targets
+            })
+    }
+
+    /// The reference whose crystal the network's clock follows.
+    pub fn timing_leader(&self) -> BoardId {
+        let ppm = |&board: &BoardId| self.network.crystal_ppm(board);
+        let references = self.network.boards_of(RoleKind::Reference);
+        references
+            .max_by(|a, b| ppm(a).total_cmp(&ppm(b)))
+            .unwrap_or_default()
+    }
+
+    /// Changes `board`'s settings over its serial link.
+    pub fn reconfigure(&mut self, board: BoardId, change: impl FnOnce(&mut Settings)) {
+        if let Some(mut settings) = self.network.settings(board) {
+            change(&mut settings);
+            self.network
+                .write(board, &ToBoard::Configure(settings).encode());
+        }
+    }
+
+    /// Gives every target this pace.
+    pub fn set_pace(&mut self, new: Pace) {
+        for board in self.network.boards_of(RoleKind::Target) {
+            self.reconfigure(board, |settings| {
+                if let Identity::Target { pace, .. } = &mut settings.identity {
+                    *pace = new;
+                }
+            });
+        }
+    }
+
+    /// Watches `windows` windows, in each of which every target should report.
+    pub fn watch(&mut self, windows: u32) -> Steady {
+        let before = [RoleKind::Reference, RoleKind::Target].map(|role| self.traffic(role));
+        let since = self.inbox.frames.len();
+        let mut widest_spread_us = 0.0_f64;
+        // A window of network time, which runs at the pace of the fastest crystal.
+        let window_s = self.network.room().window_s()
+            / (1.0 + 1e-6 * self.network.crystal_ppm(self.timing_leader()));
+        for _ in 0..windows {
+            self.wait(window_s);
+            widest_spread_us =
+                widest_spread_us.max(self.network.clock_spread_us().unwrap_or(f64::INFINITY));
+        }
+        let [references, targets] =
+            [RoleKind::Reference, RoleKind::Target].map(|role| self.traffic(role));
+        let collided = targets.collided - before[1].collided;
+        let frames = &self.inbox.frames[since..];
+        let due = self.network.boards_of(RoleKind::Target).len() as f64 * f64::from(windows);
+        Steady {
+            overlapped: (references.overlapped - before[0].overlapped) as f64
+                / (references.sent - before[0].sent) as f64,
+            collided: collided as f64 / (collided + targets.heard - before[1].heard) as f64,
+            delivered: frames.len() as f64 / due,
+            // `sent` counts two packets a beacon at each of four levels.
+            fewest_beacons: frames
+                .iter()
+                .map(|(_, frame)| 2 * u32::from(frame.head.sent))
+                .min()
+                .unwrap_or(0),
+            widest_spread_us,
+        }
+    }
+
+    fn traffic(&self, role: RoleKind) -> Traffic {
+        let each = self
+            .network
+            .boards_of(role)
+            .map(|board| self.network.traffic(board));
+        each.fold(Traffic::default(), |sum, one| Traffic {
+            sent: sum.sent + one.sent,
+            overlapped: sum.overlapped + one.overlapped,
+            heard: sum.heard + one.heard,
+            collided: sum.collided + one.collided,
+        })
+    }
+}
