@@ -20,7 +20,7 @@ fn reference() -> impl Strategy<Value = ReferenceId> {
 prop_compose! {
     fn beacon()(
         reference in reference(),
-        (network, level, tick, plan_mark, board_mark, number, bits) in any::<(_, _, _, _, _, _, _)>(),
+        (network, level, tick, plan_mark, board_mark, number, bits) in any::<(u16, u8, u32, u16, u8, u8, [u8; 16])>(),
     ) -> Beacon {
         let (level, tick, roll) = (Level::from_bits(level), Tick(tick), Page { number, bits });
         Beacon { network, reference, level, tick, plan_mark, board_mark, roll }
@@ -30,8 +30,8 @@ prop_compose! {
 prop_compose! {
     fn frame()(
         heard in btree_map(reference(), any::<[u8; 4]>(), 0..=MAX_ENTRIES),
-        (tag, sequence, board_mark, tick, battery_mv, cut) in any::<(_, _, _, _, _, _)>(),
-        (report_every, recoveries) in any::<(_, _)>(),
+        (tag, sequence, board_mark, tick, battery_mv, cut) in any::<(u16, u16, u8, u32, u16, bool)>(),
+        (report_every, recoveries) in any::<(u8, u8)>(),
         sent in 1..=u8::MAX,
         clash in proptest::option::of(reference()),
     ) -> Frame {
@@ -46,8 +46,8 @@ prop_compose! {
 
 fn message() -> impl Strategy<Value = ToReader> {
     prop_oneof![
-        any::<(_, _)>().prop_map(|(network, packet)| ToReader::Part { network, packet }),
-        (any::<(_, _)>(), vec(reference(), 0..2000)).prop_map(|((network, receiver), ids)| {
+        any::<(u16, [u8; 32])>().prop_map(|(network, packet)| ToReader::Part { network, packet }),
+        (any::<(u16, u16)>(), vec(reference(), 0..2000)).prop_map(|((network, receiver), ids)| {
             let mut present = Roll::default();
             ids.into_iter().for_each(|id| present.insert(id));
             ToReader::Roll {
