@@ -3,8 +3,14 @@
 //! Data flows one way: bytes, frames, observations, fixes, zone events, outputs. [`files`] and
 //! [`devices`] both end at observations, so a replay and a live run share every later step.
 
+pub mod broker;
 pub mod commands;
+pub mod daemon;
 pub mod devices;
 pub mod files;
+pub mod history;
+pub mod inputs;
 pub mod simulated;
+pub mod time;
+pub mod tracking;
 pub mod training;

@@ -1,10 +1,14 @@
 //! The command line. Results go to standard output, progress and logs to standard error.
 
 mod accuracy_table;
+mod check;
 mod compare;
 mod evaluate;
+mod forward;
+mod history;
 mod locate;
 mod progress;
+mod run;
 mod train;
 
 use anyhow::Result;
@@ -25,6 +29,10 @@ enum Command {
     Locate(locate::Args),
     Evaluate(evaluate::Args),
     Compare(compare::Args),
+    Check(check::Args),
+    Run(run::Args),
+    History(history::Args),
+    Forward(forward::Args),
 }
 
 impl Cli {
@@ -35,6 +43,10 @@ impl Cli {
             Command::Locate(args) => locate::run(args),
             Command::Evaluate(args) => evaluate::run(args),
             Command::Compare(args) => compare::run(args),
+            Command::Check(args) => check::run(args),
+            Command::Run(args) => run::run(args),
+            Command::History(args) => history::run(args),
+            Command::Forward(args) => forward::run(args),
         }
     }
 }

@@ -1,0 +1,80 @@
+//! `plils check`
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+use plils_engine::Kind;
+
+use crate::daemon::{Deployment, InputArgs, Overrides, http};
+use crate::devices::Device;
+use crate::files::Site;
+use crate::files::model::ModelFile;
+use crate::history::{self, History};
+
+/// Check a site's files, each alone and against the others, without opening any port
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  plils check my-site")]
+pub struct Args {
+    /// The site's folder
+    site: PathBuf,
+    /// A model to check instead of the site's model.plils
+    #[arg(long)]
+    model: Option<PathBuf>,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let site = Site::open(&args.site)?;
+    let (layout, survey) = site.survey()?;
+    let path = args.model.clone().or_else(|| site.existing(Site::MODEL));
+    let trained = path.map(|path| ModelFile::read(&path)).transpose()?;
+    ensure!(
+        site.existing(Site::CONFIG).is_some() || !layout.anchors.is_empty() || trained.is_some(),
+        "{} has none of a site's files; `plils init` starts a site",
+        args.site.display()
+    );
+    http::check_access(site.config.http.listen, &site.config.http)?;
+    if let Some(path) = site.existing(history::FILE_NAME) {
+        History::open(&path)?;
+    }
+    if let Some(plan) = &site.config.plan {
+        let image = site.path(&plan.image);
+        ensure!(
+            image.is_file(),
+            "{}, the `plan.image` of {}, does not exist",
+            image.display(),
+            Site::CONFIG
+        );
+    }
+
+    // `run` may be told the device. Any kit stands for all, as far as the files go.
+    let of_ranges = match (&trained, survey.first()) {
+        (Some(file), _) => file.model.method().accepts(Kind::Ranges),
+        (None, sample) => {
+            sample.is_some_and(|sample| sample.observation.readings.kind() == Kind::Ranges)
+        }
+    };
+    let device = site.config.device.or(of_ranges.then_some(Device::Dwm1001));
+    let overrides = Overrides {
+        model: args.model,
+        input: InputArgs {
+            device,
+            ..InputArgs::default()
+        },
+        ..Overrides::default()
+    };
+    let has_model_file = trained.is_some();
+    let deployment = Deployment::new(site, trained, overrides)?;
+    match &deployment.model_problem {
+        Some(problem) if has_model_file => bail!("{problem}"),
+        Some(problem) => eprintln!("note: {problem}"),
+        None => {}
+    }
+    println!(
+        "{} is in order: {}, {} surveyed observation(s)",
+        args.site.display(),
+        deployment.summary(),
+        survey.len()
+    );
+    Ok(())
+}

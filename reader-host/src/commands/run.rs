@@ -1,0 +1,52 @@
+//! `plils run`
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use crate::daemon::{Daemon, Deployment, InputArgs, Outputs, Overrides};
+use crate::files::Site;
+
+/// Locate tags live: serve the map and the API, keep history, and publish to MQTT
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  plils run my-site --port /dev/ttyACM0
+  plils run my-site --port /dev/ttyACM0 --device dwm1001 --json
+  plils run my-site --record today.csv      with the inputs of site.toml")]
+pub struct Args {
+    /// The site's folder
+    site: PathBuf,
+    /// A model from `plils train` [default: the site's model.plils, or else its anchors alone]
+    #[arg(long)]
+    model: Option<PathBuf>,
+    #[command(flatten)]
+    input: InputArgs,
+    #[command(flatten)]
+    outputs: Outputs,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let overrides = Overrides {
+        model: args.model,
+        input: args.input,
+        ..Overrides::default()
+    };
+    let deployment = Deployment::load(&args.site, overrides)?;
+    // With a site.toml, anchors and inputs can be added while it runs.
+    if deployment.site.existing(Site::CONFIG).is_none() {
+        ensure!(
+            !deployment.layout.anchors.is_empty(),
+            "{} has no {}, {} or {}; `plils init` starts a site",
+            args.site.display(),
+            Site::ANCHORS,
+            Site::MODEL,
+            Site::CONFIG
+        );
+    }
+    ensure!(
+        !deployment.sources.is_empty() || deployment.layout.anchors.is_empty(),
+        "there is nothing to read: give --port, or add [[inputs]] to {}",
+        deployment.site.path(Site::CONFIG).display()
+    );
+    Daemon::start(deployment, &args.outputs)?.wait()
+}

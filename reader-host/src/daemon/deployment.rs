@@ -1,0 +1,382 @@
+//! A site together with its model and inputs, checked against each other.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hasher};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use plils_engine::{
+    AnchorId, Kind, Layout, Method, Model, Observation, Readings, Tag, Training, Variant,
+};
+
+use crate::broker::Broker;
+use crate::devices::{Decoder, Device, Setup};
+use crate::files::Site;
+use crate::files::model::ModelFile;
+use crate::inputs::Source;
+
+/// Less than this is rounding, not a moved anchor.
+const SAME_PLACE_M: f64 = 0.01;
+const MOST_NAMED: usize = 5;
+
+/// The command line's INPUT, which takes the place of the site's own.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct InputArgs {
+    /// A receiver's serial port; may be repeated [default: the inputs in site.toml]
+    #[arg(long = "port", value_name = "PATH")]
+    pub ports: Vec<String>,
+    /// What is plugged into the ports [default: nrf24]
+    #[arg(long)]
+    pub device: Option<Device>,
+    /// The ports' speed [default: 115200]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(300..))]
+    pub baud: Option<u32>,
+}
+
+impl InputArgs {
+    /// The inputs that are meant, and their device.
+    pub fn resolve(&self, site: &Site) -> Result<(Vec<Source>, Device)> {
+        let device = self.device.or(site.config.device).unwrap_or_default();
+        Ok((Source::choose(site, &self.ports, self.baud)?, device))
+    }
+}
+
+/// What the command line says, which outlasts any change to the site's files.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    /// A model elsewhere than the site's own.
+    pub model: Option<PathBuf>,
+    /// Inputs other than the site's own.
+    pub input: InputArgs,
+    /// The names of inputs that this program feeds itself.
+    pub memory_inputs: Vec<String>,
+}
+
+/// All that a reader works from. A change to the site makes a new one.
+#[derive(Clone, Debug)]
+pub struct Deployment {
+    /// The site. If its folder is empty, nothing is watched and no history is kept.
+    pub site: Site,
+    /// The anchors that observations refer to: the site's, or the model's if the site lists none.
+    pub layout: Arc<Layout>,
+    /// What locates. There is none while the site has too few anchors.
+    pub model: Option<Model>,
+    /// What is plugged into the inputs.
+    pub device: Device,
+    /// The inputs.
+    pub sources: Vec<Source>,
+    /// The broker of `[mqtt]`.
+    pub broker: Option<Broker>,
+    /// What is wrong with the model, and what is done instead.
+    pub model_problem: Option<String>,
+    /// The trained model, if that is what locates.
+    trained: Option<ModelFile>,
+    /// The model's id for each anchor of `layout`.
+    model_ids: Vec<Option<AnchorId>>,
+    model_digest: Option<u64>,
+    names: HashMap<Tag, String>,
+    pub(super) overrides: Overrides,
+}
+
+impl Deployment {
+    /// Reads the site in `folder`, and its model if it has one.
+    pub fn load(folder: &Path, overrides: Overrides) -> Result<Self> {
+        let site = Site::open(folder)?;
+        let trained = read_model(&site, &overrides)?;
+        Self::new(site, trained, overrides)
+    }
+
+    /// Reads the files again. A model that is damaged or does not suit leaves this one's in place.
+    pub fn reload(&self) -> Result<Self> {
+        let site = Site::open(&self.site.folder)?;
+        let with = |trained| Self::new(site.clone(), trained, self.overrides.clone());
+        let complaint = match read_model(&site, &self.overrides).and_then(with) {
+            Ok(fresh) if fresh.trained.is_some() || fresh.model_problem.is_none() => {
+                return Ok(fresh);
+            }
+            Ok(unsuited) => match with(self.trained.clone()) {
+                Ok(kept) if kept.trained.is_some() => {
+                    format!(
+                        "{} does not match the site",
+                        model_path(&site, &self.overrides).display()
+                    )
+                }
+                _ => return Ok(unsuited),
+            },
+            Err(error) => format!("{error:#}"),
+        };
+        let mut kept = with(self.trained.clone())?;
+        kept.model_problem = Some(format!("{complaint}; the previous model stays in use"));
+        Ok(kept)
+    }
+
+    /// Puts a site and a model together. A model that would give wrong positions at this site is
+    /// set aside for one made from the anchors alone.
+    pub fn new(site: Site, trained: Option<ModelFile>, overrides: Overrides) -> Result<Self> {
+        let (mut sources, device) = overrides.input.resolve(&site)?;
+        if !overrides.memory_inputs.is_empty() {
+            sources = overrides
+                .memory_inputs
+                .iter()
+                .cloned()
+                .map(Source::Memory)
+                .collect();
+        }
+        let broker = site
+            .config
+            .mqtt
+            .as_ref()
+            .map(|mqtt| Broker::of_site(&site.folder, mqtt));
+        let path = model_path(&site, &overrides);
+        let layout = match &trained {
+            Some(file) if site.anchors.is_empty() => file.model.layout().clone(),
+            _ => site.layout(),
+        };
+        let (trained, mut problem) = match trained {
+            Some(file) => judge(file, &path, &site, device)?,
+            None => (None, None),
+        };
+        let model = match &trained {
+            Some(file) => Some(file.model.clone()),
+            None => from_anchors(&layout, device.kind())
+                .inspect_err(|error| {
+                    let before = problem
+                        .take()
+                        .map(|text| format!("{text}. "))
+                        .unwrap_or_default();
+                    problem = Some(format!("{before}No tag can be located: {error:#}"));
+                })
+                .ok(),
+        };
+        let known = model
+            .as_ref()
+            .map(|model| ids_by_name(model.layout()))
+            .unwrap_or_default();
+        let model_id =
+            |anchor: &plils_engine::Anchor| known.get(&anchor.name.to_lowercase()).copied();
+        let deployment = Self {
+            model_ids: layout.anchors.iter().map(model_id).collect(),
+            names: (site.config.tags.iter())
+                .map(|tag| (tag.id.clone(), tag.name.clone()))
+                .collect(),
+            model_digest: model.as_ref().and_then(digest),
+            layout: Arc::new(layout),
+            broker: broker.transpose()?,
+            model_problem: problem,
+            site,
+            model,
+            device,
+            sources,
+            trained,
+            overrides,
+        };
+        deployment.decoder()?;
+        Ok(deployment)
+    }
+
+    /// What decoders need to know.
+    pub fn setup(&self) -> Setup {
+        Setup::new(&self.site, &self.layout)
+    }
+
+    /// A decoder that has seen nothing yet.
+    pub fn decoder(&self) -> Result<Box<dyn Decoder>> {
+        self.device.decoder(&self.setup())
+    }
+
+    /// Whether the model came from training, and not from the anchors alone.
+    pub fn is_trained(&self) -> bool {
+        self.trained.is_some()
+    }
+
+    /// What site.toml calls a tag.
+    pub fn tag_name(&self, tag: &str) -> Option<&str> {
+        self.names.get(tag).map(String::as_str)
+    }
+
+    /// Whether both locate alike, so that one's tracks hold for the other.
+    pub(super) fn has_model_of(&self, other: &Self) -> bool {
+        self.model_digest.is_some() && self.model_digest == other.model_digest
+    }
+
+    /// The model's id for an anchor of [`Self::layout`], if it knows that anchor.
+    pub(super) fn model_id(&self, anchor: AnchorId) -> Option<AnchorId> {
+        *self.model_ids.get(anchor.index())?
+    }
+
+    /// Gives an observation the model's anchor ids, and drops the anchors that the model lacks.
+    pub(super) fn translate(&self, observation: &mut Observation) {
+        let keep = |anchor: &mut AnchorId| self.model_id(*anchor).map(|id| *anchor = id).is_some();
+        match &mut observation.readings {
+            Readings::Counts(window) => window.links.retain_mut(|link| keep(&mut link.anchor)),
+            Readings::Mrpl(links) => links.retain_mut(|link| keep(&mut link.anchor)),
+            Readings::Ranges(ranges) => ranges.retain_mut(|range| keep(&mut range.anchor)),
+        }
+    }
+
+    /// The files whose change calls for [`Self::reload`].
+    pub(super) fn files(&self) -> [PathBuf; 3] {
+        let site = &self.site;
+        [
+            site.path(Site::CONFIG),
+            site.path(Site::ANCHORS),
+            model_path(site, &self.overrides),
+        ]
+    }
+
+    /// One line on what it holds.
+    pub fn summary(&self) -> String {
+        let model = match (&self.model, self.is_trained()) {
+            (Some(model), true) => format!("a trained `{}` model", model.method()),
+            (Some(model), false) => format!("`{}` from the anchors alone", model.method()),
+            (None, _) => "no model".to_owned(),
+        };
+        let (anchors, zones) = (self.layout.anchors.len(), self.site.config.zones.len());
+        format!(
+            "{anchors} anchor(s), {zones} zone(s), {} input(s), {model}",
+            self.sources.len()
+        )
+    }
+}
+
+fn model_path(site: &Site, overrides: &Overrides) -> PathBuf {
+    overrides
+        .model
+        .clone()
+        .unwrap_or_else(|| site.path(Site::MODEL))
+}
+
+fn read_model(site: &Site, overrides: &Overrides) -> Result<Option<ModelFile>> {
+    let path = overrides
+        .model
+        .clone()
+        .or_else(|| site.existing(Site::MODEL));
+    path.map(|path| ModelFile::read(&path)).transpose()
+}
+
+fn from_anchors(layout: &Layout, kind: Kind) -> Result<Model> {
+    ensure!(!layout.anchors.is_empty(), "the site has no anchors yet");
+    let method = Method::suiting(kind)
+        .next()
+        .with_context(|| format!("no method takes {kind}"))?;
+    Ok(plils_engine::train(method, &Variant::default(), Training::new(layout, &[]))?.model)
+}
+
+fn digest(model: &Model) -> Option<u64> {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(&postcard::to_stdvec(model).ok()?);
+    Some(hasher.finish())
+}
+
+fn ids_by_name(layout: &Layout) -> HashMap<String, AnchorId> {
+    layout
+        .iter()
+        .map(|(id, anchor)| (anchor.name.to_lowercase(), id))
+        .collect()
+}
+
+/// The model if it may be used at this site, and how the two differ.
+fn judge(
+    file: ModelFile,
+    path: &Path,
+    site: &Site,
+    device: Device,
+) -> Result<(Option<ModelFile>, Option<String>)> {
+    let (method, path) = (file.model.method(), path.display());
+    if !method.accepts(device.kind()) {
+        bail!(
+            "{path} is a `{method}` model, which cannot use the {} of this device; name the device \
+             with --device, or with `device` in {}",
+            device.kind(),
+            Site::CONFIG
+        );
+    }
+    if site.anchors.is_empty() {
+        return Ok((Some(file), None));
+    }
+    let conflicts = conflicts(&file, site)?;
+    let (differences, usable, meanwhile) = if conflicts.is_empty() {
+        (
+            additions(file.model.layout(), site),
+            true,
+            "it is used as it is",
+        )
+    } else {
+        (conflicts, false, "the anchors' positions alone are used")
+    };
+    let more = match differences.len().saturating_sub(MOST_NAMED) {
+        0 => String::new(),
+        count => format!(" and {count} more"),
+    };
+    let problem = differences.chunks(MOST_NAMED).next().map(|named| {
+        format!(
+            "{path} does not match the site: {}{more}. Until you train again, {meanwhile}",
+            named.join("; ")
+        )
+    });
+    Ok((usable.then_some(file), problem))
+}
+
+/// Differences that make the model's positions wrong.
+fn conflicts(file: &ModelFile, site: &Site) -> Result<Vec<String>> {
+    let rows: HashMap<_, _> = site
+        .anchors
+        .iter()
+        .map(|row| (row.name.to_lowercase(), row))
+        .collect();
+    let mut found = Vec::new();
+    for anchor in &file.model.layout().anchors {
+        let name = &anchor.name;
+        match (rows.get(&name.to_lowercase()), anchor.position) {
+            (None, _) => found.push(format!("anchor `{name}` is not in {}", Site::ANCHORS)),
+            (Some(row), Some(then)) if row.position.distance_m(then) > SAME_PLACE_M => {
+                let moved_m = row.position.distance_m(then);
+                found.push(format!("anchor `{name}` has moved by {moved_m:.2} m"));
+            }
+            _ => {}
+        }
+    }
+    if let Some(then) = &file.radio {
+        let schedule = site.schedule()?;
+        let now = schedule.plan();
+        // An added anchor adds a slot, which by itself changes nobody's share of packets heard.
+        if now.channels != then.channels {
+            found.push(format!(
+                "the radio's channels were {:?} and are {:?}",
+                then.channels, now.channels
+            ));
+        }
+        if now.window_ms != then.window_ms {
+            found.push(format!(
+                "the radio's h0_ms was {} and is {}",
+                then.window_ms, now.window_ms
+            ));
+        }
+        if now.slots != then.slots && site.anchors.len() == file.model.layout().anchors.len() {
+            found.push(format!(
+                "the radio's slots were {} and are {}",
+                then.slots, now.slots
+            ));
+        }
+    }
+    Ok(found)
+}
+
+/// Differences that only leave something unused.
+fn additions(layout: &Layout, site: &Site) -> Vec<String> {
+    let known = ids_by_name(layout);
+    let new_anchors = site
+        .anchors
+        .iter()
+        .filter(|row| !known.contains_key(&row.name.to_lowercase()));
+    let outline = site
+        .config
+        .outline
+        .as_ref()
+        .filter(|&now| Some(now) != layout.outline.as_ref());
+    new_anchors
+        .map(|row| format!("anchor `{}` is new", row.name))
+        .chain(outline.map(|_| "the outline has changed".to_owned()))
+        .collect()
+}

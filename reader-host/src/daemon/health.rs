@@ -1,0 +1,152 @@
+//! How the reader and everything around it is doing.
+
+use serde::Serialize;
+
+use super::anchor_log::{AnchorHealth, AnchorState, UnknownNode};
+use super::reports::rounded;
+use super::{Part, Reader, TagReport};
+use crate::inputs::{InputHealth, InputState};
+use crate::time::Utc;
+
+/// Health in a word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// There is no problem.
+    Ok,
+    /// Tags are located, but something needs attention.
+    Degraded,
+    /// No tag can be located: no input works, or there is no model.
+    Blind,
+}
+
+/// Something that needs attention.
+#[derive(Clone, Debug, Serialize)]
+pub struct Problem {
+    /// Where.
+    pub part: Part,
+    /// What, and what to do.
+    pub message: String,
+}
+
+/// The model in use.
+#[derive(Clone, Debug, Serialize)]
+pub struct ModelHealth {
+    /// Its method.
+    pub method: &'static str,
+    /// False if it was made from the anchors alone.
+    pub trained: bool,
+}
+
+/// The state of history.
+#[derive(Clone, Debug, Serialize)]
+pub struct HistoryHealth {
+    /// Whether it is being written.
+    pub working: bool,
+    /// The size of what it holds.
+    pub bytes: u64,
+    /// Fixes and events that could not be stored.
+    pub dropped: u64,
+}
+
+/// The answer of `/api/v1/health`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Health {
+    /// In a word.
+    pub status: Status,
+    /// All that needs attention.
+    pub problems: Vec<Problem>,
+    /// The reader's clock.
+    pub time: Utc,
+    /// Time since it started.
+    pub uptime_s: f64,
+    /// Its release.
+    pub version: &'static str,
+    /// The model, if there is one.
+    pub model: Option<ModelHealth>,
+    /// Observations since it started.
+    pub observations: u64,
+    /// Those that gave a fix.
+    pub fixes: u64,
+    /// History, if it is switched on.
+    pub history: Option<HistoryHealth>,
+    /// Each port and forwarder.
+    pub inputs: Vec<InputHealth>,
+    /// Each anchor.
+    pub anchors: Vec<AnchorHealth>,
+    /// Nodes that are heard and are not in the site.
+    pub unknown_nodes: Vec<UnknownNode>,
+    /// Each tag.
+    pub tags: Vec<TagReport>,
+}
+
+impl Reader {
+    /// How it is doing.
+    pub fn health(&self) -> Health {
+        let (now, deployment, tags) = (self.clock.now(), self.deployment(), self.tags());
+        let problem = |part, message| Problem { part, message };
+        let standing = self.problems.lock().clone();
+        let history = self.history_path().map(|_| HistoryHealth {
+            working: !standing.contains_key(&Part::History),
+            bytes: self.journal.stored_bytes(),
+            dropped: self.journal.dropped(),
+        });
+        let mut problems: Vec<_> = standing
+            .into_iter()
+            .map(|(part, text)| problem(part, text))
+            .collect();
+
+        let live = self.live.lock();
+        let anchors = live.anchors.health(now.uptime);
+        problems.extend(live.inputs.iter().filter_map(|input| {
+            let advice = input.advice.as_ref()?;
+            let advice = input
+                .notice
+                .as_ref()
+                .filter(|_| input.state == InputState::WrongProtocol)
+                .unwrap_or(advice);
+            Some(problem(
+                Part::Input,
+                format!("input {}: {advice}", input.name),
+            ))
+        }));
+        let silent = anchors
+            .iter()
+            .filter(|anchor| anchor.state == AnchorState::Silent);
+        problems.extend(silent.map(|anchor| {
+            problem(
+                Part::Anchor,
+                format!(
+                    "anchor `{}` has fallen silent; check its power",
+                    anchor.name
+                ),
+            )
+        }));
+        let sees = live
+            .inputs
+            .iter()
+            .any(|input| input.state == InputState::Working);
+        Health {
+            status: match (sees && deployment.model.is_some(), problems.is_empty()) {
+                (false, _) => Status::Blind,
+                (true, false) => Status::Degraded,
+                (true, true) => Status::Ok,
+            },
+            problems,
+            time: now.utc,
+            uptime_s: rounded(now.uptime.as_secs_f64()),
+            version: env!("CARGO_PKG_VERSION"),
+            model: deployment.model.as_ref().map(|model| ModelHealth {
+                method: model.method().name(),
+                trained: deployment.is_trained(),
+            }),
+            observations: live.observations,
+            fixes: live.fixes,
+            history,
+            inputs: live.inputs.clone(),
+            anchors,
+            unknown_nodes: live.anchors.unknown_nodes(),
+            tags,
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! Tags, health, events and history as JSON.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use axum::extract::{Path, State};
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use axum::routing::get;
+use axum::{Json, Router};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{ApiError, Params, blocking};
+use crate::daemon::event_log::EventPage;
+use crate::daemon::{Health, Reader, TagReport};
+use crate::history::{Filter, History, LastPlace, StoredFix};
+use crate::time::Utc;
+
+const USUAL_EVENTS: usize = 100;
+const USUAL_ROWS: usize = 10_000;
+const MOST_ROWS: usize = 100_000;
+
+type Shared = State<Arc<Reader>>;
+type Answer<T> = Result<Json<T>, ApiError>;
+
+pub(super) fn routes() -> Router<Arc<Reader>> {
+    Router::new()
+        .route("/api/v1/tags", get(tags))
+        .route("/api/v1/tags/{tag}", get(tag).delete(erase))
+        .route("/api/v1/health", get(health))
+        .route("/api/v1/events", get(events))
+        .route("/api/v1/history/last", get(last))
+        .route("/api/v1/history/fixes", get(fixes))
+        .route("/api/v1/history/dwell", get(dwell))
+}
+
+pub(super) async fn description() -> impl IntoResponse {
+    (
+        [(header::CONTENT_TYPE, "application/json")],
+        include_str!("openapi.json"),
+    )
+}
+
+/// The parameters of every question about the past.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Question {
+    tag: Option<String>,
+    zone: Option<String>,
+    from: Option<Utc>,
+    to: Option<Utc>,
+    limit: Option<usize>,
+    after: Option<i64>,
+    step_s: Option<f64>,
+}
+
+impl Question {
+    /// Refuses a parameter that this path would otherwise pass over in silence.
+    fn allow(&self, allowed: &[&str]) -> Result<Filter, ApiError> {
+        let given = [
+            ("zone", self.zone.is_some()),
+            ("from", self.from.is_some()),
+            ("to", self.to.is_some()),
+            ("after", self.after.is_some()),
+            ("step_s", self.step_s.is_some()),
+        ];
+        match given
+            .into_iter()
+            .find(|(name, given)| *given && !allowed.contains(name))
+        {
+            Some((name, _)) => Err(bad_request(format!("this path takes no `{name}`"))),
+            None => Ok(Filter {
+                tag: self.tag.clone(),
+                zone: self.zone.clone(),
+                from: self.from,
+                to: self.to,
+            }),
+        }
+    }
+
+    fn limit(&self, usual: usize) -> Result<usize, ApiError> {
+        Some(self.limit.unwrap_or(usual))
+            .filter(|limit| (1..=MOST_ROWS).contains(limit))
+            .ok_or_else(|| bad_request(format!("`limit` must be from 1 to {MOST_ROWS}")))
+    }
+}
+
+fn bad_request(message: impl Into<String>) -> ApiError {
+    ApiError::new(StatusCode::BAD_REQUEST, message)
+}
+
+fn history(reader: &Reader) -> Result<History, ApiError> {
+    let off = || {
+        ApiError::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "this reader keeps no history",
+        )
+    };
+    Ok(reader.history().ok_or_else(off)??)
+}
+
+#[derive(Serialize)]
+struct Tags<T> {
+    tags: Vec<T>,
+}
+
+async fn tags(State(reader): Shared) -> Json<Tags<TagReport>> {
+    Json(Tags {
+        tags: reader.tags(),
+    })
+}
+
+async fn tag(State(reader): Shared, Path(tag): Path<String>) -> Answer<TagReport> {
+    let unknown = || ApiError::new(StatusCode::NOT_FOUND, format!("there is no tag `{tag}`"));
+    reader.tag(&tag).map(Json).ok_or_else(unknown)
+}
+
+async fn erase(State(reader): Shared, Path(tag): Path<String>) -> Answer<Value> {
+    let (fixes, events) = blocking(move || Ok(reader.erase(&tag)?)).await?;
+    Ok(Json(json!({ "fixes": fixes, "events": events })))
+}
+
+async fn health(State(reader): Shared) -> Json<Health> {
+    Json(reader.health())
+}
+
+async fn events(State(reader): Shared, Params(question): Params<Question>) -> Answer<EventPage> {
+    let filter = question.allow(&["zone", "from", "to", "after"])?;
+    let limit = question.limit(USUAL_EVENTS)?;
+    let search = move || match question.after.or(question.from.map(|_| 0)) {
+        Some(after) => Ok(reader.events_after(&filter, after, limit)?),
+        None => Ok(reader.latest_events(&filter, limit)?),
+    };
+    blocking(search).await.map(Json)
+}
+
+async fn last(
+    State(reader): Shared,
+    Params(question): Params<Question>,
+) -> Answer<Tags<LastPlace>> {
+    let (filter, limit) = (question.allow(&[])?, question.limit(USUAL_ROWS)?);
+    let known =
+        blocking(move || Ok(history(&reader)?.last_known(filter.tag.as_deref(), limit)?)).await?;
+    Ok(Json(Tags {
+        tags: known.into_iter().map(LastPlace::from).collect(),
+    }))
+}
+
+#[derive(Serialize)]
+struct Track {
+    fixes: Vec<StoredFix>,
+    /// The `from` that gives the rest, if there is more.
+    next: Option<Utc>,
+}
+
+async fn fixes(State(reader): Shared, Params(question): Params<Question>) -> Answer<Track> {
+    let (filter, limit) = (
+        question.allow(&["from", "to", "step_s"])?,
+        question.limit(USUAL_ROWS)?,
+    );
+    let step_s = question.step_s.unwrap_or(0.0);
+    if !(0.0..=1e9).contains(&step_s) {
+        return Err(bad_request("`step_s` must be a number of seconds"));
+    }
+    let search = move || {
+        let mut fixes: Vec<StoredFix> = Vec::new();
+        let next = history(&reader)?.fixes(&filter, (step_s * 1000.0) as i64, |fix| {
+            // A page ends between milliseconds, so that the next one neither repeats nor skips.
+            if fixes.len() >= limit && fixes.last().is_some_and(|last| last.time < fix.time) {
+                return ControlFlow::Break(fix.time);
+            }
+            fixes.push(fix);
+            ControlFlow::Continue(())
+        })?;
+        Ok(Track { fixes, next })
+    };
+    blocking(search).await.map(Json)
+}
+
+async fn dwell(State(reader): Shared, Params(question): Params<Question>) -> Answer<Value> {
+    let (filter, limit) = (
+        question.allow(&["zone", "from", "to"])?,
+        question.limit(USUAL_ROWS)?,
+    );
+    let mut dwell = blocking(move || Ok(history(&reader)?.dwell(&filter, limit + 1)?)).await?;
+    let more = dwell.len() > limit;
+    dwell.truncate(limit);
+    Ok(Json(json!({ "dwell": dwell, "more": more })))
+}

@@ -1,0 +1,115 @@
+//! Who may ask.
+//!
+//! Loopback alone is no protection, because any web page can make the user's browser send requests
+//! there. Such a page gives itself away by its `Origin`, or, if it has pointed its own name at
+//! 127.0.0.1, by its `Host`. With a token any host name will do, since no such page has the token.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::http::header::{self, HeaderMap, HeaderName, HeaderValue};
+use axum::http::uri::Authority;
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use subtle::ConstantTimeEq;
+
+use super::ApiError;
+use crate::daemon::Reader;
+use crate::files::config::{Http, Secret};
+
+/// The environment variable that holds the token, where site.toml does not.
+pub const TOKEN_VARIABLE: &str = "PLILS_TOKEN";
+
+/// The token that requests must carry, if any.
+pub fn token(config: &Http) -> Option<Secret> {
+    let written = config
+        .token
+        .clone()
+        .filter(|token| !token.reveal().is_empty());
+    written.or_else(|| Secret::from_env(TOKEN_VARIABLE))
+}
+
+#[derive(Clone)]
+pub(super) struct Guard {
+    pub reader: Arc<Reader>,
+    /// Whether other machines can reach the server.
+    pub exposed: bool,
+}
+
+impl Guard {
+    fn token(&self) -> Option<Secret> {
+        token(&self.reader.deployment().site.config.http)
+    }
+}
+
+fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
+    Some(headers.get(name)?.to_str().unwrap_or_default())
+}
+
+fn is_loopback(host: &str) -> bool {
+    let Ok(authority) = host.parse::<Authority>() else {
+        return false;
+    };
+    let name = authority.host().trim_matches(['[', ']']);
+    name.eq_ignore_ascii_case("localhost") || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+}
+
+pub(super) async fn refuse_foreign(
+    State(guard): State<Guard>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let host = text(request.headers(), header::HOST).unwrap_or_default();
+    let is_own = |origin: &str| {
+        origin
+            .split_once("://")
+            .is_some_and(|(_, own)| own.eq_ignore_ascii_case(host))
+    };
+    let refusal = if !is_loopback(host) && guard.token().is_none() {
+        "without a token, the Host header must name localhost"
+    } else if !text(request.headers(), header::ORIGIN).is_none_or(is_own) {
+        "requests from other sites' pages are refused"
+    } else {
+        let mut response = next.run(request).await;
+        let headers = response.headers_mut();
+        headers.insert(
+            header::X_CONTENT_TYPE_OPTIONS,
+            HeaderValue::from_static("nosniff"),
+        );
+        headers
+            .entry(header::CACHE_CONTROL)
+            .or_insert(HeaderValue::from_static("no-store"));
+        return response;
+    };
+    ApiError::new(StatusCode::FORBIDDEN, refusal).into_response()
+}
+
+pub(super) async fn require_token(
+    State(guard): State<Guard>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let offered = text(request.headers(), header::AUTHORIZATION)
+        .and_then(|value| value.split_once(' '))
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    let admitted = match (guard.token(), offered) {
+        (Some(token), Some((_, offered))) => token
+            .reveal()
+            .as_bytes()
+            .ct_eq(offered.trim().as_bytes())
+            .into(),
+        (Some(_), None) => false,
+        // A token that is taken out of a running site must not open it to the network.
+        (None, _) => !guard.exposed,
+    };
+    if admitted {
+        return next.run(request).await;
+    }
+    let refusal = ApiError::new(
+        StatusCode::UNAUTHORIZED,
+        "send the site's token as `Authorization: Bearer …`",
+    );
+    ([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response()
+}

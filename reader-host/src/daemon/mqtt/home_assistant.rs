@@ -1,0 +1,76 @@
+//! A tag as a Home Assistant device.
+//!
+//! The zone is a sensor, because `device_tracker` is losing its named locations. It is plain text
+//! and no enum, since Home Assistant keeps the old state when a value is not in an enum's list.
+
+use serde_json::{Value, json};
+
+use crate::broker::topic_key;
+use crate::daemon::TagReport;
+
+/// Made of ids alone, so that renaming a tag keeps its entities.
+pub(super) fn device_id(prefix: &str, tag: &str) -> String {
+    format!("{}__{}", topic_key(prefix), topic_key(tag))
+}
+
+/// The discovery message. Users' text appears only as values, and never inside a template.
+pub(super) fn device(prefix: &str, tag: &TagReport, state_topic: &str) -> Value {
+    let id = device_id(prefix, &tag.tag);
+    let coordinate = |axis: &str| {
+        json!({
+            "platform": "sensor",
+            "unique_id": format!("{id}__{axis}"),
+            "name": axis.to_uppercase(),
+            "value_template": format!("{{{{ value_json.{axis}_m }}}}"),
+            "device_class": "distance",
+            "unit_of_measurement": "m",
+            "enabled_by_default": false,
+        })
+    };
+    json!({
+        "device": {
+            "identifiers": [id],
+            "name": tag.name.as_deref().unwrap_or(&tag.tag),
+            "model": "Plils tag",
+        },
+        "origin": { "name": "Plils", "sw_version": env!("CARGO_PKG_VERSION") },
+        "state_topic": state_topic,
+        "availability_mode": "all",
+        "availability": [
+            { "topic": format!("{prefix}/status") },
+            {
+                "topic": state_topic,
+                "value_template": "{{ 'offline' if value_json.presence == 'unknown' else 'online' }}",
+            },
+        ],
+        "components": {
+            "zone": {
+                "platform": "sensor",
+                "unique_id": format!("{id}__zone"),
+                "name": "Zone",
+                "icon": "mdi:map-marker",
+                "value_template": "{{ value_json.zone }}",
+                "json_attributes_topic": state_topic,
+                "json_attributes_template": "{{ {'zones': value_json.zones} | tojson }}",
+            },
+            "presence": {
+                "platform": "binary_sensor",
+                "unique_id": format!("{id}__presence"),
+                "device_class": "presence",
+                "value_template": "{{ 'ON' if value_json.presence == 'present' else 'OFF' }}",
+            },
+            "battery": {
+                "platform": "sensor",
+                "unique_id": format!("{id}__battery"),
+                "name": "Battery",
+                "value_template": "{{ value_json.battery_v }}",
+                "device_class": "voltage",
+                "unit_of_measurement": "V",
+                "suggested_display_precision": 2,
+                "entity_category": "diagnostic",
+            },
+            "x": coordinate("x"),
+            "y": coordinate("y"),
+        },
+    })
+}

@@ -1,0 +1,247 @@
+//! `site.toml`: the optional settings of a site.
+
+mod checks;
+mod secret;
+#[cfg(test)]
+mod tests;
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use plils_engine::{Polygon, Tag};
+use plils_sim::RadioConfig;
+use serde::{Deserialize, Deserializer, Serialize};
+
+pub use self::secret::Secret;
+use super::disk::line_at;
+use super::read_text;
+use crate::broker::BrokerUrl;
+use crate::devices::Device;
+use crate::history::Limits;
+use crate::tracking::{Timeouts, Zone};
+
+/// The newest format of `site.toml` that this release reads, and the one meant if none is given.
+pub const VERSION: u32 = 1;
+const MAX_FILE_MB: u64 = 4;
+
+/// The content of `site.toml`. A misspelt key is an error.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// The file's format.
+    pub version: Option<u32>,
+    /// What people call the site.
+    pub name: Option<String>,
+    /// The floor's border, which no fix leaves.
+    pub outline: Option<Polygon>,
+    /// The image under the map.
+    pub plan: Option<Plan>,
+    /// What is plugged into the inputs.
+    pub device: Option<Device>,
+    /// The nRF24 network's settings.
+    pub radio: RadioConfig,
+    /// Where observations come from, unless the command names ports.
+    pub inputs: Vec<Input>,
+    /// The areas that give entry and exit events.
+    pub zones: Vec<Zone>,
+    /// What people call the tags.
+    pub tags: Vec<TagName>,
+    /// When a silent tag is stale, and away.
+    pub presence: Presence,
+    /// What is kept, and for how long.
+    pub history: History,
+    /// The page and the API.
+    pub http: Http,
+    /// The broker to publish to, and from which forwarded inputs come.
+    pub mqtt: Option<Mqtt>,
+}
+
+/// The `[plan]` table. The image's height follows from its width.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Plan {
+    /// The name of a file in the site folder.
+    pub image: String,
+    /// Where the image's lower left corner is.
+    #[serde(default)]
+    pub lower_left: [f64; 2],
+    /// How much of the floor it spans.
+    pub width_m: f64,
+}
+
+/// One `[[inputs]]` table, which has either `port` or `forwarded`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Input {
+    /// A serial port of this machine.
+    pub port: Option<String>,
+    /// The port's speed.
+    pub baud: Option<u32>,
+    /// The name that a `plils forward` goes by.
+    pub forwarded: Option<String>,
+}
+
+/// One `[[tags]]` table.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TagName {
+    /// The id that fixes carry.
+    #[serde(deserialize_with = "text_or_number")]
+    pub id: Tag,
+    /// What people call it.
+    pub name: String,
+}
+
+/// The `[presence]` table.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Presence {
+    /// The silence after which a tag is stale, and an input is out.
+    pub stale_after_s: f64,
+    /// The silence after which a tag is away.
+    pub away_after_s: f64,
+}
+
+impl Default for Presence {
+    fn default() -> Self {
+        Self {
+            stale_after_s: 10.0,
+            away_after_s: 60.0,
+        }
+    }
+}
+
+impl Presence {
+    /// The same, as the tracker takes them.
+    pub fn timeouts(&self) -> Timeouts {
+        Timeouts {
+            stale: Duration::from_secs_f64(self.stale_after_s),
+            away: Duration::from_secs_f64(self.away_after_s),
+        }
+    }
+}
+
+/// The `[history]` table.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct History {
+    /// Whether fixes and events are stored.
+    pub enabled: bool,
+    /// For how long.
+    pub keep_days: f64,
+    /// The file's greatest size.
+    pub max_mb: u32,
+}
+
+impl Default for History {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            keep_days: 30.0,
+            max_mb: 2000,
+        }
+    }
+}
+
+impl History {
+    /// The same, as the store takes them.
+    pub fn limits(&self) -> Limits {
+        Limits {
+            retention: Duration::from_secs_f64(self.keep_days * 86_400.0),
+            max_bytes: u64::from(self.max_mb) * 1_000_000,
+        }
+    }
+}
+
+/// The `[http]` table.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Http {
+    /// The address to listen on. Any but loopback needs a token.
+    pub listen: Option<SocketAddr>,
+    /// What every request must then carry.
+    pub token: Option<Secret>,
+}
+
+/// The `[mqtt]` table.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Mqtt {
+    /// The broker, and the prefix of the site's topics.
+    pub url: BrokerUrl,
+    /// The login, unless the URL has it.
+    pub username: Option<String>,
+    /// Its password, unless the URL or the environment has it.
+    pub password: Option<Secret>,
+    /// PEM certificates to trust instead of the system's, relative to the site folder.
+    pub ca_file: Option<PathBuf>,
+    /// Whether every fix is published, and not only events and states.
+    #[serde(default = "yes")]
+    pub fixes: bool,
+    /// Whether tags are announced to Home Assistant.
+    #[serde(default)]
+    pub home_assistant: bool,
+    /// Home Assistant's discovery prefix.
+    #[serde(default = "usual_discovery_prefix")]
+    pub discovery_prefix: String,
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn usual_discovery_prefix() -> String {
+    "homeassistant".to_owned()
+}
+
+fn text_or_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Tag, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "a tag's id is text or a whole number")]
+    enum Id {
+        Text(String),
+        Number(u64),
+    }
+    Ok(match Id::deserialize(deserializer)? {
+        Id::Text(text) => text.into(),
+        Id::Number(number) => number.to_string().into(),
+    })
+}
+
+impl Config {
+    /// Reads the file at `path`.
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::parse(path, &read_text(path, MAX_FILE_MB)?)
+    }
+
+    /// Reads `text`, and names `path` in errors. These never quote a line, which may hold a secret.
+    pub fn parse(path: &Path, text: &str) -> Result<Self> {
+        let complain = |offset: usize, key: &str, cause: &str| {
+            let (file, line) = (path.display(), line_at(text, offset.min(text.len())));
+            match key {
+                "" | "." => anyhow!("{file}, line {line}: {cause}"),
+                key => anyhow!("{file}, line {line}, `{key}`: {cause}"),
+            }
+        };
+        let misread = |error: &toml::de::Error, key: &str| {
+            let span = error.span().unwrap_or_default();
+            match (error.message(), text.get(span.clone())) {
+                ("duplicate key", Some(key)) => {
+                    complain(span.start, key, "this key is given twice")
+                }
+                (cause, _) => complain(span.start, key, cause),
+            }
+        };
+        let document = toml::de::DeTable::parse(text).map_err(|error| misread(&error, ""))?;
+        let refuse = |fault: checks::Fault| {
+            complain(fault.offset(document.get_ref()), &fault.key(), &fault.cause)
+        };
+        checks::version(document.get_ref()).map_err(refuse)?;
+        let deserializer = toml::de::Deserializer::from(document.clone());
+        let config = serde_path_to_error::deserialize(deserializer)
+            .map_err(|error| misread(error.inner(), &error.path().to_string()))?;
+        checks::all(&config).map_err(refuse)?;
+        Ok(config)
+    }
+}

@@ -1,0 +1,94 @@
+use proptest::prelude::*;
+
+use super::*;
+
+const DOCK: &str = "[[zones]]\nname = 'dock'\ncorners = [[0, 0], [4, 0], [4, 3]]\n";
+
+fn parse(text: &str) -> Result<Config, String> {
+    Config::parse(Path::new("site.toml"), text).map_err(|error| format!("{error:#}"))
+}
+
+#[test]
+fn mistakes_are_named_by_file_line_and_key() {
+    let twice = DOCK.repeat(2);
+    let crossed = DOCK.replace("[4, 3]", "[0, 3], [4, 3]");
+    for (text, expected) in [
+        (
+            "\n[presence]\nawy_after_s = 5",
+            "line 3, `presence.awy_after_s`: unknown field",
+        ),
+        (
+            "[radio]\nnetwrk = 5",
+            "line 2, `radio.netwrk`: unknown field",
+        ),
+        (&twice, "line 5, `zones[1].name`: `dock` is given twice"),
+        (
+            &crossed,
+            "line 3, `zones[0].corners`: the sides that start at corners 2 and 4 cross",
+        ),
+        (
+            "tags = [{id = 7, name = 'a'},\n{id = '7', name = 'b'}]",
+            "line 2, `tags[1].id`: `7` is",
+        ),
+        (
+            "name = 'a'\r\nname = 'b'",
+            "line 2, `name`: this key is given twice",
+        ),
+        (
+            "[presence]\nstale_after_s = nan",
+            "line 2, `presence.stale_after_s`: it must be",
+        ),
+        (
+            "\n[presence]\nstale_after_s = 90",
+            "line 2, `presence.away_after_s`: it must be",
+        ),
+        (
+            "[[inputs]]\nbaud = 9600",
+            "line 1, `inputs[0]`: an input has either",
+        ),
+        (
+            "[[inputs]]\nforwarded = 'dock'",
+            "line 2, `inputs[0].forwarded`: it needs an [mqtt]",
+        ),
+        (
+            "floors = 2\nversion = 2",
+            "line 2, `version`: format 2 is newer",
+        ),
+    ] {
+        let complaint = parse(text).unwrap_err();
+        assert!(
+            complaint.starts_with(&format!("site.toml, {expected}")),
+            "{complaint}"
+        );
+    }
+}
+
+#[test]
+fn secrets_show_neither_in_errors_nor_in_debug_output() {
+    for text in [
+        "[mqtt]\nurl = 'mqtt://me:31415926@localhost'\npassword = '31415926'",
+        "[mqtt]\nurl = 'mqtt://localhost'\npasword = '31415926'",
+        "[mqtt]\nurl = 'mqtt://localhost'\npassword = 31415926",
+        "[mqtt]\nurl = 'http://me:31415926@localhost'",
+        "[mqtt]\nurl = 'mqtt://me:31415926/#@localhost'",
+        "[http]\ntoken = '31415926",
+        "[http]\ntoken = x31415926",
+    ] {
+        let shown = format!("{:?}", parse(text));
+        assert!(!shown.contains("31415926"), "{shown}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn a_damaged_file_is_read_or_refused_with_its_line(at in 0..DOCK.len(), damage in "\\PC{0,4}") {
+        if let Err(complaint) = parse(&format!("{}{damage}{}", &DOCK[..at], &DOCK[at + 1..])) {
+            prop_assert!(complaint.starts_with("site.toml, line "), "{complaint}");
+        }
+    }
+}

@@ -1,0 +1,297 @@
+//! Questions to history.
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use plils_engine::{Fix, Point, Tag};
+use rusqlite::types::FromSqlError;
+use rusqlite::{Row, params};
+use serde::Serialize;
+
+use super::{History, HistoryError};
+use crate::time::Utc;
+use crate::tracking::{Cause, Crossing, Direction, Event, LastKnown, Located};
+
+/// Which part of history a question is about. The default is all of it.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    /// Only this tag id.
+    pub tag: Option<String>,
+    /// Only this zone. Fixes have none, and ignore it.
+    pub zone: Option<String>,
+    /// From this time on.
+    pub from: Option<Utc>,
+    /// Up to this time, but not including it.
+    pub to: Option<Utc>,
+}
+
+impl Filter {
+    /// Whether the question is about this crossing.
+    pub fn admits(&self, crossing: &Crossing) -> bool {
+        self.tag.as_deref().is_none_or(|tag| *tag == *crossing.tag)
+            && self
+                .zone
+                .as_deref()
+                .is_none_or(|zone| *zone == *crossing.zone)
+            && (self.start_ms()..self.end_ms()).contains(&crossing.time.unix_ms)
+    }
+
+    fn start_ms(&self) -> i64 {
+        self.from.map_or(i64::MIN, |time| time.unix_ms)
+    }
+
+    fn end_ms(&self) -> i64 {
+        self.to.map_or(i64::MAX, |time| time.unix_ms)
+    }
+}
+
+/// One point of a track.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct StoredFix {
+    /// When.
+    pub time: Utc,
+    /// The tag's id.
+    pub tag: Tag,
+    /// Metres to the right of the origin.
+    pub x_m: f64,
+    /// Metres up from the origin.
+    pub y_m: f64,
+    /// The fix's uncertainty.
+    pub radius_m: f64,
+}
+
+/// A tag's last fix, with the zones that it has not left.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct LastPlace {
+    /// The fix.
+    #[serde(flatten)]
+    pub fix: StoredFix,
+    /// The zones.
+    pub zones: Vec<Arc<str>>,
+}
+
+impl From<LastKnown> for LastPlace {
+    fn from(known: LastKnown) -> Self {
+        let Located { time, fix } = known.located;
+        let Point { x_m, y_m } = fix.position;
+        Self {
+            fix: StoredFix {
+                time,
+                tag: known.tag,
+                x_m,
+                y_m,
+                radius_m: fix.radius_m,
+            },
+            zones: known.zones,
+        }
+    }
+}
+
+/// The time that one tag spent in one zone.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Dwell {
+    /// The tag's id.
+    pub tag: String,
+    /// The zone's name.
+    pub zone: String,
+    /// Its stays there.
+    pub visits: u32,
+    /// Their length in all. A stay that goes on counts up to the tag's last fix.
+    pub time_s: f64,
+}
+
+impl History {
+    /// The last known place of one tag, or of up to `most` tags: those in a zone first, then the
+    /// most recent.
+    pub fn last_known(
+        &self,
+        tag: Option<&str>,
+        most: usize,
+    ) -> Result<Vec<LastKnown>, HistoryError> {
+        let mut zones = self
+            .db
+            .prepare("SELECT zone FROM visits WHERE tag = ?1 AND left_ms IS NULL ORDER BY zone")?;
+        let mut tags = self.db.prepare(
+            "SELECT time_ms, name, x_mm, y_mm, radius_mm, input FROM tags
+             WHERE ?1 IS NULL OR name = ?1
+             ORDER BY name IN (SELECT tag FROM visits WHERE left_ms IS NULL) DESC, time_ms DESC
+             LIMIT ?2",
+        )?;
+        let most = i64::try_from(most).unwrap_or(i64::MAX);
+        let rows = tags.query_map(params![tag, most], |row| {
+            let stored = stored_fix(row)?;
+            let fix = Fix {
+                position: Point::new(stored.x_m, stored.y_m),
+                radius_m: stored.radius_m,
+            };
+            let zones = zones.query_map([&*stored.tag], |row| row.get::<_, Arc<str>>(0))?;
+            Ok(LastKnown {
+                located: Located {
+                    time: stored.time,
+                    fix,
+                },
+                input: row.get(5)?,
+                zones: zones.collect::<Result<_, _>>()?,
+                tag: stored.tag,
+            })
+        })?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    }
+
+    /// Hands over fixes in order of time until `take` breaks: for each tag, only the first in
+    /// each interval of `step_ms`, if that is above 0.
+    pub fn fixes<B>(
+        &self,
+        filter: &Filter,
+        step_ms: i64,
+        mut take: impl FnMut(StoredFix) -> ControlFlow<B>,
+    ) -> Result<Option<B>, HistoryError> {
+        let mut statement = self.db.prepare(
+            "SELECT fixes.time_ms, name, fixes.x_mm, fixes.y_mm, fixes.radius_mm, id
+             FROM fixes CROSS JOIN tags ON id = tag
+             WHERE fixes.time_ms >= ?2 AND fixes.time_ms < ?3
+             AND (?1 IS NULL OR tag = (SELECT id FROM tags WHERE name = ?1))
+             ORDER BY fixes.time_ms",
+        )?;
+        let mut rows = statement.query(params![filter.tag, filter.start_ms(), filter.end_ms()])?;
+        let mut last_intervals = HashMap::new();
+        while let Some(row) = rows.next()? {
+            if step_ms > 0 {
+                let interval = row.get::<_, i64>(0)?.div_euclid(step_ms);
+                if last_intervals.insert(row.get::<_, i64>(5)?, interval) == Some(interval) {
+                    continue;
+                }
+            }
+            if let ControlFlow::Break(reason) = take(stored_fix(row)?) {
+                return Ok(Some(reason));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The first `most` events with an id above `after`, in order.
+    pub fn events(
+        &self,
+        filter: &Filter,
+        after: i64,
+        most: usize,
+    ) -> Result<Vec<Event>, HistoryError> {
+        self.select_events(filter, after, most, "ASC")
+    }
+
+    /// The last `most` events, in order.
+    pub fn latest_events(&self, filter: &Filter, most: usize) -> Result<Vec<Event>, HistoryError> {
+        let mut events = self.select_events(filter, 0, most, "DESC")?;
+        events.reverse();
+        Ok(events)
+    }
+
+    fn select_events(
+        &self,
+        filter: &Filter,
+        after: i64,
+        most: usize,
+        order: &str,
+    ) -> Result<Vec<Event>, HistoryError> {
+        let mut statement = self.db.prepare(&format!(
+            "SELECT id, time_ms, tag, zone, type, cause FROM events
+             WHERE id > ?1 AND (?2 IS NULL OR tag = ?2) AND (?3 IS NULL OR zone = ?3)
+             AND time_ms >= ?4 AND time_ms < ?5 ORDER BY id {order} LIMIT ?6"
+        ))?;
+        let (from_ms, to_ms) = (filter.start_ms(), filter.end_ms());
+        let bounds = params![after, filter.tag, filter.zone, from_ms, to_ms, most as i64];
+        let rows = statement.query_map(bounds, |row| {
+            let causes = [Cause::Moved, Cause::TimedOut, Cause::ZoneRemoved];
+            let crossing = Crossing {
+                time: Utc {
+                    unix_ms: row.get(1)?,
+                },
+                tag: row.get(2)?,
+                zone: row.get(3)?,
+                direction: named(row, 4, [Direction::Entry, Direction::Exit])?,
+                cause: named(row, 5, causes)?,
+            };
+            Ok(Event {
+                id: row.get(0)?,
+                crossing,
+            })
+        })?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    }
+
+    /// The id above which no event is missing.
+    pub fn complete_after(&self) -> Result<i64, HistoryError> {
+        let sql = "SELECT complete_after FROM event_ids";
+        Ok(self.db.query_one(sql, [], |row| row.get(0))?)
+    }
+
+    /// The largest event id that history has known, or 0.
+    pub fn newest_event_id(&self) -> Result<i64, HistoryError> {
+        let sql = "SELECT newest FROM event_ids";
+        Ok(self.db.query_one(sql, [], |row| row.get(0))?)
+    }
+
+    /// Whether anything is stored about a tag.
+    pub fn knows(&self, tag: &str) -> Result<bool, HistoryError> {
+        let mut statement = self
+            .db
+            .prepare_cached("SELECT 1 FROM tags WHERE name = ?1")?;
+        Ok(statement.exists([tag])?)
+    }
+
+    /// The time spent in each zone, for up to `most` pairs of tag and zone.
+    pub fn dwell(&self, filter: &Filter, most: usize) -> Result<Vec<Dwell>, HistoryError> {
+        let mut statement = self.db.prepare(
+            "SELECT tag, zone, count(*), sum(min(until_ms, ?4) - max(entered_ms, ?3)) / 1000.0
+             FROM (SELECT tag, zone, entered_ms,
+                          coalesce(left_ms, max(entered_ms, time_ms), entered_ms) AS until_ms
+                   FROM visits LEFT JOIN tags ON name = tag)
+             WHERE (?1 IS NULL OR tag = ?1) AND (?2 IS NULL OR zone = ?2)
+             AND until_ms >= ?3 AND entered_ms < ?4 AND ?3 < ?4
+             GROUP BY tag, zone ORDER BY tag, zone LIMIT ?5",
+        )?;
+        let most = i64::try_from(most).unwrap_or(i64::MAX);
+        let bounds = params![
+            filter.tag,
+            filter.zone,
+            filter.start_ms(),
+            filter.end_ms(),
+            most
+        ];
+        let rows = statement.query_map(bounds, |row| {
+            let (tag, zone, visits, time_s) = row.try_into()?;
+            Ok(Dwell {
+                tag,
+                zone,
+                visits,
+                time_s,
+            })
+        })?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    }
+}
+
+fn stored_fix(row: &Row) -> rusqlite::Result<StoredFix> {
+    let metres = |column| row.get::<_, i64>(column).map(|mm| mm as f64 / 1000.0);
+    Ok(StoredFix {
+        time: Utc {
+            unix_ms: row.get(0)?,
+        },
+        tag: row.get(1)?,
+        x_m: metres(2)?,
+        y_m: metres(3)?,
+        radius_m: metres(4)?,
+    })
+}
+
+/// The one of `choices` whose name is in a column.
+fn named<T: Copy + Into<&'static str>>(
+    row: &Row,
+    column: usize,
+    choices: impl IntoIterator<Item = T>,
+) -> rusqlite::Result<T> {
+    let name = row.get_ref(column)?.as_str()?;
+    let choice = choices.into_iter().find(|&choice| choice.into() == name);
+    Ok(choice.ok_or(FromSqlError::InvalidType)?)
+}

@@ -1,0 +1,201 @@
+//! A distant receiver's port, carried through an MQTT broker. Both ends are here.
+//!
+//! Bytes travel as they are, so that the reader alone needs the site and the decoders. They are
+//! never retained or queued: a late frame would place a tag where it no longer is.
+
+use std::convert::Infallible;
+use std::thread;
+
+use anyhow::Result;
+use rumqttc::{Event, LastWill, Packet, QoS};
+use tokio::sync::{mpsc, watch};
+use tokio::time::sleep;
+use tracing::{info, warn};
+
+use super::{Fault, InputState, Line, QUEUED_CHUNKS, QUEUED_REPLIES, SerialPort, Signal};
+use crate::broker::{Broker, RETRY, topic_key};
+
+/// The status of a port that is open. Any other status is a [`Fault`] as JSON.
+const OPEN: &[u8] = br#"{"state":"open"}"#;
+
+struct Topics {
+    /// Retained, and the forwarder's last will.
+    status: String,
+    bytes: String,
+    replies: String,
+}
+
+impl Topics {
+    fn new(name: &str, broker: &Broker) -> Self {
+        let topic = |leaf| broker.topic(format_args!("receivers/{}/{leaf}", topic_key(name)));
+        Self {
+            status: topic("status"),
+            bytes: topic("bytes"),
+            replies: topic("replies"),
+        }
+    }
+}
+
+fn no_forwarder() -> Fault {
+    let advice = "no `plils forward` of this name is connected to the broker";
+    Fault::new(InputState::Absent, advice)
+}
+
+fn encode(fault: &Fault) -> Vec<u8> {
+    serde_json::to_vec(fault).unwrap_or_default()
+}
+
+/// The forwarder's end: relays `port` under `name` for ever.
+pub async fn send(port: SerialPort, name: &str, broker: &Broker) -> Infallible {
+    let (chunk_sender, mut chunks) = mpsc::channel(QUEUED_CHUNKS);
+    let (replies, reply_queue) = mpsc::channel(QUEUED_REPLIES);
+    let (status_sender, mut status) = watch::channel(encode(&no_forwarder()));
+    let path = port.path.clone();
+    let report = move |signal| match signal {
+        Signal::Bytes(bytes) => _ = chunk_sender.try_send(bytes),
+        Signal::Opened => {
+            if status_sender.send_replace(OPEN.to_vec()) != OPEN {
+                info!("{path} is open");
+            }
+        }
+        Signal::Failed(fault) if *status_sender.borrow() == encode(&fault) => {}
+        Signal::Failed(fault) => {
+            warn!("{path}: {}", fault.advice);
+            status_sender.send_replace(encode(&fault));
+        }
+    };
+    thread::spawn(move || port.serve(Line::new(report, reply_queue)));
+
+    let (topics, role) = (
+        Topics::new(name, broker),
+        format!("forward-{}", topic_key(name)),
+    );
+    let mut last_complaint = String::new();
+    loop {
+        let session = async {
+            let will = LastWill::new(
+                &topics.status,
+                encode(&no_forwarder()),
+                QoS::AtLeastOnce,
+                true,
+            );
+            let (client, mut connection) = broker.connect(&role, Some(will)).await?;
+            info!("forwarding as `{name}` to {broker}");
+            last_complaint.clear();
+            client.subscribe(&topics.replies, QoS::AtMostOnce).await?;
+            while chunks.try_recv().is_ok() {}
+            status.mark_changed();
+            let upwards = async {
+                loop {
+                    tokio::select! {
+                        biased;
+                        Ok(()) = status.changed() => {
+                            let status = status.borrow_and_update().clone();
+                            client.publish(&topics.status, QoS::AtLeastOnce, true, status).await?;
+                        }
+                        Some(bytes) = chunks.recv() => {
+                            client.publish(&topics.bytes, QoS::AtMostOnce, false, bytes).await?;
+                        }
+                    }
+                }
+            };
+            let downwards = async {
+                loop {
+                    let event = connection
+                        .poll()
+                        .await
+                        .map_err(|error| broker.explain(&error))?;
+                    if let Event::Incoming(Packet::Publish(reply)) = event
+                        && !reply.retain
+                    {
+                        _ = replies.try_send(reply.payload.to_vec());
+                    }
+                }
+            };
+            tokio::select! { failed = upwards => failed, failed = downwards => failed }
+        };
+        let Err(error): Result<Infallible> = session.await;
+        if last_complaint != format!("{error:#}") {
+            last_complaint = format!("{error:#}");
+            warn!("{last_complaint}; trying again");
+        }
+        sleep(RETRY).await;
+    }
+}
+
+/// The reader's end: serves `line` from the forwarder called `name`, for as long as it is wanted.
+pub(super) fn receive(name: &str, broker: &Broker, mut line: Line) {
+    let failed =
+        |error: anyhow::Error| Signal::Failed(Fault::new(InputState::Failed, format!("{error:#}")));
+    let runtime = match tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+    {
+        Ok(runtime) => runtime,
+        Err(error) => return line.report(failed(error.into())),
+    };
+    let Line { report, replies } = &mut line;
+    let (outbox, mut outgoing) = mpsc::channel(QUEUED_REPLIES);
+    let while_wanted = async {
+        while let Some(reply) = replies.recv().await {
+            _ = outbox.try_send(reply);
+        }
+    };
+    let listening = async {
+        loop {
+            let Err(error) = listen(name, broker, report, &mut outgoing).await;
+            report(failed(error));
+            sleep(RETRY).await;
+        }
+    };
+    runtime.block_on(async {
+        tokio::select! { () = while_wanted => {}, () = listening => {} }
+    });
+    runtime.shutdown_background();
+}
+
+async fn listen(
+    name: &str,
+    broker: &Broker,
+    report: &dyn Fn(Signal),
+    outgoing: &mut mpsc::Receiver<Vec<u8>>,
+) -> Result<Infallible> {
+    let topics = Topics::new(name, broker);
+    // Several readers may listen to one forwarder.
+    let role = format!("input-{}-{}", topic_key(name), std::process::id());
+    let (client, mut connection) = broker.connect(&role, None).await?;
+    report(Signal::Failed(no_forwarder()));
+    client.subscribe(&topics.bytes, QoS::AtMostOnce).await?;
+    client.subscribe(&topics.status, QoS::AtLeastOnce).await?;
+    let downwards = async {
+        loop {
+            if let Some(reply) = outgoing.recv().await {
+                client
+                    .publish(&topics.replies, QoS::AtMostOnce, false, reply)
+                    .await?;
+            }
+        }
+    };
+    let upwards = async {
+        loop {
+            let event = connection
+                .poll()
+                .await
+                .map_err(|error| broker.explain(&error))?;
+            let Event::Incoming(Packet::Publish(message)) = event else {
+                continue;
+            };
+            if message.topic == topics.bytes {
+                if !message.retain {
+                    report(Signal::Bytes(message.payload.to_vec()));
+                }
+            } else if message.payload == OPEN {
+                report(Signal::Opened);
+            } else {
+                let fault = serde_json::from_slice(&message.payload).ok();
+                report(Signal::Failed(fault.unwrap_or_else(no_forwarder)));
+            }
+        }
+    };
+    tokio::select! { failed = upwards => failed, failed = downwards => failed }
+}

@@ -1,0 +1,297 @@
+//! From serial ports, near or forwarded, to observations. It needs nothing of the daemon.
+//!
+//! Each input has a thread that only moves bytes and retries for ever. One [`Intake`] decodes them
+//! all, so that copies from several receivers merge.
+
+pub mod forwarding;
+mod line;
+mod monitor;
+mod serial;
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use plils_engine::Observation;
+use tokio::sync::mpsc;
+
+pub use self::line::{Fault, Line, Signal};
+use self::monitor::Monitor;
+pub use self::monitor::{InputHealth, InputState};
+pub use self::serial::SerialPort;
+use crate::broker::Broker;
+use crate::devices::{Decoded, Decoder, Device, PortId, Setup};
+use crate::files::Site;
+use crate::time::{Clock, Moment};
+
+/// When this many chunks wait, the ports are not read until there is room.
+const QUEUED_CHUNKS: usize = 1024;
+/// Further replies to a port that takes none are dropped.
+const QUEUED_REPLIES: usize = 64;
+const TICK: Duration = Duration::from_millis(50);
+
+/// Where bytes come from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// A port of this machine.
+    Serial(SerialPort),
+    /// The port of the `plils forward` with this name.
+    Forwarded(String, Broker),
+    /// This program itself, through the [`Line`] that [`Intake::take_lines`] gives.
+    Memory(String),
+}
+
+impl Source {
+    /// The `ports` of a command line or, if there are none, the site's inputs.
+    pub fn choose(site: &Site, ports: &[String], baud: Option<u32>) -> Result<Vec<Self>> {
+        let serial = |path: &String, own_baud: Option<u32>| {
+            Self::Serial(SerialPort::new(path, baud.or(own_baud)))
+        };
+        for (index, path) in ports.iter().enumerate() {
+            ensure!(
+                !ports[..index].contains(path),
+                "--port {path} is given twice"
+            );
+        }
+        let mut sources: Vec<_> = ports.iter().map(|path| serial(path, None)).collect();
+        for input in site.config.inputs.iter().filter(|_| ports.is_empty()) {
+            sources.extend(input.port.iter().map(|path| serial(path, input.baud)));
+            if let (Some(name), Some(mqtt)) = (&input.forwarded, &site.config.mqtt) {
+                sources.push(Self::Forwarded(
+                    name.clone(),
+                    Broker::of_site(&site.folder, mqtt)?,
+                ));
+            }
+        }
+        Ok(sources)
+    }
+
+    /// What messages and health call it.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Serial(port) => &port.path,
+            Self::Forwarded(name, _) | Self::Memory(name) => name,
+        }
+    }
+}
+
+/// An observation as it arrived.
+#[derive(Clone, Debug)]
+pub struct Heard {
+    /// Its anchor ids are those of the [`Setup`]'s layout. Its time is about Unix time, but
+    /// never jumps.
+    pub observation: Observation,
+    /// When its last byte was read.
+    pub arrived: Moment,
+    /// The input that completed it.
+    pub input: Arc<str>,
+    /// The tag's battery, if it says.
+    pub battery_v: Option<f64>,
+    /// How many of the tag's observations went missing just before.
+    pub missed: u32,
+}
+
+/// What one [`Intake::poll`] found.
+#[derive(Debug, Default)]
+pub struct Batch {
+    /// In order of arrival.
+    pub heard: Vec<Heard>,
+    /// Anchors that were heard and are not in the site.
+    pub unknown_anchors: Vec<String>,
+}
+
+type Arrival = (PortId, Moment, Signal);
+
+struct Port {
+    monitor: Monitor,
+    /// Dropping it ends the port's thread.
+    replies: mpsc::Sender<Vec<u8>>,
+}
+
+/// Waits for threads when dropped, so that their ports are free again.
+struct Threads(Vec<JoinHandle<()>>);
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        for thread in self.0.drain(..) {
+            _ = thread.join();
+        }
+    }
+}
+
+/// Open inputs and their decoder. Their troubles are logged and shown by [`Intake::health`].
+pub struct Intake {
+    clock: Clock,
+    /// The Unix time at which uptime was zero.
+    epoch_ms: i64,
+    /// The latest uptime that the decoder has been told.
+    uptime: Duration,
+    next_tick: Duration,
+    patience: Duration,
+    decoder: Box<dyn Decoder>,
+    memory_lines: Vec<Line>,
+    arrivals: Receiver<Arrival>,
+    /// Keeps `arrivals` waiting, rather than failing at once, when there are no inputs.
+    _arrivals_open: SyncSender<Arrival>,
+    ports: Vec<Port>,
+    /// Last, since the threads end only when the fields above are gone.
+    _threads: Threads,
+}
+
+impl Intake {
+    /// Starts to read `sources`. An input that brings nothing for `patience` counts as silent.
+    pub fn open(
+        sources: &[Source],
+        decoder: Box<dyn Decoder>,
+        clock: Clock,
+        patience: Duration,
+    ) -> Self {
+        let (sender, arrivals) = sync_channel(QUEUED_CHUNKS);
+        let now = clock.now();
+        let (mut ports, mut threads, mut memory_lines) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, source) in sources.iter().cloned().enumerate() {
+            let (replies, reply_queue) = mpsc::channel(QUEUED_REPLIES);
+            let sender = sender.clone();
+            let report = move |signal| _ = sender.send((PortId(index), clock.now(), signal));
+            let line = Line::new(report, reply_queue);
+            let monitor = Monitor::new(source.name().into(), now.uptime);
+            ports.push(Port { monitor, replies });
+            match source {
+                Source::Serial(port) => threads.push(thread::spawn(move || port.serve(line))),
+                Source::Forwarded(name, broker) => {
+                    threads.push(thread::spawn(move || {
+                        forwarding::receive(&name, &broker, line)
+                    }));
+                }
+                Source::Memory(_) => {
+                    line.report(Signal::Opened);
+                    memory_lines.push(line);
+                }
+            }
+        }
+        Self {
+            clock,
+            epoch_ms: now.utc.minus(now.uptime).unix_ms,
+            uptime: now.uptime,
+            next_tick: now.uptime,
+            patience,
+            decoder,
+            memory_lines,
+            arrivals,
+            _arrivals_open: sender,
+            ports,
+            _threads: Threads(threads),
+        }
+    }
+
+    /// The same with a site's own patience, for a command that only wants observations.
+    pub fn of_site(site: &Site, sources: &[Source], device: Device) -> Result<Self> {
+        let decoder = device.decoder(&Setup::new(site, &site.layout()))?;
+        let patience = site.config.presence.timeouts().stale;
+        Ok(Self::open(sources, decoder, Clock::start(), patience))
+    }
+
+    /// The other ends of the [`Source::Memory`] inputs, in order.
+    pub fn take_lines(&mut self) -> Vec<Line> {
+        std::mem::take(&mut self.memory_lines)
+    }
+
+    /// Goes on with another decoder, without closing the ports.
+    pub fn replace_decoder(&mut self, decoder: Box<dyn Decoder>) {
+        self.decoder = decoder;
+        let (mut found, now_s) = (Vec::new(), self.now_s());
+        for (index, Port { monitor, .. }) in self.ports.iter_mut().enumerate() {
+            monitor.restart_counters();
+            if monitor.is_open() {
+                self.decoder
+                    .opened(PortId(index), &monitor.name, now_s, &mut found);
+            }
+        }
+        self.sort_out(found, self.clock.now());
+    }
+
+    /// Changes how long an input may bring nothing.
+    pub fn set_patience(&mut self, patience: Duration) {
+        self.patience = patience;
+    }
+
+    /// Waits up to 50 ms for bytes, and decodes them.
+    pub fn poll(&mut self) -> Batch {
+        let mut found = Vec::new();
+        let wait = self.next_tick.saturating_sub(self.clock.now().uptime);
+        let arrival = self.arrivals.recv_timeout(wait).ok();
+        // While chunks queue up, time is theirs: a delay here must not look like a silent port.
+        let mut now = arrival
+            .as_ref()
+            .map_or_else(|| self.clock.now(), |&(_, at, _)| at);
+        self.uptime = self.uptime.max(now.uptime);
+        now.uptime = self.uptime;
+        let now_s = self.now_s();
+        if let Some((id, _, signal)) = arrival {
+            let monitor = &mut self.ports[id.0].monitor;
+            match signal {
+                Signal::Opened => {
+                    monitor.opened(now.uptime);
+                    self.decoder.opened(id, &monitor.name, now_s, &mut found);
+                }
+                Signal::Bytes(bytes) if monitor.is_open() => {
+                    self.decoder.receive(id, &bytes, now_s, &mut found);
+                    monitor.carried(bytes.len(), self.decoder.counters(id), now);
+                }
+                Signal::Bytes(_) => {}
+                Signal::Failed(fault) => monitor.failed(fault),
+            }
+        }
+        if now.uptime >= self.next_tick {
+            self.next_tick = now.uptime + TICK;
+            self.decoder.tick(now_s, &mut found);
+            for port in &mut self.ports {
+                port.monitor.review(now.uptime, self.patience);
+            }
+        }
+        self.sort_out(found, now)
+    }
+
+    /// How each input is doing.
+    pub fn health(&self) -> Vec<InputHealth> {
+        self.ports
+            .iter()
+            .map(|port| port.monitor.health())
+            .collect()
+    }
+
+    /// The time up to which everything that arrived has been decoded.
+    pub fn uptime(&self) -> Duration {
+        self.uptime
+    }
+
+    fn now_s(&self) -> f64 {
+        (self.epoch_ms + self.uptime.as_millis() as i64) as f64 / 1000.0
+    }
+
+    fn sort_out(&mut self, found: Vec<Decoded>, arrived: Moment) -> Batch {
+        let mut batch = Batch::default();
+        for decoded in found {
+            match decoded {
+                Decoded::Observation {
+                    observation,
+                    port,
+                    battery_v,
+                    missed,
+                } => batch.heard.push(Heard {
+                    observation,
+                    arrived,
+                    input: self.ports[port.0].monitor.name.clone(),
+                    battery_v,
+                    missed,
+                }),
+                Decoded::Reply(port, bytes) => _ = self.ports[port.0].replies.try_send(bytes),
+                Decoded::UnknownAnchor(name) => batch.unknown_anchors.push(name),
+                Decoded::Notice(port, text) => self.ports[port.0].monitor.notice(text),
+            }
+        }
+        batch
+    }
+}

@@ -1,0 +1,220 @@
+//! Whether an input works, judged by what it brings. Changes are logged once each.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tracing::{info, warn};
+
+use super::Fault;
+use crate::devices::Counters;
+use crate::time::{Moment, Utc};
+
+/// A board's start-up banner is over by then.
+const BANNER_TIME: Duration = Duration::from_secs(3);
+
+/// How an input is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum InputState {
+    /// It has only just been opened.
+    Starting,
+    /// It brings messages that are understood.
+    Working,
+    /// It is open, and brings nothing.
+    Silent,
+    /// It brings bytes, and none are understood.
+    WrongProtocol,
+    /// There is no such port, or its forwarder is not connected.
+    Absent,
+    /// This user may not open it.
+    NoPermission,
+    /// Another program has it open.
+    Busy,
+    /// Anything else.
+    #[serde(other)]
+    Failed,
+}
+
+/// One input, as health shows it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct InputHealth {
+    /// Its path, or its forwarder's name.
+    pub name: Arc<str>,
+    /// How it is doing.
+    pub state: InputState,
+    /// What to do, unless it is starting or working.
+    pub advice: Option<String>,
+    /// The decoder's latest remark on it.
+    pub notice: Option<String>,
+    /// When it last brought a message that was understood.
+    pub last_heard: Option<Utc>,
+    /// All that it has brought.
+    pub bytes: u64,
+    /// What those were.
+    pub messages: Counters,
+    /// The uptime of `last_heard`, while it works.
+    #[serde(skip)]
+    pub worked_until: Option<Duration>,
+}
+
+pub(super) struct Monitor {
+    pub name: Arc<str>,
+    open: bool,
+    state: InputState,
+    advice: Option<String>,
+    notice: Option<String>,
+    bytes: u64,
+    counters: Counters,
+    understood: Option<Moment>,
+    /// The uptime of the last bytes, or of the opening if that is later.
+    quiet_since: Duration,
+    /// The uptime of the first bytes since any were understood.
+    garbled_since: Option<Duration>,
+}
+
+impl Monitor {
+    pub fn new(name: Arc<str>, uptime: Duration) -> Self {
+        Self {
+            name,
+            open: false,
+            state: InputState::Starting,
+            advice: None,
+            notice: None,
+            bytes: 0,
+            counters: Counters::default(),
+            understood: None,
+            quiet_since: uptime,
+            garbled_since: None,
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.open
+    }
+
+    /// Opening a silent port again is no news.
+    pub fn opened(&mut self, uptime: Duration) {
+        if !self.open {
+            (self.open, self.quiet_since, self.garbled_since) = (true, uptime, None);
+            self.enter(InputState::Starting, None);
+        }
+    }
+
+    pub fn failed(&mut self, fault: Fault) {
+        self.open = false;
+        self.enter(fault.state, Some(&fault.advice));
+    }
+
+    pub fn restart_counters(&mut self) {
+        self.counters = Counters::default();
+    }
+
+    /// `counters` are the decoder's, after it has taken these bytes.
+    pub fn carried(&mut self, bytes: usize, counters: Counters, now: Moment) {
+        let understood = |counters: Counters| counters.accepted + counters.repeated;
+        if understood(counters) > understood(self.counters) {
+            (self.understood, self.garbled_since) = (Some(now), None);
+            if self.state == InputState::WrongProtocol {
+                self.notice = None;
+            }
+            self.enter(InputState::Working, None);
+        } else {
+            self.garbled_since.get_or_insert(now.uptime);
+        }
+        self.bytes += bytes as u64;
+        (self.counters, self.quiet_since) = (counters, now.uptime);
+    }
+
+    pub fn notice(&mut self, text: String) {
+        if self.notice.as_ref() != Some(&text) {
+            warn!("input {}: {text}", self.name);
+            self.notice = Some(text);
+        }
+    }
+
+    pub fn review(&mut self, uptime: Duration, patience: Duration) {
+        let garbled_for = self.garbled_since.map(|since| self.quiet_since - since);
+        let tolerated = match self.state {
+            InputState::Working => patience,
+            _ => patience.min(BANNER_TIME),
+        };
+        if !self.open {
+            return;
+        }
+        if uptime.saturating_sub(self.quiet_since) >= patience {
+            self.garbled_since = None;
+            let advice = "it is open but silent; check that the board has power and is set up to \
+                report, and that this is its port";
+            self.enter(InputState::Silent, Some(advice));
+        } else if garbled_for >= Some(tolerated) {
+            let advice = "it sends bytes that are not this device's protocol; check --device, the \
+                baud rate and the board's firmware";
+            self.enter(InputState::WrongProtocol, Some(advice));
+        }
+    }
+
+    pub fn health(&self) -> InputHealth {
+        let working = self
+            .understood
+            .filter(|_| self.state == InputState::Working);
+        InputHealth {
+            name: self.name.clone(),
+            state: self.state,
+            advice: self.advice.clone(),
+            notice: self.notice.clone(),
+            last_heard: self.understood.map(|moment| moment.utc),
+            bytes: self.bytes,
+            messages: self.counters,
+            worked_until: working.map(|moment| moment.uptime),
+        }
+    }
+
+    fn enter(&mut self, state: InputState, advice: Option<&str>) {
+        if (state, advice) == (self.state, self.advice.as_deref()) {
+            return;
+        }
+        (self.state, self.advice) = (state, advice.map(str::to_owned));
+        match (state, advice) {
+            (_, Some(advice)) => warn!("input {}: {advice}", self.name),
+            (InputState::Working, None) => info!("input {} works", self.name),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::InputState::*;
+    use super::*;
+
+    /// The state after each second of a script: `+` a message, `x` noise, `o` reopened, `.` nothing.
+    fn states(script: &str) -> Vec<InputState> {
+        let mut monitor = Monitor::new("port".into(), Duration::ZERO);
+        let mut counters = Counters::default();
+        monitor.opened(Duration::ZERO);
+        let step = |(second, what): (u32, char)| {
+            let now = Moment::at(second.into());
+            counters.accepted += u64::from(what == '+');
+            match what {
+                '+' | 'x' => monitor.carried(40, counters, now),
+                'o' => monitor.opened(now.uptime),
+                _ => {}
+            }
+            monitor.review(now.uptime, Duration::from_secs(10));
+            monitor.state
+        };
+        let mut states: Vec<_> = (1..).zip(script.chars()).map(step).collect();
+        states.dedup();
+        states
+    }
+
+    #[test]
+    fn silence_noise_and_banners_are_told_apart() {
+        assert_eq!(states("xx++xxxx+"), [Starting, Working]);
+        assert_eq!(states("xx..........."), [Starting, Silent]);
+        assert_eq!(states("xxxxx+"), [Starting, WrongProtocol, Working]);
+        assert_eq!(states("+xxxxxxxxxxx"), [Working, WrongProtocol]);
+        assert_eq!(states("+...........o..+"), [Working, Silent, Working]);
+    }
+}

@@ -1,0 +1,311 @@
+//! Which zones one tag is in.
+//!
+//! No single threshold serves both a forklift that is inside a zone for one fix and a pallet that
+//! stands by its border for a month. So the evidence that is asked for depends on what the tag is
+//! doing, and is measured in the fix's own radius:
+//!
+//! - **Moving.** A tag is followed along the line between its fixes, and changes side as soon as it
+//!   is [`MOVING_MARGIN`] past a border.
+//! - **Coming to rest.** As soon as the mean of its fixes is steady, that decides, once. It places
+//!   a tag which stopped just inside a door.
+//! - **Resting.** A cumulative sum (Page's test) gathers how far past [`RESTING_MARGIN`] its fixes
+//!   fall on the other side. The sum stops at zero, so a long rest does not delay the next change.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use plils_engine::{Bounds, Fix, Point, Polygon};
+use serde::{Deserialize, Serialize};
+
+use super::Direction;
+
+/// How far from its place of rest, in radii, two fixes in a row show that a tag has set off.
+const DEPARTURE: f64 = 2.0;
+/// How long a tag counts as moving after it last covered [`DEPARTURE`].
+const STOPPING: Duration = Duration::from_secs(5);
+/// How long the mean of a resting tag's fixes is gathered.
+const SETTLING_S: Range<f64> = 8.0..60.0;
+/// The standard error, in radii, at which that mean is steady.
+const STEADY: f64 = 0.1;
+/// Fixes this far apart are taken to have independent errors.
+const INDEPENDENT_S: f64 = 4.0;
+/// In radii.
+const MOVING_MARGIN: f64 = 0.3;
+/// In radii.
+const RESTING_MARGIN: f64 = 0.5;
+/// The sum, in radii × seconds, at which a resting tag changes side.
+const CONVINCING: f64 = 2.5;
+/// One stray fix, however far off, changes nothing.
+const MOST_FROM_ONE_FIX: f64 = 0.6 * CONVINCING;
+/// Borders are not drawn more finely than this, whatever the method claims.
+const LEAST_RADIUS_M: f64 = 0.15;
+/// Past either limit, the line between two fixes says nothing of the way that the tag took.
+const LONGEST_STRIDE: Duration = Duration::from_millis(3500);
+const FASTEST_M_S: f64 = 10.0;
+const PATH_STEP_M: f64 = 0.25;
+
+/// A named area. Zones may overlap.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Zone {
+    /// Unique in its site.
+    pub name: Arc<str>,
+    /// Its border.
+    #[serde(rename = "corners")]
+    pub area: Polygon,
+}
+
+/// A zone that the tag is in, or may be entering.
+#[derive(Clone, Debug)]
+struct Watch {
+    zone: usize,
+    inside: bool,
+    /// Evidence that `inside` is wrong.
+    doubt: f64,
+}
+
+/// The place where the tag has been since it last moved.
+#[derive(Clone, Debug)]
+struct Stay {
+    centre: Point,
+    /// Whether the tag was seen to come here, rather than first heard here.
+    arrived: bool,
+    lasted: Duration,
+    /// Until the tag has settled.
+    settling: Option<Scatter>,
+    strayed: bool,
+}
+
+/// The mean and spread of some fixes, by Welford's method.
+#[derive(Clone, Debug, Default)]
+struct Scatter {
+    count: f64,
+    span_s: f64,
+    mean: Point,
+    squares_m2: f64,
+}
+
+impl Scatter {
+    /// Gives the mean once it is steady.
+    fn add(&mut self, position: Point, radius_m: f64, elapsed: Duration) -> Option<Point> {
+        let surprise = position - self.mean;
+        let before_m = position.distance_m(self.mean);
+        self.count += 1.0;
+        self.span_s += elapsed.as_secs_f64();
+        self.mean = self.mean + surprise * self.count.recip();
+        self.squares_m2 += before_m * position.distance_m(self.mean);
+        let variance_per_axis_m2 = self.squares_m2 / (2.0 * self.count);
+        let error_m = (variance_per_axis_m2 * INDEPENDENT_S / self.span_s).sqrt();
+        let steady = self.span_s >= SETTLING_S.start && error_m < STEADY * radius_m;
+        (steady || self.span_s >= SETTLING_S.end).then_some(self.mean)
+    }
+}
+
+/// What a fix says that the tag is doing.
+#[derive(Clone, Copy)]
+enum Motion {
+    /// It is here, and that is the best that will be known for now.
+    Placed(Point),
+    Moving,
+    Resting,
+}
+
+impl Stay {
+    fn at(centre: Point, arrived: bool) -> Self {
+        Self {
+            centre,
+            arrived,
+            lasted: Duration::ZERO,
+            settling: Some(Scatter::default()),
+            strayed: false,
+        }
+    }
+
+    fn motion(&self) -> Motion {
+        if self.arrived && self.lasted < STOPPING {
+            Motion::Moving
+        } else {
+            Motion::Resting
+        }
+    }
+
+    fn update(&mut self, position: Point, radius_m: f64, elapsed: Duration) -> Motion {
+        if position.distance_m(self.centre) > DEPARTURE * radius_m {
+            if self.strayed || matches!(self.motion(), Motion::Moving) {
+                *self = Self::at(position, true);
+            } else {
+                self.strayed = true;
+            }
+            return self.motion();
+        }
+        self.strayed = false;
+        self.lasted += elapsed;
+        let settling = self.settling.as_mut();
+        if let Some(mean) = settling.and_then(|scatter| scatter.add(position, radius_m, elapsed)) {
+            (self.centre, self.settling) = (mean, None);
+            return Motion::Placed(mean);
+        }
+        self.motion()
+    }
+}
+
+/// The zones that one tag is in, as indices into the site's list.
+#[derive(Clone, Debug, Default)]
+pub struct Occupancy {
+    /// In the order of the zones.
+    watches: Vec<Watch>,
+    stay: Option<Stay>,
+    previous: Option<(Point, Duration)>,
+}
+
+impl Occupancy {
+    /// A tag that was resting at `position`, inside these zones, before a restart.
+    pub fn resumed(position: Point, inside: impl IntoIterator<Item = usize>) -> Self {
+        let watch = |zone| Watch {
+            zone,
+            inside: true,
+            doubt: 0.0,
+        };
+        let mut watches: Vec<_> = inside.into_iter().map(watch).collect();
+        watches.sort_by_key(|watch| watch.zone);
+        Self {
+            watches,
+            stay: Some(Stay {
+                settling: None,
+                ..Stay::at(position, false)
+            }),
+            previous: None,
+        }
+    }
+
+    /// The zones that the tag is in.
+    pub fn inside(&self) -> impl Iterator<Item = usize> {
+        let inside = self.watches.iter().filter(|watch| watch.inside);
+        inside.map(|watch| watch.zone)
+    }
+
+    /// Follows a change to the list of zones. A resting tag is placed afresh if `redrawn`.
+    pub fn renumber(&mut self, new_index: impl Fn(usize) -> Option<usize>, redrawn: bool) {
+        self.watches
+            .retain_mut(|watch| new_index(watch.zone).map(|new| watch.zone = new).is_some());
+        self.watches.sort_by_key(|watch| watch.zone);
+        if let (true, Some(stay)) = (redrawn, &mut self.stay) {
+            stay.settling.get_or_insert_default();
+        }
+    }
+
+    /// Takes the fix made at `uptime`, and gives the borders crossed, in order.
+    pub fn update(
+        &mut self,
+        zones: &[Zone],
+        fix: Fix,
+        uptime: Duration,
+    ) -> Vec<(Direction, usize)> {
+        let (position, radius_m) = (fix.position, fix.radius_m.max(LEAST_RADIUS_M));
+        let (from, then) = self.previous.unwrap_or((position, uptime));
+        self.previous = Some((position, uptime));
+        let elapsed = uptime.saturating_sub(then);
+        let motion = match &mut self.stay {
+            Some(stay) => stay.update(position, radius_m, elapsed.min(LONGEST_STRIDE)),
+            None => {
+                self.stay = Some(Stay::at(position, false));
+                Motion::Placed(position)
+            }
+        };
+        let path = match motion {
+            Motion::Placed(place) => vec![place],
+            Motion::Moving => path(from, position, elapsed),
+            Motion::Resting => vec![position],
+        };
+        // Fixes less than a second apart share most of their error.
+        let weight_s = elapsed.as_secs_f64().min(1.0);
+
+        let mut crossings = Vec::new();
+        let mut watched = std::mem::take(&mut self.watches).into_iter().peekable();
+        let reach = Bounds::around(path.iter().copied());
+        for (index, zone) in zones.iter().enumerate() {
+            let mut watch = match watched.next_if(|watch| watch.zone == index) {
+                Some(watch) => watch,
+                None if reach.is_some_and(|reach| overlap(reach, zone.area.bounds())) => Watch {
+                    zone: index,
+                    inside: false,
+                    doubt: 0.0,
+                },
+                None => continue,
+            };
+            for (step, &point) in path.iter().enumerate() {
+                let depth = zone.area.depth_m(point) / radius_m;
+                if let Some(direction) = watch.judge(depth, motion, weight_s) {
+                    crossings.push((step, direction, index));
+                }
+            }
+            if watch.inside || watch.doubt > 0.0 {
+                self.watches.push(watch);
+            }
+        }
+        // Fixes from before a crossing must not vote the tag back.
+        if let Some(Stay {
+            settling: Some(scatter),
+            ..
+        }) = &mut self.stay
+            && !crossings.is_empty()
+        {
+            *scatter = Scatter::default();
+        }
+        crossings.sort_unstable();
+        let without_step = |(_, direction, zone)| (direction, zone);
+        crossings.into_iter().map(without_step).collect()
+    }
+}
+
+impl Watch {
+    /// Weighs a point that is `depth` radii inside the zone.
+    fn judge(&mut self, depth: f64, motion: Motion, weight_s: f64) -> Option<Direction> {
+        let against = if self.inside { -depth } else { depth };
+        self.doubt = match motion {
+            Motion::Resting => {
+                let evidence = (against - RESTING_MARGIN) * weight_s;
+                (self.doubt + evidence.min(MOST_FROM_ONE_FIX)).max(0.0)
+            }
+            Motion::Placed(_) | Motion::Moving => 0.0,
+        };
+        let convinced = match motion {
+            // Fixes are confined to the site's outline, which a zone's border may share.
+            Motion::Placed(_) => self.inside != (depth > -1e-6),
+            Motion::Moving => against > MOVING_MARGIN,
+            Motion::Resting => self.doubt >= CONVINCING,
+        };
+        if !convinced {
+            return None;
+        }
+        (self.inside, self.doubt) = (!self.inside, 0.0);
+        Some(if self.inside {
+            Direction::Entry
+        } else {
+            Direction::Exit
+        })
+    }
+}
+
+/// Points along the way that a moving tag took.
+fn path(from: Point, to: Point, elapsed: Duration) -> Vec<Point> {
+    let length_m = from.distance_m(to);
+    if elapsed > LONGEST_STRIDE || length_m > FASTEST_M_S * elapsed.as_secs_f64().max(1.0) {
+        return vec![to];
+    }
+    let steps = (length_m / PATH_STEP_M).ceil().max(1.0) as u32;
+    (0..=steps)
+        .map(|step| from + (to - from) * (f64::from(step) / f64::from(steps)))
+        .collect()
+}
+
+fn overlap(a: Bounds, b: Bounds) -> bool {
+    a.min.x_m <= b.max.x_m
+        && b.min.x_m <= a.max.x_m
+        && a.min.y_m <= b.max.y_m
+        && b.min.y_m <= a.max.y_m
+}
+
+#[cfg(test)]
+mod tests;
