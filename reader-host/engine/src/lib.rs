@@ -5,6 +5,7 @@
 //! ports or clocks, so a replay and a live run that see the same observations give the same fixes.
 
 mod accuracy;
+mod bayes;
 mod fingerprint;
 mod forecast;
 mod geometry;

@@ -11,6 +11,8 @@ use crate::Kind;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "&str")]
 pub enum Method {
+    /// A probabilistic radio map of the packet counts, with a filter on its posterior.
+    Bayes,
     /// The Plils paper's: SOM subregions, an SVM to choose one, and a network for each.
     SomSvmBp,
     /// One back-propagation network for the whole site.
@@ -23,11 +25,18 @@ pub enum Method {
 
 impl Method {
     /// Every method, best first.
-    pub const ALL: &[Self] = &[Self::SomSvmBp, Self::Bp, Self::Cmtl, Self::Landmarc];
+    pub const ALL: &[Self] = &[
+        Self::Bayes,
+        Self::SomSvmBp,
+        Self::Bp,
+        Self::Cmtl,
+        Self::Landmarc,
+    ];
 
     /// The name that commands and model files use.
     pub fn name(self) -> &'static str {
         match self {
+            Self::Bayes => "bayes",
             Self::SomSvmBp => "som-svm-bp",
             Self::Bp => "bp",
             Self::Cmtl => "cmtl",
@@ -38,6 +47,7 @@ impl Method {
     /// Whether the method can use readings of this kind.
     pub fn accepts(self, kind: Kind) -> bool {
         match self {
+            Self::Bayes => kind == Kind::Counts,
             Self::SomSvmBp | Self::Bp | Self::Cmtl | Self::Landmarc => kind != Kind::Ranges,
         }
     }

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::fingerprint;
 use crate::locator::Tracker;
 use crate::variant::Choices;
-use crate::{Filtering, Layout, Locator, Method, Point, TrainError, Trained, Training, Variant};
+use crate::{
+    AnchorId, Filtering, Layout, Locator, Method, Point, TrainError, Trained, Training, Variant,
+    bayes, fingerprint,
+};
 
 /// All that is needed to locate tags at one site. Clones are cheap.
 ///
@@ -24,6 +26,7 @@ pub struct Model {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Fitted {
     Fingerprint(Arc<fingerprint::Fitted>),
+    Bayes(Arc<bayes::Fitted>),
 }
 
 /// Fits a variant of `method`. Settings that `variant` leaves out take their defaults.
@@ -37,6 +40,10 @@ pub fn train(method: Method, variant: &Variant, training: Training) -> Result<Tr
     }
     let mut choices = Choices::new(variant);
     let (variant, trained) = match method {
+        Method::Bayes => (
+            choices.finish(method)?,
+            bayes::train(training)?.map(Arc::new).map(Fitted::Bayes),
+        ),
         Method::SomSvmBp | Method::Bp | Method::Cmtl | Method::Landmarc => {
             let settings = fingerprint::Settings::choose(method, &mut choices)?;
             let variant = choices.finish(method)?;
@@ -77,12 +84,23 @@ impl Model {
     pub fn subregions(&self) -> &[(Point, usize)] {
         match &self.fitted {
             Fitted::Fingerprint(fitted) => fitted.subregions(),
+            _ => &[],
+        }
+    }
+
+    /// The radio map: how many dB above its threshold a tag at `at` hears the anchor at full power.
+    /// `None` off the map, where the anchor is inaudible, and for every method but `bayes`.
+    pub fn expected_margin_db(&self, anchor: AnchorId, at: Point) -> Option<f64> {
+        match &self.fitted {
+            Fitted::Bayes(fitted) => fitted.margin_db(anchor, at),
+            _ => None,
         }
     }
 
     /// A locator that has seen no tag yet.
     pub fn locator(&self, filtering: Filtering) -> Locator {
         let tracker: Box<dyn Tracker> = match &self.fitted {
+            Fitted::Bayes(fitted) => Box::new(bayes::Follower::new(fitted.clone(), filtering)),
             Fitted::Fingerprint(fitted) => {
                 Box::new(fingerprint::Follower::new(fitted.clone(), filtering))
             }

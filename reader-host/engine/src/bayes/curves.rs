@@ -1,0 +1,183 @@
+//! One window's evidence about each link: a log-likelihood for every margin that the map may hold.
+
+use wide::f32x8;
+
+use super::noise::{ByStep, Likelihood, STEP_DB, STEPS, highest};
+use super::outcomes::Hearing;
+use crate::AnchorId;
+
+/// How many steps a tag's gain may shift the margins, either way.
+const MOST_SHIFT: usize = 56;
+/// The steps between the gains at which a cell is scored.
+pub const GAIN_STRIDE: usize = 6;
+const PADDING: usize = MOST_SHIFT + GAIN_STRIDE;
+/// No one heard link may count for more against a cell than these odds.
+const LEAST_ODDS: f32 = 1e-4;
+/// The chance that an anchor is silent because it is off or blocked, before anyone has noticed.
+const UNNOTICED_DEATH: f32 = 0.003;
+
+/// How far a tag's radio is from nominal, in the map's steps.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Shift(isize);
+
+impl Shift {
+    pub fn nearest(gain_db: f64) -> Self {
+        Self(
+            ((gain_db / STEP_DB).round() as isize)
+                .clamp(-(MOST_SHIFT as isize), MOST_SHIFT as isize),
+        )
+    }
+
+    pub fn gain_db(self) -> f64 {
+        self.0 as f64 * STEP_DB
+    }
+}
+
+/// A link's log-likelihood by margin, which is 0 at its peak.
+#[derive(Clone)]
+pub struct Curve {
+    padded: [f32; STEPS + 2 * PADDING],
+    peak: usize,
+}
+
+impl Curve {
+    fn new(chances: &ByStep, floor: f32) -> Self {
+        let scale = (1.0 - floor) / highest(chances);
+        let mut padded = [0.0; STEPS + 2 * PADDING];
+        let (below, rest) = padded.split_at_mut(PADDING);
+        let (logs, above) = rest.split_at_mut(STEPS);
+        for (logs, &chance) in logs.as_chunks_mut().0.iter_mut().zip(chances) {
+            *logs = (chance * scale + f32x8::splat(floor)).ln().to_array();
+        }
+        below.fill(logs[0]);
+        above.fill(logs[STEPS - 1]);
+        let peak = PADDING + logs.iter().position(|&log| log > -1e-4).unwrap_or_default();
+        Self { padded, peak }
+    }
+
+    fn index(step: u8, shift: Shift) -> usize {
+        (PADDING + usize::from(step)).wrapping_add_signed(shift.0)
+    }
+
+    /// The log-likelihood where the map says `step`.
+    pub fn at(&self, step: u8, shift: Shift) -> f32 {
+        self.padded[Self::index(step, shift)]
+    }
+
+    /// The highest log-likelihood where the map says `least` to `most`, give or take `slack` steps.
+    pub fn best_within(&self, least: u8, most: u8, slack: usize, shift: Shift) -> f32 {
+        self.padded[self
+            .peak
+            .max(Self::index(least, shift) - slack)
+            .min(Self::index(most, shift) + slack)]
+    }
+
+    /// The curve at the map's margins: with a stride less gain than `shift`, with `shift`, and more.
+    pub fn around(&self, shift: Shift) -> [&[f32; STEPS]; 3] {
+        let middle = Self::index(0, shift);
+        [middle - GAIN_STRIDE, middle, middle + GAIN_STRIDE].map(|start| {
+            self.padded[start..]
+                .first_chunk()
+                .expect("the padding exceeds any shift")
+        })
+    }
+}
+
+/// Which curve an anchor has.
+#[derive(Clone, Copy)]
+enum Role {
+    Silent,
+    Heard(u16),
+    Ignored,
+}
+
+/// What a window says about one anchor.
+pub struct Said<'a> {
+    pub curve: &'a Curve,
+    /// The curve's place in [`Curves::all`].
+    pub number: usize,
+    pub heard: bool,
+}
+
+/// Every anchor's curve for one window. It is reused, so that a window costs nothing per anchor
+/// of the site.
+pub struct Curves {
+    roles: Vec<Role>,
+    heard: Vec<(AnchorId, Curve)>,
+    silent: Option<Curve>,
+}
+
+impl Curves {
+    pub fn new(anchors: usize) -> Self {
+        Self {
+            roles: vec![Role::Silent; anchors],
+            heard: Vec::new(),
+            silent: None,
+        }
+    }
+
+    /// Turns to the next window. An ignored anchor that it heard counts again from now on.
+    pub fn load(&mut self, hearing: &Hearing, likelihood: &Likelihood) {
+        for (anchor, _) in self.heard.drain(..) {
+            self.roles[anchor.index()] = Role::Silent;
+        }
+        for (index, &(anchor, outcomes)) in (0..).zip(&hearing.heard) {
+            self.roles[anchor.index()] = Role::Heard(index);
+            self.heard.push((
+                anchor,
+                Curve::new(&likelihood.by_step(outcomes), LEAST_ODDS),
+            ));
+        }
+        self.silent = (hearing.others)
+            .map(|silence| Curve::new(&likelihood.by_step(silence), UNNOTICED_DEATH));
+    }
+
+    /// Every curve, in the order that [`Self::of`] numbers them.
+    pub fn all(&self) -> impl Iterator<Item = &Curve> {
+        self.heard
+            .iter()
+            .map(|(_, curve)| curve)
+            .chain(&self.silent)
+    }
+
+    /// Stops counting a silent anchor's silence as evidence.
+    pub fn ignore(&mut self, anchor: AnchorId) {
+        self.roles[anchor.index()] = Role::Ignored;
+    }
+
+    /// The anchors whose silence no longer counts.
+    pub fn ignored(&self) -> impl Iterator<Item = AnchorId> {
+        let roles = (0..=u16::MAX).map(AnchorId).zip(&self.roles);
+        roles.filter_map(|(anchor, role)| matches!(role, Role::Ignored).then_some(anchor))
+    }
+
+    /// How many anchors were heard.
+    pub fn heard(&self) -> usize {
+        self.heard.len()
+    }
+
+    /// The anchor's curve, if the window says anything about it.
+    pub fn of(&self, anchor: AnchorId) -> Option<Said<'_>> {
+        let (curve, number) = match self.roles[anchor.index()] {
+            Role::Heard(index) => (&self.heard[usize::from(index)].1, index.into()),
+            Role::Silent => (self.silent.as_ref()?, self.heard.len()),
+            Role::Ignored => return None,
+        };
+        Some(Said {
+            curve,
+            number,
+            heard: number < self.heard.len(),
+        })
+    }
+
+    /// The heard anchors, strongest first.
+    pub fn strongest(&self) -> Vec<AnchorId> {
+        let mut peaks: Vec<_> = self
+            .heard
+            .iter()
+            .map(|(anchor, curve)| (curve.peak, *anchor))
+            .collect();
+        peaks.sort_unstable_by(|a, b| b.cmp(a));
+        peaks.into_iter().map(|(_, anchor)| anchor).collect()
+    }
+}

@@ -1,0 +1,303 @@
+//! Fits every anchor's margin over the site, and the noise about it, to the survey.
+//!
+//! Margins are hidden: a link that was never or always heard gives only a bound. So the fit goes in
+//! rounds. Each link's margin is inferred from its counts and from what the *other* places predict
+//! for it; then path loss, kernel and noise are fitted to those margins.
+
+use nalgebra::{DMatrix, DVector};
+use rayon::prelude::*;
+
+use super::descent::minimise;
+use super::kriging::{Kriging, Patch};
+use super::noise::{Likelihood, Noise};
+use super::outcomes::Outcomes;
+use super::path_loss::{Measured, PathLoss};
+use super::places::Place;
+use crate::{AnchorId, Point};
+
+const ROUNDS: usize = 8;
+/// The rounds that also fit the kernel and the noise, which cost the most.
+const THOROUGH_ROUNDS: [usize; 3] = [1, 3, 6];
+/// The first round knows nothing of the site's gain.
+const FIRST_VARIANCE_DB2: f64 = 100.0;
+/// Keeps the counts in charge where they and the predictions agree too well.
+const LEAST_VARIANCE_DB2: f64 = 6.0;
+/// The kernel is fitted on this many neighbourhoods, with this many anchors in each.
+const PATCHES: usize = 12;
+const ANCHORS_PER_PATCH: usize = 10;
+/// The noise is fitted on about this many links of single windows.
+const NOISE_SAMPLES: usize = 3000;
+
+/// What is known of one link of one place.
+#[derive(Clone, Copy)]
+struct Estimate {
+    /// What the other places predict.
+    predicted_db: f64,
+    /// What the counts say, less the path loss.
+    residual_db: f64,
+    /// The share of the prediction's variance that the counts remove.
+    information: f64,
+}
+
+/// Every anchor's margin everywhere.
+pub struct Field<'a> {
+    places: &'a [Place<'a>],
+    /// For each link of each place.
+    estimates: Vec<Vec<Estimate>>,
+    pub path_loss: PathLoss,
+    pub kriging: Kriging,
+    pub noise: Noise,
+}
+
+impl<'a> Field<'a> {
+    pub fn fit(places: &'a [Place<'a>], anchors: &[Point]) -> Self {
+        let path_loss = PathLoss::usual(anchors);
+        let unknown = |place: &Place| -> Vec<Estimate> {
+            let estimate = |anchor| Estimate {
+                predicted_db: path_loss.margin_db(anchor, place.position),
+                residual_db: 0.0,
+                information: 0.0,
+            };
+            place
+                .links
+                .iter()
+                .map(|link| estimate(link.anchor))
+                .collect()
+        };
+        let mut field = Self {
+            places,
+            estimates: places.iter().map(unknown).collect(),
+            kriging: Kriging::new(places.iter().map(|place| place.position).collect()),
+            noise: Noise::default(),
+            path_loss,
+        };
+        if places.is_empty() {
+            return field;
+        }
+        let (mut variance_db2, mut weights) = (FIRST_VARIANCE_DB2, Vec::new());
+        for round in 0..ROUNDS {
+            let thorough = THOROUGH_ROUNDS.contains(&round);
+            variance_db2 = field.infer_margins(variance_db2).max(LEAST_VARIANCE_DB2);
+            if thorough {
+                field.kriging.fit_kernel(&field.patches());
+            }
+            if thorough || round == 0 {
+                weights = field.left_out_weights();
+            }
+            field.predict_left_out(&weights);
+            if thorough {
+                field.noise = field.fit_noise();
+            }
+        }
+        field
+    }
+
+    /// Infers each link's margin and refits the path loss. `variance_db2` is that of the margins
+    /// about their predictions; the next round's is returned.
+    fn infer_margins(&mut self, variance_db2: f64) -> f64 {
+        let likelihood = Likelihood::new(self.noise);
+        let (mut measured, mut margins_db) = (Vec::new(), Vec::new());
+        let (mut squares_db2, mut total_information) = (0.0, f64::EPSILON);
+        let places = self.places.iter().zip(&mut self.estimates);
+        for ((place, estimates), noisiness) in places.zip(&mut self.kriging.noisiness) {
+            let mut shifts_db = Vec::new();
+            for (link, estimate) in place.links.iter().zip(&mut *estimates) {
+                let (shift_db, left_db2) =
+                    likelihood.infer(link.outcomes, estimate.predicted_db, variance_db2);
+                estimate.information = (1.0 - left_db2 / variance_db2).clamp(0.02, 1.0);
+                squares_db2 += estimate.information * (shift_db * shift_db + left_db2);
+                total_information += estimate.information;
+                shifts_db.push(shift_db);
+            }
+            // Inference shrinks a margin towards its prediction, and kriging will shrink it again.
+            // So the first is undone, by the amount that suits the place's telling links.
+            let sum = |power| {
+                estimates
+                    .iter()
+                    .map(|link| link.information.powi(power))
+                    .sum::<f64>()
+            };
+            let usual_information = (sum(2) / sum(1)).max(0.2);
+            *noisiness = usual_information.recip();
+            for ((link, estimate), shift_db) in place.links.iter().zip(&*estimates).zip(shifts_db) {
+                margins_db.push(estimate.predicted_db + shift_db / usual_information);
+                measured.push(Measured {
+                    anchor: link.anchor,
+                    at: place.position,
+                    margin_db: estimate.predicted_db + shift_db / estimate.information.max(0.2),
+                    weight: estimate.information,
+                });
+            }
+        }
+        let usual_noisiness = self.kriging.noisiness.iter().sum::<f64>() / self.places.len() as f64;
+        self.kriging
+            .noisiness
+            .iter_mut()
+            .for_each(|noisiness| *noisiness /= usual_noisiness);
+
+        self.path_loss = PathLoss::fit(self.path_loss.anchors(), &measured);
+        let estimates = self.estimates.iter_mut().flatten();
+        for ((estimate, link), margin_db) in estimates.zip(measured).zip(margins_db) {
+            estimate.residual_db = margin_db - self.path_loss.margin_db(link.anchor, link.at);
+        }
+        squares_db2 / total_information
+    }
+
+    fn estimate(&self, place: usize, anchor: AnchorId) -> Option<&Estimate> {
+        let link = self.places[place]
+            .links
+            .binary_search_by_key(&anchor, |link| link.anchor);
+        Some(&self.estimates[place][link.ok()?])
+    }
+
+    /// The residuals of `anchors`, which are in order: a column for each, a row for each place.
+    pub fn residuals_db(&self, places: &[usize], anchors: &[AnchorId]) -> DMatrix<f64> {
+        let mut residuals_db = DMatrix::zeros(places.len(), anchors.len());
+        for (row, &place) in places.iter().enumerate() {
+            let mut links = self.places[place]
+                .links
+                .iter()
+                .zip(&self.estimates[place])
+                .peekable();
+            for (column, &anchor) in anchors.iter().enumerate() {
+                while links.next_if(|(link, _)| link.anchor < anchor).is_some() {}
+                if let Some((_, estimate)) = links.next_if(|(link, _)| link.anchor == anchor) {
+                    residuals_db[(row, column)] = estimate.residual_db;
+                }
+            }
+        }
+        residuals_db
+    }
+
+    /// The anchors that a place heard.
+    pub fn heard_at(&self, place: usize) -> impl Iterator<Item = AnchorId> {
+        let links = self.places[place].links.iter();
+        links
+            .filter(|link| !link.outcomes.is_silent())
+            .map(|link| link.anchor)
+    }
+
+    /// Neighbourhoods spread over the site, each with the anchors that it measured best.
+    fn patches(&self) -> Vec<Patch> {
+        let patch = |centre: &Place| {
+            let places = self.kriging.nearest(centre.position, |_| true);
+            let with_information = |anchor| {
+                let estimates = places
+                    .iter()
+                    .filter_map(|&place| self.estimate(place, anchor));
+                (
+                    estimates.map(|estimate| estimate.information).sum::<f64>(),
+                    anchor,
+                )
+            };
+            let mut ranked: Vec<_> = centre
+                .links
+                .iter()
+                .map(|link| with_information(link.anchor))
+                .collect();
+            ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+            let telling = ranked
+                .iter()
+                .take(ANCHORS_PER_PATCH)
+                .filter(|link| link.0 > 0.7 * ranked[0].0);
+            let mut anchors: Vec<_> = telling.map(|&(_, anchor)| anchor).collect();
+            anchors.sort();
+            Patch {
+                residuals_db: self.residuals_db(&places, &anchors),
+                places,
+            }
+        };
+        self.places
+            .iter()
+            .step_by(self.places.len().div_ceil(PATCHES))
+            .map(patch)
+            .collect()
+    }
+
+    /// For each place, the other places that predict it and their weights.
+    fn left_out_weights(&self) -> Vec<(Vec<usize>, DVector<f64>)> {
+        let weights = |(index, place): (usize, &Place)| {
+            let others = self.kriging.nearest(place.position, |other| other != index);
+            let neighbourhood = self.kriging.neighbourhood(others);
+            let weights = neighbourhood.weights(place.position);
+            (neighbourhood.places, weights)
+        };
+        self.places.par_iter().enumerate().map(weights).collect()
+    }
+
+    fn predict_left_out(&mut self, weights: &[(Vec<usize>, DVector<f64>)]) {
+        for (index, (place, (others, weights))) in self.places.iter().zip(weights).enumerate() {
+            let anchors: Vec<_> = place.links.iter().map(|link| link.anchor).collect();
+            let residuals_db = self.residuals_db(others, &anchors).tr_mul(weights);
+            let links = self.estimates[index]
+                .iter_mut()
+                .zip(anchors)
+                .zip(&residuals_db);
+            for ((estimate, anchor), residual_db) in links {
+                estimate.predicted_db =
+                    self.path_loss.margin_db(anchor, place.position) + residual_db;
+            }
+        }
+    }
+
+    /// The noise that makes single windows most likely, given what other places predict for them.
+    fn fit_noise(&self) -> Noise {
+        let links: usize = self.estimates.iter().map(Vec::len).sum();
+        let windows_per_place = NOISE_SAMPLES.div_ceil(links);
+        let places = self
+            .places
+            .iter()
+            .zip(&self.estimates)
+            .step_by(links.div_ceil(NOISE_SAMPLES));
+        let mut samples: Vec<(Outcomes, f64)> = Vec::new();
+        for (place, estimates) in places {
+            let windows = place
+                .samples
+                .iter()
+                .step_by(place.samples.len().div_ceil(windows_per_place));
+            for (_, hearing) in windows {
+                samples.extend(
+                    place
+                        .links
+                        .iter()
+                        .zip(estimates)
+                        .filter_map(|(link, estimate)| {
+                            let heard = hearing
+                                .heard
+                                .iter()
+                                .find(|(anchor, _)| *anchor == link.anchor);
+                            let outcomes =
+                                heard.map(|&(_, outcomes)| outcomes).or(hearing.others)?;
+                            Some((outcomes, estimate.predicted_db))
+                        }),
+                );
+            }
+        }
+        let noise = |[fading_db, symmetry, loss, window_db]: [f64; 4]| Noise {
+            fading_db,
+            symmetry,
+            loss,
+            window_db,
+        };
+        let cost = |settings| {
+            let likelihood = Likelihood::new(noise(settings));
+            let log_chance =
+                |&(outcomes, margin_db)| f64::from(likelihood.log_chance(outcomes, margin_db));
+            -samples.iter().map(log_chance).sum::<f64>()
+        };
+        let Noise {
+            fading_db,
+            symmetry,
+            loss,
+            window_db,
+        } = self.noise;
+        let limits = [(0.5, 10.0), (0.05, 2.0), (0.002, 0.8), (1.0, 15.0)];
+        let factors = [[1.2, 2.0, 2.0, 1.3], [1.06, 1.4, 1.2, 1.08]];
+        noise(minimise(
+            [fading_db, symmetry, loss, window_db],
+            limits,
+            &factors,
+            cost,
+        ))
+    }
+}

@@ -1,0 +1,165 @@
+//! The cells in which a tag may be, and how likely each is before anything is heard.
+
+use serde::{Deserialize, Serialize};
+
+use super::kriging::Kriging;
+use super::places::PointIndex;
+use crate::{Bounds, Point, Polygon, TrainError, quantile};
+
+/// Cells along each side of a tile.
+pub const TILE_SIDE: usize = 8;
+/// Cells in a tile.
+pub const TILE_CELLS: usize = TILE_SIDE * TILE_SIDE;
+
+/// Errors are about a seventh of the anchors' spacing at best, and cells need be no finer.
+const CELLS_PER_SPACING: f64 = 10.0;
+const CELL_RANGE_M: (f64, f64) = (0.1, 0.6);
+/// A larger site gets coarser cells, down to [`COARSEST_CELL_M`].
+const MOST_CELLS: f64 = 2e6;
+const COARSEST_CELL_M: f64 = 2.0;
+/// With no outline, the floor reaches this far beyond the survey.
+const SURVEY_BORDER_M: f64 = 0.25;
+/// How much less likely a tag is to be far from anywhere that was surveyed.
+const UNSURVEYED_ODDS: f64 = 0.001;
+/// A place vouches fully for this many spacings around it, and fades over as many again.
+const SURVEYED_SPACINGS: f64 = 0.5;
+
+/// Equal cells that fill a box.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Grid {
+    pub bounds: Bounds,
+    /// Cells along x and y.
+    cells: [usize; 2],
+}
+
+impl Grid {
+    /// Covers the outline, or else the anchors and the surveyed places.
+    pub fn covering(
+        outline: Option<&Polygon>,
+        anchors: &[Point],
+        places: &[Point],
+    ) -> Result<Self, TrainError> {
+        let surveyed =
+            Bounds::around(places.iter().copied()).map(|bounds| bounds.widened(SURVEY_BORDER_M));
+        let corners = surveyed
+            .into_iter()
+            .flat_map(|bounds| [bounds.min, bounds.max]);
+        let bounds = outline
+            .map(Polygon::bounds)
+            .or(Bounds::around(corners.chain(anchors.iter().copied())));
+        let mut bounds =
+            bounds.ok_or_else(|| TrainError::Unsuitable("the site has no anchors".into()))?;
+        if outline.is_none() && bounds.size().x_m.min(bounds.size().y_m) < 1.0 {
+            // Anchors along one corridor, or a single one.
+            bounds = bounds.widened(1.0);
+        }
+
+        let index = PointIndex::new(anchors.iter().copied());
+        let gap_m = |&anchor: &Point| Some(index.nearest(anchor).nth(1)?.1);
+        let spacing_m = quantile(
+            &mut anchors.iter().filter_map(gap_m).collect::<Vec<_>>(),
+            0.5,
+        );
+        let Point {
+            x_m: width_m,
+            y_m: height_m,
+        } = bounds.size();
+        let cell_m = (spacing_m.unwrap_or(f64::MAX) / CELLS_PER_SPACING)
+            .clamp(CELL_RANGE_M.0, CELL_RANGE_M.1)
+            .max((width_m * height_m / MOST_CELLS).sqrt())
+            .max(width_m.max(height_m) / MOST_CELLS.sqrt() / 10.0);
+        if cell_m > COARSEST_CELL_M {
+            return Err(TrainError::Unsuitable(format!(
+                "the site spans {width_m:.0} × {height_m:.0} m, from {} to {}, which is too large; \
+                 check that all positions are in metres",
+                bounds.min, bounds.max
+            )));
+        }
+        let cells = [width_m, height_m].map(|side_m| ((side_m / cell_m).round() as usize).max(1));
+        Ok(Self { bounds, cells })
+    }
+
+    /// A cell's width and height.
+    pub fn cell_size(&self) -> Point {
+        let size = self.bounds.size();
+        Point::new(
+            size.x_m / self.cells[0] as f64,
+            size.y_m / self.cells[1] as f64,
+        )
+    }
+
+    fn tiles_across(&self) -> usize {
+        self.cells[0].div_ceil(TILE_SIDE)
+    }
+
+    pub fn tiles(&self) -> usize {
+        self.tiles_across() * self.cells[1].div_ceil(TILE_SIDE)
+    }
+
+    /// The centre of a tile's cell, which for the last tiles may lie outside the bounds.
+    pub fn centre(&self, tile: usize, cell: usize) -> Point {
+        let column = tile % self.tiles_across() * TILE_SIDE + cell % TILE_SIDE;
+        let row = tile / self.tiles_across() * TILE_SIDE + cell / TILE_SIDE;
+        let size = self.cell_size();
+        self.bounds.min
+            + Point::new(
+                (column as f64 + 0.5) * size.x_m,
+                (row as f64 + 0.5) * size.y_m,
+            )
+    }
+
+    /// The tile and cell nearest to `point`.
+    pub fn find(&self, point: Point) -> (usize, usize) {
+        let (offset, size) = (point - self.bounds.min, self.cell_size());
+        let column = ((offset.x_m / size.x_m) as usize).min(self.cells[0] - 1);
+        let row = ((offset.y_m / size.y_m) as usize).min(self.cells[1] - 1);
+        (
+            row / TILE_SIDE * self.tiles_across() + column / TILE_SIDE,
+            row % TILE_SIDE * TILE_SIDE + column % TILE_SIDE,
+        )
+    }
+}
+
+/// Tags are inside the outline, and mostly where the survey went, to within its local spacing.
+pub struct Prior<'a> {
+    bounds: Bounds,
+    outline: Option<&'a Polygon>,
+    places: &'a PointIndex,
+    spacings_m: Vec<f64>,
+    cell_m: f64,
+}
+
+impl<'a> Prior<'a> {
+    pub fn new(grid: &Grid, outline: Option<&'a Polygon>, kriging: &'a Kriging) -> Self {
+        // The first is the place itself, and a corner of a square lattice has just two neighbours.
+        let spacing_m = |&place: &Point| {
+            kriging
+                .index
+                .nearest(place)
+                .nth(2)
+                .map_or(f64::MAX, |(_, gap_m)| gap_m)
+        };
+        Self {
+            bounds: grid.bounds,
+            outline,
+            places: &kriging.index,
+            spacings_m: kriging.positions.iter().map(spacing_m).collect(),
+            cell_m: grid.cell_size().x_m,
+        }
+    }
+
+    /// The log of the prior, at most 0, or `None` where no tag can be.
+    pub fn log_odds(&self, at: Point) -> Option<f64> {
+        // A cell that the outline only cuts stays, so that no narrow passage goes without.
+        let outside = |outline: &Polygon| outline.depth_m(at) < -0.5 * self.cell_m;
+        if self.bounds.confine(at) != at || self.outline.is_some_and(outside) {
+            return None;
+        }
+        let odds = |(place, distance_m): (usize, f64)| {
+            let beyond = (distance_m / self.spacings_m[place] - SURVEYED_SPACINGS).max(0.0);
+            (-0.5 * (beyond / SURVEYED_SPACINGS).powi(2)).exp()
+        };
+        let best = self.places.nearest(at).take(3).map(odds).reduce(f64::max);
+        Some(best.unwrap_or(1.0).max(UNSURVEYED_ODDS).ln())
+    }
+}

@@ -1,0 +1,173 @@
+//! The part of a margin that distance does not explain: a Gaussian process, solved locally.
+//!
+//! A prediction uses only the nearest places, so the cost grows in step with the site. All anchors
+//! share one kernel and one noise for each place, so they share the weights too.
+
+use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
+
+use super::descent::minimise;
+use super::places::PointIndex;
+use crate::Point;
+
+/// How many places inform a prediction.
+const NEIGHBOURS: usize = 40;
+/// The prior on the kernel's settings is log-normal, with this standard deviation.
+const PRIOR_SPREAD: f64 = 0.7;
+
+/// How the residuals at two places correlate.
+#[derive(Clone, Copy, Debug)]
+pub struct Kernel {
+    pub length_m: f64,
+    /// The noise of a usual place, as a share of the field's variance.
+    pub noise_ratio: f64,
+    /// From 0, for the exponential kernel of a field with sharp edges, to 1, for Matérn 3/2.
+    pub smoothness: f64,
+}
+
+impl Default for Kernel {
+    fn default() -> Self {
+        Self {
+            length_m: 2.0,
+            noise_ratio: 0.6,
+            smoothness: 0.8,
+        }
+    }
+}
+
+impl Kernel {
+    fn correlation(self, a: Point, b: Point) -> f64 {
+        let scaled = a.distance_m(b) * (1.0 + self.smoothness) / self.length_m;
+        (1.0 + self.smoothness * scaled) * (-scaled).exp()
+    }
+}
+
+/// The survey's places as the process sees them.
+pub struct Kriging {
+    pub kernel: Kernel,
+    pub positions: Vec<Point>,
+    /// Each place's noise variance, relative to the usual place's.
+    pub noisiness: Vec<f64>,
+    pub index: PointIndex,
+}
+
+/// Some places, ready to predict near them.
+pub struct Neighbourhood<'a> {
+    kriging: &'a Kriging,
+    pub places: Vec<usize>,
+    factor: Cholesky<f64, Dyn>,
+}
+
+/// A neighbourhood's places, and some anchors' residuals there: a row for each place.
+pub struct Patch {
+    pub places: Vec<usize>,
+    pub residuals_db: DMatrix<f64>,
+}
+
+impl Kriging {
+    pub fn new(positions: Vec<Point>) -> Self {
+        Self {
+            kernel: Kernel::default(),
+            noisiness: vec![1.0; positions.len()],
+            index: PointIndex::new(positions.iter().copied()),
+            positions,
+        }
+    }
+
+    /// The places nearest to `centre` among those that are `usable`.
+    pub fn nearest(&self, centre: Point, usable: impl Fn(usize) -> bool) -> Vec<usize> {
+        let places = self.index.nearest(centre).map(|(place, _)| place);
+        places
+            .filter(|&place| usable(place))
+            .take(NEIGHBOURS)
+            .collect()
+    }
+
+    pub fn neighbourhood(&self, places: Vec<usize>) -> Neighbourhood<'_> {
+        Neighbourhood {
+            kriging: self,
+            factor: self.factor(self.kernel, &places),
+            places,
+        }
+    }
+
+    fn factor(&self, kernel: Kernel, places: &[usize]) -> Cholesky<f64, Dyn> {
+        let lower = DMatrix::from_fn(places.len(), places.len(), |row, column| {
+            let (a, b) = (places[row], places[column]);
+            match row.cmp(&column) {
+                std::cmp::Ordering::Less => 0.0,
+                std::cmp::Ordering::Equal => 1.0 + kernel.noise_ratio * self.noisiness[a],
+                std::cmp::Ordering::Greater => {
+                    kernel.correlation(self.positions[a], self.positions[b])
+                }
+            }
+        });
+        // A correlation matrix with noise on its diagonal is positive definite.
+        Cholesky::new_unchecked(lower)
+    }
+
+    /// Chooses the kernel that makes the patches most likely, with the variance profiled out.
+    pub fn fit_kernel(&mut self, patches: &[Patch]) {
+        let rows: usize = patches.iter().map(|patch| patch.places.len()).sum();
+        // Patches overlap on a small site, and must not outweigh the prior for that.
+        let worth = (self.positions.len() as f64 / rows as f64).min(1.0);
+        let usual = Kernel::default();
+        let cost = |[length_m, noise_ratio, smoothness]: [f64; 3]| {
+            let kernel = Kernel {
+                length_m,
+                noise_ratio,
+                smoothness,
+            };
+            let (mut values, mut squares, mut log_determinants) = (0.0, f64::EPSILON, 0.0);
+            for Patch {
+                places,
+                residuals_db,
+            } in patches
+            {
+                let factor = self.factor(kernel, places);
+                values += residuals_db.len() as f64;
+                squares += factor
+                    .l_dirty()
+                    .solve_lower_triangular_unchecked(residuals_db)
+                    .norm_squared();
+                log_determinants += factor.ln_determinant() * residuals_db.ncols() as f64;
+            }
+            let off = |value: f64, usual: f64| ((value / usual).ln() / PRIOR_SPREAD).powi(2);
+            worth * (values * squares.ln() + log_determinants)
+                + off(length_m, usual.length_m)
+                + off(noise_ratio, usual.noise_ratio)
+        };
+        let start = [
+            self.kernel.length_m,
+            self.kernel.noise_ratio,
+            self.kernel.smoothness,
+        ];
+        let factors = [[1.5; 3], [1.2; 3]];
+        let [length_m, noise_ratio, smoothness] = minimise(
+            start,
+            [(0.3, 30.0), (0.03, 30.0), (0.1, 1.0)],
+            &factors,
+            cost,
+        );
+        self.kernel = Kernel {
+            length_m,
+            noise_ratio,
+            smoothness,
+        };
+    }
+}
+
+impl Neighbourhood<'_> {
+    /// The weight of each of [`Self::places`] in the prediction at `at`.
+    pub fn weights(&self, at: Point) -> DVector<f64> {
+        let Kriging {
+            kernel, positions, ..
+        } = self.kriging;
+        let correlations = self
+            .places
+            .iter()
+            .map(|&place| kernel.correlation(at, positions[place]));
+        let mut weights = DVector::from_iterator(self.places.len(), correlations);
+        self.factor.solve_mut(&mut weights);
+        weights
+    }
+}

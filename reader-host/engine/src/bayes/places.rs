@@ -1,0 +1,112 @@
+//! The survey, pooled into places. A place counts once however long the surveyor stayed.
+
+use std::collections::BTreeMap;
+
+use rstar::RTree;
+use rstar::primitives::GeomWithData;
+
+use super::outcomes::{Hearing, Outcomes};
+use crate::{AnchorId, Point, Readings, Sample};
+
+/// Samples in one square of this side are one place.
+const PLACE_M: f64 = 0.4;
+/// An anchor's silence is recorded this much further out than it was ever heard.
+const REACH_RATIO: f64 = 1.3;
+/// The silent anchors that a place keeps, nearest first.
+const MOST_SILENT_LINKS: usize = 64;
+
+/// All that one place heard of one anchor.
+pub struct Link {
+    pub anchor: AnchorId,
+    pub outcomes: Outcomes,
+}
+
+pub struct Place<'a> {
+    /// The mean of its samples' positions.
+    pub position: Point,
+    pub samples: Vec<(&'a Sample, Hearing)>,
+    /// In the anchors' order.
+    pub links: Vec<Link>,
+}
+
+/// Finds points near a point.
+pub struct PointIndex(RTree<GeomWithData<[f64; 2], usize>>);
+
+impl PointIndex {
+    pub fn new(points: impl Iterator<Item = Point>) -> Self {
+        let entry =
+            |(index, point): (usize, Point)| GeomWithData::new([point.x_m, point.y_m], index);
+        Self(RTree::bulk_load(points.enumerate().map(entry).collect()))
+    }
+
+    /// Every point's index and distance, nearest first.
+    pub fn nearest(&self, to: Point) -> impl Iterator<Item = (usize, f64)> {
+        let found = self
+            .0
+            .nearest_neighbor_iter_with_distance_2([to.x_m, to.y_m]);
+        found.map(|(entry, squared_m2)| (entry.data, squared_m2.sqrt()))
+    }
+}
+
+/// Pools the samples in which something was heard.
+pub fn pool<'a>(survey: &'a [Sample], anchors: &[Point]) -> Vec<Place<'a>> {
+    let mut by_square: BTreeMap<[i64; 2], Vec<(&Sample, Hearing)>> = BTreeMap::new();
+    let mut reach_m = vec![0.0; anchors.len()];
+    for sample in survey {
+        let Readings::Counts(window) = &sample.observation.readings else {
+            continue;
+        };
+        let (hearing, at) = (Hearing::of(window), sample.position);
+        for (anchor, _) in &hearing.heard {
+            let distance_m = anchors[anchor.index()].distance_m(at);
+            reach_m[anchor.index()] =
+                f64::max(reach_m[anchor.index()], REACH_RATIO * distance_m + 1.0);
+        }
+        if !hearing.heard.is_empty() {
+            let square = [at.x_m, at.y_m].map(|along_m| (along_m / PLACE_M).floor() as i64);
+            by_square.entry(square).or_default().push((sample, hearing));
+        }
+    }
+    let anchor_index = PointIndex::new(anchors.iter().copied());
+    let place = |samples: Vec<(&'a Sample, Hearing)>| {
+        let position =
+            Point::weighted_mean(samples.iter().map(|(sample, _)| (sample.position, 1.0)))?;
+        let nearby = anchor_index.nearest(position).take(MOST_SILENT_LINKS);
+        let in_reach = nearby.filter(|&(anchor, distance_m)| distance_m < reach_m[anchor]);
+        let links = links(
+            &samples,
+            in_reach.map(|(anchor, _)| AnchorId(anchor as u16)),
+        );
+        Some(Place {
+            position,
+            samples,
+            links,
+        })
+    };
+    by_square.into_values().filter_map(place).collect()
+}
+
+fn links(samples: &[(&Sample, Hearing)], in_reach: impl Iterator<Item = AnchorId>) -> Vec<Link> {
+    // Each anchor's outcomes when heard, and the silence that it is thereby spared.
+    let mut totals: BTreeMap<_, (Outcomes, f32)> =
+        in_reach.map(|id| (id, Default::default())).collect();
+    let mut silence = 0.0;
+    for (_, hearing) in samples {
+        let sent = hearing.others.map_or(0.0, Outcomes::sent);
+        silence += sent;
+        for &(anchor, outcomes) in &hearing.heard {
+            let (total, spared) = totals.entry(anchor).or_default();
+            total.add(outcomes);
+            *spared += sent;
+        }
+    }
+    let link = |(anchor, (mut outcomes, spared)): (_, (Outcomes, f32))| {
+        outcomes.add(Outcomes::silence((silence - spared).max(0.0)));
+        Link { anchor, outcomes }
+    };
+    totals
+        .into_iter()
+        .map(link)
+        .filter(|link| link.outcomes.sent() > 0.0)
+        .collect()
+}

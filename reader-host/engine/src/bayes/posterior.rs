@@ -1,0 +1,150 @@
+//! Weights on cells, and the fix that they give.
+
+use nalgebra::{Matrix2, Vector2};
+use wide::f32x8;
+
+use crate::Point;
+
+/// Steps towards the geometric median. Later ones move it by millimetres.
+const MEDIAN_STEPS: usize = 5;
+
+/// Eight cells side by side. Lengths are from [`Evidence::origin`].
+#[derive(Clone, Copy)]
+pub struct Row {
+    pub x_m: f32x8,
+    pub y_m: f32,
+    /// Tempered, and 0 in the best cell.
+    pub log_likelihood: f32x8,
+    pub log_prior: f32x8,
+    /// The tag's gain, were it in the cell.
+    pub gain_db: f32x8,
+}
+
+/// The cells that could have given one window.
+pub struct Evidence {
+    /// A point near the cells, which keeps their coordinates small enough for `f32`.
+    pub origin: Point,
+    pub cell_size: Point,
+    pub rows: Vec<Row>,
+    /// The tag's gain, were it in the best cell.
+    pub best_gain_db: f64,
+    /// How many nats even the best cell falls short of explaining every link.
+    pub misfit: f64,
+}
+
+/// The total of some weights, and their centre and spread.
+pub struct Moments {
+    pub mass: f64,
+    pub mean_m: Vector2<f64>,
+    pub covariance_m2: Matrix2<f64>,
+}
+
+/// A position, and the root mean square of the weights' distance from it.
+#[derive(Clone, Copy)]
+pub struct Estimate {
+    pub position: Point,
+    pub spread_m: f64,
+}
+
+/// `exp`, with what is too small to matter kept clear of subnormal numbers, which are slow.
+fn weight_of(log: f32x8) -> f32x8 {
+    log.fast_max(f32x8::splat(-60.0)).exp()
+}
+
+fn total(lanes: f32x8) -> f64 {
+    lanes.reduce_add().into()
+}
+
+impl Evidence {
+    pub fn new(origin: Point, cell_size: Point) -> Self {
+        Self {
+            origin,
+            cell_size,
+            rows: Vec::new(),
+            best_gain_db: 0.0,
+            misfit: 0.0,
+        }
+    }
+
+    /// The posterior from this window alone.
+    pub fn weights(&self) -> Vec<f32x8> {
+        let weight = |row: &Row| weight_of(row.log_likelihood + row.log_prior);
+        self.rows.iter().map(weight).collect()
+    }
+
+    /// The posterior given a Gaussian prediction, scaled to 1 at its centre, with the site's prior
+    /// raised to `prior_power`.
+    pub fn weights_near(
+        &self,
+        centre_m: Vector2<f64>,
+        precision: Matrix2<f64>,
+        prior_power: f64,
+    ) -> Vec<f32x8> {
+        let centre = Point::new(centre_m.x, centre_m.y) - self.origin;
+        let [[xx, xy], [_, yy]]: [[f32; 2]; 2] = (precision * -0.5).cast().into();
+        let weight = |row: &Row| {
+            let (dx_m, dy_m) = (row.x_m - centre.x_m as f32, row.y_m - centre.y_m as f32);
+            let log_density = dx_m * (dx_m * xx + 2.0 * xy * dy_m) + yy * dy_m * dy_m;
+            weight_of(log_density + row.log_likelihood + row.log_prior * prior_power as f32)
+        };
+        self.rows.iter().map(weight).collect()
+    }
+
+    pub fn moments(&self, weights: &[f32x8]) -> Moments {
+        let mut sums = [f32x8::ZERO; 6];
+        for (&Row { x_m, y_m, .. }, &weight) in self.rows.iter().zip(weights) {
+            let (by_x, by_y) = (weight * x_m, weight * y_m);
+            let terms = [weight, by_x, by_y, by_x * x_m, by_x * y_m, by_y * y_m];
+            sums = std::array::from_fn(|index| sums[index] + terms[index]);
+        }
+        let mass = total(sums[0]);
+        let [_, x, y, xx, xy, yy] = sums.map(|sum| total(sum) / mass);
+        let mean_m = Vector2::new(x, y);
+        Moments {
+            mass,
+            mean_m: mean_m + Vector2::new(self.origin.x_m, self.origin.y_m),
+            covariance_m2: Matrix2::new(xx, xy, xy, yy) - mean_m * mean_m.transpose(),
+        }
+    }
+
+    /// The mean of the tag's gain.
+    pub fn gain_db(&self, weights: &[f32x8]) -> f64 {
+        let (mut mass, mut sum) = (f32x8::ZERO, f32x8::ZERO);
+        for (row, &weight) in self.rows.iter().zip(weights) {
+            mass += weight;
+            sum += weight * row.gain_db;
+        }
+        total(sum) / total(mass)
+    }
+
+    /// The geometric median, which has the least expected error, by Weiszfeld's iteration.
+    pub fn estimate(&self, weights: &[f32x8]) -> Estimate {
+        let Moments {
+            mean_m,
+            covariance_m2,
+            ..
+        } = self.moments(weights);
+        let mean = Point::new(mean_m.x, mean_m.y);
+        let cell_m2 = self.cell_size.dot(self.cell_size);
+        // Cells have extent; as points, each would attract the median to its centre.
+        let softening_m2 = f32x8::splat((cell_m2 / 4.0) as f32);
+        let mut median = mean - self.origin;
+        for _ in 0..MEDIAN_STEPS {
+            let [mut mass, mut x, mut y] = [f32x8::ZERO; 3];
+            for (row, &weight) in self.rows.iter().zip(weights) {
+                let (dx_m, dy_m) = (row.x_m - median.x_m as f32, row.y_m - median.y_m as f32);
+                let pull = weight / (dx_m * dx_m + dy_m * dy_m + softening_m2).sqrt();
+                mass += pull;
+                x += pull * row.x_m;
+                y += pull * row.y_m;
+            }
+            median = Point::new(total(x), total(y)) * total(mass).recip();
+        }
+        let position = self.origin + median;
+        let variance_m2 = covariance_m2.trace().max(0.0) + cell_m2 / 12.0;
+        Estimate {
+            position,
+            spread_m: (variance_m2 + position.distance_m(mean).powi(2)).sqrt(),
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! Finds the cells that could have given a window, without looking at the rest of the site.
+//!
+//! Only tiles that hear the window's strongest anchors are candidates. Each gets an upper bound
+//! from its margins' ranges, and they are scored best first until no bound comes near the best cell.
+//!
+//! The tag's gain is unknown too. Each cell is scored at three gains at once, and takes the best
+//! gain on the parabola through them.
+
+use std::array;
+
+use wide::{f32x4, f32x8};
+
+use super::curves::{Curve, Curves, GAIN_STRIDE, Said, Shift};
+use super::gain::Gain;
+use super::grid::{TILE_CELLS, TILE_SIDE};
+use super::map::{RadioMap, Tile};
+use super::noise::{STEP_DB, STEPS, highest};
+use super::posterior::{Evidence, Row};
+
+/// Cells this many nats below the best one are dropped.
+const NEGLIGIBLE: f32 = 12.0;
+/// Links are not quite independent, so their evidence counts for this much.
+const TEMPER: f32 = 0.8;
+/// Candidates come from this many anchors, in case one has been moved.
+const LEADING_ANCHORS: usize = 2;
+/// The steps of gain that a tile's bound allows for.
+const GAIN_SLACK: usize = 2;
+/// The parabola holds this far. Near its end the search is repeated about the gain found.
+const STRIDE_DB: f64 = GAIN_STRIDE as f64 * STEP_DB;
+const MOST_REPEATS: usize = 4;
+
+/// What the window in `curves` says about where its tag is.
+pub fn search(map: &RadioMap, curves: &Curves, gain: Gain) -> Evidence {
+    let mut candidates: Vec<u32> = (curves.strongest().into_iter())
+        .map(|anchor| &map.tiles_by_anchor[anchor.index()])
+        .filter(|tiles| !tiles.is_empty())
+        .take(LEADING_ANCHORS)
+        .flatten()
+        .copied()
+        .collect();
+    candidates.sort();
+    candidates.dedup();
+    if candidates.is_empty() {
+        candidates.extend(0..map.tiles.len() as u32);
+    }
+    let search_about =
+        |gain_db| Search::new(map, curves, gain, Shift::nearest(gain_db)).among(&candidates);
+    // A gain that is hardly known may have several peaks, so it is tried from several starts.
+    let starts = (gain.spread_db() / STRIDE_DB - 0.5) as i32;
+    let (mut centre_db, mut evidence) = (gain.mean_db, search_about(gain.mean_db));
+    for start in (-starts..=starts).filter(|&start| start != 0) {
+        let start_db = gain.mean_db + 2.0 * STRIDE_DB * f64::from(start);
+        let other = search_about(start_db);
+        if other.misfit < evidence.misfit {
+            (centre_db, evidence) = (start_db, other);
+        }
+    }
+    for _ in 0..MOST_REPEATS {
+        if (evidence.best_gain_db - centre_db).abs() < 0.6 * STRIDE_DB {
+            break;
+        }
+        centre_db = evidence.best_gain_db;
+        evidence = search_about(centre_db);
+    }
+    evidence
+}
+
+struct Search<'a> {
+    map: &'a RadioMap,
+    curves: &'a Curves,
+    gain: Gain,
+    /// The middle one of the three gains.
+    shift: Shift,
+    /// Each curve at each of the map's margins, with a lane for each gain.
+    tables: Vec<[f32x4; STEPS]>,
+}
+
+impl<'a> Search<'a> {
+    fn new(map: &'a RadioMap, curves: &'a Curves, gain: Gain, shift: Shift) -> Self {
+        let table = |curve: &Curve| {
+            let [less, middle, more] = curve.around(shift);
+            array::from_fn(|step| f32x4::from_array([less[step], middle[step], more[step], 0.0]))
+        };
+        let tables = curves.all().map(table).collect();
+        Self {
+            map,
+            curves,
+            gain,
+            shift,
+            tables,
+        }
+    }
+
+    fn among(&self, candidates: &[u32]) -> Evidence {
+        // Scores start as if every heard anchor were inaudible, and each layer takes that back.
+        let heard = self.tables.iter().take(self.curves.heard());
+        let start: f32x4 = heard
+            .map(|table| table[usize::from(self.map.inaudible_step)])
+            .sum();
+        let bounded = |&tile: &u32| {
+            (
+                start.as_array()[1] + self.bound(&self.map.tiles[tile as usize]),
+                tile as usize,
+            )
+        };
+        let mut bounds: Vec<_> = candidates.iter().map(bounded).collect();
+        bounds.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
+
+        let mut evidence = Evidence::new(
+            self.map.grid.centre(bounds[0].1, 0),
+            self.map.grid.cell_size(),
+        );
+        let mut best = f32::MIN;
+        for (bound, tile) in bounds {
+            if bound < best - NEGLIGIBLE {
+                break;
+            }
+            for row in self.score(tile, start, &evidence) {
+                let posterior = row.log_likelihood + row.log_prior;
+                let most = highest(&[posterior]);
+                if most > best {
+                    let lane = posterior
+                        .to_array()
+                        .iter()
+                        .position(|&log| log == most)
+                        .unwrap_or_default();
+                    best = most;
+                    evidence.best_gain_db = row.gain_db.to_array()[lane].into();
+                    evidence.misfit = -f64::from(row.log_likelihood.to_array()[lane]);
+                }
+                if most > best - NEGLIGIBLE {
+                    evidence.rows.push(row);
+                }
+            }
+        }
+        evidence
+            .rows
+            .retain(|row| highest(&[row.log_likelihood + row.log_prior]) > best - NEGLIGIBLE);
+        for row in &mut evidence.rows {
+            row.log_likelihood = (row.log_likelihood + evidence.misfit as f32) * TEMPER;
+        }
+        evidence
+    }
+
+    fn bound(&self, tile: &Tile) -> f32 {
+        let mut bound = 0.0;
+        for layer in &tile.layers {
+            if let Some(Said { curve, heard, .. }) = self.curves.of(layer.anchor) {
+                bound += curve.best_within(layer.least, layer.most, GAIN_SLACK, self.shift);
+                if heard {
+                    bound -= curve.at(self.map.inaudible_step, self.shift);
+                }
+            }
+        }
+        bound
+    }
+
+    fn score(&self, index: usize, mut start: f32x4, evidence: &Evidence) -> [Row; TILE_SIDE] {
+        let tile = &self.map.tiles[index];
+        let mut scores = [f32x4::ZERO; TILE_CELLS];
+        for layer in &tile.layers {
+            let Some(Said { number, heard, .. }) = self.curves.of(layer.anchor) else {
+                continue;
+            };
+            let table = &self.tables[number];
+            if heard {
+                start -= table[usize::from(self.map.inaudible_step)];
+            }
+            for (score, &step) in scores.iter_mut().zip(layer.steps.as_flattened()) {
+                // The remainder changes nothing, and spares a bounds check in the hottest loop.
+                *score += table[usize::from(step) % STEPS];
+            }
+        }
+
+        let corner = self.map.grid.centre(index, 0) - evidence.origin;
+        let cell = evidence.cell_size;
+        let x_m = f32x8::from_array(array::from_fn(|column| {
+            (corner.x_m + column as f64 * cell.x_m) as f32
+        }));
+        array::from_fn(|row| {
+            let cells = &scores[row * TILE_SIDE..][..TILE_SIDE];
+            let by_gain = array::from_fn(|lane| {
+                f32x8::from_array(array::from_fn(|column| cells[column].as_array()[lane]))
+                    + start.as_array()[lane]
+            });
+            let (log_likelihood, gain_db) = self.at_best_gain(by_gain);
+            Row {
+                x_m,
+                y_m: (corner.y_m + row as f64 * cell.y_m) as f32,
+                log_likelihood,
+                log_prior: f32x8::from_array(tile.log_prior[row]),
+                gain_db,
+            }
+        })
+    }
+
+    /// The log-likelihood at the best gain, its prior included, and that gain.
+    fn at_best_gain(&self, by_gain: [f32x8; 3]) -> (f32x8, f32x8) {
+        let [less, middle, more] = array::from_fn(|lane| {
+            let gain_db = self.shift.gain_db() + (lane as f64 - 1.0) * STRIDE_DB;
+            by_gain[lane] - self.gain.surprise(gain_db) as f32
+        });
+        let (slope, bend) = ((more - less) * 0.5, middle + middle - less - more);
+        let strides = (slope / bend.fast_max(f32x8::splat(1e-3)))
+            .fast_min(f32x8::ONE)
+            .fast_max(-f32x8::ONE);
+        (
+            middle + strides * (slope - strides * bend * 0.5),
+            strides * STRIDE_DB as f32 + self.shift.gain_db() as f32,
+        )
+    }
+}

@@ -1,0 +1,48 @@
+//! How long a tag has been in one place, where the same fading and the same map error repeat.
+
+use super::posterior::Estimate;
+use crate::Point;
+
+/// A tag has left when it is this many spreads away, and at least [`NEW_PLACE_M`].
+const NEW_PLACE_SPREADS: f64 = 1.5;
+const NEW_PLACE_M: f64 = 1.0;
+/// A tag that only passes through a place has left it by now.
+const SETTLING_S: f64 = 10.0;
+
+pub struct Stay {
+    /// The mean of the fixes so far.
+    centre: Point,
+    /// The mean of the gains found so far.
+    pub gain_db: f64,
+    windows: f64,
+    lasted_s: f64,
+}
+
+impl Stay {
+    pub fn begin(position: Point, gain_db: f64) -> Self {
+        Self {
+            centre: position,
+            gain_db,
+            windows: 1.0,
+            lasted_s: 0.0,
+        }
+    }
+
+    /// Takes in the next fix. If the tag has left, a new stay begins and the old one is returned.
+    pub fn extend(&mut self, fix: Estimate, gain_db: f64, elapsed_s: f64) -> Option<Self> {
+        if self.centre.distance_m(fix.position) > NEW_PLACE_M.max(NEW_PLACE_SPREADS * fix.spread_m)
+        {
+            return Some(std::mem::replace(self, Self::begin(fix.position, gain_db)));
+        }
+        self.windows += 1.0;
+        self.lasted_s += elapsed_s;
+        self.centre = self.centre + (fix.position - self.centre) * self.windows.recip();
+        self.gain_db += (gain_db - self.gain_db) / self.windows;
+        None
+    }
+
+    /// From 0 on arrival towards 1 for a tag at rest.
+    pub fn settledness(&self) -> f64 {
+        -(-self.lasted_s / SETTLING_S).exp_m1()
+    }
+}
