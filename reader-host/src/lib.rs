@@ -3,6 +3,8 @@
 //! Data flows one way: bytes, frames, observations, fixes, zone events, outputs. [`files`] and
 //! [`devices`] both end at observations, so a replay and a live run share every later step.
 
+pub mod bench;
+pub mod boards;
 pub mod broker;
 pub mod commands;
 pub mod daemon;

@@ -55,6 +55,18 @@ impl Default for RadioConfig {
 }
 
 impl RadioConfig {
+    /// The settings that give `plan` however many references there are.
+    pub fn exactly(plan: &Plan) -> Self {
+        Self {
+            network: plan.network,
+            h0_ms: plan.window_ms,
+            slots: Some(plan.slots),
+            channels: Some(Channels::List(plan.channels.to_vec())),
+            uplink_channels: plan.uplink_channels,
+            frame_packets: Some(plan.frame_parts),
+        }
+    }
+
     /// The schedule for a site with `references` reference nodes.
     pub fn schedule(&self, references: usize) -> Result<Schedule, PlanError> {
         let channel_lists = match &self.channels {

@@ -3,12 +3,15 @@
 mod accuracy_table;
 mod check;
 mod compare;
+mod demo;
 mod evaluate;
 mod forward;
 mod history;
 mod locate;
+mod node;
 mod progress;
 mod run;
+mod sim;
 mod train;
 
 use anyhow::Result;
@@ -25,6 +28,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Demo(demo::Args),
+    Node(node::Args),
     Train(train::Args),
     Locate(locate::Args),
     Evaluate(evaluate::Args),
@@ -33,12 +38,16 @@ enum Command {
     Run(run::Args),
     History(history::Args),
     Forward(forward::Args),
+    Sim(sim::Args),
 }
 
 impl Cli {
     /// Carries out the command.
     pub fn run(self) -> Result<()> {
         match self.command {
+            Command::Demo(args) => demo::run(args),
+            Command::Node(args) => node::run(args),
+            Command::Sim(args) => sim::run(args),
             Command::Train(args) => train::run(args),
             Command::Locate(args) => locate::run(args),
             Command::Evaluate(args) => evaluate::run(args),

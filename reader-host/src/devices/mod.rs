@@ -1,5 +1,7 @@
 //! From the bytes of serial ports to observations. Decoders do no I/O and read no clock.
 
+pub mod nrf24;
+
 use std::collections::HashMap;
 
 use anyhow::{Result, bail};
@@ -36,8 +38,11 @@ impl Device {
     }
 
     /// A decoder for any number of ports with this device.
-    pub fn decoder(self, _setup: &Setup) -> Result<Box<dyn Decoder>> {
-        bail!("there is no decoder for {self:?}")
+    pub fn decoder(self, setup: &Setup) -> Result<Box<dyn Decoder>> {
+        match self {
+            Self::Nrf24 => Ok(Box::new(nrf24::Nrf24::new(setup))),
+            _ => bail!("there is no decoder for {self:?}"),
+        }
     }
 }
 
@@ -128,4 +133,9 @@ pub trait Decoder: Send {
 
     /// What `port` has carried so far.
     fn counters(&self, port: PortId) -> Counters;
+
+    /// Why the device at `port` can hear no tag at present, although it is understood.
+    fn outage(&self, _port: PortId) -> Option<&str> {
+        None
+    }
 }

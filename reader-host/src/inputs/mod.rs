@@ -238,6 +238,7 @@ impl Intake {
                 }
                 Signal::Bytes(bytes) if monitor.is_open() => {
                     self.decoder.receive(id, &bytes, now_s, &mut found);
+                    monitor.set_outage(self.decoder.outage(id));
                     monitor.carried(bytes.len(), self.decoder.counters(id), now);
                 }
                 Signal::Bytes(_) => {}

@@ -64,6 +64,7 @@ pub(super) struct Monitor {
     state: InputState,
     advice: Option<String>,
     notice: Option<String>,
+    outage: Option<String>,
     bytes: u64,
     counters: Counters,
     understood: Option<Moment>,
@@ -81,6 +82,7 @@ impl Monitor {
             state: InputState::Starting,
             advice: None,
             notice: None,
+            outage: None,
             bytes: 0,
             counters: Counters::default(),
             understood: None,
@@ -110,6 +112,10 @@ impl Monitor {
         self.counters = Counters::default();
     }
 
+    pub fn set_outage(&mut self, advice: Option<&str>) {
+        self.outage = advice.map(str::to_owned);
+    }
+
     /// `counters` are the decoder's, after it has taken these bytes.
     pub fn carried(&mut self, bytes: usize, counters: Counters, now: Moment) {
         let understood = |counters: Counters| counters.accepted + counters.repeated;
@@ -118,7 +124,10 @@ impl Monitor {
             if self.state == InputState::WrongProtocol {
                 self.notice = None;
             }
-            self.enter(InputState::Working, None);
+            match self.outage.clone() {
+                Some(advice) => self.enter(InputState::Failed, Some(&advice)),
+                None => self.enter(InputState::Working, None),
+            }
         } else {
             self.garbled_since.get_or_insert(now.uptime);
         }

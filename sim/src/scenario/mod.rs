@@ -284,6 +284,14 @@ impl Scenario {
         self.receivers.iter().copied().chain(grid).collect()
     }
 
+    /// How many observations the survey and the test set have together.
+    pub fn sample_count(&self) -> usize {
+        let (survey, test) = (&self.survey, &self.test);
+        cell_centres(self.size_m, survey.spacing_m).count() * survey.windows
+            + test.resting_tags * test.resting_windows
+            + test.walking_tags * test.walking_windows
+    }
+
     fn grid(&self, spacing_m: Option<f64>) -> impl Iterator<Item = Point> {
         spacing_m
             .into_iter()

@@ -1,0 +1,74 @@
+//! A simulated nRF24 network behind one port.
+
+use anyhow::{Result, ensure};
+use plils_protocol::link::{Deframer, Message, ToReader};
+use plils_protocol::settings::RoleKind;
+use plils_sim::network::BoardId;
+use plils_sim::{Network, Point, Room};
+
+use super::Bench;
+
+/// The port is the first receiver's. What the others hear is passed on through it too.
+pub struct Nrf24Bench {
+    network: Network,
+    first_receiver: BoardId,
+    first_target: BoardId,
+}
+
+impl Nrf24Bench {
+    /// Switches on the boards of `room`.
+    pub fn new(room: &Room) -> Result<Self> {
+        let network = Network::new(room)?;
+        let receivers = network.boards_of(RoleKind::Receiver);
+        ensure!(
+            !receivers.is_empty(),
+            "scenario {} has no `receivers`",
+            room.scenario().name
+        );
+        Ok(Self {
+            first_receiver: receivers.start,
+            first_target: network.boards_of(RoleKind::Target).start,
+            network,
+        })
+    }
+
+    /// Where each tag was in the middle of the counting that a frame sent now would report.
+    pub fn truths(&self) -> impl Iterator<Item = (String, Point)> {
+        let schedule = self.network.room().schedule();
+        let counted_ms = u32::from(schedule.counted_sweeps()) * schedule.plan().sweep_ticks();
+        let time_s = self.network.time_s() - f64::from(counted_ms) / 2000.0;
+        let targets = self.network.boards_of(RoleKind::Target).enumerate();
+        targets
+            .map(move |(index, board)| (self.tag_id(index), self.network.position(board, time_s)))
+    }
+}
+
+impl Bench for Nrf24Bench {
+    fn advance(&mut self, seconds: f64) -> Vec<u8> {
+        self.network.run_until(self.network.time_s() + seconds);
+        let mut bytes = self.network.read(self.first_receiver);
+        for board in self.network.boards_of(RoleKind::Receiver).skip(1) {
+            let mut deframer = Deframer::default();
+            let messages = self
+                .network
+                .read(board)
+                .into_iter()
+                .filter_map(|byte| deframer.push(byte)?.ok());
+            let heard = messages.filter(|message| !matches!(message, ToReader::Status(_)));
+            bytes.extend(heard.flat_map(|message| message.encode()));
+        }
+        bytes
+    }
+
+    fn write(&mut self, bytes: &[u8]) {
+        self.network.write(self.first_receiver, bytes);
+    }
+
+    fn put(&mut self, index: usize, at: Point) {
+        self.network.put(self.first_target + index, at);
+    }
+
+    fn tag_id(&self, index: usize) -> String {
+        (index + 1).to_string()
+    }
+}

@@ -1,0 +1,142 @@
+//! `plils demo`
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::thread;
+
+use anyhow::{Result, anyhow};
+use plils_engine::Variant;
+use plils_sim::{Room, Scenario};
+use tokio::sync::broadcast::Receiver;
+use tokio::sync::broadcast::error::RecvError;
+
+use super::progress;
+use crate::bench::site_folder::SiteFolder;
+use crate::bench::{Bench, Nrf24Bench, Pacer};
+use crate::daemon::{Daemon, Deployment, FixReport, Outputs, Overrides, Reader, Update};
+use crate::files::Site;
+use crate::inputs::{Line, Signal};
+use crate::simulated;
+use crate::training::Survey;
+
+const SCENARIO: &str = "paper-room";
+const SEED: u64 = 0;
+/// Windows in each cell. A third of the paper's survey is as good here, and starts sooner.
+const SURVEY_WINDOWS: usize = 20;
+/// The boards have been on for this long when the reader starts, so that fixes come at once.
+const HEAD_START_S: f64 = 4.9;
+
+/// Watch tags being located in a simulated room; needs no hardware and no files
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  plils demo                       then open the address that it prints
+  plils demo --seconds 10 --json")]
+pub struct Args {
+    /// Stop after this many seconds [default: at Ctrl-C]
+    #[arg(long, value_name = "N")]
+    seconds: Option<u32>,
+    #[command(flatten)]
+    outputs: Outputs,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let mut scenario = Scenario::built_in(SCENARIO)?;
+    scenario.survey.windows = SURVEY_WINDOWS;
+    let room = Room::new(&scenario, SEED)?;
+    let folder = tempfile::Builder::new().prefix("plils-demo-").tempdir()?;
+    survey_and_train(&room, folder.path())?;
+
+    let overrides = Overrides {
+        memory_inputs: vec!["simulator".to_owned()],
+        ..Overrides::default()
+    };
+    let mut daemon = Daemon::start(Deployment::load(folder.path(), overrides)?, &args.outputs)?;
+    let (reader, line) = (daemon.reader.clone(), daemon.lines.remove(0));
+    let printer = (!args.outputs.json).then(|| {
+        let (reader, updates) = (reader.clone(), reader.updates());
+        thread::spawn(move || print_fixes(&reader, updates).inspect_err(|_| reader.stop()))
+    });
+    let seconds = args.seconds.map_or(f64::INFINITY, f64::from);
+    let simulator = thread::spawn(move || {
+        let outcome = simulate(&room, &reader, &line, seconds);
+        reader.stop();
+        outcome
+    });
+    daemon.wait()?;
+    for thread in printer.into_iter().chain([simulator]) {
+        thread
+            .join()
+            .map_err(|_| anyhow!("the demo stopped on an internal error"))??;
+    }
+    Ok(())
+}
+
+/// What a user would do with `plils sim --out` and `plils train`.
+fn survey_and_train(room: &Room, folder: &Path) -> Result<()> {
+    let files = SiteFolder {
+        test: Box::new(std::iter::empty()),
+        ..SiteFolder::of_room(room)?
+    };
+    files.write(folder, || ())?;
+    let site = Site::open(folder)?;
+    let survey = Survey::read(&site)?;
+    let method = survey.default_method();
+    let bar = progress::share_bar(format!("training {method} on a simulated survey"));
+    let trained = survey.train(method, &Variant::default(), SEED, &bar)?;
+    trained.model.write(&site.path(Site::MODEL))
+}
+
+/// Runs the boards' firmware in real time, and hands the receiver's bytes to the reader.
+fn simulate(room: &Room, reader: &Reader, line: &Line, seconds: f64) -> Result<()> {
+    let mut bench = Nrf24Bench::new(room)?;
+    bench.advance(HEAD_START_S);
+    let (mut pacer, mut elapsed_s) = (Pacer::new(1.0), 0.0);
+    while elapsed_s < seconds && !reader.is_stopping() {
+        let step_s = pacer.step_s();
+        elapsed_s += step_s;
+        let bytes = bench.advance(step_s);
+        if !bytes.is_empty() {
+            for (tag, at) in bench.truths() {
+                reader.set_truth(tag.into(), simulated::point(at));
+            }
+            line.report(Signal::Bytes(bytes));
+        }
+    }
+    Ok(())
+}
+
+fn print_fixes(reader: &Reader, mut updates: Receiver<Update>) -> Result<()> {
+    let mut out = io::stdout();
+    let (mut total_m, mut fixes) = (0.0, 0_u32);
+    writeln!(
+        out,
+        "tag       located at      truly at        error   mean so far"
+    )?;
+    loop {
+        let fix = match updates.blocking_recv() {
+            Ok(Update::Fix(fix)) => fix,
+            Ok(Update::End) | Err(RecvError::Closed) => return Ok(()),
+            Ok(_) | Err(RecvError::Lagged(_)) => continue,
+        };
+        let name = reader
+            .deployment()
+            .tag_name(&fix.tag)
+            .unwrap_or(&fix.tag)
+            .to_owned();
+        let Some([x_m, y_m, true_x_m, true_y_m]) = coordinates_m(&fix) else {
+            writeln!(out, "{name:8}  no fix: {}", fix.status)?;
+            continue;
+        };
+        let error_m = (x_m - true_x_m).hypot(y_m - true_y_m);
+        (total_m, fixes) = (total_m + error_m, fixes + 1);
+        let mean_m = total_m / f64::from(fixes);
+        writeln!(
+            out,
+            "{name:8}  ({x_m:5.2}, {y_m:5.2})  ({true_x_m:5.2}, {true_y_m:5.2})  {error_m:.2} m  {mean_m:.2} m"
+        )?;
+    }
+}
+
+fn coordinates_m(fix: &FixReport) -> Option<[f64; 4]> {
+    Some([fix.place.x_m?, fix.place.y_m?, fix.true_x_m?, fix.true_y_m?])
+}

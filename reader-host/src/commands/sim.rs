@@ -1,0 +1,122 @@
+//! `plils sim`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use plils_sim::{Room, Scenario};
+
+use super::progress;
+use crate::bench::site_folder::SiteFolder;
+use crate::bench::{Bench, Nrf24Bench};
+
+const SPEEDS: std::ops::RangeInclusive<f64> = 0.01..=1000.0;
+
+/// Simulate a site: write its survey, or stand in for its hardware
+#[derive(clap::Args)]
+#[command(
+    group = clap::ArgGroup::new("output").required(true).multiple(true),
+    after_help = "Examples:
+  plils sim paper-room --out room
+  plils sim paper-room --pty room.tty      then: plils run room --port room.tty
+
+With --pty, a line `move TAG X Y` on standard input carries a tag to that place."
+)]
+pub struct Args {
+    /// A TOML file, or one of paper-room, paper-lab, flat, hall and warehouse
+    scenario: String,
+    /// The same seed gives the same room, with --out and with --pty
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Write a site folder with anchors.csv, site.toml, survey.csv and test.csv
+    #[arg(long, value_name = "SITE", group = "output")]
+    out: Option<PathBuf>,
+    /// Serve a receiver's bytes on a pseudo-terminal, and make this link to it
+    #[arg(long, value_name = "LINK", group = "output")]
+    pty: Option<PathBuf>,
+    /// Simulated seconds in each real second
+    #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = speed, requires = "pty")]
+    speed: f64,
+}
+
+fn speed(text: &str) -> Result<f64, String> {
+    let speed = text.parse().ok().filter(|speed| SPEEDS.contains(speed));
+    speed.ok_or(format!(
+        "expected a number from {} to {}",
+        SPEEDS.start(),
+        SPEEDS.end()
+    ))
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let scenario = Scenario::load(&args.scenario)?;
+    let room = Room::new(&scenario, args.seed)?;
+    if let Some(folder) = &args.out {
+        write_site(SiteFolder::of_room(&room)?, &scenario, folder)?;
+    }
+    if let Some(link) = &args.pty {
+        serve(&mut Nrf24Bench::new(&room)?, &scenario, link, args.speed)?;
+    }
+    Ok(())
+}
+
+fn write_site(site: SiteFolder, scenario: &Scenario, folder: &Path) -> Result<()> {
+    let (anchors, samples) = (site.anchors.len(), scenario.sample_count());
+    let bar = progress::bar(format!("simulating {}", scenario.name), samples);
+    site.write(folder, || bar.inc(1))?;
+    drop(bar);
+    eprintln!(
+        "Wrote {}: {anchors} anchors, a simulated survey and a test set",
+        folder.display()
+    );
+    Ok(())
+}
+
+#[cfg(unix)]
+fn serve(bench: &mut dyn Bench, scenario: &Scenario, link: &Path, speed: f64) -> Result<()> {
+    use std::sync::mpsc;
+    use std::thread;
+
+    use nix::sys::signal::{SigSet, Signal};
+
+    use crate::bench::pty::Pty;
+    use crate::bench::{Pacer, obey};
+
+    // Waited for rather than fatal, so that the link is removed. Later threads inherit the mask.
+    let endings = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM]);
+    endings.thread_block()?;
+    let ending = thread::spawn(move || endings.wait());
+    let mut pty = Pty::create(link)?;
+    let (sender, lines) = mpsc::sync_channel(64);
+    thread::spawn(move || {
+        // Reading a terminal would stop a background job. With this blocked, the read just fails.
+        _ = SigSet::from_iter([Signal::SIGTTIN]).thread_block();
+        let mut lines = std::io::stdin().lines().map_while(Result::ok);
+        lines.try_for_each(|line| sender.send(line))
+    });
+    eprintln!(
+        "Serving {} on {}; Ctrl-C stops it",
+        scenario.name,
+        link.display()
+    );
+
+    let mut pacer = Pacer::new(speed);
+    while !ending.is_finished() {
+        for line in lines.try_iter().filter(|line| !line.trim().is_empty()) {
+            match obey(bench, scenario, &line) {
+                Ok(done) => eprintln!("{done}"),
+                Err(error) => eprintln!("error: {error}"),
+            }
+        }
+        let request = pty.receive();
+        if !request.is_empty() {
+            bench.write(&request);
+        }
+        pty.send(bench.advance(pacer.step_s()));
+    }
+    Ok(())
+}
+
+#[cfg(not(unix))]
+fn serve(_: &mut dyn Bench, _: &Scenario, _: &Path, _: f64) -> Result<()> {
+    anyhow::bail!("--pty needs Linux or macOS; `plils demo` runs anywhere")
+}
