@@ -96,6 +96,11 @@ impl<R: Role, W: Wiring, F: Flash> Device<R, W, F> {
         self.node.wants_interrupts()
     }
 
+    /// Whether the radio is powered down. Waking a millisecond late then does no harm.
+    pub fn is_radio_off(&self) -> bool {
+        self.node.is_radio_off()
+    }
+
     /// Whether the status LED should be on.
     pub fn is_lit(&self) -> bool {
         self.lit

@@ -88,6 +88,11 @@ impl<R: Role, W: Wiring> Node<R, W> {
         self.phase == Phase::Running
     }
 
+    /// Whether the radio is powered down. Waking a millisecond late then does no harm.
+    pub fn is_radio_off(&self) -> bool {
+        self.radio.is_off()
+    }
+
     /// What the node is doing.
     pub fn activity(&self) -> Activity {
         match (self.health, &self.role) {

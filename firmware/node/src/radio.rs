@@ -148,6 +148,10 @@ impl<W: Wiring> Radio<W> {
         self.set_mode(ASLEEP)
     }
 
+    pub(crate) fn is_off(&self) -> bool {
+        self.config == ASLEEP
+    }
+
     pub(crate) fn stand_by(&mut self) -> Result<(), RadioFault> {
         self.set_mode(AWAKE)
     }

@@ -178,7 +178,7 @@ impl Notices {
         }
         if !silent.is_empty() {
             let text = format!(
-                "the roll call at receiver {receiver} lacks {}: switched off, or split from the network by walls",
+                "the roll call at receiver {receiver} lacks {}: switched off, set up differently, or split from the network by walls",
                 self.list(&silent)
             );
             self.say(port, text, now_s);

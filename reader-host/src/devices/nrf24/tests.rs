@@ -211,12 +211,15 @@ fn twins_and_odd_settings_are_reported() {
     for (board, twin) in twins {
         trial.reconfigure(board, |settings| settings.identity = twin);
     }
-    trial.reconfigure(2, |settings| settings.plan.window_ms = 2000);
     reader.follow(&mut trial, 30);
+    assert_eq!(reader.decoder.outage(A), None);
+    trial.reconfigure(tag - 1, |settings| settings.plan.window_ms = 2000);
+    reader.follow(&mut trial, 10);
+    assert!(reader.decoder.outage(A).unwrap().contains("not the site's"));
     trial.network.set_fault(tag - 1, Some(Fault::Unplugged));
     reader.follow(&mut trial, 2);
     let notices = reader.notices();
-    for expected in ["as the reference of R1;", "as tag 1;", "R3 has other slots"] {
+    for expected in ["as the reference of R1;", "as tag 1;", "has other slots"] {
         assert!(notices.contains(expected), "{expected}: {notices}");
     }
     assert!(
