@@ -128,6 +128,9 @@ impl Deployment {
             .mqtt
             .as_ref()
             .map(|mqtt| Broker::of_site(&site.folder, mqtt));
+        if device == Device::Nrf24 {
+            site.schedule()?;
+        }
         let path = model_path(&site, &overrides);
         let layout = match &trained {
             Some(file) if site.anchors.is_empty() => file.model.layout().clone(),

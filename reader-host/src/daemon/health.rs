@@ -98,18 +98,10 @@ impl Reader {
 
         let live = self.live.lock();
         let anchors = live.anchors.health(now.uptime);
-        problems.extend(live.inputs.iter().filter_map(|input| {
-            let advice = input.advice.as_ref()?;
-            let advice = input
-                .notice
-                .as_ref()
-                .filter(|_| input.state == InputState::WrongProtocol)
-                .unwrap_or(advice);
-            Some(problem(
-                Part::Input,
-                format!("input {}: {advice}", input.name),
-            ))
-        }));
+        for input in &live.inputs {
+            let of_input = |text| problem(Part::Input, format!("input {}: {text}", input.name));
+            problems.extend(input.advice.iter().chain(&input.notices).map(of_input));
+        }
         let silent = anchors
             .iter()
             .filter(|anchor| anchor.state == AnchorState::Silent);

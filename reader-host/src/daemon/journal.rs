@@ -216,7 +216,11 @@ impl Journal {
     /// The open history, or `None` if none is wanted.
     fn open(&mut self) -> Result<Option<&mut History>, HistoryError> {
         if let (None, Some(path)) = (&self.history, self.reader.history_path()) {
-            let history = History::create(&path)?;
+            let mut history = History::create(&path)?;
+            if history.newest_event_id()? == 0 {
+                let published = *self.reader.events.newest().borrow();
+                history.append(&[Record::Gap(published)])?;
+            }
             self.foreign_writes = history.foreign_writes()?;
             self.history = Some(history);
         }
@@ -269,16 +273,21 @@ impl Journal {
 /// Drops the fixes, and the oldest events beyond `most_events` in exchange for a mark of the gap.
 /// Gives the number dropped.
 fn shed(unsaved: &mut Vec<Record>, most_events: usize) -> u64 {
-    let before = unsaved.len();
-    unsaved.retain(|record| !matches!(record, Record::Fix { .. }));
-    let surplus = unsaved.len().saturating_sub(most_events + 1);
-    if let Some(id) = unsaved
-        .get(surplus)
-        .and_then(Record::event)
-        .map(|event| event.id)
-        .filter(|_| surplus > 0)
-    {
-        unsaved.splice(..=surplus, [Record::Gap(id)]);
-    }
-    (before - unsaved.len()) as u64
+    let fixes = unsaved
+        .extract_if(.., |record| matches!(record, Record::Fix { .. }))
+        .count();
+    let ids = unsaved
+        .iter()
+        .filter_map(Record::event)
+        .map(|event| event.id);
+    let Some(last_lost) = ids.rev().nth(most_events) else {
+        return fixes as u64;
+    };
+    let is_lost = |record: &mut Record| record.event().is_none_or(|event| event.id <= last_lost);
+    let events = unsaved
+        .extract_if(.., is_lost)
+        .filter(|record| record.event().is_some())
+        .count();
+    unsaved.insert(0, Record::Gap(last_lost));
+    (fixes + events) as u64
 }

@@ -89,7 +89,7 @@ impl Daemon {
         let recorder = outputs.record.as_deref().map(record).transpose()?;
 
         let claim = Claim::take(&deployment.site.folder, address);
-        let reader = Arc::new(Reader::new(deployment, claim.history_path()));
+        let reader = Arc::new(Reader::new(deployment, address, claim.history_path()));
         if let Some(rival) = claim.rival() {
             reader.set_problem(
                 Part::History,

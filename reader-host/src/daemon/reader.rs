@@ -1,6 +1,7 @@
 //! The state that the daemon's threads and tasks share.
 
 use std::collections::{BTreeMap, HashMap};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -86,6 +87,7 @@ pub struct Reader {
     pub(super) journal: journal::Queue,
     pub(super) events: EventLog,
     pub(super) problems: Mutex<BTreeMap<Part, String>>,
+    address: SocketAddr,
     history_path: Option<PathBuf>,
     deployment: watch::Sender<Arc<Deployment>>,
     reloading: Mutex<()>,
@@ -95,7 +97,11 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub(super) fn new(deployment: Deployment, history_path: Option<PathBuf>) -> Self {
+    pub(super) fn new(
+        deployment: Deployment,
+        address: SocketAddr,
+        history_path: Option<PathBuf>,
+    ) -> Self {
         let config = &deployment.site.config;
         let live = Live {
             tags: Tags::new(config.zones.clone(), config.presence.timeouts()),
@@ -111,6 +117,7 @@ impl Reader {
             journal: journal::Queue::default(),
             events: EventLog::default(),
             problems: Mutex::default(),
+            address,
             history_path,
             deployment: watch::Sender::new(Arc::new(deployment)),
             reloading: Mutex::default(),
@@ -136,7 +143,10 @@ impl Reader {
     /// site stays. It blocks while a model loads.
     pub fn reload(&self) -> Result<()> {
         let _one_at_a_time = self.reloading.lock();
-        let fresh = self.deployment().reload();
+        let fresh = self.deployment().reload().and_then(|fresh| {
+            super::http::check_access(Some(self.address), &fresh.site.config.http)?;
+            Ok(fresh)
+        });
         let complaint = |error| format!("{error:#}; the previous site stays in use");
         self.set_problem(Part::Site, fresh.as_ref().err().map(complaint));
         let fresh = fresh?;

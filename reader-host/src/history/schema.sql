@@ -34,13 +34,24 @@ CREATE TABLE events (
 
 -- From an entry to its exit. `left_ms` is NULL while the tag is still inside.
 CREATE TABLE visits (
-    id         INTEGER PRIMARY KEY,
     tag        TEXT NOT NULL,
     zone       TEXT NOT NULL,
     entered_ms INTEGER NOT NULL,
     left_ms    INTEGER
 ) STRICT;
 CREATE UNIQUE INDEX open_visits ON visits (tag, zone) WHERE left_ms IS NULL;
+CREATE INDEX closed_visits ON visits (left_ms) WHERE left_ms IS NOT NULL;
+
+-- A tag keeps its zones while the reader is off or blind, but nobody knows that it was there. No tag
+-- reports more rarely than every ten minutes, so a longer gap in its fixes splits its visits.
+CREATE TRIGGER unwatched_time AFTER UPDATE OF time_ms ON tags
+WHEN new.time_ms - old.time_ms > 15 * 60 * 1000
+BEGIN
+    INSERT INTO visits (tag, zone, entered_ms, left_ms)
+        SELECT tag, zone, entered_ms, max(entered_ms, old.time_ms) FROM visits
+        WHERE tag = new.name AND left_ms IS NULL;
+    UPDATE visits SET entered_ms = new.time_ms WHERE tag = new.name AND left_ms IS NULL;
+END;
 
 -- One row. Every event with an id above `complete_after` is in `events`, unless its tag was erased.
 CREATE TABLE event_ids (

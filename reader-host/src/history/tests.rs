@@ -113,6 +113,21 @@ fn dwell_ends_at_the_last_fix_and_is_clipped_to_the_question() {
 }
 
 #[test]
+fn a_week_with_the_reader_off_is_not_time_in_a_zone() {
+    let mut records = two_visits("a", 1);
+    records.extend([fix("a", 7 * DAY_S), fix("a", 7 * DAY_S + 5)]);
+    let (_folder, history) = history(&records);
+    assert_eq!(
+        history.dwell(&Filter::default(), 9).unwrap()[0].time_s,
+        35.0
+    );
+    assert_eq!(
+        history.last_known(None, 9).unwrap()[0].zones,
+        ["dock".into()]
+    );
+}
+
+#[test]
 fn retention_takes_the_old_and_tells_of_the_gap_but_ids_live_on() {
     let mut records = two_visits("old", 1);
     records.push(event(4, "old", 200, Exit, TimedOut));

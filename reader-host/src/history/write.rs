@@ -216,8 +216,8 @@ fn add_event(db: &Connection, Event { id, crossing }: &Event) -> rusqlite::Resul
     mark_taken(db, *id)?;
     match crossing.direction {
         Direction::Entry => db
-            .prepare_cached("INSERT OR IGNORE INTO visits VALUES (?1, ?2, ?3, ?4, NULL)")?
-            .execute(params![id, tag, zone, time_ms])?,
+            .prepare_cached("INSERT OR IGNORE INTO visits VALUES (?1, ?2, ?3, NULL)")?
+            .execute(params![tag, zone, time_ms])?,
         // A tag that timed out was there until its last fix, not until the reader gave up on it.
         Direction::Exit => db
             .prepare_cached(
@@ -253,10 +253,7 @@ fn delete_events(db: &Connection, before_ms: i64, most: i64) -> rusqlite::Result
         return Ok(0);
     };
     mark_incomplete(db, id)?;
-    db.execute(
-        "DELETE FROM visits WHERE id <= ?1 AND left_ms <= ?2",
-        [id, time_ms],
-    )?;
+    db.execute("DELETE FROM visits WHERE left_ms <= ?1", [time_ms])?;
     db.execute("DELETE FROM events WHERE id <= ?1", [id])
 }
 

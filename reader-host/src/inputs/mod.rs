@@ -238,8 +238,8 @@ impl Intake {
                 }
                 Signal::Bytes(bytes) if monitor.is_open() => {
                     self.decoder.receive(id, &bytes, now_s, &mut found);
-                    monitor.set_outage(self.decoder.outage(id));
-                    monitor.carried(bytes.len(), self.decoder.counters(id), now);
+                    let (counters, outage) = (self.decoder.counters(id), self.decoder.outage(id));
+                    monitor.carried(bytes.len(), counters, outage, now);
                 }
                 Signal::Bytes(_) => {}
                 Signal::Failed(fault) => monitor.failed(fault),
@@ -290,7 +290,7 @@ impl Intake {
                 }),
                 Decoded::Reply(port, bytes) => _ = self.ports[port.0].replies.try_send(bytes),
                 Decoded::UnknownAnchor(name) => batch.unknown_anchors.push(name),
-                Decoded::Notice(port, text) => self.ports[port.0].monitor.notice(text),
+                Decoded::Notice(port, text) => self.ports[port.0].monitor.notice(text, self.uptime),
             }
         }
         batch

@@ -12,6 +12,9 @@ use crate::time::{Moment, Utc};
 
 /// A board's start-up banner is over by then.
 const BANNER_TIME: Duration = Duration::from_secs(3);
+/// A decoder repeats a notice within this time for as long as it holds.
+const NOTICE_LIFE: Duration = Duration::from_secs(11 * 60);
+const MOST_NOTICES: usize = 8;
 
 /// How an input is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +24,8 @@ pub enum InputState {
     Starting,
     /// It brings messages that are understood.
     Working,
+    /// Its device answers, and says that it cannot hear tags.
+    Deaf,
     /// It is open, and brings nothing.
     Silent,
     /// It brings bytes, and none are understood.
@@ -45,8 +50,8 @@ pub struct InputHealth {
     pub state: InputState,
     /// What to do, unless it is starting or working.
     pub advice: Option<String>,
-    /// The decoder's latest remark on it.
-    pub notice: Option<String>,
+    /// What the decoder has lately remarked on it or its network, oldest first.
+    pub notices: Vec<String>,
     /// When it last brought a message that was understood.
     pub last_heard: Option<Utc>,
     /// All that it has brought.
@@ -63,8 +68,8 @@ pub(super) struct Monitor {
     open: bool,
     state: InputState,
     advice: Option<String>,
-    notice: Option<String>,
-    outage: Option<String>,
+    /// Each with the uptime at which it was last given.
+    notices: Vec<(String, Duration)>,
     bytes: u64,
     counters: Counters,
     understood: Option<Moment>,
@@ -81,8 +86,7 @@ impl Monitor {
             open: false,
             state: InputState::Starting,
             advice: None,
-            notice: None,
-            outage: None,
+            notices: Vec::new(),
             bytes: 0,
             counters: Counters::default(),
             understood: None,
@@ -112,22 +116,16 @@ impl Monitor {
         self.counters = Counters::default();
     }
 
-    pub fn set_outage(&mut self, advice: Option<&str>) {
-        self.outage = advice.map(str::to_owned);
-    }
-
-    /// `counters` are the decoder's, after it has taken these bytes.
-    pub fn carried(&mut self, bytes: usize, counters: Counters, now: Moment) {
+    /// `counters` and `outage` are the decoder's, after it has taken these bytes.
+    pub fn carried(&mut self, bytes: usize, counters: Counters, outage: Option<&str>, now: Moment) {
         let understood = |counters: Counters| counters.accepted + counters.repeated;
         if understood(counters) > understood(self.counters) {
             (self.understood, self.garbled_since) = (Some(now), None);
             if self.state == InputState::WrongProtocol {
-                self.notice = None;
+                self.notices.clear();
             }
-            match self.outage.clone() {
-                Some(advice) => self.enter(InputState::Failed, Some(&advice)),
-                None => self.enter(InputState::Working, None),
-            }
+            let state = outage.map_or(InputState::Working, |_| InputState::Deaf);
+            self.enter(state, outage);
         } else {
             self.garbled_since.get_or_insert(now.uptime);
         }
@@ -135,17 +133,27 @@ impl Monitor {
         (self.counters, self.quiet_since) = (counters, now.uptime);
     }
 
-    pub fn notice(&mut self, text: String) {
-        if self.notice.as_ref() != Some(&text) {
+    pub fn notice(&mut self, text: String, uptime: Duration) {
+        if self
+            .notices
+            .extract_if(.., |(known, _)| *known == text)
+            .count()
+            == 0
+        {
             warn!("input {}: {text}", self.name);
-            self.notice = Some(text);
         }
+        if self.notices.len() == MOST_NOTICES {
+            self.notices.remove(0);
+        }
+        self.notices.push((text, uptime));
     }
 
     pub fn review(&mut self, uptime: Duration, patience: Duration) {
+        self.notices
+            .retain(|&(_, given)| uptime < given + NOTICE_LIFE);
         let garbled_for = self.garbled_since.map(|since| self.quiet_since - since);
         let tolerated = match self.state {
-            InputState::Working => patience,
+            InputState::Working | InputState::Deaf => patience,
             _ => patience.min(BANNER_TIME),
         };
         if !self.open {
@@ -171,7 +179,7 @@ impl Monitor {
             name: self.name.clone(),
             state: self.state,
             advice: self.advice.clone(),
-            notice: self.notice.clone(),
+            notices: self.notices.iter().map(|(text, _)| text.clone()).collect(),
             last_heard: self.understood.map(|moment| moment.utc),
             bytes: self.bytes,
             messages: self.counters,
@@ -206,7 +214,7 @@ mod tests {
             let now = Moment::at(second.into());
             counters.accepted += u64::from(what == '+');
             match what {
-                '+' | 'x' => monitor.carried(40, counters, now),
+                '+' | 'x' => monitor.carried(40, counters, None, now),
                 'o' => monitor.opened(now.uptime),
                 _ => {}
             }

@@ -74,10 +74,11 @@ impl Silence {
         }
     }
 
-    fn count(&mut self, worked_until: Option<Duration>, uptime: Duration) {
-        if let Some(worked_until) = worked_until {
-            self.length += worked_until.saturating_sub(self.counted_until);
-        }
+    /// An input that works is heard from within `patience`, so a longer step means that the reader
+    /// itself was suspended.
+    fn count(&mut self, worked_until: Option<Duration>, uptime: Duration, patience: Duration) {
+        let step = worked_until.map(|until| until.saturating_sub(self.counted_until));
+        self.length += step.filter(|&step| step <= patience).unwrap_or_default();
         self.counted_until = self.counted_until.max(worked_until.unwrap_or(uptime));
     }
 }
@@ -275,8 +276,8 @@ impl Tags {
         let Timeouts { stale, away } = self.timeouts;
         for (tag, state) in &mut self.by_id {
             let worked_until = worked_until(state.input.as_deref());
-            state.unheard.count(worked_until, now.uptime);
-            state.unlocated.count(worked_until, now.uptime);
+            state.unheard.count(worked_until, now.uptime, stale);
+            state.unlocated.count(worked_until, now.uptime, stale);
             let presence = match (state.heard_at_uptime, worked_until) {
                 _ if state.unheard.length >= away && worked_until.is_some() => Presence::Away,
                 (Some(heard), _) if now.uptime.saturating_sub(heard) < stale => Presence::Live,

@@ -13,7 +13,7 @@ use crate::devices::PortId;
 const PATIENCE_S: f64 = 3.0;
 /// Frames under way at once. The fullest uplink brings 630 in that time.
 const MOST_OPEN: usize = 50_000;
-/// More than any uplink holds.
+/// More than any uplink holds. On reaching it, the half heard longest ago are forgotten.
 const MOST_TAGS: usize = 16_384;
 /// How many of each tag's frames are recognised when they come again.
 const REMEMBERED_FRAMES: usize = 1024;
@@ -31,7 +31,7 @@ pub(super) enum Merged {
     /// It had come before, or its frame has been overtaken by a later one.
     Repeated,
     Damaged,
-    /// There are more frames or tags than a network can have.
+    /// There are more frames under way than a network can have.
     Refused,
 }
 
@@ -126,7 +126,11 @@ impl Frames {
     fn admit(&mut self, port: PortId, frame: Frame, now_s: f64) -> Merged {
         let (head, fingerprint) = (frame.head, FINGERPRINT.checksum(&frame.encode()));
         if self.tags.len() >= MOST_TAGS && !self.tags.contains_key(&head.id.tag) {
-            return Merged::Refused;
+            let mut times_s: Vec<_> = self.tags.values().map(|history| history.time_s).collect();
+            let median_s = *times_s
+                .select_nth_unstable_by(MOST_TAGS / 2, f64::total_cmp)
+                .1;
+            self.tags.retain(|_, history| history.time_s > median_s);
         }
         let history = self.tags.entry(head.id.tag).or_insert_with(|| History {
             latest: head,

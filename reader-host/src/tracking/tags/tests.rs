@@ -96,6 +96,15 @@ fn a_tag_whose_receiver_is_out_is_unknown_and_keeps_its_zone() {
 }
 
 #[test]
+fn a_suspended_reader_sends_nobody_away() {
+    let mut hall = Hall::new();
+    hall.hear("cart", Ok(fix(2.0)));
+    hall.now.uptime += Duration::from_secs(3600);
+    assert_eq!(hall.wait(2, "north"), Stale);
+    assert_eq!(hall.crossings(), [(Entry, Moved)]);
+}
+
+#[test]
 fn a_tag_that_hears_no_anchor_is_live_but_leaves_its_zone() {
     let mut hall = Hall::new();
     hall.hear("cart", Ok(fix(2.0)));
