@@ -3,5 +3,8 @@
 mod boards;
 mod offline;
 mod real_power_levels;
+#[cfg(unix)]
+mod service;
 mod simulation;
 mod support;
+mod zones;

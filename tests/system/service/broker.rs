@@ -1,0 +1,282 @@
+//! MQTT and `plils forward`, against Mosquitto and its own clients. `.ci/broker` runs these.
+
+use std::fs;
+use std::net::{TcpListener, TcpStream};
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::rig::{self, EAST, IMPATIENT, Process, Pty, Reader, Receiver, WEST, eventually};
+use crate::support::plils;
+
+const PASSWORD: &str = "31415926";
+
+/// A broker that asks for a login, with a plain port and a TLS one, and that stores nothing.
+struct Mosquitto {
+    folder: TempDir,
+    port: u16,
+    tls_port: u16,
+    process: Process,
+}
+
+impl Mosquitto {
+    fn start() -> Self {
+        let folder = TempDir::new().unwrap();
+        let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let [port, tls_port] = listeners.map(|listener| listener.local_addr().unwrap().port());
+        let key = "-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
+        let script = format!(
+            "set -e
+             openssl req {key} -subj /CN=test-ca -keyout ca.key -out ca.pem
+             openssl req {key} -subj /CN=localhost -keyout server.key -out server.pem -CA ca.pem \
+                 -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE
+             mosquitto_passwd -b -c passwords plils {PASSWORD}
+             chmod a+r *"
+        );
+        let made = Command::new("sh")
+            .args(["-c", &script])
+            .current_dir(&folder)
+            .output()
+            .unwrap();
+        assert!(made.status.success(), "{made:?}");
+        // Started by root, it reads its files as another user.
+        fs::set_permissions(&folder, fs::Permissions::from_mode(0o755)).unwrap();
+        let config = format!(
+            "password_file passwords\nlistener {port} 127.0.0.1\n\
+             listener {tls_port} 127.0.0.1\ncertfile server.pem\nkeyfile server.key\n"
+        );
+        fs::write(folder.path().join("broker.conf"), config).unwrap();
+        let process = Self::launch(&folder, port);
+        Self {
+            folder,
+            port,
+            tls_port,
+            process,
+        }
+    }
+
+    fn launch(folder: &TempDir, port: u16) -> Process {
+        let process = Process::start(
+            Command::new("mosquitto")
+                .args(["-c", "broker.conf"])
+                .current_dir(folder),
+        );
+        eventually(|| TcpStream::connect(("127.0.0.1", port)).map_err(|_| process.log()));
+        process
+    }
+
+    fn start_again(&mut self) {
+        self.process = Self::launch(&self.folder, self.port);
+    }
+
+    fn settings(&self) -> String {
+        format!(
+            "[mqtt]\nurl = 'mqtt://127.0.0.1:{}'\nusername = 'plils'\npassword = '{PASSWORD}'\n",
+            self.port
+        )
+    }
+
+    fn client(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.args([
+            "-h",
+            "127.0.0.1",
+            "-p",
+            &self.port.to_string(),
+            "-u",
+            "plils",
+            "-P",
+            PASSWORD,
+        ]);
+        command
+    }
+
+    fn publish(&self, arguments: &str) {
+        assert!(
+            self.client("mosquitto_pub")
+                .args(arguments.split(' '))
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+
+    /// Subscribed to everything by the time it returns.
+    fn subscriber(&self) -> Subscriber {
+        self.publish("-r -q 1 -t ready -m yes");
+        let subscriber = Subscriber(Process::start(
+            self.client("mosquitto_sub").args(["-v", "-t", "#"]),
+        ));
+        subscriber.message("ready", 0);
+        subscriber
+    }
+}
+
+struct Subscriber(Process);
+
+impl Subscriber {
+    fn messages(&self, topic: &str) -> Vec<Value> {
+        let output = self.0.output();
+        let payloads = output
+            .lines()
+            .filter_map(|line| line.strip_prefix(topic)?.strip_prefix(' '));
+        payloads
+            .map(|text| serde_json::from_str(text).unwrap_or_else(|_| text.into()))
+            .collect()
+    }
+
+    /// Waits for the topic's message with this number, from 0.
+    #[track_caller]
+    fn message(&self, topic: &str, number: usize) -> Value {
+        eventually(|| {
+            self.messages(topic)
+                .get(number)
+                .cloned()
+                .ok_or(format!("message {number} of {topic}"))
+        })
+    }
+}
+
+const CONFIG: &str = "homeassistant/device/plils__7/config";
+const STATE: &str = "plils/tags/7/state";
+
+#[test]
+#[ignore = "needs Mosquitto"]
+fn home_assistant_gets_a_quiet_zone_sensor_and_everything_again_after_a_birth() {
+    let broker = Mosquitto::start();
+    let heard = broker.subscriber();
+    let site = rig::site(&format!("{}home_assistant = true\n", broker.settings()));
+    let receiver = Receiver::plug_in(&site.path().join("north"), &[(7, WEST)]);
+    let mut reader = Reader::start(site.path(), "--port north");
+    let config = heard.message(CONFIG, 0);
+    assert_eq!(
+        (
+            &config["state_topic"],
+            &config["components"]["zone"]["platform"]
+        ),
+        (&json!(STATE), &json!("sensor"))
+    );
+    assert_eq!(config["availability"][0]["topic"], "plils/status");
+    assert_eq!(heard.message("plils/status", 0), "online");
+    assert_eq!(heard.message("plils/tags/7/fix", 30)["status"], "ok");
+    assert!(matches!(&heard.messages(STATE)[..], [only] if only["zone"] == "west"));
+
+    receiver.move_tag(7, EAST);
+    assert_eq!(heard.message(STATE, 1)["zone"], "east");
+    assert_eq!(
+        heard.message("plils/events", 2),
+        reader.get("events")["events"][2]
+    );
+    broker.publish("-t homeassistant/status -m online");
+    assert_eq!(heard.message(CONFIG, 1), config);
+    assert_eq!(heard.message(STATE, 2)["zone"], "east");
+
+    receiver.change(|script| script.tags.clear());
+    reader.shows("tags/7", "/presence", "stale");
+    reader.ask("DELETE /api/v1/tags/7", &[]);
+    assert_eq!(heard.message(CONFIG, 2), "(null)");
+    reader.process.end_with(Signal::KILL);
+    assert_eq!(heard.message("plils/status", 2), "offline", "the last will");
+    let latecomer = broker.subscriber();
+    assert_eq!(latecomer.message("plils/status", 0), "offline");
+    assert!(
+        [CONFIG, STATE, "plils/events"]
+            .iter()
+            .all(|topic| latecomer.messages(topic).is_empty())
+    );
+}
+
+#[test]
+#[ignore = "needs Mosquitto"]
+fn after_a_broker_restart_all_is_sent_again_with_the_events_that_it_missed() {
+    let mut broker = Mosquitto::start();
+    let site = rig::site(&format!("{}home_assistant = true\n", broker.settings()));
+    let receiver = Receiver::plug_in(&site.path().join("north"), &[(7, WEST)]);
+    let mut reader = Reader::start(site.path(), "--port north");
+    broker.subscriber().message("plils/tags/7/fix", 5);
+    broker.process.end_with(Signal::KILL);
+    reader.shows("health", "/problems/0/part", "mqtt");
+    receiver.move_tag(7, EAST);
+    let events = reader.shows("events", "/events/2/zone", "east")["events"].clone();
+
+    // Held still, so that the subscriber is back first.
+    reader.process.signal(Signal::STOP);
+    broker.start_again();
+    let heard = broker.subscriber();
+    reader.process.signal(Signal::CONT);
+    heard.message(CONFIG, 0);
+    assert_eq!(heard.message(STATE, 0)["zone"], "east");
+    assert_eq!(
+        [0, 1].map(|number| heard.message("plils/events", number)),
+        events.as_array().unwrap()[1..3]
+    );
+    reader.shows("health", "/status", "ok");
+    assert!(reader.process.end_with(Signal::TERM).success());
+    assert_eq!(heard.message("plils/status", 1), "offline");
+}
+
+#[test]
+#[ignore = "needs Mosquitto"]
+fn tls_and_the_login_are_checked_and_can_be_put_right_while_running() {
+    let broker = Mosquitto::start();
+    let heard = broker.subscriber();
+    let url = format!(
+        "[mqtt]\nurl = 'mqtts://plils@127.0.0.1:{}/hall'\n",
+        broker.tls_port
+    );
+    let trusting = format!(
+        "{url}ca_file = '{}'\n",
+        broker.folder.path().join("ca.pem").display()
+    );
+    let site = rig::site(&format!("{url}password = '{PASSWORD}'"));
+    let reader = Reader::start(site.path(), "--port north");
+    reader.process.logs("no TLS with mqtts://127.0.0.1");
+    rig::configure(site.path(), &format!("{trusting}password = 'wrong'"));
+    reader.process.logs("refused the login");
+    rig::configure(site.path(), &format!("{trusting}password = '{PASSWORD}'"));
+    assert_eq!(heard.message("hall/status", 0), "online");
+    assert!(!reader.process.log().contains(PASSWORD));
+}
+
+#[test]
+#[ignore = "needs Mosquitto"]
+fn a_forwarded_receiver_merges_with_a_near_one_and_outlasts_the_broker() {
+    let mut broker = Mosquitto::start();
+    let inputs = "inputs = [{ port = 'near' }, { forwarded = 'dock' }]";
+    let site = rig::site(&format!("{inputs}\n{IMPATIENT}{}", broker.settings()));
+    let reader = Reader::start(site.path(), "");
+    reader
+        .process
+        .logs("input dock: no `plils forward` of this name");
+    let arguments = format!(
+        "forward --port far --name dock --mqtt mqtt://plils@127.0.0.1:{}",
+        broker.port
+    );
+    let mut forwarder =
+        Process::start(plils(site.path(), &arguments).env("PLILS_MQTT_PASSWORD", PASSWORD));
+    reader.process.logs("input dock: there is no such port");
+
+    let receiver = Receiver::plug_in(&site.path().join("far"), &[(7, WEST)]);
+    reader.shows("tags/7", "/input", "dock");
+    receiver.change(|script| script.ports.push(Pty::plug_in(&site.path().join("near"))));
+    eventually(|| {
+        let inputs = &reader.get("health")["inputs"];
+        let repeated = |index: usize| inputs[index]["messages"]["repeated"].as_u64().unwrap();
+        (repeated(0) + repeated(1) > 20)
+            .then_some(())
+            .ok_or(inputs.to_string())
+    });
+    receiver.change(|script| script.ports.truncate(1));
+
+    broker.process.end_with(Signal::KILL);
+    reader.shows("health", "/inputs/1/state", "failed");
+    reader.shows("tags/7", "/presence", "unknown");
+    broker.start_again();
+    reader.shows("tags/7", "/presence", "live");
+    assert!(forwarder.end_with(Signal::TERM).success());
+    reader.shows("health", "/inputs/1/state", "absent");
+    assert_eq!(reader.events(), ["7 entry west moved"]);
+}

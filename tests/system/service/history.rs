@@ -1,0 +1,196 @@
+//! What outlasts a kill, a restart and a full disk.
+
+use std::fs;
+use std::process::Command;
+
+use plils::time::Utc;
+use rustix::process::Signal;
+use serde_json::json;
+
+use super::rig::{self, EAST, IMPATIENT, Reader, Receiver, WEST};
+use crate::support::{fails, succeeds};
+
+#[test]
+fn a_kill_loses_no_published_event_and_the_restart_invents_none() {
+    let site = rig::site(IMPATIENT);
+    let link = site.path().join("north");
+    let receiver = Receiver::plug_in(&link, &[(7, WEST), (8, WEST)]);
+    let mut reader = Reader::start(site.path(), "--port north");
+    let first_id = reader.shows("events", "/events/1/zone", "west")["events"][0]["id"].clone();
+    let mut stream = reader.stream("", &[]);
+    receiver.move_tag(7, EAST);
+    stream.next_of("zone");
+    let published = stream.next_of("zone");
+    reader.process.end_with(Signal::KILL);
+    let stored = succeeds(site.path(), "history . export --events");
+    assert!(
+        stored.contains(&format!("\n{},", published["id"])),
+        "{stored}"
+    );
+
+    // Tag 7 stays in the east, and tag 8 leaves meanwhile.
+    drop(receiver);
+    let _receiver = Receiver::plug_in(&link, &[(7, EAST)]);
+    let reader = Reader::start(site.path(), "--port north");
+    reader.shows("tags/8", "/presence", "away");
+    reader.shows("events", "/events/4/tag", "8");
+    assert_eq!(
+        reader.events()[2..],
+        [
+            "7 exit west moved",
+            "7 entry east moved",
+            "8 exit west timed_out"
+        ]
+    );
+
+    let resumed = reader.stream("?fixes=false", &[&format!("Last-Event-ID: {first_id}")]);
+    let (kinds, missed): (Vec<_>, Vec<_>) = resumed.skip(1).take(4).unzip();
+    assert_eq!(kinds, ["zone"; 4]);
+    assert_eq!(missed[2], published);
+    assert!(missed[3]["id"].as_i64() > published["id"].as_i64());
+}
+
+#[test]
+fn a_kill_loses_at_most_the_last_second_of_fixes() {
+    let site = rig::site("");
+    let _receiver = Receiver::plug_in(&site.path().join("north"), &[(7, WEST)]);
+    let mut reader = Reader::start(site.path(), "--port north");
+    let last_seen = reader
+        .stream("", &[])
+        .filter(|(kind, _)| kind == "fix")
+        .nth(25)
+        .unwrap()
+        .1;
+    reader.process.end_with(Signal::KILL);
+    let last_stored = succeeds(site.path(), "history . last");
+    let time_ms = |text: &str| text[..24].parse::<Utc>().unwrap().unix_ms;
+    let lost_ms =
+        time_ms(last_seen["time"].as_str().unwrap()) - time_ms(last_stored.lines().nth(1).unwrap());
+    assert!(lost_ms <= 1000, "{lost_ms} ms");
+}
+
+#[test]
+fn ids_rise_and_the_gap_is_told_after_events_expire_or_history_is_deleted() {
+    let site = rig::site("");
+    let receiver = Receiver::plug_in(&site.path().join("north"), &[(7, WEST)]);
+    let mut reader = Reader::start(site.path(), "--port north");
+    let mut seen_id = reader.shows("events", "/events/0/zone", "west")["last_id"].clone();
+    let expire: fn(&std::path::Path) = |path| {
+        let limits = plils::history::Limits {
+            retention: Default::default(),
+            max_bytes: 1 << 30,
+        };
+        plils::history::History::open(path)
+            .unwrap()
+            .prune(limits, Utc::now())
+            .unwrap();
+    };
+    for (lose, place, zone) in [
+        (expire, EAST, "east"),
+        (|path| fs::remove_file(path).unwrap(), WEST, "west"),
+    ] {
+        receiver.move_tag(7, place);
+        reader.shows(&format!("events?after={seen_id}"), "/events/1/zone", zone);
+        reader.process.end_with(Signal::TERM);
+        lose(&site.path().join("history.sqlite"));
+        reader = Reader::start(site.path(), "--port north");
+        reader.shows("tags/7", "/presence", "live");
+        let mut stream = reader.stream("?fixes=false", &[&format!("Last-Event-ID: {seen_id}")]);
+        assert_eq!(
+            stream.nth(1).unwrap(),
+            ("gap".to_owned(), json!({ "after": seen_id }))
+        );
+        let page = reader.shows(&format!("events?after={seen_id}"), "/gap", true);
+        assert!(page["last_id"].as_i64() > seen_id.as_i64());
+        seen_id = page["last_id"].clone();
+    }
+}
+
+#[test]
+fn a_full_disk_stops_history_and_the_recording_but_not_positioning() {
+    let site = rig::site("");
+    let tags: Vec<_> = (1..=8).map(|tag| (tag, WEST)).collect();
+    let receiver = Receiver::plug_in(&site.path().join("north"), &tags);
+    // No file may grow past 10 kB.
+    let mut cramped = Command::new("sh");
+    cramped.args([
+        "-c",
+        "trap '' XFSZ; ulimit -f 20; exec \"$0\" \"$@\"",
+        env!("CARGO_BIN_EXE_plils"),
+    ]);
+    let mut reader = Reader::start_with(cramped, site.path(), "--port north --record day.csv");
+    reader.process.logs("history has stopped");
+    reader.process.logs("recording has stopped");
+    reader.shows("tags/7", "/zones", json!(["west"]));
+    receiver.move_tag(7, EAST);
+    reader.shows("events?tag=7", "/events/2/zone", "east");
+    assert_eq!(
+        reader.shows("health", "/history/working", false)["status"],
+        "degraded"
+    );
+    assert!(reader.process.end_with(Signal::TERM).success());
+    assert!(
+        succeeds(site.path(), "locate --model model.plils day.csv")
+            .lines()
+            .count()
+            > 8
+    );
+}
+
+#[test]
+fn history_answers_and_erases_while_the_reader_runs() {
+    let site = rig::site("tags = [{ id = 7, name = 'Visitor' }]\n[presence]\nstale_after_s = 2");
+    fs::write(
+        site.path().join("site.toml"),
+        fs::read_to_string(site.path().join("site.toml"))
+            .unwrap()
+            .replace("'west'", "'=west'"),
+    )
+    .unwrap();
+    let receiver = Receiver::plug_in(
+        &site.path().join("north"),
+        &[(7, WEST), (8, WEST), (9, EAST)],
+    );
+    let reader = Reader::start(site.path(), "--port north");
+    reader.shows("history/dwell", "/dwell/2/tag", "9");
+    receiver.change(|script| script.tags.retain(|&tag, _| tag == 9));
+    reader.shows("tags/7", "/presence", "stale");
+    let history = |question: &str| succeeds(site.path(), &format!("history . {question}"));
+    assert!(history("last Visitor").ends_with(",'=west\n"));
+    assert!(history("dwell --zone east --from 1h").contains("\n9,east,1,"));
+    assert!(history("track 9 --step-s 1").lines().count() < history("track 9").lines().count());
+    assert!(fails(site.path(), "history . erase Visiter").contains("no tag `Visiter`"));
+
+    let first_page = reader.get("history/fixes?tag=9&limit=1");
+    let rest = reader.get(&format!(
+        "history/fixes?tag=9&from={}",
+        first_page["next"].as_str().unwrap()
+    ));
+    let skipped = first_page["fixes"].as_array().unwrap().len();
+    assert_eq!(
+        rest["fixes"][0],
+        reader.get("history/fixes?tag=9")["fixes"][skipped]
+    );
+
+    history("erase Visitor");
+    reader.shows("tags/7", "/status", "never_heard");
+    assert_eq!(reader.ask("DELETE /api/v1/tags/8", &[]).0, 200);
+    assert_eq!(reader.ask("GET /api/v1/tags/8", &[]).0, 404);
+    assert_eq!(reader.events(), ["9 entry east moved"]);
+    assert!(
+        history("export")
+            .lines()
+            .skip(1)
+            .all(|row| row.contains("Z,9,"))
+    );
+}
+
+#[test]
+fn with_history_off_nothing_is_stored() {
+    let site = rig::site("history.enabled = false");
+    let _receiver = Receiver::plug_in(&site.path().join("north"), &[(7, WEST)]);
+    let reader = Reader::start(site.path(), "--port north");
+    reader.shows("events", "/events/0/zone", "west");
+    assert_eq!(reader.ask("GET /api/v1/history/last", &[]).0, 503);
+    assert!(!site.path().join("history.sqlite").exists());
+}

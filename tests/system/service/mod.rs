@@ -1,0 +1,9 @@
+//! `plils run` as a service, on pseudo-terminals and against a broker that the tests start.
+
+mod access;
+mod broker;
+mod history;
+mod inputs;
+mod outputs;
+mod rig;
+mod site_changes;
