@@ -1,10 +1,26 @@
 //! From a site's folder to the content of a model file.
 
 use anyhow::{Context, Result, ensure};
-use plils_engine::{Kind, Layout, Method, Sample, Trained, Training, Variant};
+use plils_engine::{Kind, Layout, Method, Sample, Trained, Training, Variant, WeakArea, Weakness};
 
 use crate::files::Site;
 use crate::files::model::ModelFile;
+
+/// How many weak areas are named.
+pub const WEAK_AREAS: usize = 5;
+
+/// A weak area of a forecast, and what would help it.
+pub fn describe(area: &WeakArea) -> String {
+    let cause = match area.weakness {
+        Weakness::Thin { gap_m } => {
+            format!("the survey is thin, with the next place {gap_m:.1} m away")
+        }
+        Weakness::LooksLike(other) => {
+            format!("it looks like {other}, and an anchor nearby would help")
+        }
+    };
+    format!("Near {}: {:.2} m; {cause}", area.position, area.mean_m)
+}
 
 /// A site's survey, ready to be trained on.
 pub struct Survey<'a> {

@@ -2,9 +2,12 @@
 
 mod boards;
 mod offline;
+mod planning;
 mod real_power_levels;
 #[cfg(unix)]
 mod service;
 mod simulation;
 mod support;
+#[cfg(unix)]
+mod survey;
 mod zones;

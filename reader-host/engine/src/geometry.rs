@@ -230,7 +230,8 @@ impl Polygon {
         }
     }
 
-    fn nearest_on_border(&self, point: Point) -> Point {
+    /// The point of the border that is nearest to `point`.
+    pub fn nearest_on_border(&self, point: Point) -> Point {
         self.sides()
             .map(|(a, b)| {
                 a + (b - a) * ((point - a).dot(b - a) / (b - a).dot(b - a)).clamp(0.0, 1.0)

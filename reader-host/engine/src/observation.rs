@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{AnchorId, Point};
 
 /// How many power levels a reference sweeps: −18, −12, −6 and 0 dBm, in that order.
@@ -12,7 +14,7 @@ pub const LEVELS: usize = 4;
 pub type Tag = Arc<str>;
 
 /// The minimum received power level: the weakest level at which an anchor was heard.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mrpl {
     level: u8,
 }
@@ -35,7 +37,7 @@ impl Mrpl {
 }
 
 /// One anchor's MRPL.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LinkMrpl {
     /// The anchor that was heard.
     pub anchor: AnchorId,
@@ -44,7 +46,7 @@ pub struct LinkMrpl {
 }
 
 /// How many of one anchor's packets a tag heard.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LinkCounts {
     /// The anchor that sent them.
     pub anchor: AnchorId,
@@ -65,7 +67,7 @@ impl LinkCounts {
 }
 
 /// The counts of one period h0.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Window {
     /// At most one entry for each anchor. An anchor with none was not heard, unless `cut`.
     pub links: Vec<LinkCounts>,
@@ -74,7 +76,7 @@ pub struct Window {
 }
 
 /// A measured distance from the tag to an anchor.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Range {
     /// The anchor that answered.
     pub anchor: AnchorId,
@@ -83,7 +85,7 @@ pub struct Range {
 }
 
 /// The measurements of one observation.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Readings {
     /// Packets heard at each power level.
     Counts(Window),
@@ -113,6 +115,15 @@ impl Readings {
         self.mrpls()
             .map(|link| link.anchor)
             .chain(ranges.iter().map(|range| range.anchor))
+    }
+
+    /// Drops the readings of the anchors that `keep` refuses. It may renumber the others.
+    pub fn retain_anchors(&mut self, mut keep: impl FnMut(&mut AnchorId) -> bool) {
+        match self {
+            Self::Counts(window) => window.links.retain_mut(|link| keep(&mut link.anchor)),
+            Self::Mrpl(links) => links.retain_mut(|link| keep(&mut link.anchor)),
+            Self::Ranges(ranges) => ranges.retain_mut(|range| keep(&mut range.anchor)),
+        }
     }
 
     /// The MRPL of each anchor heard. Ranges have none.
@@ -157,7 +168,7 @@ impl fmt::Display for Kind {
 }
 
 /// What one tag measured at one time.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Observation {
     /// Who measured.
     pub tag: Tag,

@@ -12,6 +12,7 @@ use super::locate::check_kind;
 use super::{FilterArgs, accuracy_table, progress};
 use crate::files::model::ModelFile;
 use crate::files::observations;
+use crate::report::{self, Evaluation};
 
 /// Measure models against a file with true positions
 #[derive(clap::Args)]
@@ -19,7 +20,8 @@ use crate::files::observations;
     override_usage = "plils evaluate --model <MODEL>... <FILE> [OPTIONS]",
     after_help = "Examples:
   plils evaluate --model my-site/model.plils my-site/test.csv
-  plils evaluate --model a.plils b.plils my-site/test.csv --no-filter --json"
+  plils evaluate --model a.plils b.plils my-site/test.csv --no-filter --json
+  plils evaluate --model a.plils b.plils my-site/test.csv --report report.html"
 )]
 pub struct Args {
     /// One or more models from `plils train`
@@ -32,6 +34,9 @@ pub struct Args {
     /// Print a line of JSON for each model
     #[arg(long)]
     json: bool,
+    /// Write the error's distribution and maps as one HTML file
+    #[arg(long, value_name = "HTML")]
+    report: Option<PathBuf>,
 }
 
 #[derive(Serialize)]
@@ -50,7 +55,7 @@ pub fn run(mut args: Args) -> Result<()> {
         .filter(|_| !args.models.is_empty());
     let file = file.context("name the file to evaluate on, after the models")?;
 
-    let mut rows = Vec::new();
+    let (mut rows, mut evaluations) = (Vec::new(), Vec::new());
     for path in &args.models {
         let model = ModelFile::read(path)?.model;
         let samples = observations::read_samples(&file, model.layout())?;
@@ -65,9 +70,19 @@ pub fn run(mut args: Args) -> Result<()> {
             samples.first().map(|sample| &sample.observation),
         )?;
         let bar = progress::bar("locating", samples.len());
-        let locator = model.locator(args.filter.filtering());
-        let accuracy = Accuracy::measure(locator, samples.iter().progress_with(bar));
+        let mut locator = model.locator(args.filter.filtering());
+        let outcomes = (samples.iter().progress_with(bar))
+            .map(|sample| locator.locate(&sample.observation))
+            .collect();
         let (path, method) = (path.display().to_string(), model.method().name());
+        let evaluation = Evaluation {
+            label: path.clone(),
+            model,
+            samples,
+            outcomes,
+        };
+        let accuracy = evaluation.accuracy();
+        evaluations.extend(args.report.is_some().then_some(evaluation));
         if args.json {
             let line = JsonLine {
                 model: &path,
@@ -77,6 +92,10 @@ pub fn run(mut args: Args) -> Result<()> {
             writeln!(io::stdout(), "{}", serde_json::to_string(&line)?)?;
         }
         rows.push((format!("{path} ({method})"), accuracy));
+    }
+    if let Some(path) = &args.report {
+        let (file, filtering) = (file.display().to_string(), args.filter.filtering());
+        report::write(path, report::evaluation(&file, filtering, &evaluations))?;
     }
     if !args.json {
         accuracy_table::print("model", &rows)?;

@@ -7,11 +7,14 @@ mod demo;
 mod evaluate;
 mod forward;
 mod history;
+mod init;
 mod locate;
 mod node;
+mod plan;
 mod progress;
 mod run;
 mod sim;
+mod survey;
 mod train;
 
 use anyhow::Result;
@@ -30,6 +33,9 @@ pub struct Cli {
 enum Command {
     Demo(demo::Args),
     Node(node::Args),
+    Init(init::Args),
+    Plan(plan::Args),
+    Survey(survey::Args),
     Train(train::Args),
     Locate(locate::Args),
     Evaluate(evaluate::Args),
@@ -48,6 +54,9 @@ impl Cli {
             Command::Demo(args) => demo::run(args),
             Command::Node(args) => node::run(args),
             Command::Sim(args) => sim::run(args),
+            Command::Init(args) => init::run(args),
+            Command::Plan(args) => plan::run(args),
+            Command::Survey(args) => survey::run(args),
             Command::Train(args) => train::run(args),
             Command::Locate(args) => locate::run(args),
             Command::Evaluate(args) => evaluate::run(args),

@@ -1,20 +1,17 @@
 //! `plils train`
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use plils_engine::{Forecast, Method, Weakness};
+use plils_engine::{Forecast, Method};
 
 use super::progress;
 use crate::files::Site;
-use crate::training::Survey;
-
-/// How many weak areas are named.
-const WEAK_AREAS: usize = 5;
+use crate::training::{self, Survey};
 
 /// Fit a model to a site's survey, and say what error to expect
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(after_help = "Examples:
   plils train my-site
   plils train my-site --method som-svm-bp --set k=3 --set lambda_m=0.5 --out paper.plils")]
@@ -31,7 +28,8 @@ pub struct Args {
     /// The same seed gives the same model file
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// Where to write the model [default: SITE/model.plils]
+    /// Where to write the model [default: SITE/model.plils, whose old content is kept as
+    /// model.previous.plils]
     #[arg(long, value_name = "MODEL")]
     out: Option<PathBuf>,
 }
@@ -43,6 +41,14 @@ fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
     Ok((key.trim().to_lowercase(), value.trim().to_owned()))
 }
 
+/// As `plils train SITE` does.
+pub fn with_defaults(site: &Path) -> Result<()> {
+    run(Args {
+        site: site.to_owned(),
+        ..Args::default()
+    })
+}
+
 pub fn run(args: Args) -> Result<()> {
     let site = Site::open(&args.site)?;
     let survey = Survey::read(&site)?;
@@ -51,8 +57,11 @@ pub fn run(args: Args) -> Result<()> {
     let bar = progress::share_bar(format!("training {method}"));
     let trained = survey.train(method, &variant, args.seed, &bar)?;
     drop(bar);
-    let path = args.out.unwrap_or(site.path(Site::MODEL));
-    trained.model.write(&path)?;
+    let path = args.out.clone().unwrap_or(site.path(Site::MODEL));
+    match args.out {
+        Some(_) => trained.model.write(&path)?,
+        None => trained.model.replace(&path)?,
+    }
 
     let mut out = io::stdout().lock();
     let title = format!("{method} {}", trained.model.model.variant());
@@ -82,22 +91,8 @@ fn write_forecast(out: &mut impl Write, forecast: &Forecast) -> io::Result<()> {
         forecast.p90_m,
         forecast.places.len()
     )?;
-    for area in forecast.weak_areas(WEAK_AREAS) {
-        write!(out, "  near {}: {:.2} m; ", area.position, area.mean_m)?;
-        match area.weakness {
-            Weakness::Thin { gap_m } => {
-                writeln!(
-                    out,
-                    "the survey is thin, with the next place {gap_m:.1} m away"
-                )?;
-            }
-            Weakness::LooksLike(other) => {
-                writeln!(
-                    out,
-                    "it looks like {other}, and an anchor nearby would help"
-                )?;
-            }
-        }
+    for area in forecast.weak_areas(training::WEAK_AREAS) {
+        writeln!(out, "  {}", training::describe(&area))?;
     }
     Ok(())
 }

@@ -6,9 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use plils_engine::{
-    AnchorId, Kind, Layout, Method, Model, Observation, Readings, Tag, Training, Variant,
-};
+use plils_engine::{AnchorId, Kind, Layout, Method, Model, Observation, Tag, Training, Variant};
 
 use crate::broker::Broker;
 use crate::devices::{Decoder, Device, Setup};
@@ -211,11 +209,7 @@ impl Deployment {
     /// Gives an observation the model's anchor ids, and drops the anchors that the model lacks.
     pub(super) fn translate(&self, observation: &mut Observation) {
         let keep = |anchor: &mut AnchorId| self.model_id(*anchor).map(|id| *anchor = id).is_some();
-        match &mut observation.readings {
-            Readings::Counts(window) => window.links.retain_mut(|link| keep(&mut link.anchor)),
-            Readings::Mrpl(links) => links.retain_mut(|link| keep(&mut link.anchor)),
-            Readings::Ranges(ranges) => ranges.retain_mut(|range| keep(&mut range.anchor)),
-        }
+        observation.readings.retain_anchors(keep);
     }
 
     /// The files whose change calls for [`Self::reload`].
@@ -224,8 +218,13 @@ impl Deployment {
         [
             site.path(Site::CONFIG),
             site.path(Site::ANCHORS),
-            model_path(site, &self.overrides),
+            self.model_path(),
         ]
+    }
+
+    /// Where its model is, or would be.
+    pub fn model_path(&self) -> PathBuf {
+        model_path(&self.site, &self.overrides)
     }
 
     /// One line on what it holds.

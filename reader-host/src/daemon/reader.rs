@@ -82,7 +82,7 @@ pub(super) struct Live {
 
 /// A running reader's state.
 pub struct Reader {
-    pub(super) clock: Clock,
+    pub(crate) clock: Clock,
     pub(super) live: Mutex<Live>,
     pub(super) journal: journal::Queue,
     pub(super) events: EventLog,

@@ -3,7 +3,7 @@
 //! The file is the 8 bytes `PLILSMDL`, the format version as a little-endian `u32`, the postcard
 //! form of [`ModelFile`], and a little-endian CRC-32 of all that.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use crc::{CRC_32_ISO_HDLC, Crc};
@@ -17,6 +17,11 @@ const MAGIC: &[u8; 8] = b"PLILSMDL";
 const VERSION: u32 = 1;
 const CHECKSUM: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
 const MAX_FILE_MB: u64 = 2000;
+
+/// Where [`ModelFile::replace`] keeps the model that was at `path`.
+pub fn previous_path(path: &Path) -> PathBuf {
+    path.with_extension("previous.plils")
+}
 
 /// What a model file holds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,6 +42,17 @@ impl ModelFile {
     pub fn write(&self, path: &Path) -> Result<()> {
         let bytes = self.encode()?;
         write_atomically(path, |file| Ok(file.write_all(&bytes)?))
+    }
+
+    /// Like [`Self::write`], and keeps a different model that was there, to go back to.
+    pub fn replace(&self, path: &Path) -> Result<()> {
+        if path.is_file() {
+            let old = read_bytes(path, MAX_FILE_MB)?;
+            if old != self.encode()? {
+                write_atomically(&previous_path(path), |file| Ok(file.write_all(&old)?))?;
+            }
+        }
+        self.write(path)
     }
 
     fn encode(&self) -> Result<Vec<u8>> {

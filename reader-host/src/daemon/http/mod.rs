@@ -25,6 +25,7 @@ pub use self::error::{ApiError, Params, blocking};
 pub use self::guard::{TOKEN_VARIABLE, token};
 use super::{Part, Reader};
 use crate::files::config::Http;
+use crate::page;
 
 const USUAL_PORT: u16 = 7545;
 /// Further connections wait until one closes.
@@ -69,6 +70,7 @@ fn router(reader: Arc<Reader>, address: SocketAddr) -> Router {
         exposed: !address.ip().is_loopback(),
     };
     let with_token = api::routes()
+        .merge(page::api(&reader))
         .route("/api/v1/stream", get(stream::open))
         .route("/metrics", get(metrics::scrape))
         .route_layer(middleware::from_fn_with_state(
@@ -76,6 +78,7 @@ fn router(reader: Arc<Reader>, address: SocketAddr) -> Router {
             guard::require_token,
         ));
     with_token
+        .merge(page::assets())
         .route("/api/v1/openapi.json", get(api::description))
         .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "there is no such path"))
         .layer(middleware::from_fn_with_state(guard, guard::refuse_foreign))

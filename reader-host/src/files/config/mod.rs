@@ -212,7 +212,12 @@ fn text_or_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Tag, D::
 impl Config {
     /// Reads the file at `path`.
     pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(path, &read_text(path, MAX_FILE_MB)?)
+        Self::parse(path, &Self::read_text(path)?)
+    }
+
+    /// The text of the file at `path`.
+    pub fn read_text(path: &Path) -> Result<String> {
+        read_text(path, MAX_FILE_MB)
     }
 
     /// Reads `text`, and names `path` in errors. These never quote a line, which may hold a secret.

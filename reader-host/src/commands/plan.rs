@@ -1,0 +1,172 @@
+//! `plils plan`
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::value_parser;
+
+use crate::devices::Device;
+use crate::files::{Site, anchors};
+use crate::floor::{Grid, Raster};
+use crate::planning::{Brief, CAVEAT, MAX_ANCHORS, Plan};
+use crate::{report, survey};
+
+/// The terminal's heat map fits this many square cells each way. A cell is two characters wide.
+const MAP_CELLS: [f64; 2] = [36.0, 16.0];
+const SHADES: [&str; 5] = ["··", "░░", "▒▒", "▓▓", "██"];
+/// Longer lists of positions are left to `--out`, `--json` and `--report`.
+const MOST_LISTED: usize = 24;
+
+/// Predict a site's error, and list the boards, receivers and survey that it needs
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  plils plan my-site
+  plils plan my-site --anchors 12 --tags 30 --report plan.html
+  plils plan my-site --anchors 12 --out my-site/anchors.csv")]
+pub struct Args {
+    /// The site's folder, with an outline in site.toml or anchors in anchors.csv
+    site: PathBuf,
+    /// Propose a layout for this many anchors [default: judge those in anchors.csv, if any]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(3..=i64::from(MAX_ANCHORS)))]
+    anchors: Option<u16>,
+    /// How many things will be tracked
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    tags: u32,
+    /// The hardware [default: the site's]
+    #[arg(long)]
+    device: Option<Device>,
+    /// Metres between survey points
+    #[arg(long, value_name = "METRES", default_value_t = survey::USUAL_SPACING_M, value_parser = survey::parse_spacing_m)]
+    spacing: f64,
+    /// What an amplifier or antenna adds to each receiver
+    #[arg(long, value_name = "DB", default_value_t = 0, value_parser = value_parser!(u8).range(..=30))]
+    receiver_gain: u8,
+    /// Write the anchors to this file, which must not have any yet
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Write the plan and its heat map as one HTML file
+    #[arg(long, value_name = "HTML")]
+    report: Option<PathBuf>,
+    /// Print the plan as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let site = Site::open(&args.site)?;
+    if let Some(path) = args.out.as_deref().filter(|path| path.exists()) {
+        ensure!(
+            anchors::read(path)?.is_empty(),
+            "{} already has anchors; move it away, or name another file",
+            path.display()
+        );
+    }
+    let brief = Brief {
+        kind: args
+            .device
+            .or(site.config.device)
+            .unwrap_or_default()
+            .kind(),
+        anchors: args.anchors,
+        tags: args.tags,
+        spacing_m: args.spacing,
+        receiver_gain_db: args.receiver_gain.into(),
+    };
+    let plan = Plan::new(&site, brief)?;
+    if let Some(path) = &args.out {
+        anchors::write(path, &plan.anchor_rows())?;
+    }
+    if let Some(path) = &args.report {
+        report::write(path, report::plan(site.config.name.as_deref(), &plan))?;
+    }
+    let mut out = io::stdout().lock();
+    if args.json {
+        writeln!(out, "{}", serde_json::to_string(&plan)?)?;
+    } else {
+        write_map(&mut out, &plan)?;
+        write_findings(&mut out, &plan)?;
+    }
+    Ok(())
+}
+
+fn write_map(out: &mut impl Write, plan: &Plan) -> io::Result<()> {
+    let bounds = plan.outline.bounds();
+    let cell_m = (bounds.size().x_m / MAP_CELLS[0]).max(bounds.size().y_m / MAP_CELLS[1]);
+    let grid = Grid::new(
+        bounds,
+        cell_m.max(plan.error.error_m.grid.step().x_m * 1.5),
+        usize::MAX,
+    );
+    let error_m = Raster::averaged(grid, plan.error.error_m.iter());
+    let values = || error_m.iter().map(|(_, error_m)| error_m);
+    let (least_m, most_m) = (
+        values().fold(f64::MAX, f64::min),
+        values().fold(0.0, f64::max),
+    );
+    let band_m = ((most_m - least_m) / SHADES.len() as f64).max(0.01);
+    let shade =
+        |error_m: f64| SHADES[(((error_m - least_m) / band_m) as usize).min(SHADES.len() - 1)];
+    let mut cells: Vec<_> = error_m
+        .values
+        .iter()
+        .map(|value| value.map_or("  ", shade))
+        .collect();
+
+    let receivers = plan
+        .network
+        .iter()
+        .flat_map(|network| &network.uplink.receivers);
+    let anchors = plan.anchors.iter().map(|anchor| (anchor.position, "A "));
+    let marked = plan.anchors.len() <= MOST_LISTED;
+    for (at, mark) in receivers
+        .map(|&at| (at, "R "))
+        .chain(anchors)
+        .filter(|_| marked)
+    {
+        if let Some(cell) = grid.cell_at(at) {
+            cells[cell] = mark;
+        }
+    }
+    for (index, row) in cells.chunks(grid.columns).enumerate().rev() {
+        let label = match index {
+            0 => format!("{:.1}", bounds.min.y_m),
+            _ if index + 1 == grid.rows => format!("y {:.1}", bounds.max.y_m),
+            _ => String::new(),
+        };
+        writeln!(out, "{label:>7} {}", row.concat().trim_end())?;
+    }
+    let (left, right) = (
+        format!("{:.1}", bounds.min.x_m),
+        format!("x {:.1}", bounds.max.x_m),
+    );
+    let width = (2 * grid.columns).saturating_sub(left.len() + 1);
+    writeln!(out, "        {left} {right:>width$}")?;
+    let marks = match (marked, &plan.network) {
+        (false, _) => "",
+        (true, None) => "; A anchor",
+        (true, Some(_)) => "; A anchor, R receiver",
+    };
+    writeln!(
+        out,
+        "        Predicted error: {least_m:.2} m {} {most_m:.2} m{marks}\n",
+        SHADES.concat()
+    )
+}
+
+fn write_findings(out: &mut impl Write, plan: &Plan) -> io::Result<()> {
+    for (heading, finding) in plan.findings() {
+        writeln!(out, "{heading:14} {finding}")?;
+    }
+    if plan.proposed && plan.anchors.len() <= MOST_LISTED {
+        writeln!(out, "\nAnchors")?;
+        for anchor in &plan.anchors {
+            writeln!(out, "{:>6}  {}", anchor.anchor, anchor.position)?;
+        }
+    }
+    writeln!(out, "\nParts")?;
+    for (count, part) in plan.parts() {
+        writeln!(out, "{count:6} × {part}")?;
+    }
+    writeln!(out, "\n{CAVEAT}")
+}

@@ -1,0 +1,116 @@
+//! `plils survey`
+
+mod order;
+mod session;
+mod source;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::value_parser;
+use plils_engine::Tag;
+
+use self::session::Session;
+use self::source::Source;
+use crate::daemon::InputArgs;
+use crate::files::Site;
+use crate::floor;
+use crate::survey::{self, Surveyor};
+
+/// Record a survey, guided from point to point
+#[derive(clap::Args)]
+#[command(after_help = format!("While surveying:
+{}
+
+Examples:
+  plils survey my-site --port /dev/ttyACM0
+  plils survey my-site --tag Forklift --spacing 1    (also while `plils run my-site` runs)
+  plils survey my-site --out my-site/test.csv", order::HELP))]
+pub struct Args {
+    /// The site's folder, with anchors.csv
+    site: PathBuf,
+    #[command(flatten)]
+    input: InputArgs,
+    /// The id or name of the tag that you carry [default: the only one that is heard]
+    #[arg(long, value_name = "T")]
+    tag: Option<String>,
+    /// The file to start or resume [default: SITE/survey.csv]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Metres between proposed points
+    #[arg(long, value_name = "METRES", default_value_t = survey::USUAL_SPACING_M, value_parser = survey::parse_spacing_m)]
+    spacing: f64,
+    /// Observations at each point [default: 15, or 50 with UWB]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=survey::MAX_SAMPLES as i64))]
+    samples: Option<u16>,
+    /// How high the tag is held, in metres; UWB uses it
+    #[arg(long, value_name = "METRES")]
+    height: Option<f64>,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let site = Site::open(&args.site)?;
+    ensure!(
+        !site.anchors.is_empty(),
+        "{} has no anchors; list them there, or place them on the map of `plils run`",
+        site.path(Site::ANCHORS).display()
+    );
+    let floor = floor::outline(&site.layout(), []).context("the anchors span no floor")?;
+    let surveyor = Surveyor::open(&args.out.unwrap_or(site.path(Site::SURVEY)))?;
+    let source = Source::open(&site, &args.input)?;
+    let tag = match args.tag {
+        Some(given) => {
+            let tags = &site.config.tags;
+            let named = tags
+                .iter()
+                .find(|tag| tag.name.to_lowercase() == given.to_lowercase());
+            named.map_or(given.into(), |tag| tag.id.clone())
+        }
+        None => only_tag(&source, patience(&site), window(&site))?,
+    };
+    let session = Session {
+        samples: args
+            .samples
+            .map_or(survey::usual_samples(source.device.kind()), usize::from),
+        spacing_m: args.spacing,
+        z_m: args.height,
+        patience: patience(&site),
+        site,
+        floor,
+        surveyor,
+        source,
+        tag,
+    };
+    session.run()
+}
+
+fn window(site: &Site) -> Duration {
+    Duration::from_millis(site.config.radio.h0_ms.into())
+}
+
+/// How long a tag may be silent before the survey gives up on it.
+fn patience(site: &Site) -> Duration {
+    Duration::from_secs(20) + 3 * window(site)
+}
+
+fn only_tag(source: &Source, patience: Duration, window: Duration) -> Result<Tag> {
+    eprintln!("Listening for tags…");
+    let (mut tags, mut until) = (BTreeSet::new(), Instant::now() + patience);
+    while Instant::now() < until {
+        if let Some(observed) = source.next()? {
+            tags.insert(observed.observation.tag);
+            until = until.min(Instant::now() + 2 * window);
+        }
+    }
+    match Vec::from_iter(tags).as_slice() {
+        [] => bail!("no tag was heard; switch one on near a receiver"),
+        [only] => Ok(only.clone()),
+        several => bail!(
+            "{} tags are heard ({}); say which you carry with --tag",
+            several.len(),
+            several[..several.len().min(20)].join(", ")
+        ),
+    }
+}

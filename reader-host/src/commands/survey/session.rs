@@ -1,0 +1,203 @@
+//! The dialogue of a survey in the terminal.
+
+use std::collections::BTreeSet;
+use std::io::{self, IsTerminal, Write};
+use std::sync::mpsc::{Receiver, TryRecvError, sync_channel};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use plils_engine::{Bounds, Point, Polygon, Tag};
+
+use super::order::{HELP, Order};
+use super::source::Source;
+use crate::commands::{progress, train};
+use crate::files::Site;
+use crate::survey::{Entry, Surveyor, Task};
+
+/// A typed position means a recorded one that is this near.
+const SAME_PLACE_M: f64 = 0.05;
+
+pub struct Session {
+    pub site: Site,
+    pub floor: Polygon,
+    pub surveyor: Surveyor,
+    pub source: Source,
+    pub tag: Tag,
+    pub samples: usize,
+    pub spacing_m: f64,
+    pub z_m: Option<f64>,
+    pub patience: Duration,
+}
+
+impl Session {
+    /// A person gets another try after a mistake. A script stops there.
+    pub fn run(mut self) -> Result<()> {
+        let (sender, typed) = sync_channel(0);
+        thread::spawn(move || {
+            io::stdin()
+                .lines()
+                .map_while(Result::ok)
+                .try_for_each(|line| sender.send(line))
+        });
+        eprintln!(
+            "Surveying with tag {} into {}\n{HELP}",
+            self.tag,
+            self.surveyor.path().display()
+        );
+        loop {
+            let guidance = self.surveyor.guidance(&self.floor, self.spacing_m);
+            let done = format!(
+                "{} of {} points covered",
+                guidance.stops - guidance.remaining.len(),
+                guidance.stops
+            );
+            match guidance.next {
+                Some(next) => eprint!("\n{done}. Go to {next} and press Enter: "),
+                None => eprint!("\n{done}. Type `train`, more points, or `quit`: "),
+            }
+            let outcome = match typed.recv().map_or(Ok(Order::Quit), |line| line.parse()) {
+                Ok(Order::Quit) => break,
+                Ok(order) => self.obey(order, guidance.next, &typed),
+                Err(error) => Err(error),
+            };
+            self.surveyor.cancel();
+            match outcome {
+                Err(error) if io::stdin().is_terminal() => eprintln!("error: {error:#}"),
+                outcome => outcome?,
+            }
+        }
+        eprintln!();
+        let (path, entries) = (
+            self.surveyor.path().display(),
+            self.surveyor.entries().len(),
+        );
+        Ok(writeln!(io::stdout(), "{path} has {entries} recording(s)")?)
+    }
+
+    fn obey(&mut self, order: Order, next: Option<Point>, typed: &Receiver<String>) -> Result<()> {
+        let next = next.context("no point is left to propose");
+        let last = self
+            .surveyor
+            .entries()
+            .last()
+            .cloned()
+            .context("nothing has been recorded");
+        match order {
+            Order::Next => self.record(next?, None, typed),
+            Order::Record(at) => self.record(at, None, typed),
+            Order::Line(from, to) => self.record(from, Some(to), typed),
+            Order::Skip => next.map(|next| self.surveyor.skip(next)),
+            Order::Redo => match last?.places[..] {
+                [at] => self.record(at, None, typed),
+                _ => bail!("the last recording is a line; `delete` it, and walk it again"),
+            },
+            Order::Delete(None) => {
+                let id = last?.id;
+                self.remove(|entry| entry.id == id)
+            }
+            Order::Delete(Some(at)) => self.remove(|entry| {
+                entry
+                    .places
+                    .iter()
+                    .all(|place| place.distance_m(at) <= SAME_PLACE_M)
+            }),
+            Order::Clear(a, b) => {
+                let area = Bounds::around([a, b]).context("there is no such area")?;
+                self.remove(|entry| {
+                    entry
+                        .places
+                        .iter()
+                        .any(|&place| area.confine(place) == place)
+                })
+            }
+            Order::Train => {
+                let own = self.site.path(Site::SURVEY);
+                ensure!(
+                    self.surveyor.path() == own,
+                    "only {} is trained on",
+                    own.display()
+                );
+                train::with_defaults(&self.site.folder)
+            }
+            Order::Help | Order::Quit => Ok(writeln!(io::stderr(), "{HELP}")?),
+        }
+    }
+
+    fn remove(&mut self, is_meant: impl Fn(&Entry) -> bool) -> Result<()> {
+        let meant = self
+            .surveyor
+            .entries()
+            .iter()
+            .filter(|entry| is_meant(entry));
+        let ids: Vec<_> = meant.map(|entry| entry.id.clone()).collect();
+        ensure!(!ids.is_empty(), "nothing was recorded there");
+        self.surveyor.remove(&ids)?;
+        Ok(writeln!(
+            io::stdout(),
+            "Deleted {} recording(s)",
+            ids.len()
+        )?)
+    }
+
+    fn record(&mut self, at: Point, to: Option<Point>, typed: &Receiver<String>) -> Result<()> {
+        let task = Task {
+            tag: self.tag.clone(),
+            at,
+            to,
+            z_m: self.z_m,
+            samples: self.samples,
+        };
+        self.source.skip_to_now();
+        self.surveyor.start(task, self.source.device.kind(), 0.0)?;
+        if let Some(to) = to {
+            eprintln!("Walk steadily to {to}, and press Enter as you arrive");
+        }
+        let bar = progress::bar("waiting for the tag", self.samples);
+        let (started, mut heard_at, mut anchors) =
+            (Instant::now(), Instant::now(), BTreeSet::new());
+        while let Some(progress) = self.surveyor.progress() {
+            bar.set_position(progress.taken as u64);
+            bar.set_message(format!(
+                "{} samples, {} anchors heard",
+                progress.taken,
+                progress.heard.len()
+            ));
+            if let Some(observed) = self
+                .source
+                .next()?
+                .filter(|it| it.observation.tag == self.tag)
+            {
+                heard_at = Instant::now();
+                anchors.extend(observed.observation.readings.anchors_heard());
+                self.surveyor.hear(
+                    &observed.layout,
+                    &observed.observation,
+                    started.elapsed().as_secs_f64(),
+                )?;
+            }
+            ensure!(
+                heard_at.elapsed() < self.patience,
+                "nothing arrives from tag {}; is it on, and near a receiver?",
+                self.tag
+            );
+            match to.map(|_| typed.try_recv()) {
+                Some(Ok(_)) => self.surveyor.finish(started.elapsed().as_secs_f64())?,
+                Some(Err(TryRecvError::Disconnected)) => bail!("the input ended during a walk"),
+                Some(Err(TryRecvError::Empty)) | None => {}
+            }
+        }
+        drop(bar);
+        let samples = self
+            .surveyor
+            .entries()
+            .last()
+            .map_or(0, |entry| entry.samples);
+        let end = to.map(|to| format!(" to {to}")).unwrap_or_default();
+        Ok(writeln!(
+            io::stdout(),
+            "Saved {at}{end}: {samples} samples, {} anchors heard",
+            anchors.len()
+        )?)
+    }
+}

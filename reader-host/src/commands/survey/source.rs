@@ -1,0 +1,113 @@
+//! Observations for a survey: from the ports, or from the reader that holds them.
+
+use std::io::{BufRead, BufReader};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::daemon::{self, InputArgs, Observed};
+use crate::devices::Device;
+use crate::files::Site;
+use crate::inputs::Intake;
+use crate::page::observations::{Message, PATH};
+
+/// Further observations are dropped, as they are while nobody records.
+const QUEUED: usize = 4096;
+const WAIT: Duration = Duration::from_millis(50);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct Source {
+    pub device: Device,
+    observed: Receiver<Observed>,
+}
+
+impl Source {
+    pub fn open(site: &Site, input: &InputArgs) -> Result<Self> {
+        if let Some(address) = daemon::running_at(&site.folder) {
+            let through = Self::through_reader(site, address, &input.ports)
+                .with_context(|| format!("cannot listen to the reader at {address}"))?;
+            if let Some(source) = through {
+                eprintln!("Listening through the reader at {address}");
+                return Ok(source);
+            }
+        }
+        let (sources, device) = input.resolve(site)?;
+        ensure!(
+            !sources.is_empty(),
+            "name a receiver with --port, or under [[inputs]] in {}",
+            Site::CONFIG
+        );
+        daemon::log_to_stderr();
+        let (mut intake, layout) = (
+            Intake::of_site(site, &sources, device)?,
+            Arc::new(site.layout()),
+        );
+        let (sender, observed) = sync_channel(QUEUED);
+        thread::spawn(move || {
+            loop {
+                for heard in intake.poll().heard {
+                    _ = sender.try_send(Observed {
+                        layout: layout.clone(),
+                        observation: heard.observation,
+                    });
+                }
+            }
+        });
+        Ok(Self { device, observed })
+    }
+
+    /// `None` if the reader does not have all of `ports`.
+    fn through_reader(site: &Site, address: SocketAddr, ports: &[String]) -> Result<Option<Self>> {
+        let request = ureq::get(format!("http://{address}{PATH}"))
+            .config()
+            .proxy(None);
+        let mut request = request.timeout_connect(Some(ANSWER_TIMEOUT)).build();
+        if let Some(token) = daemon::http::token(&site.config.http) {
+            request = request.header("Authorization", format!("Bearer {}", token.reveal()));
+        }
+        let lines = BufReader::new(request.call()?.into_body().into_reader()).lines();
+        let mut messages = lines.map_while(|line| serde_json::from_str(&line.ok()?).ok());
+        let Some(Message::Inputs { names, device }) = messages.next() else {
+            bail!("it is another release of Plils");
+        };
+        if !ports.iter().all(|port| names.contains(port)) {
+            return Ok(None);
+        }
+        let (sender, observed) = sync_channel(QUEUED);
+        thread::spawn(move || {
+            let mut layout = Arc::default();
+            for message in messages {
+                match message {
+                    Message::Inputs { .. } => {}
+                    Message::Layout(new) => layout = new,
+                    Message::Observation(observation) => {
+                        _ = sender.try_send(Observed {
+                            layout: layout.clone(),
+                            observation,
+                        });
+                    }
+                }
+            }
+        });
+        Ok(Some(Self { device, observed }))
+    }
+
+    /// Drops what arrived while nobody was recording.
+    pub fn skip_to_now(&self) {
+        self.observed.try_iter().for_each(drop);
+    }
+
+    /// The next observation, unless none comes in a moment.
+    pub fn next(&self) -> Result<Option<Observed>> {
+        match self.observed.recv_timeout(WAIT) {
+            Err(RecvTimeoutError::Disconnected) => {
+                bail!("the reader has stopped; start the survey again to resume")
+            }
+            outcome => Ok(outcome.ok()),
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! `/api/v1/site`: the floor, anchors and zones, to draw and to edit.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::routing::get;
+use axum::{Json, Router};
+use parking_lot::Mutex;
+
+use super::{folder, on_disk};
+use crate::daemon::Reader;
+use crate::daemon::http::ApiError;
+use crate::files::Site;
+use crate::setup::Drawing;
+
+/// Makes the check of a drawing's revision and its saving one step.
+static SAVING: Mutex<()> = Mutex::new(());
+
+pub fn routes() -> Router<Arc<Reader>> {
+    Router::new().route("/api/v1/site", get(show).put(save))
+}
+
+async fn show(State(reader): State<Arc<Reader>>) -> Json<Drawing> {
+    let deployment = reader.deployment();
+    Json(Drawing::of(&deployment.site, deployment.device))
+}
+
+async fn save(
+    State(reader): State<Arc<Reader>>,
+    Json(drawing): Json<Drawing>,
+) -> Result<(), ApiError> {
+    on_disk(move || {
+        let _alone = SAVING.lock();
+        drawing.save(&Site::open(&folder(&reader)?)?, reader.deployment().device)?;
+        reader.reload()
+    })
+    .await
+}

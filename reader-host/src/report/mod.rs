@@ -1,0 +1,35 @@
+//! Reports: single HTML files with inline SVG, no scripts and nothing to fetch.
+
+mod chart;
+mod evaluation;
+mod map;
+mod plan;
+
+use std::path::Path;
+
+use anyhow::Result;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+pub use self::evaluation::{Evaluation, evaluation};
+pub use self::plan::plan;
+use crate::files::write_atomically;
+
+/// Replaces the file at `path` with a report.
+pub fn write(path: &Path, report: Markup) -> Result<()> {
+    write_atomically(path, |file| Ok(file.write_all(report.0.as_bytes())?))
+}
+
+fn document(title: &str, summary: &str, body: Markup) -> Markup {
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) }
+                style { (PreEscaped(include_str!("report.css"))) }
+            }
+            body { h1 { (title) } p { (summary) } (body) }
+        }
+    }
+}

@@ -1,0 +1,168 @@
+use std::fs;
+
+use plils_engine::Readings;
+use tempfile::TempDir;
+
+use super::*;
+
+const CONFIG: &str = "\
+# Hall 2, ground floor
+name = 'Hall'   # as on the door
+outline = [
+    [0, 0],     # by the lift
+    [6.0, 0],
+    [6, 4],
+]
+
+# Ask before changing this.
+[radio]
+network = 7
+
+# The loading dock
+[[zones]]
+name = 'dock'
+corners = [[0, 0], [2, 0], [2, 1]]  # roughly
+
+# Not used in winter
+[[zones]]
+name = 'yard'
+corners = [[3, 0], [5, 0], [5, 1]]
+";
+const SURVEY: &str = "time_s,tag,x_m,y_m,anchor,sent,heard_m18,heard_m12,heard_m6,heard_0
+1,t,1,1,a,4,0,0,0,1
+1,t,1,1,B,4,0,0,0,2
+1,t,1,1,c,4,0,0,0,3
+";
+
+fn site_with(config: &str) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    let anchors = "anchor,x_m,y_m,socket\na,0,0,\nb,6,0,left\nc,6,4,\n";
+    for (name, text) in [
+        (Site::CONFIG, config),
+        (Site::ANCHORS, anchors),
+        (Site::SURVEY, SURVEY),
+    ] {
+        fs::write(folder.path().join(name), text).unwrap();
+    }
+    folder
+}
+
+fn redraw(folder: &TempDir, change: impl FnOnce(&mut Drawing)) -> Result<Site> {
+    let mut drawing = Drawing::of(&Site::open(folder.path())?, Device::Nrf24);
+    change(&mut drawing);
+    drawing.save(&Site::open(folder.path())?, Device::Nrf24)?;
+    Site::open(folder.path())
+}
+
+fn text(folder: &TempDir, name: &str) -> String {
+    fs::read_to_string(folder.path().join(name)).unwrap()
+}
+
+#[test]
+fn an_edit_changes_only_its_own_characters() {
+    for end in ["\n", "\r\n"] {
+        let folder = site_with(&CONFIG.replace('\n', end));
+        redraw(&folder, |drawing| {
+            drawing.outline.as_mut().unwrap()[2][1] = 4.5;
+            drawing.zones[0].name = "Dock".into();
+        })
+        .unwrap();
+        let expected = CONFIG
+            .replace("[6, 4]", "[6, 4.5]")
+            .replace("'dock'", "\"Dock\"");
+        assert_eq!(text(&folder, Site::CONFIG), expected.replace('\n', end));
+    }
+}
+
+#[test]
+fn comments_outlive_what_they_stood_by_and_names_stay_text() {
+    let (folder, name) = (site_with(CONFIG), "\"]] # <script>'Küche'");
+    let site = redraw(&folder, |drawing| {
+        drawing.zones[1] = DrawnZone {
+            name: name.into(),
+            saved_as: None,
+            ..drawing.zones[1].clone()
+        };
+        drawing.plan = Some(PlanImage {
+            image: "p.png".into(),
+            lower_left: [-1.0, 0.5],
+            width_m: 8.0,
+        });
+    });
+    let config = site.unwrap().config;
+    assert_eq!(
+        (
+            &*config.zones[1].name,
+            config.zones.len(),
+            config.radio.network
+        ),
+        (name, 2, 7)
+    );
+    assert_eq!(config.plan.unwrap().lower_left, [-1.0, 0.5]);
+    assert!(text(&folder, Site::CONFIG).contains("# Not used in winter"));
+}
+
+#[test]
+fn the_survey_and_node_ids_follow_a_renamed_and_a_removed_anchor() {
+    let folder = site_with(CONFIG);
+    let site = redraw(&folder, |drawing| {
+        drawing.anchors.remove(0);
+        drawing.anchors[0].name = "a".into();
+    });
+    let site = site.unwrap();
+    assert_eq!(anchors::node_ids(&site.anchors), [2, 3]);
+    assert_eq!(site.anchors[0].other_cells["socket"], "left");
+    assert_eq!(site.survey().unwrap().1.len(), 1);
+    let rows: Vec<_> = text(&folder, Site::SURVEY)
+        .lines()
+        .skip(1)
+        .map(str::to_owned)
+        .collect();
+    assert_eq!(
+        rows,
+        [
+            "1,t,1.000,1.000,a,4,0,0,0,2,0",
+            "1,t,1.000,1.000,c,4,0,0,0,3,0"
+        ]
+    );
+    assert_eq!(text(&folder, "survey.original.csv"), SURVEY);
+}
+
+#[test]
+fn the_old_survey_does_not_claim_that_a_new_anchor_was_silent() {
+    let is_cut = |x_m| {
+        let folder = site_with(CONFIG);
+        let site = redraw(&folder, |drawing| {
+            let new = DrawnAnchor {
+                name: "d".into(),
+                x_m,
+                y_m: 0.0,
+                z_m: None,
+                node_id: None,
+                saved_as: None,
+            };
+            drawing.anchors.push(new);
+        });
+        matches!(&site.unwrap().survey().unwrap().1[0].observation.readings, Readings::Counts(window) if window.cut)
+    };
+    assert!(is_cut(3.0) && !is_cut(40.0));
+}
+
+#[test]
+fn a_bad_or_outdated_drawing_changes_no_file() {
+    let folder = site_with(CONFIG);
+    let files = || [Site::CONFIG, Site::ANCHORS, Site::SURVEY].map(|name| text(&folder, name));
+    let before = files();
+    let refusal = |change: fn(&mut Drawing)| {
+        let outcome = redraw(&folder, |drawing| {
+            (drawing.name, drawing.anchors[2].x_m) = (None, 5.0);
+            change(drawing);
+        });
+        format!("{:#}", outcome.unwrap_err())
+    };
+    assert!(refusal(|it| it.zones[1].corners.truncate(2)).starts_with("zone `yard`"));
+    assert!(refusal(|it| it.zones[1].name = "dock".into()).contains("given twice"));
+    assert!(refusal(|it| it.anchors[1].name = "A".into()).contains("as on an earlier line"));
+    assert!(refusal(|it| it.revision.clear()).contains("changed meanwhile"));
+    assert_eq!(files(), before);
+}

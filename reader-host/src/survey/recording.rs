@@ -1,0 +1,175 @@
+//! Gathering one tag's observations at a point or along a line.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use plils_engine::{Kind, Layout, Observation, Point, Sample, Tag};
+use serde::{Deserialize, Serialize};
+
+/// A point passes over this many observations, which may have been counted on the way there.
+pub const SETTLING_OBSERVATIONS: usize = 2;
+/// The most samples of a point or line.
+pub const MAX_SAMPLES: usize = 10_000;
+const LEAST_LINE_SAMPLES: usize = 3;
+
+/// What to record.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Task {
+    /// The id of the tag that is carried.
+    pub tag: Tag,
+    /// Where it rests, or where its walk starts.
+    pub at: Point,
+    /// Where its walk ends.
+    pub to: Option<Point>,
+    /// How high it is held.
+    pub z_m: Option<f64>,
+    /// How many samples a point takes.
+    pub samples: usize,
+}
+
+impl Task {
+    pub(super) fn check(&self) -> Result<()> {
+        let ends = [Some(self.at), self.to].into_iter().flatten();
+        let mut lengths_m = ends.flat_map(|at| [at.x_m, at.y_m]).chain(self.z_m);
+        ensure!(
+            lengths_m.all(|m| m.abs() <= plils_engine::Polygon::MAX_COORDINATE_M),
+            "a position must be a number of metres"
+        );
+        ensure!(self.to != Some(self.at), "a line needs two different ends");
+        ensure!(
+            (1..=MAX_SAMPLES).contains(&self.samples),
+            "a point takes 1 to {MAX_SAMPLES} samples"
+        );
+        Ok(())
+    }
+}
+
+/// How far a recording has come.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Progress {
+    /// What is being recorded.
+    pub task: Task,
+    /// Samples so far.
+    pub taken: usize,
+    /// For each anchor heard, in how many of them.
+    pub heard: BTreeMap<String, usize>,
+}
+
+#[derive(Debug)]
+pub(super) struct Recording {
+    pub progress: Progress,
+    started_s: f64,
+    passed_over: usize,
+    layout: Arc<Layout>,
+    /// Each with the time at which it arrived.
+    taken: Vec<(f64, Observation)>,
+}
+
+impl Recording {
+    pub fn start(task: Task, now_s: f64) -> Self {
+        Self {
+            progress: Progress {
+                task,
+                taken: 0,
+                heard: BTreeMap::new(),
+            },
+            started_s: now_s,
+            passed_over: 0,
+            layout: Arc::default(),
+            taken: Vec::new(),
+        }
+    }
+
+    pub fn is_line(&self) -> bool {
+        self.progress.task.to.is_some()
+    }
+
+    pub fn is_complete(&self) -> bool {
+        !self.is_line() && self.taken.len() >= self.progress.task.samples
+    }
+
+    pub fn hear(
+        &mut self,
+        layout: &Arc<Layout>,
+        observation: &Observation,
+        now_s: f64,
+    ) -> Result<()> {
+        if observation.tag != self.progress.task.tag {
+            return Ok(());
+        }
+        if !self.is_line() && self.passed_over < SETTLING_OBSERVATIONS {
+            self.passed_over += 1;
+            return Ok(());
+        }
+        ensure!(
+            self.taken.is_empty() || self.layout.anchors == layout.anchors,
+            "the site's anchors changed while recording"
+        );
+        ensure!(
+            self.taken.len() < MAX_SAMPLES,
+            "a line has at most {MAX_SAMPLES} samples"
+        );
+        self.layout = layout.clone();
+        for anchor in observation.readings.anchors_heard() {
+            *self
+                .progress
+                .heard
+                .entry(layout.name(anchor).to_owned())
+                .or_default() += 1;
+        }
+        self.taken.push((now_s, observation.clone()));
+        self.progress.taken += 1;
+        Ok(())
+    }
+
+    /// The samples, where a line's walk ended at `now_s`.
+    pub fn finish(self, now_s: f64) -> Result<(Arc<Layout>, Vec<Sample>)> {
+        let Progress { task, heard, .. } = &self.progress;
+        ensure!(
+            !self.taken.is_empty(),
+            "nothing arrived from tag {}",
+            task.tag
+        );
+        ensure!(!heard.is_empty(), "tag {} heard no anchor here", task.tag);
+        let lag_s = self.lag_s();
+        let place = |arrived_s: f64| {
+            let Some(to) = task.to else {
+                return Some(task.at);
+            };
+            let share = (arrived_s - lag_s - self.started_s) / (now_s - self.started_s);
+            (0.0..=1.0)
+                .contains(&share)
+                .then(|| task.at + (to - task.at) * share)
+        };
+        let sample = |(arrived_s, observation)| {
+            Some(Sample {
+                observation,
+                position: place(arrived_s)?,
+                z_m: task.z_m,
+            })
+        };
+        let samples: Vec<_> = self.taken.into_iter().filter_map(sample).collect();
+        ensure!(
+            task.to.is_none() || samples.len() >= LEAST_LINE_SAMPLES,
+            "the walk gave fewer than {LEAST_LINE_SAMPLES} samples; walk more slowly"
+        );
+        Ok((self.layout, samples))
+    }
+
+    /// Counts describe the middle of the window that ended as they arrived.
+    fn lag_s(&self) -> f64 {
+        let mut gaps_s: Vec<_> = self
+            .taken
+            .windows(2)
+            .map(|pair| pair[1].0 - pair[0].0)
+            .collect();
+        match self.taken.first().map(|(_, first)| first.readings.kind()) {
+            Some(Kind::Counts) => {
+                plils_engine::quantile(&mut gaps_s, 0.5).unwrap_or_default() / 2.0
+            }
+            _ => 0.0,
+        }
+    }
+}

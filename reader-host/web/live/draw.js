@@ -1,0 +1,62 @@
+// Tags on the map. A crowd is drawn with less detail, to stay readable and quick.
+
+/** @import {Point} from "../geometry.js" */
+/** @import {Painter} from "../map/painter.js" */
+/** @import {Tag} from "./tags.js" */
+import { holds } from "../geometry.js";
+
+/** Up to this many tags in view have names, trails and uncertainty. The selected one always has. */
+const MOST_DETAILED = 40;
+const STILL = matchMedia("(prefers-reduced-motion: reduce)");
+
+/**
+ * @param {Painter} painter
+ * @param {Tag[]} tags
+ * @param {string | undefined} selected
+ * @returns {boolean} Whether any is still on its way.
+ */
+export function drawTags(painter, tags, selected) {
+  const { floor, muted, ink } = painter.palette;
+  const now_ms = STILL.matches ? Infinity : performance.now();
+  const visible = painter.view.visible();
+  const shown = tags.flatMap((tag) => {
+    const at = tag.shownAt(now_ms);
+    if (!at || !holds(visible, at.place) || (tag.presence === "away" && tag.id !== selected))
+      return [];
+    return { ...at, tag, colour: tag.trouble ? muted : painter.series(tag.colour) };
+  });
+  const few = shown.length <= MOST_DETAILED;
+  const detailed = few ? shown : shown.filter(({ tag }) => tag.id === selected);
+
+  for (const { tag, place, colour } of detailed) {
+    const radius = (tag.fix?.radius_m ?? 0) * painter.view.pixelsPerM;
+    painter.disc(place, radius, { fill: colour, alpha: 0.1 });
+    painter.disc(place, radius, { stroke: colour, alpha: 0.35 });
+    drawTrail(painter, [...tag.trail, place], colour);
+  }
+  if (!few) for (const { place, colour } of shown) painter.disc(place, 3.5, { fill: colour });
+  for (const { tag, place, truth, colour } of detailed) {
+    if (tag.id === selected) painter.disc(place, 12, { stroke: colour, width: 2 });
+    painter.disc(place, 7.5, { fill: colour, stroke: floor, width: 2 });
+    if (truth) {
+      painter.line([place, truth], { stroke: ink, alpha: 0.4 });
+      painter.cross(truth, 5, { stroke: ink, width: 1.5 });
+    }
+  }
+  for (const { tag, place } of detailed) {
+    painter.label(tag.name, place, { dy: -21, size: 13, fill: tag.trouble ? muted : ink });
+  }
+  return shown.some(({ gliding }) => gliding);
+}
+
+/** @type {(painter: Painter, points: Point[], colour: string) => void} */
+function drawTrail(painter, points, colour) {
+  for (let end = 1; end < points.length; end += 1) {
+    const youth = end / points.length;
+    painter.line(points.slice(end - 1, end + 1), {
+      stroke: colour,
+      width: 1 + 2 * youth,
+      alpha: 0.65 * youth ** 2,
+    });
+  }
+}
