@@ -14,6 +14,7 @@ mod locator;
 mod method;
 mod model;
 mod observation;
+mod ranging;
 mod tracks;
 mod training;
 mod variant;
@@ -29,5 +30,6 @@ pub use model::{Model, train};
 pub use observation::{
     Kind, LEVELS, LinkCounts, LinkMrpl, Mrpl, Observation, Range, Readings, Sample, Tag, Window,
 };
+pub use ranging::without_range_outliers;
 pub use training::{TrainError, Trained, Training};
 pub use variant::Variant;

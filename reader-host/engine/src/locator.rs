@@ -23,6 +23,10 @@ pub enum NoFix {
     NothingHeard,
     /// The method cannot use this kind of readings.
     WrongKind,
+    /// Fewer than three anchors were ranged, and no track could bridge the gap.
+    TooFewRanges,
+    /// Fewer than three of the ranges could be real, and no track could bridge the gap.
+    ImplausibleRanges,
 }
 
 impl NoFix {
@@ -31,6 +35,8 @@ impl NoFix {
         match self {
             Self::NothingHeard => "nothing_heard",
             Self::WrongKind => "wrong_kind",
+            Self::TooFewRanges => "too_few_ranges",
+            Self::ImplausibleRanges => "implausible_ranges",
         }
     }
 }

@@ -21,6 +21,18 @@ pub enum Method {
     Cmtl,
     /// LANDMARC-style weighted nearest neighbours.
     Landmarc,
+    /// A robust fit and Kalman filter on calibrated ranges.
+    Robust,
+    /// Linear least squares on the range circles.
+    Trilateration,
+    /// The UWB paper's nearest neighbours among synthetic fingerprints.
+    Knn,
+    /// The UWB paper's decision tree.
+    Tree,
+    /// The UWB paper's random forest.
+    Forest,
+    /// The UWB paper's weighted vote of KNN and the tree.
+    SoftVote,
 }
 
 impl Method {
@@ -31,6 +43,12 @@ impl Method {
         Self::Bp,
         Self::Cmtl,
         Self::Landmarc,
+        Self::Robust,
+        Self::Knn,
+        Self::SoftVote,
+        Self::Forest,
+        Self::Tree,
+        Self::Trilateration,
     ];
 
     /// The name that commands and model files use.
@@ -41,6 +59,12 @@ impl Method {
             Self::Bp => "bp",
             Self::Cmtl => "cmtl",
             Self::Landmarc => "landmarc",
+            Self::Robust => "robust",
+            Self::Trilateration => "trilateration",
+            Self::Knn => "knn",
+            Self::Tree => "tree",
+            Self::Forest => "forest",
+            Self::SoftVote => "soft-vote",
         }
     }
 
@@ -49,6 +73,12 @@ impl Method {
         match self {
             Self::Bayes => kind == Kind::Counts,
             Self::SomSvmBp | Self::Bp | Self::Cmtl | Self::Landmarc => kind != Kind::Ranges,
+            Self::Robust
+            | Self::Trilateration
+            | Self::Knn
+            | Self::Tree
+            | Self::Forest
+            | Self::SoftVote => kind == Kind::Ranges,
         }
     }
 

@@ -8,7 +8,7 @@ use crate::locator::Tracker;
 use crate::variant::Choices;
 use crate::{
     AnchorId, Filtering, Layout, Locator, Method, Point, TrainError, Trained, Training, Variant,
-    bayes, fingerprint,
+    bayes, fingerprint, ranging,
 };
 
 /// All that is needed to locate tags at one site. Clones are cheap.
@@ -27,6 +27,7 @@ pub struct Model {
 enum Fitted {
     Fingerprint(Arc<fingerprint::Fitted>),
     Bayes(Arc<bayes::Fitted>),
+    Ranging(ranging::Fitted),
 }
 
 /// Fits a variant of `method`. Settings that `variant` leaves out take their defaults.
@@ -52,6 +53,19 @@ pub fn train(method: Method, variant: &Variant, training: Training) -> Result<Tr
                 fingerprint::train(settings, training)?
                     .map(Arc::new)
                     .map(Fitted::Fingerprint),
+            )
+        }
+        Method::Robust
+        | Method::Trilateration
+        | Method::Knn
+        | Method::Tree
+        | Method::Forest
+        | Method::SoftVote => {
+            let settings = ranging::Settings::choose(method, &mut choices)?;
+            let variant = choices.finish(method)?;
+            (
+                variant,
+                ranging::train(settings, training)?.map(Fitted::Ranging),
             )
         }
     };
@@ -104,6 +118,7 @@ impl Model {
             Fitted::Fingerprint(fitted) => {
                 Box::new(fingerprint::Follower::new(fitted.clone(), filtering))
             }
+            Fitted::Ranging(fitted) => fitted.tracker(filtering),
         };
         Locator {
             method: self.method,

@@ -1,0 +1,180 @@
+//! The synthetic fingerprints: for every cell of a grid, the ranges that each draw of lines predicts.
+
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+use serde::{Deserialize, Serialize};
+
+use super::Scale;
+use super::lines::{Line, LineModel, Recipe};
+use crate::ranging::Station;
+use crate::ranging::survey::Survey;
+use crate::{Bounds, Point, Range, TrainError};
+
+const PAPER_STEP_M: f64 = 0.025;
+const PAPER_CELLS: usize = 3200;
+const PAPER_DRAWS: usize = 60;
+/// A larger site has as many fingerprints as the paper's. It first gives up draws for cells, down
+/// to this many draws, and then coarsens its grid.
+const MIN_DRAWS: usize = 15;
+/// Each anchor is a column of every fingerprint.
+const MAX_ANCHORS: usize = 64;
+/// A line needs two.
+const MIN_PLACES: usize = 2;
+
+/// Cells are numbered row by row, and each stands for its lower left corner, as in the paper.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Grid {
+    origin: Point,
+    step_m: f64,
+    columns: usize,
+    rows: usize,
+}
+
+impl Grid {
+    fn over(bounds: Bounds, most_cells: usize) -> Self {
+        let size = bounds.size();
+        let mut step_m = PAPER_STEP_M;
+        loop {
+            // Rounding must not add a cell to a side that whole cells fill.
+            let count = |side_m: f64| (side_m / step_m - 1e-6).ceil().max(1.0);
+            let (columns, rows) = (count(size.x_m), count(size.y_m));
+            if columns * rows <= most_cells as f64 {
+                return Self {
+                    origin: bounds.min,
+                    step_m,
+                    columns: columns as usize,
+                    rows: rows as usize,
+                };
+            }
+            step_m *= 1.01;
+        }
+    }
+}
+
+/// All that is needed to make the fingerprints again, which is far smaller than they are.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RangeMap {
+    stations: Vec<Station>,
+    height_m: f64,
+    grid: Grid,
+    /// For each draw, a line for each anchor.
+    draws: Vec<Vec<Line>>,
+}
+
+impl RangeMap {
+    /// Covers the outline, or else the anchors and the survey.
+    pub fn new(
+        survey: &Survey,
+        model: LineModel,
+        scale: Scale,
+        seed: u64,
+    ) -> Result<Self, TrainError> {
+        let anchors = survey.stations.len();
+        if anchors > MAX_ANCHORS {
+            return Err(TrainError::Unsuitable(format!(
+                "the paper's classifiers take at most {MAX_ANCHORS} anchors, and this site has \
+                 {anchors}; use `robust`"
+            )));
+        }
+        let rounds = survey.places.iter().flat_map(|place| &place.rounds);
+        let known = (rounds.map(|round| round.position))
+            .chain(survey.stations.iter().map(|station| station.at));
+        let bounds = (survey.layout.outline.as_ref())
+            .map(|outline| outline.bounds())
+            .or_else(|| Bounds::around(known))
+            .filter(|_| survey.places.len() >= MIN_PLACES)
+            .ok_or(TrainError::TooFewPlaces {
+                found: survey.places.len(),
+                needed: MIN_PLACES,
+            })?;
+        let fingerprints = PAPER_CELLS * PAPER_DRAWS;
+        let grid = Grid::over(bounds, fingerprints / MIN_DRAWS);
+        let draws = PAPER_DRAWS.min(fingerprints / (grid.columns * grid.rows));
+        let (recipes, mut rng) = (Recipe::all(survey, model), ChaCha8Rng::seed_from_u64(seed));
+        let draw = |_| recipes.iter().map(|it| it.draw(scale, &mut rng)).collect();
+        Ok(Self {
+            stations: survey.stations.clone(),
+            height_m: survey.height_m,
+            grid,
+            draws: (0..draws).map(draw).collect(),
+        })
+    }
+
+    /// A sentence for the user, if the site is too large for the paper's grid and draws.
+    pub fn coarsening(&self) -> Option<String> {
+        (self.cells() > PAPER_CELLS).then(|| {
+            format!(
+                "The site is larger than the paper's, so the grid is coarser or has fewer draws: \
+                 {} cells of {:.0} mm with {} draws, against {PAPER_CELLS} of 25 mm with {PAPER_DRAWS}",
+                self.cells(),
+                1000.0 * self.grid.step_m,
+                self.draws.len(),
+            )
+        })
+    }
+
+    pub fn anchors(&self) -> usize {
+        self.stations.len()
+    }
+
+    pub fn cells(&self) -> usize {
+        self.grid.columns * self.grid.rows
+    }
+
+    /// How many fingerprints there are.
+    pub fn len(&self) -> usize {
+        self.cells() * self.draws.len()
+    }
+
+    /// The cell that a fingerprint was made for.
+    pub fn cell_of(&self, fingerprint: usize) -> u32 {
+        (fingerprint % self.cells()) as u32
+    }
+
+    pub fn position(&self, cell: u32) -> Point {
+        let (cell, grid) = (cell as usize, &self.grid);
+        let (column, row) = (cell % grid.columns, cell / grid.columns);
+        grid.origin + Point::new(column as f64, row as f64) * grid.step_m
+    }
+
+    /// One range of one fingerprint.
+    pub fn range_m(&self, fingerprint: usize, anchor: usize) -> f32 {
+        let at = self.position(self.cell_of(fingerprint));
+        let true_m = self.stations[anchor].distance_m(at, self.height_m);
+        self.draws[fingerprint / self.cells()][anchor].measured_m(true_m) as f32
+    }
+
+    /// A round as a fingerprint. Anchors that it lacks get the range to expect at `near`.
+    pub fn complete(&self, ranges: &[Range], near: Point) -> Vec<f32> {
+        let mut fingerprint = vec![None; self.anchors()];
+        for range in ranges {
+            fingerprint[range.anchor.index()] = Some(range.range_m);
+        }
+        let expected_m = |anchor: usize| {
+            let true_m = self.stations[anchor].distance_m(near, self.height_m);
+            let draws = self.draws.iter();
+            let total_m: f64 = draws.map(|lines| lines[anchor].measured_m(true_m)).sum();
+            total_m / self.draws.len() as f64
+        };
+        (fingerprint.into_iter().enumerate())
+            .map(|(anchor, range_m)| range_m.unwrap_or_else(|| expected_m(anchor)) as f32)
+            .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_papers_bench_has_3200_cells_and_a_hall_has_larger_ones() {
+        let over = |x_m, y_m| {
+            let corners = [Point::default(), Point::new(x_m, y_m)];
+            Grid::over(Bounds::around(corners).unwrap(), 12_800)
+        };
+        let (bench, hall) = (over(1.0, 2.0), over(25.0, 11.0));
+        assert_eq!((bench.columns, bench.rows, bench.step_m), (40, 80, 0.025));
+        assert!((12_400..=12_800).contains(&(hall.columns * hall.rows)));
+        assert_eq!(over(1000.0, 0.0).rows, 1);
+    }
+}

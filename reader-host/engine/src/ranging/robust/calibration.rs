@@ -1,0 +1,350 @@
+//! What a survey teaches about the bias of ranges.
+//!
+//! The mean error of each link, from a survey place to an anchor, is fitted by the sum of
+//!
+//! - a curve shared by all anchors: a constant, a slope, and a term in the logarithm of the
+//!   distance, because a DW1000's bias follows the received power in dB;
+//! - an offset for each anchor, which is its antenna delay;
+//! - a shift of each anchor on the floor, which is the tape measure's error;
+//! - an effect common to all links of a place, such as how the tag was turned. It is fitted so that
+//!   it does not leak into the other terms, and then dropped.
+//!
+//! Each group of terms has a Gaussian prior around zero, whose width is itself learnt (MacKay's
+//! evidence updates, under a hyperprior). So a term is used only as far as the survey supports it.
+//! Links are weighed by [`loss::trust`], so the fit follows the clear paths.
+
+use std::fmt;
+use std::str::FromStr;
+
+use nalgebra::{DMatrix, DVector};
+use serde::{Deserialize, Serialize};
+
+use super::loss;
+use crate::ranging::Station;
+use crate::ranging::survey::{Place, Spread};
+use crate::{Point, Range, quantile};
+
+/// The usual scatter between clear links once their bias is removed.
+const LINK_SIGMA_M: f64 = 0.06;
+/// How many links [`LINK_SIGMA_M`] counts for.
+const LINK_SIGMA_WEIGHT: f64 = 4.0;
+/// The usual scatter of single ranges, for when there is no survey to tell.
+const JITTER_M: f64 = 0.04;
+/// How wrong a link's correction may be on another day or with the tag turned another way, and how
+/// wrong an uncorrected link may be.
+const UNSEEN_SIGMA_M: (f64, f64) = (0.05, 0.08);
+/// How far a tag's offset may be from zero, if a survey has and has not measured that of a tag.
+const OFFSET_SIGMA_M: (f64, f64) = (0.1, 0.3);
+/// How many terms a group's usual width counts for.
+const WIDTH_WEIGHT: f64 = 2.0;
+/// How many terms its group's width counts for in that of one term. It makes the priors Student's
+/// t, so that one anchor can be far out while the rest are right.
+const GROUP_WEIGHT: f64 = 3.0;
+/// Widths start this many times wider than usual, or a large bias would be taken for noise.
+const FIRST_WIDENING: f64 = 5.0;
+const PASSES: usize = 20;
+/// Keeps the logarithm gentle close to an anchor.
+const NEAR_M: f64 = 0.5;
+
+/// How much of a survey's teaching is used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    None,
+    /// Only the curve that all anchors share.
+    Shared,
+    Full,
+}
+
+impl fmt::Display for Extent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::None => "none",
+            Self::Shared => "shared",
+            Self::Full => "full",
+        })
+    }
+}
+
+impl FromStr for Extent {
+    type Err = ();
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let mut known = [Self::None, Self::Shared, Self::Full].into_iter();
+        (known.find(|extent| extent.to_string().eq_ignore_ascii_case(text))).ok_or(())
+    }
+}
+
+/// The bias that all anchors share.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Curve {
+    /// The survey's mean distance, where the bias is `constant_m`.
+    pivot_m: f64,
+    constant_m: f64,
+    slope: f64,
+    per_log_m: f64,
+}
+
+impl Curve {
+    /// What `constant_m`, `slope` and `per_log_m` are multiplied by.
+    fn basis(pivot_m: f64, distance_m: f64) -> [f64; 3] {
+        let ratio = (distance_m + NEAR_M) / (pivot_m + NEAR_M);
+        [1.0, distance_m - pivot_m, ratio.ln()]
+    }
+
+    /// The distance that reads as `range_m`. The curve is so nearly straight that one Newton step
+    /// from the straight line's answer finds it.
+    fn invert(&self, range_m: f64) -> f64 {
+        // A survey with wrong positions could otherwise turn the curve flat or backwards.
+        let gain = |slope: f64| (1.0 + slope).max(0.25);
+        let guess_m = self.pivot_m + (range_m - self.pivot_m - self.constant_m) / gain(self.slope);
+        let guess_m = guess_m.max(0.0);
+        let [_, along_m, log] = Self::basis(self.pivot_m, guess_m);
+        let reads_m = guess_m + self.constant_m + self.slope * along_m + self.per_log_m * log;
+        guess_m + (range_m - reads_m) / gain(self.slope + self.per_log_m / (guess_m + NEAR_M))
+    }
+}
+
+/// The corrections for a site's ranges, and the errors that remain.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Calibration {
+    curve: Curve,
+    /// Each anchor where its ranges say that it is, with its offset.
+    anchors: Vec<(Station, f64)>,
+    /// The scatter of single corrected ranges on clear paths.
+    pub sigma_m: f64,
+    /// The part of that which is new in each round.
+    pub jitter_m: f64,
+    /// The bias that a survey cannot show, or that has been left uncorrected.
+    pub unseen_sigma_m: f64,
+    /// The error common to all ranges from one place.
+    pub common_sigma_m: f64,
+    /// How far a tag's own offset may be from zero.
+    pub offset_sigma_m: f64,
+}
+
+impl Calibration {
+    /// The anchor and the corrected range, unless the anchor is not of this site.
+    pub fn apply(&self, range: Range) -> Option<(Station, f64)> {
+        let &(station, offset_m) = self.anchors.get(range.anchor.index())?;
+        Some((station, self.curve.invert(range.range_m - offset_m)))
+    }
+
+    /// The median error of a place's ranges once they are corrected.
+    pub fn common_error_m(&self, place: &Place, stations: &[Station]) -> f64 {
+        let errors_m = place.links.iter().map(|(&anchor, link)| {
+            let (fitted, offset_m) = self.anchors[anchor];
+            let [from_m, to_m] =
+                [stations[anchor], fitted].map(|it| it.at.distance_m(place.centre));
+            self.curve.invert(link.mean.measured_m - offset_m) - (link.mean.true_m + to_m - from_m)
+        });
+        Spread::of(errors_m).map_or(0.0, |spread| spread.median)
+    }
+
+    /// How long the ranges read at the survey's mean distance.
+    pub fn mean_bias_m(&self) -> f64 {
+        let offsets_m: f64 = self.anchors.iter().map(|(_, offset_m)| offset_m).sum();
+        self.curve.constant_m + offsets_m / self.anchors.len() as f64
+    }
+
+    /// How far each anchor is from where `stations` has it.
+    pub fn shifts_m(&self, stations: &[Station]) -> impl Iterator<Item = f64> {
+        let pairs = self.anchors.iter().zip(stations);
+        pairs.map(|((fitted, _), given)| fitted.at.distance_m(given.at))
+    }
+
+    pub fn fit(stations: &[Station], places: &[&Place], extent: Extent) -> Self {
+        let mut calibration = Self {
+            curve: Curve::default(),
+            anchors: stations.iter().map(|&station| (station, 0.0)).collect(),
+            sigma_m: LINK_SIGMA_M.hypot(JITTER_M),
+            jitter_m: JITTER_M,
+            unseen_sigma_m: UNSEEN_SIGMA_M.1,
+            common_sigma_m: 0.0,
+            offset_sigma_m: OFFSET_SIGMA_M.1,
+        };
+        let regression = Regression::new(stations, places, extent);
+        let Some(solution) = regression.solve() else {
+            return calibration;
+        };
+        let links = places.iter().flat_map(|place| place.links.values());
+        let repeated = links.filter(|link| link.readings.len() > 2);
+        let mut jitters_m: Vec<f64> = repeated.map(|link| link.jitter_m).collect();
+        calibration.jitter_m = quantile(&mut jitters_m, 0.5).unwrap_or(JITTER_M);
+        calibration.sigma_m = solution.sigma_m.hypot(calibration.jitter_m);
+        calibration.common_sigma_m = solution.widths[Group::Place as usize];
+        if extent == Extent::None {
+            return calibration;
+        }
+        let terms = solution.terms.as_slice();
+        calibration.offset_sigma_m = OFFSET_SIGMA_M.0;
+        calibration.unseen_sigma_m = UNSEEN_SIGMA_M.0;
+        calibration.curve = Curve {
+            pivot_m: regression.pivot_m,
+            constant_m: terms[0],
+            slope: terms[1],
+            per_log_m: terms[2],
+        };
+        let of_anchors = terms[CURVE.len() + places.len()..].as_chunks().0;
+        for ((station, offset_m), &[offset, x_m, y_m]) in
+            calibration.anchors.iter_mut().zip(of_anchors)
+        {
+            *offset_m = offset;
+            station.at = station.at + Point::new(x_m, y_m);
+        }
+        calibration
+    }
+}
+
+/// Terms that share a prior.
+#[derive(Clone, Copy)]
+enum Group {
+    Constant,
+    Slope,
+    Log,
+    Place,
+    Offset,
+    Shift,
+}
+
+/// The usual width of each [`Group`]'s prior: metres, but for the slope.
+const USUAL_WIDTHS: [f64; 6] = [0.3, 0.01, 0.1, 0.05, 0.1, 0.05];
+const CURVE: [Group; 3] = [Group::Constant, Group::Slope, Group::Log];
+const ANCHOR: [Group; 3] = [Group::Offset, Group::Shift, Group::Shift];
+
+/// One link: its mean error, and the index and factor of each term that bears on it.
+struct Row {
+    error_m: f64,
+    factors: Vec<(usize, f64)>,
+}
+
+/// The terms are the curve's, then one for each place, then three for each anchor if any.
+struct Regression {
+    pivot_m: f64,
+    groups: Vec<Group>,
+    rows: Vec<Row>,
+}
+
+struct Solution {
+    terms: DVector<f64>,
+    /// The width of each group's prior.
+    widths: [f64; 6],
+    /// The width of each term's.
+    own_widths: Vec<f64>,
+    /// The scatter of the links around the fit.
+    sigma_m: f64,
+}
+
+impl Regression {
+    fn new(stations: &[Station], places: &[&Place], extent: Extent) -> Self {
+        let links = || places.iter().flat_map(|place| place.links.values());
+        let pivot_m = links().map(|link| link.mean.true_m).sum::<f64>() / links().count() as f64;
+        let mut groups = CURVE.to_vec();
+        groups.extend(places.iter().map(|_| Group::Place));
+        let first_anchor = groups.len();
+        if extent == Extent::Full {
+            groups.extend(stations.iter().flat_map(|_| ANCHOR));
+        }
+        let mut rows = Vec::new();
+        for (place_term, place) in (CURVE.len()..).zip(places) {
+            for (&anchor, link) in &place.links {
+                let distance_m = link.mean.true_m;
+                let mut factors: Vec<_> = (0..).zip(Curve::basis(pivot_m, distance_m)).collect();
+                factors.push((place_term, 1.0));
+                if extent == Extent::Full {
+                    let away =
+                        (stations[anchor].at - place.centre) * distance_m.max(NEAR_M).recip();
+                    let terms = first_anchor + ANCHOR.len() * anchor..;
+                    factors.extend(terms.zip([1.0, away.x_m, away.y_m]));
+                }
+                let error_m = link.mean.error_m();
+                rows.push(Row { error_m, factors });
+            }
+        }
+        Self {
+            pivot_m,
+            groups,
+            rows,
+        }
+    }
+
+    /// Refits the terms, the links' weights, the priors' widths and the scatter in turn.
+    /// `None` if there are no links.
+    fn solve(&self) -> Option<Solution> {
+        let spread = Spread::of(self.rows.iter().map(|row| row.error_m))?;
+        let mut solution = Solution {
+            terms: DVector::zeros(self.groups.len()),
+            widths: USUAL_WIDTHS.map(|width| width * FIRST_WIDENING),
+            own_widths: (self.groups.iter())
+                .map(|&group| USUAL_WIDTHS[group as usize] * FIRST_WIDENING)
+                .collect(),
+            sigma_m: spread.sigma.max(LINK_SIGMA_M),
+        };
+        solution.terms[0] = spread.median;
+        for _ in 0..PASSES {
+            solution = self.improve(&solution)?;
+        }
+        Some(solution)
+    }
+
+    fn improve(&self, last: &Solution) -> Option<Solution> {
+        let residual_m = |row: &Row, terms: &DVector<f64>| {
+            let fitted = row.factors.iter().map(|&(term, by)| terms[term] * by);
+            row.error_m - fitted.sum::<f64>()
+        };
+        let trusts: Vec<f64> = (self.rows.iter())
+            .map(|row| loss::trust(residual_m(row, &last.terms) / last.sigma_m))
+            .collect();
+        let count = self.groups.len();
+        let prior = |term: usize| last.own_widths[term].powi(-2);
+        let mut information = DMatrix::from_diagonal(&DVector::from_fn(count, |it, _| prior(it)));
+        let mut pull = DVector::zeros(count);
+        for (row, trust) in self.rows.iter().zip(&trusts) {
+            let weight = trust / last.sigma_m.powi(2);
+            for &(term, by) in &row.factors {
+                pull[term] += weight * by * row.error_m;
+                for &(other, other_by) in &row.factors {
+                    information[(term, other)] += weight * by * other_by;
+                }
+            }
+        }
+        let covariance = information.cholesky()?.inverse();
+        let terms = &covariance * pull;
+
+        // A term is determined, from 0 to 1, as far as the links have narrowed its prior.
+        let determined = |term: usize| 1.0 - covariance[(term, term)] * prior(term);
+        let (mut squares, mut counts) = ([0.0; 6], [0.0; 6]);
+        for (term, &group) in self.groups.iter().enumerate() {
+            let group = group as usize;
+            squares[group] += (terms[term] * last.widths[group]).powi(2) * prior(term);
+            counts[group] += determined(term);
+        }
+        let widths: [f64; 6] = std::array::from_fn(|group| {
+            pooled_sigma(
+                (USUAL_WIDTHS[group], WIDTH_WEIGHT),
+                squares[group],
+                counts[group],
+            )
+        });
+        let own_width = |(term, &group): (usize, &Group)| {
+            let usual = (widths[group as usize], GROUP_WEIGHT);
+            pooled_sigma(usual, terms[term].powi(2), determined(term))
+        };
+        let own_widths = self.groups.iter().enumerate().map(own_width).collect();
+        let misfit_m2 = (self.rows.iter().zip(&trusts))
+            .map(|(row, trust)| trust * residual_m(row, &terms).powi(2))
+            .sum();
+        let spare_share = 1.0 - counts.iter().sum::<f64>() / self.rows.len() as f64;
+        let spare_links = trusts.iter().sum::<f64>() * spare_share;
+        Some(Solution {
+            sigma_m: pooled_sigma((LINK_SIGMA_M, LINK_SIGMA_WEIGHT), misfit_m2, spare_links),
+            terms,
+            widths,
+            own_widths,
+        })
+    }
+}
+
+/// The standard deviation told by `count` values whose squares sum to `squares`, and by a usual one
+/// that counts for `weight` values.
+fn pooled_sigma((usual, weight): (f64, f64), squares: f64, count: f64) -> f64 {
+    ((weight * usual * usual + squares) / (weight + count.max(0.0))).sqrt()
+}

@@ -1,0 +1,197 @@
+//! One round's calibrated ranges, and how well a pose explains them.
+
+use nalgebra::{Matrix4, Vector4};
+
+use super::{Robust, loss};
+use crate::ranging::{Station, plausible};
+use crate::{Observation, Point};
+
+/// What ranges depend on: the tag's x, y, height and range offset, all in metres.
+pub type Pose = Vector4<f64>;
+pub const HEIGHT: usize = 2;
+pub const OFFSET: usize = 3;
+
+/// A descent ends at a step shorter than this.
+const SETTLED_M: f64 = 1e-3;
+/// The share of a typical range's variance that grows with its length, as the signal weakens and
+/// obstacles become likelier.
+const GROWING_SHARE: f64 = 0.5;
+/// Keeps divisions by a distance finite.
+const NEAREST_M: f64 = 0.05;
+
+/// The place on the floor of `pose`.
+pub fn position(pose: &Pose) -> Point {
+    Point::new(pose[0], pose[1])
+}
+
+#[derive(Clone, Copy)]
+pub struct Link {
+    pub station: Station,
+    pub range_m: f64,
+    /// One over the range's standard deviation.
+    sharpness: f64,
+}
+
+/// A round's cost near a pose, as a quadratic.
+#[derive(Clone, Copy)]
+pub struct Quadratic {
+    /// The pose that it was taken at.
+    pub about: Pose,
+    /// The cost's Gauss-Newton curvature.
+    pub information: Matrix4<f64>,
+    /// The cost's downward slope.
+    pub pull: Vector4<f64>,
+    /// The mean of the ranges' [`loss::trust`].
+    pub mean_trust: f64,
+    /// The least of them.
+    pub least_trust: f64,
+    /// The weighted sum of squared residuals, in standard deviations.
+    pub misfit: f64,
+}
+
+#[derive(Clone)]
+pub struct Round<'a> {
+    pub model: &'a Robust,
+    /// Shortest first.
+    pub links: Vec<Link>,
+    /// Information on x and y that the linearisation misses. A step t across a link of length d
+    /// lengthens it by t²/2d, so a tag in line with all anchors is not wholly free to move sideways.
+    pub bending: f64,
+    offset_sigma_m: f64,
+}
+
+impl<'a> Round<'a> {
+    pub fn new(model: &'a Robust, observation: &Observation) -> Self {
+        let calibration = &model.calibration;
+        let mut links = Vec::with_capacity(16);
+        links.extend(plausible(observation).filter_map(|range| {
+            let (station, range_m) = calibration.apply(range)?;
+            Some(Link {
+                station,
+                range_m,
+                sharpness: 0.0,
+            })
+        }));
+        links.sort_by(|a, b| a.range_m.total_cmp(&b.range_m));
+        let length_m = |link: &Link| link.range_m.max(NEAREST_M);
+        let typical_m = links.get(links.len() / 2).map_or(1.0, length_m);
+        for link in &mut links {
+            let growth = 1.0 + GROWING_SHARE * (length_m(link) / typical_m - 1.0);
+            link.sharpness = (calibration.sigma_m * growth.sqrt()).recip();
+        }
+        Self {
+            model,
+            links,
+            bending: (4.0 * typical_m * calibration.sigma_m).recip(),
+            offset_sigma_m: calibration.offset_sigma_m,
+        }
+    }
+
+    /// The same round with every range `factor` times vaguer, which has fewer local minima.
+    pub fn blurred(&self, factor: f64) -> Self {
+        let mut blurred = self.clone();
+        for link in &mut blurred.links {
+            link.sharpness /= factor;
+        }
+        blurred.bending /= factor * factor;
+        blurred.offset_sigma_m *= factor;
+        blurred
+    }
+
+    /// The usual pose at `position`.
+    pub fn pose_at(&self, position: Point) -> Pose {
+        Pose::new(position.x_m, position.y_m, self.model.height_m, 0.0)
+    }
+
+    /// The index, mean and standard deviation of the parts of a pose that have a prior.
+    ///
+    /// Each round brings these priors anew. A resting tag's ranges repeat the same errors, and a
+    /// prior counted only once would soon give way to them.
+    fn priors(&self) -> [(usize, f64, f64); 2] {
+        [
+            (HEIGHT, self.model.height_m, self.model.height_sigma_m),
+            (OFFSET, 0.0, self.offset_sigma_m),
+        ]
+    }
+
+    /// The negative log-probability of `pose`, but for a constant.
+    pub fn cost(&self, pose: &Pose) -> f64 {
+        let (at, height_m, offset_m) = (position(pose), pose[HEIGHT], pose[OFFSET]);
+        let of_link = |link: &Link| {
+            let expected_m = link.station.distance_m(at, height_m) + offset_m;
+            loss::cost((link.range_m - expected_m) * link.sharpness)
+        };
+        let of_prior = |(part, mean_m, sigma_m): (usize, f64, f64)| {
+            loss::prior_cost((pose[part] - mean_m) / sigma_m)
+        };
+        let ranges: f64 = self.links.iter().map(of_link).sum();
+        ranges + self.priors().map(of_prior).iter().sum::<f64>()
+    }
+
+    pub fn linearise(&self, pose: &Pose) -> Quadratic {
+        let (at, height_m, offset_m) = (position(pose), pose[HEIGHT], pose[OFFSET]);
+        let (mut information, mut pull) = ([[0.0; 4]; 4], [0.0; 4]);
+        let (mut total_trust, mut least_trust, mut misfit) = (0.0, 1.0_f64, 0.0);
+        for link in &self.links {
+            let distance_m = link.station.distance_m(at, height_m);
+            let sigmas = (link.range_m - distance_m - offset_m) * link.sharpness;
+            let trust = loss::trust(sigmas);
+            let (step, rise_m) = (at - link.station.at, link.station.rise_m(height_m));
+            let scale = link.sharpness / distance_m.max(NEAREST_M);
+            let slope = [
+                step.x_m * scale,
+                step.y_m * scale,
+                rise_m * scale,
+                link.sharpness,
+            ];
+            for (column, part) in slope.iter().enumerate() {
+                pull[column] += trust * part * sigmas;
+                for (sum, other) in information[column].iter_mut().zip(slope) {
+                    *sum += trust * part * other;
+                }
+            }
+            total_trust += trust;
+            least_trust = least_trust.min(trust);
+            misfit += trust * sigmas * sigmas;
+        }
+        for (part, mean_m, sigma_m) in self.priors() {
+            let gap_m = mean_m - pose[part];
+            let weight = loss::prior_trust(gap_m / sigma_m) / (sigma_m * sigma_m);
+            information[part][part] += weight;
+            pull[part] += weight * gap_m;
+        }
+        Quadratic {
+            about: *pose,
+            information: information.into(),
+            pull: pull.into(),
+            mean_trust: total_trust / self.links.len().max(1) as f64,
+            least_trust,
+            misfit,
+        }
+    }
+
+    /// The covariance that goes with `information`, finite whatever the geometry.
+    pub fn covariance(&self, mut information: Matrix4<f64>) -> Option<Matrix4<f64>> {
+        information[(0, 0)] += self.bending;
+        information[(1, 1)] += self.bending;
+        information.try_inverse()
+    }
+
+    /// Reweighted Gauss-Newton from `start`, on the cost plus a Gaussian prior around `start` with
+    /// this information, which may be zero. Gives the last quadratic and the pose that it leads to.
+    pub fn descend(&self, start: &Pose, prior: &Matrix4<f64>, steps: usize) -> (Quadratic, Pose) {
+        let mut quadratic = self.linearise(start);
+        let mut steps_left = steps;
+        loop {
+            let pull = quadratic.pull + prior * (start - quadratic.about);
+            let covariance = self.covariance(quadratic.information + prior);
+            let step = covariance.unwrap_or_default() * pull;
+            let pose = quadratic.about + step;
+            steps_left -= 1;
+            if steps_left == 0 || step.norm_squared() < SETTLED_M * SETTLED_M {
+                return (quadratic, pose);
+            }
+            quadratic = self.linearise(&pose);
+        }
+    }
+}

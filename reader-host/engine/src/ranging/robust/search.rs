@@ -1,0 +1,197 @@
+//! Solves one round alone, and finds the other places that would explain it nearly as well.
+//!
+//! The cost has a minimum wherever a few ranges agree, so descents start from the crossings of
+//! pairs of range circles. One pair is enough when every range then agrees with the result.
+
+use nalgebra::Matrix4;
+
+use super::loss::WILD_COST;
+use super::radius::Evidence;
+use super::round::{Link, Pose, Quadratic, Round, position};
+use crate::ranging::MIN_RANGES;
+use crate::{Fix, Point};
+
+const DESCENT_STEPS: usize = 25;
+/// Circles are crossed for this many of the shortest ranges, which are the least often obstructed.
+const CROSSED_LINKS: usize = 5;
+/// The most descents from one batch of starts.
+const DESCENTS: usize = 4;
+/// A start that costs this much more than the best minimum is not worth a descent.
+const HOPELESS_COST: f64 = WILD_COST;
+/// One descent passes through a round this much vaguer, to find a tag with a large offset.
+const BLUR: f64 = 8.0;
+/// With no range trusted less than this, the ranges agree.
+const AGREEING_TRUST: f64 = 0.25;
+/// Minima closer than this many standard deviations of a range are one place.
+const SAME_PLACE_SIGMAS: f64 = 3.0;
+/// A minimum within this cost of the best is at least a twentieth as likely.
+pub const RIVAL_COST: f64 = 3.0;
+/// Minima within this cost of each other are as good as equal.
+const TIED_COST: f64 = 0.5;
+/// What a minimum pays for each metre that it lies outside the outline, up to [`WILD_COST`].
+const OUTSIDE_COST_PER_M: f64 = 4.0;
+
+/// The round's cost at `pose`, and more if that is outside the site's outline.
+pub fn placed_cost(round: &Round, pose: &Pose) -> f64 {
+    let (outline, at) = (round.model.outline.as_ref(), position(pose));
+    let outside_m = outline.map_or(0.0, |outline| outline.confine(at).distance_m(at));
+    round.cost(pose) + (OUTSIDE_COST_PER_M * outside_m).min(WILD_COST)
+}
+
+/// A local minimum of a round's cost.
+#[derive(Clone, Copy)]
+pub struct Minimum {
+    pub pose: Pose,
+    pub cost: f64,
+    pub quadratic: Quadratic,
+}
+
+impl Minimum {
+    fn below(round: &Round, start: &Pose) -> Self {
+        let (quadratic, pose) = round.descend(start, &Matrix4::zeros(), DESCENT_STEPS);
+        Self {
+            pose,
+            cost: placed_cost(round, &pose),
+            quadratic,
+        }
+    }
+
+    pub fn position(&self) -> Point {
+        position(&self.pose)
+    }
+
+    pub fn is_near(&self, round: &Round, other: Point) -> bool {
+        self.position().distance_m(other) < SAME_PLACE_SIGMAS * round.model.calibration.sigma_m
+    }
+}
+
+/// What a search found.
+pub struct Found {
+    pub best: Minimum,
+    /// The places that cannot be ruled out, such as the mirror image in a line of anchors.
+    pub rivals: Vec<Point>,
+}
+
+impl Found {
+    /// How far from `from` the furthest rival is.
+    pub fn reach_m(&self, from: Point) -> f64 {
+        let distances_m = self.rivals.iter().map(|rival| rival.distance_m(from));
+        distances_m.fold(0.0, f64::max)
+    }
+
+    pub fn fix(&self, round: &Round) -> Fix {
+        let position = self.best.position();
+        let evidence = Evidence::of(round, &self.best.quadratic);
+        Fix {
+            position,
+            radius_m: evidence.radius_m(round, None) + self.reach_m(position),
+        }
+    }
+}
+
+/// `None` if the round has too few ranges.
+pub fn search(round: &Round) -> Option<Found> {
+    let links = &round.links[..];
+    if links.len() < MIN_RANGES {
+        return None;
+    }
+    let mut minima = Vec::with_capacity(2);
+    let partner = widest_partner(links);
+    descend_from_best(round, crossings(round, &links[0], partner), &mut minima);
+    let first = *cheapest(&minima)?;
+    if first.quadratic.least_trust < AGREEING_TRUST {
+        let shortest = &links[..links.len().min(CROSSED_LINKS)];
+        let pairs = (shortest.iter().enumerate())
+            .flat_map(|(index, a)| shortest[..index].iter().map(move |b| (a, b)));
+        let starts = pairs.flat_map(|(a, b)| crossings(round, a, b));
+        descend_from_best(round, starts, &mut minima);
+
+        let start = round.pose_at(cheapest(&minima)?.position());
+        let (_, vague) = (round.blurred(BLUR)).descend(&start, &Matrix4::zeros(), DESCENT_STEPS);
+        minima.push(Minimum::below(round, &vague));
+    }
+    choose(round, &minima)
+}
+
+fn cheapest(minima: &[Minimum]) -> Option<&Minimum> {
+    minima.iter().min_by(|a, b| a.cost.total_cmp(&b.cost))
+}
+
+/// The link whose anchor is furthest from that of the first.
+fn widest_partner(links: &[Link]) -> &Link {
+    let span_m = |link: &&Link| link.station.at.distance_m(links[0].station.at);
+    let widest = links.iter().max_by(|a, b| span_m(a).total_cmp(&span_m(b)));
+    widest.unwrap_or(&links[0])
+}
+
+/// Where two range circles cross, or places to either side of where they come closest.
+fn crossings(round: &Round, a: &Link, b: &Link) -> [Pose; 2] {
+    let [a_m2, b_m2] = [a, b].map(|link| {
+        let square_m2 = (link.station).level_square_m2(link.range_m, round.model.height_m);
+        square_m2.max(0.0)
+    });
+    let span_m = a.station.at.distance_m(b.station.at);
+    let (axis, along_m) = if span_m > 0.0 {
+        let along_m = (a_m2 - b_m2 + span_m * span_m) / (2.0 * span_m);
+        let axis = (b.station.at - a.station.at) * span_m.recip();
+        (axis, along_m.clamp(-a_m2.sqrt(), a_m2.sqrt()))
+    } else {
+        (Point::new(1.0, 0.0), 0.0)
+    };
+    // On the axis itself, a line of anchors gives no slope to either side.
+    let least_m = round.model.calibration.sigma_m;
+    let aside_m = (a_m2 - along_m * along_m).max(least_m * least_m).sqrt();
+    let (foot, across) = (
+        a.station.at + axis * along_m,
+        Point::new(-axis.y_m, axis.x_m),
+    );
+    [aside_m, -aside_m].map(|aside_m| round.pose_at(foot + across * aside_m))
+}
+
+/// Adds the minima below the most promising of `starts`.
+fn descend_from_best(
+    round: &Round,
+    starts: impl IntoIterator<Item = Pose>,
+    minima: &mut Vec<Minimum>,
+) {
+    let mut starts: Vec<_> = (starts.into_iter())
+        .map(|start| (round.cost(&start), start))
+        .collect();
+    starts.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let enough = minima.len() + DESCENTS;
+    for (cost, start) in starts {
+        let hopeless = cheapest(minima).is_some_and(|best| cost > best.cost + HOPELESS_COST);
+        if hopeless || minima.len() == enough {
+            break;
+        }
+        if !minima.iter().any(|it| it.is_near(round, position(&start))) {
+            minima.push(Minimum::below(round, &start));
+        }
+    }
+}
+
+fn choose(round: &Round, minima: &[Minimum]) -> Option<Found> {
+    let mut best = cheapest(minima)?;
+    let least_cost = best.cost;
+    let from_home_m = |minimum: &Minimum| minimum.position().distance_m(round.model.home);
+    for tied in minima.iter().filter(|it| it.cost < least_cost + TIED_COST) {
+        if from_home_m(tied) < from_home_m(best) && !tied.is_near(round, best.position()) {
+            best = tied;
+        }
+    }
+    // Any two ranges agree somewhere, so a minimum that rests on only two proves little.
+    let believed = best.quadratic.mean_trust * round.links.len() as f64;
+    let margin = if believed < 2.25 {
+        WILD_COST
+    } else {
+        RIVAL_COST
+    };
+    let rivals = (minima.iter())
+        .filter(|it| it.cost < least_cost + margin && !it.is_near(round, best.position()))
+        .map(Minimum::position)
+        .collect();
+    Some(Found {
+        best: *best,
+        rivals,
+    })
+}

@@ -1,0 +1,151 @@
+//! One tag's filter, and the checks that notice when it has lost the tag.
+//!
+//! A robust filter that has gone astray takes the good ranges for outliers, and would stay lost. So
+//! each round that fits badly, and one every second besides, is also solved alone. If that finds a
+//! much better place which the tag could not have reached, the track stays where it is with a radius
+//! that covers both, and starts again there only if the disagreement lasts.
+
+use super::motion::Filter;
+use super::radius::Evidence;
+use super::round::{Quadratic, Round, position};
+use super::search::{Found, Minimum, RIVAL_COST, placed_cost, search};
+use crate::ranging::MIN_RANGES;
+use crate::{Fix, Point};
+
+/// With no full round for this long, the past says nothing of where a tag is.
+const LAPSE_S: f64 = 3.0;
+/// No kit ranges this fast, so rounds this close were held up on the way and delivered together.
+const BURST_S: f64 = 0.002;
+/// Rounds in a burst are taken to be as far apart as the last that were not, and at most this.
+const USUAL_STEP_S: f64 = 0.1;
+const CHECK_EVERY_S: f64 = 1.0;
+/// A round whose ranges are trusted less than this on average fits badly.
+const POOR_TRUST: f64 = 0.6;
+/// A track is lost when it has been contradicted for this long and this many rounds.
+const LOST_AFTER: (f64, u32) = (1.0, 3);
+/// A round with no rival places vouches for the track for this long.
+const VOUCHES_S: f64 = 2.0;
+/// How long a round counts towards the radius.
+const EVIDENCE_MEMORY_S: f64 = 0.5;
+
+/// Something that the latest checks hold against a track.
+#[derive(Clone, Copy)]
+enum Doubt {
+    /// Other places fit as well, up to this far away.
+    Ambiguous { reach_m: f64 },
+    /// Another place has fitted much better since the track was this old.
+    Contradicted {
+        by: Point,
+        since_s: f64,
+        rounds: u32,
+    },
+}
+
+/// Times count from the track's start.
+pub struct Track {
+    filter: Filter,
+    evidence: Evidence,
+    doubt: Option<Doubt>,
+    burst_step_s: f64,
+    age_s: f64,
+    full_round_s: f64,
+    checked_s: f64,
+    vouched_until_s: f64,
+}
+
+impl Track {
+    /// `None` if the round has too few ranges.
+    pub fn start(round: &Round) -> Option<(Self, Fix)> {
+        let found = search(round)?;
+        let Minimum {
+            pose, quadratic, ..
+        } = &found.best;
+        let mut track = Self {
+            filter: Filter::new(pose, &round.covariance(quadratic.information)?),
+            evidence: Evidence::of(round, quadratic),
+            doubt: None,
+            burst_step_s: USUAL_STEP_S,
+            age_s: 0.0,
+            full_round_s: 0.0,
+            checked_s: 0.0,
+            vouched_until_s: 0.0,
+        };
+        track.note_rivals(&found, position(pose));
+        Some((track, found.fix(round)))
+    }
+
+    /// Takes in the next round, of any number of ranges. `None` if the track is over.
+    pub fn follow(&mut self, round: &Round, mut elapsed_s: f64) -> Option<Fix> {
+        if elapsed_s < BURST_S {
+            elapsed_s = self.burst_step_s;
+        }
+        self.burst_step_s = elapsed_s.min(USUAL_STEP_S);
+        self.age_s += elapsed_s;
+        if self.age_s - self.full_round_s > LAPSE_S {
+            return None;
+        }
+        self.filter.predict(elapsed_s);
+        let mut quadratic = self.filter.weigh(round)?;
+        if round.links.len() >= MIN_RANGES {
+            let due = self.age_s - self.checked_s >= CHECK_EVERY_S;
+            if due || self.doubt.is_some() || quadratic.mean_trust < POOR_TRUST {
+                quadratic = self.check(round, quadratic)?;
+            }
+            let share = -((self.full_round_s - self.age_s) / EVIDENCE_MEMORY_S).exp_m1();
+            self.evidence.blend(&Evidence::of(round, &quadratic), share);
+            self.full_round_s = self.age_s;
+        }
+        self.filter.update(&quadratic)?;
+
+        let (pose, covariance) = self.filter.pose();
+        let position = position(&pose);
+        let reach_m = match self.doubt {
+            None => 0.0,
+            Some(Doubt::Ambiguous { reach_m }) => reach_m,
+            Some(Doubt::Contradicted { by, .. }) => by.distance_m(position),
+        };
+        Some(Fix {
+            position,
+            radius_m: self.evidence.radius_m(round, Some(&covariance)) + reach_m,
+        })
+    }
+
+    /// Solves the round alone, and gives the quadratic to go on with, or `None` if the tag is lost.
+    fn check(&mut self, round: &Round, own: Quadratic) -> Option<Quadratic> {
+        self.checked_s = self.age_s;
+        let found = search(round)?;
+        let (best, own_cost) = (&found.best, placed_cost(round, &own.about));
+        let extra_surprise =
+            self.filter.surprise(&best.pose)? - self.filter.surprise(&own.about)?;
+        if best.cost + extra_surprise + RIVAL_COST < own_cost {
+            self.note_rivals(&found, best.position());
+            return Some(best.quadratic);
+        }
+        let here = position(&own.about);
+        if own_cost < best.cost + RIVAL_COST || best.is_near(round, here) {
+            self.note_rivals(&found, here);
+            return Some(own);
+        }
+        let (since_s, rounds) = match self.doubt {
+            Some(Doubt::Contradicted {
+                since_s, rounds, ..
+            }) => (since_s, rounds + 1),
+            _ => (self.age_s, 1),
+        };
+        self.doubt = Some(Doubt::Contradicted {
+            by: best.position(),
+            since_s,
+            rounds,
+        });
+        (self.age_s - since_s < LOST_AFTER.0 || rounds < LOST_AFTER.1).then_some(own)
+    }
+
+    fn note_rivals(&mut self, found: &Found, here: Point) {
+        if found.rivals.is_empty() {
+            self.vouched_until_s = self.age_s + VOUCHES_S;
+        }
+        self.doubt = (self.age_s >= self.vouched_until_s).then(|| Doubt::Ambiguous {
+            reach_m: (found.reach_m(here)).max(found.best.position().distance_m(here)),
+        });
+    }
+}

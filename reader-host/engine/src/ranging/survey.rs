@@ -1,0 +1,232 @@
+//! A survey of ranges, sorted into places and links, less its outliers.
+
+use std::collections::BTreeMap;
+
+use super::{Station, plausible};
+use crate::{Bounds, Layout, Point, Readings, Sample, TrainError, Training, quantile};
+
+/// The standard deviation of a Gaussian over its median absolute deviation.
+const MAD_TO_SIGMA: f64 = 1.4826;
+/// The paper calls a range an outlier beyond this many scaled MADs from the median.
+const OUTLIER_MADS: f64 = 3.0;
+/// A belt, a trolley or a table.
+const USUAL_HEIGHT_M: f64 = 1.0;
+/// A tag that rests, moves this far and rests again has been carried to another place.
+const CARRIED_M: f64 = 0.1;
+/// A moving tag's path is cut into places of a quarter of the survey's width, within these bounds.
+const STRETCH_M: (f64, f64) = (0.5, 3.0);
+
+/// The median of some values, and their standard deviation as told by the MAD.
+#[derive(Clone, Copy)]
+pub(super) struct Spread {
+    pub median: f64,
+    pub sigma: f64,
+}
+
+impl Spread {
+    pub fn of(values: impl IntoIterator<Item = f64>) -> Option<Self> {
+        let mut values: Vec<f64> = values.into_iter().collect();
+        let median = quantile(&mut values, 0.5)?;
+        for value in &mut values {
+            *value = (*value - median).abs();
+        }
+        let sigma = MAD_TO_SIGMA * quantile(&mut values, 0.5)?;
+        Some(Self { median, sigma })
+    }
+
+    fn admits(self, value: f64) -> bool {
+        (value - self.median).abs() <= OUTLIER_MADS * self.sigma
+    }
+}
+
+/// The rounds of one resting tag, less those with a range over three scaled MADs from its anchor's
+/// median. The UWB paper cleans its test data in this way, which no live system can.
+pub fn without_range_outliers(rounds: &[Sample]) -> Vec<Sample> {
+    let mut by_anchor = BTreeMap::<_, Vec<f64>>::new();
+    for range in rounds.iter().flat_map(|it| plausible(&it.observation)) {
+        let ranges_m = by_anchor.entry(range.anchor).or_default();
+        ranges_m.push(range.range_m);
+    }
+    let spreads: BTreeMap<_, _> = (by_anchor.into_iter())
+        .filter_map(|(anchor, ranges_m)| Some((anchor, Spread::of(ranges_m)?)))
+        .collect();
+    let is_clean = |round: &&Sample| match &round.observation.readings {
+        Readings::Ranges(ranges) => ranges.iter().all(|range| {
+            (spreads.get(&range.anchor)).is_some_and(|spread| spread.admits(range.range_m))
+        }),
+        _ => true,
+    };
+    rounds.iter().filter(is_clean).cloned().collect()
+}
+
+/// One range of the survey.
+#[derive(Clone, Copy)]
+pub(super) struct Reading {
+    pub true_m: f64,
+    pub measured_m: f64,
+}
+
+impl Reading {
+    pub fn error_m(self) -> f64 {
+        self.measured_m - self.true_m
+    }
+}
+
+/// The ranges from one place to one anchor.
+pub(super) struct SurveyedLink {
+    /// Never empty, and free of outliers.
+    pub readings: Vec<Reading>,
+    pub mean: Reading,
+    /// The scatter of single ranges.
+    pub jitter_m: f64,
+}
+
+impl SurveyedLink {
+    fn new(mut readings: Vec<Reading>) -> Option<Self> {
+        let spread = Spread::of(readings.iter().map(|reading| reading.error_m()))?;
+        readings.retain(|reading| spread.admits(reading.error_m()));
+        let mean = |part: fn(&Reading) -> f64| {
+            readings.iter().map(part).sum::<f64>() / readings.len() as f64
+        };
+        Some(Self {
+            mean: Reading {
+                true_m: mean(|reading| reading.true_m),
+                measured_m: mean(|reading| reading.measured_m),
+            },
+            jitter_m: spread.sigma,
+            readings,
+        })
+    }
+}
+
+/// Somewhere that a tag rested, or a short stretch of its path.
+pub(super) struct Place<'a> {
+    pub centre: Point,
+    pub rounds: Vec<&'a Sample>,
+    /// By the anchor's index. Never empty.
+    pub links: BTreeMap<usize, SurveyedLink>,
+}
+
+impl<'a> Place<'a> {
+    fn new(rounds: Vec<&'a Sample>, stations: &[Station], height_m: f64) -> Option<Self> {
+        let mut readings = BTreeMap::<_, Vec<_>>::new();
+        for round in &rounds {
+            for range in plausible(&round.observation) {
+                let anchor = range.anchor.index();
+                let z_m = round.z_m.unwrap_or(height_m);
+                readings.entry(anchor).or_default().push(Reading {
+                    true_m: stations[anchor].distance_m(round.position, z_m),
+                    measured_m: range.range_m,
+                });
+            }
+        }
+        let links: BTreeMap<_, _> = (readings.into_iter())
+            .filter_map(|(anchor, readings)| Some((anchor, SurveyedLink::new(readings)?)))
+            .collect();
+        let centre = Point::weighted_mean(rounds.iter().map(|round| (round.position, 1.0)))?;
+        (!links.is_empty()).then_some(Self {
+            centre,
+            rounds,
+            links,
+        })
+    }
+}
+
+/// What the ranging methods learn from. It may have no places.
+pub(super) struct Survey<'a> {
+    pub layout: &'a Layout,
+    pub stations: Vec<Station>,
+    pub places: Vec<Place<'a>>,
+    /// How high tags usually are.
+    pub height_m: f64,
+    /// How much that varied in the survey.
+    pub height_sigma_m: f64,
+}
+
+impl<'a> Survey<'a> {
+    pub fn new(training: Training<'a>, height_m: Option<f64>) -> Result<Self, TrainError> {
+        let stations = Station::all(training.layout)?;
+        let surveyed = Spread::of(training.survey.iter().filter_map(|sample| sample.z_m));
+        // Anchors go at or above the tags, so a site with every height written as 0 is flat.
+        let highest_m = stations.iter().filter_map(|it| it.z_m).reduce(f64::max);
+        let height_m = height_m
+            .or(surveyed.map(|spread| spread.median))
+            .unwrap_or(highest_m.map_or(USUAL_HEIGHT_M, |z_m| z_m.min(USUAL_HEIGHT_M)));
+        let places = (stays(training.survey).into_iter())
+            .filter_map(|rounds| Place::new(rounds, &stations, height_m))
+            .collect();
+        Ok(Self {
+            layout: training.layout,
+            stations,
+            places,
+            height_m,
+            height_sigma_m: surveyed.map_or(0.0, |spread| spread.sigma),
+        })
+    }
+}
+
+/// The rounds of each tag, cut wherever it was carried elsewhere or had strayed far.
+fn stays(survey: &[Sample]) -> Vec<Vec<&Sample>> {
+    let Some(bounds) = Bounds::around(survey.iter().map(|sample| sample.position)) else {
+        return Vec::new();
+    };
+    let stretch_m = (bounds.min.distance_m(bounds.max) / 4.0).clamp(STRETCH_M.0, STRETCH_M.1);
+    let mut by_tag = BTreeMap::<_, Vec<&Sample>>::new();
+    for sample in survey {
+        let path = by_tag.entry(&sample.observation.tag).or_default();
+        path.push(sample);
+    }
+    let mut stays = Vec::new();
+    for path in by_tag.values() {
+        let step_m = |to: usize| match (to.checked_sub(1), path.get(to)) {
+            (Some(from), Some(to)) => to.position.distance_m(path[from].position),
+            _ => 0.0,
+        };
+        let mut start = 0;
+        for next in 1..path.len() {
+            let beside_m = step_m(next - 1).max(step_m(next + 1));
+            let carried = step_m(next) > CARRIED_M.max(10.0 * beside_m);
+            if carried || path[next].position.distance_m(path[start].position) > stretch_m {
+                stays.push(path[start..next].to_vec());
+                start = next;
+            }
+        }
+        stays.push(path[start..].to_vec());
+    }
+    stays
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ranging::tests::round;
+
+    fn sample(tag: &str, x_m: f64, range_m: f64) -> Sample {
+        let mut observation = round(0.0, [range_m]);
+        observation.tag = tag.into();
+        Sample {
+            observation,
+            position: Point::new(x_m, 0.0),
+            z_m: None,
+        }
+    }
+
+    #[test]
+    fn places_are_told_apart_by_tag_by_rest_and_by_distance() {
+        let sizes = |survey: &[Sample]| stays(survey).iter().map(Vec::len).collect::<Vec<_>>();
+        let interleaved = ["a", "b", "a", "b", "b"].map(|tag| sample(tag, 0.0, 1.0));
+        assert_eq!(sizes(&interleaved), [2, 3]);
+        let carried = [0.0, 0.001, 0.0, 0.3, 0.3].map(|x_m| sample("a", x_m, 1.0));
+        assert_eq!(sizes(&carried), [3, 2]);
+        let walk: Vec<_> = (0..40).map(|n| sample("a", 0.4 * n as f64, 1.0)).collect();
+        assert_eq!(sizes(&walk), [8; 5]);
+    }
+
+    #[test]
+    fn outliers_lie_past_three_scaled_mads() {
+        // The median is 2 and the MAD 0.1, so the limit is 0.445 either way.
+        let ranges_m = [1.55, 1.9, 1.9, 2.0, 2.0, 2.0, 2.1, 2.44, 2.45];
+        let rounds = ranges_m.map(|range_m| sample("a", 0.0, range_m));
+        assert_eq!(without_range_outliers(&rounds), rounds[1..8]);
+    }
+}
