@@ -1,9 +1,11 @@
 //! The simulator's rooms and windows, as the engine's layouts and samples.
 
+pub mod ranges;
+
 use plils_engine::{
     Anchor, AnchorId, Layout, LinkCounts, Observation, Point, Polygon, Readings, Sample, Window,
 };
-use plils_sim::Room;
+use plils_sim::{Room, Scenario};
 
 /// The same place.
 pub fn point(at: plils_sim::Point) -> Point {
@@ -17,17 +19,21 @@ pub fn layout(room: &Room) -> Layout {
         position: Some(point(anchor.at)),
         z_m: None,
     };
-    let [width_m, height_m] = room.scenario().size_m;
+    Layout {
+        anchors: room.anchors().iter().map(anchor).collect(),
+        outline: outline(room.scenario()),
+    }
+}
+
+fn outline(scenario: &Scenario) -> Option<Polygon> {
+    let [width_m, height_m] = scenario.size_m;
     let corners = vec![
         [0.0, 0.0],
         [width_m, 0.0],
         [width_m, height_m],
         [0.0, height_m],
     ];
-    Layout {
-        anchors: room.anchors().iter().map(anchor).collect(),
-        outline: Polygon::try_from(corners).ok(),
-    }
+    Polygon::try_from(corners).ok()
 }
 
 /// The same counts, with the anchor ids of [`layout`].

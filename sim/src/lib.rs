@@ -28,6 +28,7 @@ mod route;
 pub mod scenario;
 mod slots;
 pub mod trials;
+pub mod uwb;
 
 pub use counts::{Conditions, Reading, Spot, Window};
 pub use datasets::Sample;

@@ -7,6 +7,8 @@ mod real_power_levels;
 #[cfg(unix)]
 mod service;
 mod simulation;
+mod real_ranges;
+mod simulated_ranges;
 mod support;
 #[cfg(unix)]
 mod survey;

@@ -1,6 +1,7 @@
 //! The project's chores, run as `cargo xtask`.
 
 mod plils_tables;
+mod uwb_tables;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -17,10 +18,13 @@ enum Task {
 enum Paper {
     /// Tables 2 and 3 of the Plils paper
     Plils(plils_tables::Args),
+    /// Tables III to VIII of the UWB paper
+    Uwb(uwb_tables::Args),
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Tables(Paper::Plils(args)) => plils_tables::run(&args),
+        Task::Tables(Paper::Uwb(args)) => uwb_tables::run(&args),
     }
 }

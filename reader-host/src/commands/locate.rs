@@ -7,14 +7,16 @@ use anyhow::{Result, bail};
 use indicatif::ProgressIterator;
 use plils_engine::{Model, Observation};
 
+use super::kit_log::LogArgs;
 use super::{FilterArgs, progress};
 use crate::files::model::ModelFile;
-use crate::files::{observations, spreadsheet};
+use crate::files::spreadsheet;
 
 /// Locate every observation of a file, and print the fixes as CSV
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  plils locate --model my-site/model.plils recording.csv > fixes.csv")]
+  plils locate --model my-site/model.plils recording.csv > fixes.csv
+  plils locate --model my-site/model.plils tag.log --device dwm1001 --rate 5")]
 pub struct Args {
     /// A model from `plils train`
     #[arg(long)]
@@ -22,12 +24,14 @@ pub struct Args {
     /// The observations
     file: PathBuf,
     #[command(flatten)]
+    log: LogArgs,
+    #[command(flatten)]
     filter: FilterArgs,
 }
 
 pub fn run(args: Args) -> Result<()> {
     let model = ModelFile::read(&args.model)?.model;
-    let observations = observations::read_observations(&args.file, model.layout())?;
+    let observations = args.log.read(&args.file, model.layout())?;
     check_kind(&model, &args.file, observations.first())?;
 
     let mut locator = model.locator(args.filter.filtering());

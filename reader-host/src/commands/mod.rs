@@ -8,6 +8,7 @@ mod evaluate;
 mod forward;
 mod history;
 mod init;
+mod kit_log;
 mod locate;
 mod node;
 mod plan;

@@ -1,10 +1,12 @@
 //! From the bytes of serial ports to observations. Decoders do no I/O and read no clock.
 
 pub mod nrf24;
+pub mod uwb;
 
 use std::collections::HashMap;
+use std::fmt;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use plils_engine::{AnchorId, Kind, Layout, Observation};
 use plils_sim::RadioConfig;
 use serde::{Deserialize, Serialize};
@@ -39,10 +41,18 @@ impl Device {
 
     /// A decoder for any number of ports with this device.
     pub fn decoder(self, setup: &Setup) -> Result<Box<dyn Decoder>> {
-        match self {
-            Self::Nrf24 => Ok(Box::new(nrf24::Nrf24::new(setup))),
-            _ => bail!("there is no decoder for {self:?}"),
+        match uwb::Kit::of(self) {
+            Some(kit) => Ok(Box::new(uwb::KitDecoder::new(kit, &setup.layout)?)),
+            None => Ok(Box::new(nrf24::Nrf24::new(setup))),
         }
+    }
+}
+
+impl fmt::Display for Device {
+    /// The name that `--device` takes.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let value = clap::ValueEnum::to_possible_value(self).ok_or(fmt::Error)?;
+        f.pad(value.get_name())
     }
 }
 

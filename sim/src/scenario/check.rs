@@ -23,7 +23,21 @@ impl Scenario {
         self.check_nodes()?;
         self.check_floor()?;
         self.check_channel()?;
+        self.check_uwb()?;
         self.check_data_sets()
+    }
+
+    fn check_uwb(&self) -> Result<(), ScenarioError> {
+        let Some(uwb) = &self.uwb else {
+            return Ok(());
+        };
+        for (key, value, range) in uwb.limits() {
+            self.check_range(&format!("uwb.{key}"), value, range)?;
+        }
+        let rounds = uwb.survey_points.len() as f64 * self.survey.windows as f64;
+        self.check_count("survey.windows", rounds, 0.0..=MAX_WINDOWS)?;
+        self.check_places("uwb.survey_points", uwb.survey_points.iter().copied())?;
+        self.check_places("uwb.test_points", uwb.test_points.iter().copied())
     }
 
     fn check_nodes(&self) -> Result<(), ScenarioError> {

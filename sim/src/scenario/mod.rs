@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use crate::channel::ChannelModel;
 use crate::geometry::{cell_centres, crosses, touches_box};
+use crate::uwb::UwbConfig;
 use crate::{Point, RadioConfig};
 
 /// The names and texts of the scenarios that come with the program.
@@ -21,6 +22,9 @@ pub const BUILT_IN: &[(&str, &str)] = &[
     ("flat", include_str!("../../scenarios/flat.toml")),
     ("hall", include_str!("../../scenarios/hall.toml")),
     ("warehouse", include_str!("../../scenarios/warehouse.toml")),
+    ("uwb-room", include_str!("../../scenarios/uwb-room.toml")),
+    ("uwb-bench", include_str!("../../scenarios/uwb-bench.toml")),
+    ("uwb-hall", include_str!("../../scenarios/uwb-hall.toml")),
 ];
 
 /// Why a scenario cannot be used.
@@ -104,6 +108,8 @@ pub struct Scenario {
     /// The network's settings.
     #[serde(default)]
     pub radio: RadioConfig,
+    /// Makes it a site of UWB kits.
+    pub uwb: Option<UwbConfig>,
     /// How the survey is taken.
     #[serde(default)]
     pub survey: SurveyPlan,
