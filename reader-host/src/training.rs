@@ -1,10 +1,12 @@
 //! From a site's folder to the content of a model file.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result, ensure};
 use plils_engine::{Kind, Layout, Method, Sample, Trained, Training, Variant, WeakArea, Weakness};
 
-use crate::files::Site;
 use crate::files::model::ModelFile;
+use crate::files::{Site, observations};
 
 /// How many weak areas are named.
 pub const WEAK_AREAS: usize = 5;
@@ -57,9 +59,19 @@ impl<'a> Survey<'a> {
     /// The best method that this survey can serve.
     pub fn default_method(&self) -> Method {
         let placed = self.layout.positions().is_ok();
-        match self.kind().unwrap_or(Kind::Counts) {
+        match self.kind().unwrap_or_else(|| self.intended_kind()) {
             Kind::Counts if !placed => Method::SomSvmBp,
             kind => Method::suiting(kind).next().unwrap_or(Method::SomSvmBp),
+        }
+    }
+
+    /// What an empty survey would hold, by the site's device or else by the file's header.
+    fn intended_kind(&self) -> Kind {
+        let is_of_ranges = |path: PathBuf| observations::has_range_column(&path);
+        match self.site.config.device {
+            Some(device) => device.kind(),
+            None if self.site.existing(Site::SURVEY).is_some_and(is_of_ranges) => Kind::Ranges,
+            None => Kind::Counts,
         }
     }
 

@@ -1,14 +1,15 @@
 //! Tests of the built `plils`, run as a user runs it.
 
 mod boards;
+mod kits;
 mod offline;
 mod planning;
 mod real_power_levels;
+mod real_ranges;
 #[cfg(unix)]
 mod service;
-mod simulation;
-mod real_ranges;
 mod simulated_ranges;
+mod simulation;
 mod support;
 #[cfg(unix)]
 mod survey;

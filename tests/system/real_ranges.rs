@@ -65,7 +65,7 @@ fn robust_from_the_anchors_alone() {
 #[test]
 #[ignore = "needs the recordings in PLILS_DATA"]
 fn the_papers_soft_vote() {
-    for (site, most_m) in SITES.into_iter().zip([9.0, 9.0, 9.0]) {
+    for (site, most_m) in SITES.into_iter().zip([0.076, 0.106, 1.0]) {
         let figures = evaluate(site, &["survey.csv"], "--method soft-vote", "");
         assert!(number(&figures, "mean_m") <= most_m, "{figures}");
         assert!(number(&figures, "coverage") >= 0.88, "{figures}");

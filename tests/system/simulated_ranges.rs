@@ -26,7 +26,7 @@ fn measure(
 
 #[test]
 fn calibration_does_not_hurt_in_the_obstructed_hall() {
-    const SURVEYS: usize = 8;
+    const SURVEYS: usize = 6;
     let (mut ratios, mut coverages) = (Vec::new(), Vec::new());
     for seed in 1..=3 {
         let (room, layout, test) = room("uwb-hall", seed);
@@ -41,11 +41,6 @@ fn calibration_does_not_hurt_in_the_obstructed_hall() {
             let none = measure(Method::Robust, &[("calibration", "none")], training, &test);
             let [chosen_m, none_m, unsurveyed_m] =
                 [chosen, none, unsurveyed].map(|it| it.mean_m.unwrap());
-            println!(
-                "{chosen_m:.3} {:.3} m, uncalibrated {none_m:.3} m, unsurveyed {unsurveyed_m:.3} m {:.3}",
-                chosen.coverage.unwrap(),
-                unsurveyed.coverage.unwrap()
-            );
             ratios.push(chosen_m / none_m.min(unsurveyed_m));
             coverages.push(chosen.coverage.unwrap());
         }
@@ -57,7 +52,7 @@ fn calibration_does_not_hurt_in_the_obstructed_hall() {
         mean(&ratios),
         mean(&coverages)
     );
-    assert!(mean(&ratios) <= 1.1);
+    assert!(worst <= 1.1);
     assert!((0.88..=0.99).contains(&mean(&coverages)));
 }
 
@@ -76,7 +71,6 @@ fn the_bench_misleads_trilateration_as_in_table_v_and_learning_undoes_it() {
     };
     let [plain_m, voted_m, robust_m] =
         [Method::Trilateration, Method::SoftVote, Method::Robust].map(mean_m);
-    println!("{plain_m:.3} {voted_m:.3} {robust_m:.3}");
     assert!((0.36..0.71).contains(&plain_m));
     assert!(voted_m < 0.15 && robust_m < 0.15);
 }

@@ -4,6 +4,7 @@ mod nrf24;
 #[cfg(unix)]
 pub mod pty;
 pub mod site_folder;
+mod uwb;
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -12,6 +13,7 @@ use anyhow::{Context, Result, ensure};
 use plils_sim::{Point, Scenario};
 
 pub use self::nrf24::Nrf24Bench;
+pub use self::uwb::{UwbBench, UwbSite};
 
 /// How often simulated time catches up with the wall clock.
 const STEP: Duration = Duration::from_millis(10);

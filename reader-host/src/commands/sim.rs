@@ -7,7 +7,8 @@ use plils_sim::{Room, Scenario};
 
 use super::progress;
 use crate::bench::site_folder::SiteFolder;
-use crate::bench::{Bench, Nrf24Bench};
+use crate::bench::{Bench, Nrf24Bench, UwbSite};
+use crate::devices::Device;
 
 const SPEEDS: std::ops::RangeInclusive<f64> = 0.01..=1000.0;
 
@@ -18,11 +19,13 @@ const SPEEDS: std::ops::RangeInclusive<f64> = 0.01..=1000.0;
     after_help = "Examples:
   plils sim paper-room --out room
   plils sim paper-room --pty room.tty      then: plils run room --port room.tty
+  plils sim uwb-room --device dwm1001 --out lab --pty tag
 
 With --pty, a line `move TAG X Y` on standard input carries a tag to that place."
 )]
 pub struct Args {
-    /// A TOML file, or one of paper-room, paper-lab, flat, hall and warehouse
+    /// A TOML file, or one of paper-room, paper-lab, flat, hall, warehouse, uwb-room, uwb-bench
+    /// and uwb-hall
     scenario: String,
     /// The same seed gives the same room, with --out and with --pty
     #[arg(long, default_value_t = 0)]
@@ -36,6 +39,9 @@ pub struct Args {
     /// Simulated seconds in each real second
     #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = speed, requires = "pty")]
     speed: f64,
+    /// The hardware to simulate [default: mauwb if the scenario has a [uwb] section, else nrf24]
+    #[arg(long)]
+    device: Option<Device>,
 }
 
 fn speed(text: &str) -> Result<f64, String> {
@@ -49,9 +55,24 @@ fn speed(text: &str) -> Result<f64, String> {
 
 pub fn run(args: Args) -> Result<()> {
     let scenario = Scenario::load(&args.scenario)?;
+    if let Some(site) = UwbSite::of(&scenario, args.device, args.seed)? {
+        if let Some(folder) = &args.out {
+            write_site(site.folder(), &scenario, site.sample_count(), folder)?;
+        }
+        if let Some(link) = &args.pty {
+            let name = link.file_name().unwrap_or_default().to_string_lossy();
+            serve(&mut site.bench(&name)?, &scenario, link, args.speed)?;
+        }
+        return Ok(());
+    }
     let room = Room::new(&scenario, args.seed)?;
     if let Some(folder) = &args.out {
-        write_site(SiteFolder::of_room(&room)?, &scenario, folder)?;
+        write_site(
+            SiteFolder::of_room(&room)?,
+            &scenario,
+            scenario.sample_count(),
+            folder,
+        )?;
     }
     if let Some(link) = &args.pty {
         serve(&mut Nrf24Bench::new(&room)?, &scenario, link, args.speed)?;
@@ -59,8 +80,8 @@ pub fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-fn write_site(site: SiteFolder, scenario: &Scenario, folder: &Path) -> Result<()> {
-    let (anchors, samples) = (site.anchors.len(), scenario.sample_count());
+fn write_site(site: SiteFolder, scenario: &Scenario, samples: usize, folder: &Path) -> Result<()> {
+    let anchors = site.anchors.len();
     let bar = progress::bar(format!("simulating {}", scenario.name), samples);
     site.write(folder, || bar.inc(1))?;
     drop(bar);

@@ -14,6 +14,7 @@ use plils_protocol::packet::Packet;
 
 use self::frames::{Frames, Fresh, Merged};
 use self::notices::Notices;
+use super::uwb::Sniffer;
 use super::{Counters, Decoded, Decoder, PortId, Setup};
 
 /// The bytes that a receiver of `network` sends for `frame`.
@@ -26,6 +27,7 @@ pub fn serial_bytes(network: u16, frame: &Frame) -> Vec<u8> {
 struct Port {
     deframer: Deframer,
     counters: Counters,
+    sniffer: Sniffer,
     /// The receiver's own count of dropped messages, when it last told it.
     dropped: Option<u32>,
 }
@@ -142,6 +144,10 @@ impl Decoder for Nrf24 {
     }
 
     fn receive(&mut self, port: PortId, bytes: &[u8], now_s: f64, found: &mut Vec<Decoded>) {
+        if self.port(port).counters.accepted == 0 {
+            let advice = self.port(port).sniffer.advice(bytes);
+            found.extend(advice.map(|advice| Decoded::Notice(port, advice)));
+        }
         let mut deframer = std::mem::take(&mut self.port(port).deframer);
         for outcome in bytes.iter().filter_map(|&byte| deframer.push(byte)) {
             match outcome {

@@ -20,6 +20,9 @@ pub(super) fn parse(text: &str) -> Line {
     if text.contains("]=") {
         return les(text).into();
     }
+    if text.contains(",AN") {
+        return Line::Broken;
+    }
     if let Some((_, fields)) = text.rsplit_once("POS,") {
         return match fields.split(',').collect::<Vec<_>>()[..] {
             [_, tag, _, _, _, _, ..] if id(tag).is_some() => Line::WrongBoard(LISTENER),
@@ -30,7 +33,6 @@ pub(super) fn parse(text: &str) -> Line {
     let heard_tag = (text.split_once(") ")).and_then(|(_, rest)| id(rest.split_once('[')?.0));
     match heard_tag {
         Some(_) => Line::WrongBoard(LISTENER),
-        None if text.contains(",AN") => Line::Broken,
         None => Line::Other,
     }
 }

@@ -53,7 +53,7 @@ fn fields(mut text: &str) -> Option<HashMap<&str, &str>> {
             Some(list) => list.split_once(')')?,
             None => rest.split_at(rest.find(',').unwrap_or(rest.len())),
         };
-        if fields.insert(key.trim(), value.trim()).is_some() {
+        if value.is_empty() || fields.insert(key.trim(), value.trim()).is_some() {
             return None;
         }
         if rest.trim().is_empty() {

@@ -5,6 +5,7 @@
 
 mod arduino;
 mod dwm1001;
+mod lines;
 mod live;
 mod mauwb;
 mod replay;
@@ -19,6 +20,7 @@ use std::collections::HashMap;
 use anyhow::{Result, bail};
 use plils_engine::{AnchorId, Layout, Range, Readings};
 
+pub use self::lines::Sniffer;
 pub use self::live::KitDecoder;
 pub use self::replay::{DEFAULT_RATE_HZ, Replay};
 use super::Device;
@@ -55,7 +57,7 @@ impl Kit {
     }
 
     /// The kit whose ranges or positions `text` is a line of.
-    pub fn printing(text: &str) -> Option<Self> {
+    fn printing(text: &str) -> Option<Self> {
         let is_data = |line| !matches!(line, Line::Other | Line::Broken | Line::Idle);
         Self::ALL.into_iter().find(|kit| is_data(kit.parse(text)))
     }

@@ -16,6 +16,7 @@ use crate::devices::Counters;
 pub const DEFAULT_RATE_HZ: f64 = 10.0;
 /// A kit's clock that moves further between two rounds of a tag has been reset.
 const LONGEST_STEP_MS: u32 = 3_600_000;
+const CHUNK_BYTES: usize = 65_536;
 const DAY_S: f64 = 86_400.0;
 
 /// What a log holds.
@@ -54,7 +55,7 @@ impl Replay {
         let anchors = AnchorIds::new(kit, layout)?;
         let (mut stream, mut stamps) = (Stream::new(kit, anchors.by_id.len()), Stamps::default());
         let mut events = Vec::new();
-        for bytes in [log, b"\n"] {
+        for bytes in log.chunks(CHUNK_BYTES).chain([&b"\n"[..]]) {
             let time_of = |text: &str| stamps.read(text).filter(|_| rate_hz.is_none());
             stream.receive(bytes, time_of, &mut events);
         }

@@ -1,11 +1,9 @@
 //! From one port's bytes to rounds. Whatever is not a round is counted and skipped.
 
 use super::arduino::Gatherer;
+use super::lines::{Lines, TooLong};
 use super::{Kit, Line, Round, dwm1001};
 use crate::devices::Counters;
-
-/// Five times the longest line of any kit.
-const MAX_LINE_BYTES: usize = 1024;
 
 /// What a stream has found.
 pub(super) enum Event {
@@ -22,8 +20,7 @@ pub(super) enum Event {
 pub(super) struct Stream {
     kit: Kit,
     pub counters: Counters,
-    /// The line so far, or `None` if that is too long.
-    partial: Option<Vec<u8>>,
+    lines: Lines,
     gatherer: Gatherer,
     /// The last DWM1001 round and whether `lec` printed it, since `les` may be printing it too.
     last_printed: Option<(Round, bool)>,
@@ -35,7 +32,7 @@ impl Stream {
         Self {
             kit,
             counters: Counters::default(),
-            partial: Some(Vec::new()),
+            lines: Lines::default(),
             gatherer: Gatherer::new(site_anchors),
             last_printed: None,
             last_notice: None,
@@ -44,7 +41,7 @@ impl Stream {
 
     /// Forgets the line so far, whose end will never come.
     pub fn interrupt(&mut self) {
-        self.partial = Some(Vec::new());
+        self.lines = Lines::default();
     }
 
     /// Takes the next bytes. `time_of` tells the time of a line.
@@ -54,22 +51,10 @@ impl Stream {
         mut time_of: impl FnMut(&str) -> Option<f64>,
         events: &mut Vec<Event>,
     ) {
-        let ends_line = |byte: &u8| matches!(byte, b'\r' | b'\n');
-        for piece in bytes.split_inclusive(ends_line) {
-            if let Some(partial) = &mut self.partial {
-                if partial.len() + piece.len() > MAX_LINE_BYTES {
-                    self.partial = None;
-                    self.counters.damaged += 1;
-                } else {
-                    partial.extend(piece);
-                }
-            }
-            if piece.last().is_some_and(ends_line) {
-                let line = self.partial.replace(Vec::new()).unwrap_or_default();
-                let text = String::from_utf8_lossy(&line);
-                if !text.trim().is_empty() {
-                    self.take_line(text.trim(), time_of(&text), events);
-                }
+        for line in self.lines.split(bytes) {
+            match line {
+                Ok(text) => self.take_line(&text, time_of(&text), events),
+                Err(TooLong) => self.counters.damaged += 1,
             }
         }
     }
@@ -142,11 +127,11 @@ impl Stream {
 
 impl Kit {
     /// What to tell a user who gets `text`, a line of this kit, while expecting another device.
-    pub fn advice(self, text: &str) -> String {
+    pub(super) fn advice(self, text: &str) -> String {
         let device = self.device();
         match self.parse(text) {
             Line::WrongBoard(advice) => format!("{advice}, and `--device {device}`"),
-            _ => format!("these lines look like another kit's; use `--device {device}`"),
+            _ => format!("these lines look like another device's; use `--device {device}`"),
         }
     }
 }

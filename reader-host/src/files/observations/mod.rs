@@ -46,6 +46,13 @@ pub fn read_samples_and_anchors(path: &Path) -> Result<(Vec<Anchor>, Vec<Sample>
     Ok((roster.into_anchors(), samples))
 }
 
+/// Whether the file at `path` has a header for ranges, which is all that an empty file can tell.
+pub fn has_range_column(path: &Path) -> bool {
+    read_text(path, MAX_FILE_MB).is_ok_and(|text| {
+        Table::find(path, &text, EXPECTED_HEADER, |header| header.has("range_m")).is_ok()
+    })
+}
+
 #[derive(Clone, Copy)]
 enum Truth {
     Required,

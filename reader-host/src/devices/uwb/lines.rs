@@ -1,0 +1,48 @@
+//! Cuts a port's bytes into lines, in bounded memory.
+
+use super::Kit;
+
+/// Five times the longest line of any kit.
+const MAX_LINE_BYTES: usize = 1024;
+
+/// A line that no kit prints.
+pub(super) struct TooLong;
+
+#[derive(Default)]
+pub(super) struct Lines {
+    /// The line so far. Once that is too long, it grows no further.
+    partial: Vec<u8>,
+}
+
+impl Lines {
+    /// The lines that `bytes` complete, trimmed, and without the empty ones.
+    pub fn split(&mut self, bytes: &[u8]) -> Vec<Result<String, TooLong>> {
+        let mut lines = Vec::new();
+        for &byte in bytes {
+            let is_too_long = self.partial.len() > MAX_LINE_BYTES;
+            if matches!(byte, b'\r' | b'\n') {
+                match String::from_utf8_lossy(&self.partial).trim() {
+                    "" if !is_too_long => {}
+                    text if !is_too_long => lines.push(Ok(text.to_owned())),
+                    _ => lines.push(Err(TooLong)),
+                }
+                self.partial.clear();
+            } else if !is_too_long {
+                self.partial.push(byte);
+            }
+        }
+        lines
+    }
+}
+
+/// Recognises a UWB kit on a port where something else is expected.
+#[derive(Default)]
+pub struct Sniffer(Lines);
+
+impl Sniffer {
+    /// What to tell the user, if `bytes` complete a line of some kit.
+    pub fn advice(&mut self, bytes: &[u8]) -> Option<String> {
+        let mut lines = self.0.split(bytes).into_iter().flatten();
+        lines.find_map(|text| Some(Kit::printing(&text)?.advice(&text)))
+    }
+}
