@@ -9,6 +9,7 @@ mod real_ranges;
 #[cfg(unix)]
 mod service;
 mod simulated_ranges;
+mod simulated_sites;
 mod simulation;
 mod support;
 #[cfg(unix)]

@@ -49,14 +49,17 @@ fn assert_holds(figures: &Value, most_mean_m: f64) {
 #[test]
 #[ignore = "needs the recordings in PLILS_DATA"]
 fn the_papers_method() {
-    assert_holds(&evaluate("flat-ble", "som-svm-bp")[0], 1.35);
-    assert_holds(&evaluate("office-ble", "som-svm-bp")[0], 3.9);
+    for (site, most_mean_m) in [("flat-ble", 1.35), ("office-ble", 3.9)] {
+        let [alone, _] = evaluate(site, "som-svm-bp");
+        assert!(alone["mean_m"].as_f64().unwrap() <= most_mean_m, "{alone}");
+        assert!(alone["coverage"].as_f64().unwrap() >= 0.88, "{alone}");
+    }
 }
 
 #[test]
 #[ignore = "needs the recordings in PLILS_DATA"]
 fn the_default_method() {
-    for (site, most_means_m) in [("flat-ble", [0.85, 0.72]), ("office-ble", [1.85, 1.37])] {
+    for (site, most_means_m) in [("flat-ble", [0.85, 0.70]), ("office-ble", [1.85, 1.37])] {
         for (figures, most_mean_m) in evaluate(site, "bayes").iter().zip(most_means_m) {
             assert_holds(figures, most_mean_m);
         }

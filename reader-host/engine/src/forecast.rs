@@ -1,11 +1,14 @@
 //! The error to expect, told from survey places that the model was not shown.
 
+use crate::point_index::PointIndex;
 use crate::{Point, quantile};
 
 /// A place is weak when its error is this many times the median place's.
 const WEAK_ERROR_RATIO: f64 = 2.0;
 /// A place is thin when its nearest neighbour is this many times further than is usual.
 const THIN_SPACING_RATIO: f64 = 2.0;
+/// Nearer than this, a place is neither thin nor mistaken for another.
+const SAME_SPOT_M: f64 = 1.0;
 /// Weak places closer than this are one area.
 const AREA_RADIUS_M: f64 = 2.0;
 
@@ -79,53 +82,52 @@ impl Forecast {
         weighted_quantile(errors_m.collect(), share)
     }
 
-    /// Up to `most` separate areas that locate much worse than the rest, worst first.
+    /// Up to `most` separate areas that are thinly surveyed or mistaken for others, worst first.
     pub fn weak_areas(&self, most: usize) -> Vec<WeakArea> {
         let mut errors_m: Vec<f64> = self.places.iter().map(|place| place.mean_m).collect();
         let usual_error_m = quantile(&mut errors_m, 0.5).unwrap_or_default();
-        let probes = self.places.iter().step_by(self.places.len() / 200 + 1);
-        let mut gaps_m: Vec<f64> = probes.map(|place| self.gap_m(place.position)).collect();
+        let index = PointIndex::new(self.places.iter().map(|place| place.position));
+        let gap_m = |place: &PlaceForecast| {
+            index
+                .nearest(place.position)
+                .nth(1)
+                .map_or(0.0, |(_, gap_m)| gap_m)
+        };
+        let mut gaps_m: Vec<f64> = self.places.iter().map(gap_m).collect();
         let usual_gap_m = quantile(&mut gaps_m, 0.5).unwrap_or_default();
 
-        let mut weak: Vec<_> = (self.places.iter())
-            .filter(|place| place.mean_m > WEAK_ERROR_RATIO * usual_error_m)
-            .collect();
-        weak.sort_by(|a, b| b.mean_m.total_cmp(&a.mean_m));
-        let mut areas: Vec<WeakArea> = Vec::new();
-        for &&PlaceForecast {
-            position,
-            mean_m,
-            taken_for,
-        } in &weak
-        {
-            let named = |area: &WeakArea| area.position.distance_m(position) < AREA_RADIUS_M;
-            if areas.len() == most || areas.iter().any(named) {
-                continue;
-            }
-            let gap_m = self.gap_m(position);
-            let weakness = if gap_m > THIN_SPACING_RATIO * usual_gap_m {
+        let weak_area = |place: &PlaceForecast| {
+            let PlaceForecast {
+                position,
+                mean_m,
+                taken_for,
+            } = *place;
+            let gap_m = gap_m(place);
+            let weakness = if gap_m > SAME_SPOT_M.max(THIN_SPACING_RATIO * usual_gap_m) {
                 Weakness::Thin { gap_m }
-            } else {
+            } else if mean_m > WEAK_ERROR_RATIO * usual_error_m
+                && taken_for.distance_m(position) > SAME_SPOT_M
+            {
                 Weakness::LooksLike(taken_for)
+            } else {
+                return None;
             };
-            areas.push(WeakArea {
+            Some(WeakArea {
                 position,
                 mean_m,
                 weakness,
-            });
+            })
+        };
+        let mut weak: Vec<_> = self.places.iter().filter_map(weak_area).collect();
+        weak.sort_by(|a, b| b.mean_m.total_cmp(&a.mean_m));
+        let mut areas: Vec<WeakArea> = Vec::new();
+        for area in weak {
+            let near = |named: &WeakArea| named.position.distance_m(area.position) < AREA_RADIUS_M;
+            if areas.len() < most && !areas.iter().any(near) {
+                areas.push(area);
+            }
         }
         areas
-    }
-
-    fn gap_m(&self, position: Point) -> f64 {
-        let distances_m = self
-            .places
-            .iter()
-            .map(|other| other.position.distance_m(position));
-        distances_m
-            .filter(|&distance_m| distance_m > 0.0)
-            .reduce(f64::min)
-            .unwrap_or_default()
     }
 }
 

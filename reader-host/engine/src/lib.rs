@@ -14,6 +14,7 @@ mod locator;
 mod method;
 mod model;
 mod observation;
+mod point_index;
 mod ranging;
 mod tracks;
 mod training;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::kriging::Kriging;
-use super::places::PointIndex;
+use crate::point_index::PointIndex;
 use crate::{Bounds, Point, Polygon, TrainError, quantile};
 
 /// Cells along each side of a tile.
@@ -131,12 +131,12 @@ pub struct Prior<'a> {
 
 impl<'a> Prior<'a> {
     pub fn new(grid: &Grid, outline: Option<&'a Polygon>, kriging: &'a Kriging) -> Self {
-        // The first is the place itself, and a corner of a square lattice has just two neighbours.
+        // The gap to the third neighbour, which along a walked line allows for straying from it.
         let spacing_m = |&place: &Point| {
             kriging
                 .index
                 .nearest(place)
-                .nth(2)
+                .nth(3)
                 .map_or(f64::MAX, |(_, gap_m)| gap_m)
         };
         Self {
@@ -146,6 +146,11 @@ impl<'a> Prior<'a> {
             spacings_m: kriging.positions.iter().map(spacing_m).collect(),
             cell_m: grid.cell_size().x_m,
         }
+    }
+
+    /// Whether `log_odds` is that of a cell far from anywhere that was surveyed.
+    pub fn is_unsurveyed(log_odds: f32) -> bool {
+        log_odds == UNSURVEYED_ODDS.ln() as f32
     }
 
     /// The log of the prior, at most 0, or `None` where no tag can be.
@@ -159,7 +164,7 @@ impl<'a> Prior<'a> {
             let beyond = (distance_m / self.spacings_m[place] - SURVEYED_SPACINGS).max(0.0);
             (-0.5 * (beyond / SURVEYED_SPACINGS).powi(2)).exp()
         };
-        let best = self.places.nearest(at).take(3).map(odds).reduce(f64::max);
+        let best = self.places.nearest(at).take(6).map(odds).reduce(f64::max);
         Some(best.unwrap_or(1.0).max(UNSURVEYED_ODDS).ln())
     }
 }

@@ -6,8 +6,8 @@
 use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
 
 use super::descent::minimise;
-use super::places::PointIndex;
 use crate::Point;
+use crate::point_index::PointIndex;
 
 /// How many places inform a prediction.
 const NEIGHBOURS: usize = 40;

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::field::Field;
 use super::grid::{Grid, Prior, TILE_CELLS, TILE_SIDE};
 use super::noise::{margin_db_of, step_of};
-use super::places::PointIndex;
-use crate::{AnchorId, Point};
+use crate::point_index::PointIndex;
+use crate::{AnchorId, Bounds, Point};
 
 /// The log prior of a cell in which no tag can be.
 pub const IMPOSSIBLE: f32 = -1e4;
@@ -151,6 +151,18 @@ impl RadioMap {
             })
         };
         anchors.iter().enumerate().filter_map(layer).collect()
+    }
+
+    /// The box around the cells that the survey came nowhere near, and their share of the floor.
+    pub fn unsurveyed(&self) -> Option<(Bounds, f64)> {
+        let cells = self.tiles.iter().enumerate().flat_map(|(index, tile)| {
+            let log_priors = tile.log_prior.as_flattened().iter().enumerate();
+            log_priors.map(move |(cell, &log)| (self.grid.centre(index, cell), log))
+        });
+        let floor = cells.filter(|&(_, log)| log > IMPOSSIBLE);
+        let far = floor.clone().filter(|&(_, log)| Prior::is_unsurveyed(log));
+        let share = far.clone().count() as f64 / floor.count() as f64;
+        Some((Bounds::around(far.map(|(centre, _)| centre))?, share))
     }
 
     /// The anchors that are audible near `at`, with their margins there in steps.

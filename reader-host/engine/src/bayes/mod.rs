@@ -43,6 +43,9 @@ const GAIN_SPREAD_DB: f64 = 0.6;
 /// With no survey, the site's own gain is unknown too.
 const UNSURVEYED_GAIN_SPREAD_DB: f64 = 8.0;
 
+/// Less of the floor than this may go unsurveyed without a note.
+const NOTABLE_SHARE: f64 = 0.03;
+
 /// `bayes`, fitted to a site.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Fitted {
@@ -101,6 +104,7 @@ pub(crate) fn train(training: Training) -> Result<Trained<Fitted>, TrainError> {
             maps_done(2 + fold)
         })
     };
+    let notes = notes(layout, &places, &map);
     Ok(Trained {
         model: Fitted {
             map,
@@ -109,11 +113,11 @@ pub(crate) fn train(training: Training) -> Result<Trained<Fitted>, TrainError> {
             calibration,
         },
         forecast,
-        notes: notes(layout, &places),
+        notes,
     })
 }
 
-fn notes(layout: &Layout, places: &[Place]) -> Vec<String> {
+fn notes(layout: &Layout, places: &[Place], map: &RadioMap) -> Vec<String> {
     if places.is_empty() {
         return vec![
             "There is no survey, so the map comes from the anchors' positions alone.".into(),
@@ -125,11 +129,19 @@ fn notes(layout: &Layout, places: &[Place]) -> Vec<String> {
     }
     let unheard = layout.iter().filter(|(id, _)| !heard[id.index()]);
     let names: Vec<_> = unheard.map(|(_, anchor)| anchor.name.as_str()).collect();
-    if names.is_empty() {
-        return Vec::new();
+    let mut notes = Vec::new();
+    if !names.is_empty() {
+        notes.push(format!(
+            "The survey never heard {}; their maps come from their positions alone.",
+            names.join(", ")
+        ));
     }
-    vec![format!(
-        "The survey never heard {}; their maps come from their positions alone.",
-        names.join(", ")
-    )]
+    if let Some((area, share)) = map.unsurveyed().filter(|&(_, share)| share > NOTABLE_SHARE) {
+        notes.push(format!(
+            "{:.0}% of the floor, between {} and {}, is far from any survey place. The forecast does \
+             not cover it; survey it if tags go there.",
+            100.0 * share, area.min, area.max
+        ));
+    }
+    notes
 }

@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use rstar::RTree;
-use rstar::primitives::GeomWithData;
-
 use super::outcomes::{Hearing, Outcomes};
+use crate::point_index::PointIndex;
 use crate::{AnchorId, Point, Readings, Sample};
 
-/// Samples in one square of this side are one place.
-const PLACE_M: f64 = 0.4;
+/// Samples this close to a place's first are part of it.
+const PLACE_RADIUS_M: f64 = 0.2;
 /// An anchor's silence is recorded this much further out than it was ever heard.
 const REACH_RATIO: f64 = 1.3;
 /// The silent anchors that a place keeps, nearest first.
@@ -29,28 +27,10 @@ pub struct Place<'a> {
     pub links: Vec<Link>,
 }
 
-/// Finds points near a point.
-pub struct PointIndex(RTree<GeomWithData<[f64; 2], usize>>);
-
-impl PointIndex {
-    pub fn new(points: impl Iterator<Item = Point>) -> Self {
-        let entry =
-            |(index, point): (usize, Point)| GeomWithData::new([point.x_m, point.y_m], index);
-        Self(RTree::bulk_load(points.enumerate().map(entry).collect()))
-    }
-
-    /// Every point's index and distance, nearest first.
-    pub fn nearest(&self, to: Point) -> impl Iterator<Item = (usize, f64)> {
-        let found = self
-            .0
-            .nearest_neighbor_iter_with_distance_2([to.x_m, to.y_m]);
-        found.map(|(entry, squared_m2)| (entry.data, squared_m2.sqrt()))
-    }
-}
-
 /// Pools the samples in which something was heard.
 pub fn pool<'a>(survey: &'a [Sample], anchors: &[Point]) -> Vec<Place<'a>> {
-    let mut by_square: BTreeMap<[i64; 2], Vec<(&Sample, Hearing)>> = BTreeMap::new();
+    let mut firsts = PointIndex::new(std::iter::empty());
+    let mut by_place: Vec<Vec<(&Sample, Hearing)>> = Vec::new();
     let mut reach_m = vec![0.0; anchors.len()];
     for sample in survey {
         let Readings::Counts(window) = &sample.observation.readings else {
@@ -62,9 +42,15 @@ pub fn pool<'a>(survey: &'a [Sample], anchors: &[Point]) -> Vec<Place<'a>> {
             reach_m[anchor.index()] =
                 f64::max(reach_m[anchor.index()], REACH_RATIO * distance_m + 1.0);
         }
-        if !hearing.heard.is_empty() {
-            let square = [at.x_m, at.y_m].map(|along_m| (along_m / PLACE_M).floor() as i64);
-            by_square.entry(square).or_default().push((sample, hearing));
+        if hearing.heard.is_empty() {
+            continue;
+        }
+        match firsts.within(at, PLACE_RADIUS_M) {
+            Some(place) => by_place[place].push((sample, hearing)),
+            None => {
+                firsts.push(at);
+                by_place.push(vec![(sample, hearing)]);
+            }
         }
     }
     let anchor_index = PointIndex::new(anchors.iter().copied());
@@ -83,7 +69,7 @@ pub fn pool<'a>(survey: &'a [Sample], anchors: &[Point]) -> Vec<Place<'a>> {
             links,
         })
     };
-    by_square.into_values().filter_map(place).collect()
+    by_place.into_iter().filter_map(place).collect()
 }
 
 fn links(samples: &[(&Sample, Hearing)], in_reach: impl Iterator<Item = AnchorId>) -> Vec<Link> {

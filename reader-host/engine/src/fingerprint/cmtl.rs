@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cells::{Cell, Example, Fingerprint};
 use super::neighbours::Neighbours;
-use super::network::Network;
+use super::network::{Network, ordered};
 use crate::Point;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -42,9 +42,18 @@ impl Cmtl {
 
 /// The midpoint of every pair of cells. A cell paired with itself gives the real point.
 fn with_virtual_points(cluster: &[&Cell]) -> Vec<Example> {
+    let mean = |cell: &&Cell| {
+        let weighted = cell
+            .examples
+            .iter()
+            .map(|example| ordered(&example.fingerprint) * example.windows as f64);
+        let windows: usize = cell.examples.iter().map(|example| example.windows).sum();
+        weighted.sum::<Fingerprint>() / windows as f64
+    };
+    let means: Vec<_> = cluster.iter().map(mean).collect();
     let pairs = (0..cluster.len()).flat_map(|a| (a..cluster.len()).map(move |b| (a, b)));
     let midpoint = |(a, b): (usize, usize)| Example {
-        fingerprint: (&cluster[a].mean + &cluster[b].mean) * 0.5,
+        fingerprint: (&means[a] + &means[b]) * 0.5,
         position: (cluster[a].centre + cluster[b].centre) * 0.5,
         windows: 1,
     };

@@ -2,7 +2,7 @@
 //! `trainlm` does: Levenberg–Marquardt steps until held-out error stops falling.
 //!
 //! Whole cells are held out. Windows of one cell repeat each other, so holding out single
-//! windows would reward learning the cells by heart.
+//! windows would reward learning the cells by heart. A few last epochs then take in those too.
 
 use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
@@ -15,10 +15,15 @@ use crate::{Bounds, Point};
 
 const HIDDEN: usize = 10;
 const MAX_EPOCHS: usize = 100;
+/// With nothing held out, more epochs would only learn the examples by heart.
+const UNJUDGED_EPOCHS: usize = 10;
 /// Training stops after this many epochs without a new low in held-out error.
 const PATIENCE: usize = 6;
 /// One cell in this many is held out.
 const HOLD_OUT_EVERY: usize = 6;
+/// The epochs over all examples that follow the stop, and the damping that they start from.
+const LAST_EPOCHS: usize = 3;
+const LAST_DAMPING: f64 = 1e-2;
 /// The range of the damping μ, for a cost that is a mean over windows.
 const DAMPING: std::ops::Range<f64> = 1e-9..1e6;
 const FIRST_DAMPING: f64 = 1.0;
@@ -29,10 +34,13 @@ const WEIGHT_DECAY: f64 = 1e-3;
 const BATCH: usize = 128;
 /// Brings differences between MRPL codes to about 1.
 const CODE_SCALE: f64 = 0.25;
+const MIDDLE_CODE: f64 = 12.0;
+/// The paper's 0 for an unheard anchor suits clustering. A network does better with the codes in
+/// the order of distance, in which silence comes after full power.
+const UNHEARD_CODE: f64 = 16.0;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Network {
-    mean_input: Fingerprint,
     /// The box around the training positions. Outputs span it from −1 to 1, and stay within it.
     area: Bounds,
     /// Each hidden unit's input weights and bias, then each output's hidden weights and bias.
@@ -59,32 +67,28 @@ impl Network {
         Self::fit(&examples(shown), &examples(held_out), rng)
     }
 
-    /// Fits `shown`, which is not empty. With nothing held out, it stops when they stop improving.
+    /// Fits `shown`, which is not empty.
     pub fn fit(shown: &[&Example], held_out: &[&Example], rng: &mut ChaCha8Rng) -> Self {
         let inputs = shown[0].fingerprint.len() + 1;
-        let positions = shown.iter().chain(held_out).map(|example| example.position);
+        let all = [shown, held_out].concat();
+        let positions = all.iter().map(|example| example.position);
         let reach = (inputs as f64).sqrt().recip();
         let mut network = Self {
-            mean_input: shown
-                .iter()
-                .map(|example| &example.fingerprint)
-                .sum::<Fingerprint>()
-                / shown.len() as f64,
             area: Bounds::around(positions).expect("there is an example"),
             weights: DVector::from_fn(HIDDEN * inputs + 2 * (HIDDEN + 1), |_, _| {
                 rng.random_range(-reach..reach)
             }),
         };
         let (shown, held_out) = (network.scale_all(shown), network.scale_all(held_out));
-        let judges = if held_out.is_empty() {
-            &shown
+        let (judges, epochs) = if held_out.is_empty() {
+            (&shown, UNJUDGED_EPOCHS)
         } else {
-            &held_out
+            (&held_out, MAX_EPOCHS)
         };
 
         let (mut weights, mut damping) = (network.weights.clone(), FIRST_DAMPING);
         let (mut least_error, mut epochs_since) = (f64::INFINITY, 0);
-        for _ in 0..MAX_EPOCHS {
+        for _ in 0..epochs {
             let Some(better) = descend(&weights, &shown, &mut damping) else {
                 break;
             };
@@ -103,11 +107,18 @@ impl Network {
                 break;
             }
         }
+        let all = network.scale_all(&all);
+        let mut damping = LAST_DAMPING;
+        for _ in 0..LAST_EPOCHS {
+            if let Some(better) = descend(&network.weights, &all, &mut damping) {
+                network.weights = better;
+            }
+        }
         network
     }
 
     pub fn predict(&self, fingerprint: &Fingerprint) -> Point {
-        let (_, [x, y]) = forward(self.weights.as_slice(), &self.scale_input(fingerprint));
+        let (_, [x, y]) = forward(self.weights.as_slice(), &scale_input(fingerprint));
         let (centre, unit_m) = self.frame();
         self.area.confine(centre + Point::new(x, y) * unit_m)
     }
@@ -118,27 +129,33 @@ impl Network {
         (self.area.min + half, half.x_m.max(half.y_m).max(0.1))
     }
 
-    fn scale_input(&self, fingerprint: &Fingerprint) -> Vec<f64> {
-        let codes = fingerprint.iter().zip(&self.mean_input);
-        codes
-            .map(|(code, mean)| (code - mean) * CODE_SCALE)
-            .chain([1.0])
-            .collect()
-    }
-
     fn scale_all(&self, examples: &[&Example]) -> Vec<Scaled> {
         let (centre, unit_m) = self.frame();
         let windows: usize = examples.iter().map(|example| example.windows).sum();
         let scale = |example: &&Example| {
             let offset = (example.position - centre) * unit_m.recip();
             Scaled {
-                input: self.scale_input(&example.fingerprint),
+                input: scale_input(&example.fingerprint),
                 target: [offset.x_m, offset.y_m],
                 share: example.windows as f64 / windows as f64,
             }
         };
         examples.iter().map(scale).collect()
     }
+}
+
+/// The fingerprint with its codes in the order of distance, where means of them make sense.
+pub(super) fn ordered(fingerprint: &Fingerprint) -> Fingerprint {
+    fingerprint.map(|code| if code == 0.0 { UNHEARD_CODE } else { code })
+}
+
+fn scale_input(fingerprint: &Fingerprint) -> Vec<f64> {
+    let scaled = |code: &f64| (code - MIDDLE_CODE) * CODE_SCALE;
+    ordered(fingerprint)
+        .iter()
+        .map(scaled)
+        .chain([1.0])
+        .collect()
 }
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {
@@ -264,14 +281,14 @@ mod tests {
             windows: 1,
         };
         let grid: Vec<_> = (0..64)
-            .map(|i| example(f64::from(i / 8 * 2), f64::from(i % 8 * 2)))
+            .map(|i| example(f64::from(i / 8 * 2 + 1), f64::from(i % 8 * 2 + 1)))
             .collect();
         let network = Network::fit(
             &Vec::from_iter(&grid),
             &[],
             &mut ChaCha8Rng::seed_from_u64(0),
         );
-        let probe = example(9.0, 5.0);
+        let probe = example(10.0, 6.0);
         assert!(
             network
                 .predict(&probe.fingerprint)

@@ -11,14 +11,29 @@ use super::Fingerprint;
 use crate::LEVELS;
 
 const STEPS: usize = 1000;
+/// The outcome depends much on the start, so the tightest of several maps is kept.
+const STARTS: usize = 8;
 const NEIGHBOUR_RADIUS: f64 = 1.0;
 
 /// The subregion of each fingerprint. None of the `k` is empty, if there are `k` fingerprints.
+pub(super) fn cluster(fingerprints: &[&Fingerprint], k: usize, rng: &mut ChaCha8Rng) -> Vec<usize> {
+    let maps = (0..STARTS).map(|_| cluster_once(fingerprints, k, rng));
+    let tightest = maps.min_by(|a, b| a.1.total_cmp(&b.1));
+    tightest
+        .map(|(subregions, _)| subregions)
+        .unwrap_or_default()
+}
+
+/// The subregions of one map, and the squared distances from the cells to their neurons.
 ///
 /// The paper starts its neurons between 1 and 4, far from codes of 8 to 14, so the first to win
 /// often goes on to win everything. A neuron left with no cell is therefore moved onto the
 /// fingerprint that is served worst, and the map is trained again.
-pub(super) fn cluster(fingerprints: &[&Fingerprint], k: usize, rng: &mut ChaCha8Rng) -> Vec<usize> {
+fn cluster_once(
+    fingerprints: &[&Fingerprint],
+    k: usize,
+    rng: &mut ChaCha8Rng,
+) -> (Vec<usize>, f64) {
     let anchors = fingerprints[0].len();
     let mut neurons: Vec<Fingerprint> = (0..k)
         .map(|_| Fingerprint::from_fn(anchors, |_, _| rng.random_range(1.0..=LEVELS as f64)))
@@ -39,7 +54,11 @@ pub(super) fn cluster(fingerprints: &[&Fingerprint], k: usize, rng: &mut ChaCha8
     while let Some((empty, cell)) = vacancy(&neurons, fingerprints, &subregions) {
         subregions[cell] = empty;
     }
-    subregions
+    let cells = fingerprints.iter().zip(&subregions);
+    let misfit = cells
+        .map(|(cell, &subregion)| neurons[subregion].metric_distance(cell).powi(2))
+        .sum();
+    (subregions, misfit)
 }
 
 fn organise(neurons: &mut [Fingerprint], fingerprints: &[&Fingerprint], rng: &mut ChaCha8Rng) {

@@ -1,0 +1,36 @@
+//! Nearest-neighbour search among points of the floor.
+
+use rstar::RTree;
+use rstar::primitives::GeomWithData;
+
+use crate::Point;
+
+/// Finds points near a point.
+pub(crate) struct PointIndex(RTree<GeomWithData<[f64; 2], usize>>);
+
+impl PointIndex {
+    pub fn new(points: impl Iterator<Item = Point>) -> Self {
+        let entry =
+            |(index, point): (usize, Point)| GeomWithData::new([point.x_m, point.y_m], index);
+        Self(RTree::bulk_load(points.enumerate().map(entry).collect()))
+    }
+
+    pub fn push(&mut self, point: Point) {
+        self.0
+            .insert(GeomWithData::new([point.x_m, point.y_m], self.0.size()));
+    }
+
+    /// The nearest point's index, if it is within `radius_m`.
+    pub fn within(&self, of: Point, radius_m: f64) -> Option<usize> {
+        let (index, distance_m) = self.nearest(of).next()?;
+        (distance_m < radius_m).then_some(index)
+    }
+
+    /// Every point's index and distance, nearest first.
+    pub fn nearest(&self, to: Point) -> impl Iterator<Item = (usize, f64)> {
+        let found = self
+            .0
+            .nearest_neighbor_iter_with_distance_2([to.x_m, to.y_m]);
+        found.map(|(entry, squared_m2)| (entry.data, squared_m2.sqrt()))
+    }
+}
