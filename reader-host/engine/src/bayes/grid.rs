@@ -20,7 +20,7 @@ const COARSEST_CELL_M: f64 = 2.0;
 /// With no outline, the floor reaches this far beyond the survey.
 const SURVEY_BORDER_M: f64 = 0.25;
 /// How much less likely a tag is to be far from anywhere that was surveyed.
-const UNSURVEYED_ODDS: f64 = 0.001;
+pub const UNSURVEYED_ODDS: f64 = 0.001;
 /// A place vouches fully for this many spacings around it, and fades over as many again.
 const SURVEYED_SPACINGS: f64 = 0.5;
 

@@ -3,10 +3,14 @@
 use nalgebra::{Matrix2, Vector2};
 use wide::f32x8;
 
+use super::grid::UNSURVEYED_ODDS;
 use crate::Point;
 
 /// Steps towards the geometric median. Later ones move it by millimetres.
 const MEDIAN_STEPS: usize = 5;
+
+/// Far from the survey the map is little more than path loss, and errors are this much larger.
+const UNSURVEYED_WIDENING: f64 = 0.6;
 
 /// Eight cells side by side. Lengths are from [`Evidence::origin`].
 #[derive(Clone, Copy)]
@@ -107,14 +111,18 @@ impl Evidence {
         }
     }
 
-    /// The mean of the tag's gain.
-    pub fn gain_db(&self, weights: &[f32x8]) -> f64 {
+    fn mean(&self, weights: &[f32x8], value: impl Fn(&Row) -> f32x8) -> f64 {
         let (mut mass, mut sum) = (f32x8::ZERO, f32x8::ZERO);
         for (row, &weight) in self.rows.iter().zip(weights) {
             mass += weight;
-            sum += weight * row.gain_db;
+            sum += weight * value(row);
         }
         total(sum) / total(mass)
+    }
+
+    /// The mean of the tag's gain.
+    pub fn gain_db(&self, weights: &[f32x8]) -> f64 {
+        self.mean(weights, |row| row.gain_db)
     }
 
     /// The geometric median, which has the least expected error, by Weiszfeld's iteration.
@@ -142,9 +150,11 @@ impl Evidence {
         }
         let position = self.origin + median;
         let variance_m2 = covariance_m2.trace().max(0.0) + cell_m2 / 12.0;
+        let unsurveyed = (self.mean(weights, |row| row.log_prior) / UNSURVEYED_ODDS.ln()).min(1.0);
         Estimate {
             position,
-            spread_m: (variance_m2 + position.distance_m(mean).powi(2)).sqrt(),
+            spread_m: (1.0 + UNSURVEYED_WIDENING * unsurveyed)
+                * (variance_m2 + position.distance_m(mean).powi(2)).sqrt(),
         }
     }
 }
