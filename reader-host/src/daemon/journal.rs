@@ -8,13 +8,12 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use plils_engine::Tag;
 use tracing::info;
 
 use super::{Part, Reader};
 use crate::history::{History, HistoryError, Record};
 use crate::time::Utc;
-use crate::tracking::{Crossing, Event, Located, MAX_TAGS, Presence};
+use crate::tracking::{Crossing, Event, MAX_TAGS, Presence};
 
 /// A killed reader loses the fixes of at most this long, and of the commit under way.
 const COMMIT_EVERY: Duration = Duration::from_millis(600);
@@ -46,14 +45,10 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    pub fn add_fix(&self, tag: Tag, input: Arc<str>, located: Located) {
+    pub fn add_fix(&self, fix: Record) {
         let mut pending = self.pending.lock();
         if pending.records.len() < MOST_PENDING {
-            pending.records.push(Record::Fix {
-                tag,
-                input,
-                located,
-            });
+            pending.records.push(fix);
         } else {
             self.dropped.fetch_add(1, Relaxed);
         }
@@ -113,6 +108,7 @@ impl Queue {
 pub(super) struct Journal {
     reader: Arc<Reader>,
     history: Option<History>,
+    failing: bool,
     foreign_writes: i64,
     retry_at: Instant,
     prune_at: Instant,
@@ -124,6 +120,7 @@ impl Journal {
         let mut journal = Self {
             reader,
             history: None,
+            failing: false,
             foreign_writes: 0,
             retry_at: Instant::now(),
             prune_at: Instant::now(),
@@ -192,6 +189,7 @@ impl Journal {
         let wanted = reader.history_path().is_some();
         if !wanted {
             self.history = None;
+            self.stop_failing();
         } else if !unsaved.is_empty() && (insist || self.retry_at <= Instant::now()) {
             match self
                 .open()
@@ -199,7 +197,7 @@ impl Journal {
             {
                 Ok(_) => {
                     unsaved.clear();
-                    if reader.problems.lock().remove(&Part::History).is_some() {
+                    if self.stop_failing() {
                         info!("history works again");
                     }
                 }
@@ -227,8 +225,16 @@ impl Journal {
         Ok(self.history.as_mut())
     }
 
+    /// Whether it was.
+    fn stop_failing(&mut self) -> bool {
+        if self.failing {
+            self.reader.set_problem(Part::History, None);
+        }
+        std::mem::take(&mut self.failing)
+    }
+
     fn fail(&mut self, error: &HistoryError) {
-        self.history = None;
+        (self.history, self.failing) = (None, true);
         self.retry_at = Instant::now() + RETRY_EVERY;
         let problem = format!("history has stopped ({error}); positioning goes on");
         self.reader.set_problem(Part::History, Some(problem));

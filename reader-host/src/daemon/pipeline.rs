@@ -10,6 +10,7 @@ use tokio::sync::watch;
 
 use super::recorder::Recorder;
 use super::{Deployment, FixReport, Part, Reader, Update};
+use crate::history::Record;
 use crate::inputs::{Heard, Intake, Line};
 use crate::time::Moment;
 use crate::tracking::{Changes, Located, Presence};
@@ -126,6 +127,7 @@ impl Pipeline {
             input,
             battery_v,
             missed,
+            period,
         } = heard;
         let (reader, deployment) = (&self.reader, &self.deployment);
         reader.publish_observation(&deployment.layout, &observation);
@@ -165,19 +167,22 @@ impl Pipeline {
             .get(&tag)
             .is_none_or(|(_, state)| state.presence == Presence::Away);
         let state = live.tags.hear(&tag, &input, outcome, arrived, &mut changes);
+        state.period = period;
         state.battery_v = battery_v.or(state.battery_v);
         // What a tag sent while it was out of the building was not lost.
         state.lost += if returning { 0 } else { missed.into() };
         if let Ok(fix) = outcome {
             live.fixes += 1;
-            reader.journal.add_fix(
-                tag.clone(),
+            let located = Located {
+                time: arrived.utc,
+                fix,
+            };
+            reader.journal.add_fix(Record::Fix {
+                tag: tag.clone(),
                 input,
-                Located {
-                    time: arrived.utc,
-                    fix,
-                },
-            );
+                period,
+                located,
+            });
         }
         let truth = live.truths.get(&tag);
         reader.publish(Update::Fix(Arc::new(FixReport::new(

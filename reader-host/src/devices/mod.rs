@@ -144,6 +144,11 @@ pub trait Decoder: Send {
     /// What `port` has carried so far.
     fn counters(&self, port: PortId) -> Counters;
 
+    /// The time from one of `tag`'s observations to the next, if the tag says.
+    fn report_period_s(&self, _tag: &str) -> Option<f64> {
+        None
+    }
+
     /// Why the device at `port` can hear no tag at present, although it is understood.
     fn outage(&self, _port: PortId) -> Option<&str> {
         None

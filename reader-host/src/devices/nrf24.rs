@@ -8,6 +8,7 @@ mod tests;
 use std::collections::HashMap;
 
 use plils_engine::{AnchorId, LinkCounts, Observation, Readings, Window};
+use plils_protocol::TagId;
 use plils_protocol::frame::{Entry, Frame, Part};
 use plils_protocol::link::{Deframer, LinkError, Message, Status, ToReader};
 use plils_protocol::packet::Packet;
@@ -177,6 +178,10 @@ impl Decoder for Nrf24 {
             .get(&port)
             .map(|port| port.counters)
             .unwrap_or_default()
+    }
+
+    fn report_period_s(&self, tag: &str) -> Option<f64> {
+        self.frames.report_period_s(TagId(tag.parse().ok()?))
     }
 
     fn outage(&self, port: PortId) -> Option<&str> {

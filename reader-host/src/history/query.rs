@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::time::Duration;
 
 use plils_engine::{Fix, Point, Tag};
 use rusqlite::types::FromSqlError;
@@ -113,7 +114,7 @@ impl History {
             .db
             .prepare("SELECT zone FROM visits WHERE tag = ?1 AND left_ms IS NULL ORDER BY zone")?;
         let mut tags = self.db.prepare(
-            "SELECT time_ms, name, x_mm, y_mm, radius_mm, input FROM tags
+            "SELECT time_ms, name, x_mm, y_mm, radius_mm, input, period_ms FROM tags
              WHERE ?1 IS NULL OR name = ?1
              ORDER BY name IN (SELECT tag FROM visits WHERE left_ms IS NULL) DESC, time_ms DESC
              LIMIT ?2",
@@ -132,6 +133,7 @@ impl History {
                     fix,
                 },
                 input: row.get(5)?,
+                period: Duration::from_millis(row.get::<_, u32>(6)?.into()),
                 zones: zones.collect::<Result<_, _>>()?,
                 tag: stored.tag,
             })

@@ -8,7 +8,8 @@ CREATE TABLE tags (
     x_mm      INTEGER NOT NULL,
     y_mm      INTEGER NOT NULL,
     radius_mm INTEGER NOT NULL,
-    input     TEXT NOT NULL
+    input     TEXT NOT NULL,
+    period_ms INTEGER NOT NULL
 ) STRICT;
 
 -- In order of time alone. An index by tag would rewrite a page for every tag at every commit,

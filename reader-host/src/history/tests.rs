@@ -28,6 +28,7 @@ fn fix(tag: &str, time_s: i64) -> Record {
     Record::Fix {
         tag: tag.into(),
         input: "north".into(),
+        period: Duration::from_secs(2),
         located: Located { time, fix },
     }
 }
@@ -92,6 +93,7 @@ fn tracks_and_last_places_come_back_as_stored() {
         panic!("one tag was asked for");
     };
     assert_eq!(last.located.fix.position, Point::new(11.0, -1.25));
+    assert_eq!(last.period, Duration::from_secs(2));
     assert_eq!(last.zones, ["dock".into()]);
 }
 

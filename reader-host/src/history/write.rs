@@ -24,6 +24,8 @@ pub enum Record {
         tag: Tag,
         /// The input that delivered it.
         input: Arc<str>,
+        /// How often it reports.
+        period: Duration,
         /// Where and when.
         located: Located,
     },
@@ -74,10 +76,11 @@ impl History {
                 Record::Fix {
                     tag,
                     input,
+                    period,
                     located,
                 } => {
                     self.serial = self.serial.wrapping_add(1);
-                    add_fix(&db, tag, input, located, self.serial)?;
+                    add_fix(&db, tag, input, *period, located, self.serial)?;
                 }
                 Record::Event(event) => add_event(&db, event)?,
                 Record::Gap(id) => mark_incomplete(&db, *id)?,
@@ -186,21 +189,23 @@ fn add_fix(
     db: &Connection,
     tag: &str,
     input: &str,
+    period: Duration,
     Located { time, fix }: &Located,
     serial: u16,
 ) -> rusqlite::Result<()> {
     let [x_mm, y_mm, radius_mm] = [fix.position.x_m, fix.position.y_m, fix.radius_m]
         .map(|metres| (metres * 1000.0).round() as i64);
+    let period_ms = period.as_millis() as i64;
     let id: i64 = db
         .prepare_cached(
-            "INSERT INTO tags (name, time_ms, x_mm, y_mm, radius_mm, input)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+            "INSERT INTO tags (name, time_ms, x_mm, y_mm, radius_mm, input, period_ms)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
              ON CONFLICT (name) DO UPDATE
-             SET time_ms = ?2, x_mm = ?3, y_mm = ?4, radius_mm = ?5, input = ?6
+             SET time_ms = ?2, x_mm = ?3, y_mm = ?4, radius_mm = ?5, input = ?6, period_ms = ?7
              RETURNING id",
         )?
         .query_one(
-            params![tag, time.unix_ms, x_mm, y_mm, radius_mm, input],
+            params![tag, time.unix_ms, x_mm, y_mm, radius_mm, input, period_ms],
             |row| row.get(0),
         )?;
     db.prepare_cached("INSERT OR IGNORE INTO fixes VALUES (?1, ?2, ?3, ?4, ?5, ?6)")?

@@ -91,6 +91,8 @@ pub struct Heard {
     pub battery_v: Option<f64>,
     /// How many of the tag's observations went missing just before.
     pub missed: u32,
+    /// The time until the tag's next observation, or zero if it does not say.
+    pub period: Duration,
 }
 
 /// What one [`Intake::poll`] found.
@@ -282,6 +284,11 @@ impl Intake {
                     battery_v,
                     missed,
                 } => batch.heard.push(Heard {
+                    period: Duration::from_secs_f64(
+                        self.decoder
+                            .report_period_s(&observation.tag)
+                            .unwrap_or(0.0),
+                    ),
                     observation,
                     arrived,
                     input: self.ports[port.0].monitor.name.clone(),

@@ -37,6 +37,17 @@ pub struct Timeouts {
     pub away: Duration,
 }
 
+impl Timeouts {
+    /// A tag that reports rarely to save its battery is stale once it has missed a report, and away
+    /// only when it has missed three.
+    fn for_period(self, period: Duration) -> Self {
+        Self {
+            stale: self.stale.max(period.mul_f64(1.5)),
+            away: self.away.max(period.mul_f64(3.5)),
+        }
+    }
+}
+
 /// A fix with its time.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Located {
@@ -55,6 +66,8 @@ pub struct LastKnown {
     pub located: Located,
     /// The input that delivered it.
     pub input: Arc<str>,
+    /// How often it reported, or zero.
+    pub period: Duration,
     /// The zones that it has entered and not left.
     pub zones: Vec<Arc<str>>,
 }
@@ -96,6 +109,8 @@ pub struct TagState {
     pub no_fix: Option<NoFix>,
     /// The input that delivered its last report.
     pub input: Option<Arc<str>>,
+    /// How often it reports, or zero if it does not tell.
+    pub period: Duration,
     /// Its battery's voltage, if it tells.
     pub battery_v: Option<f64>,
     /// Its reports since the reader started.
@@ -188,7 +203,7 @@ impl Tags {
         let state = self.admit(&known.tag, now, changes);
         state.last_heard = Some(known.located.time);
         state.located = Some(known.located);
-        state.input = Some(known.input);
+        (state.input, state.period) = (Some(known.input), known.period);
         if !inside.is_empty() {
             state.occupancy = Occupancy::resumed(known.located.fix.position, inside);
         }
@@ -273,11 +288,12 @@ impl Tags {
         worked_until: impl Fn(Option<&str>) -> Option<Duration>,
         changes: &mut Changes,
     ) {
-        let Timeouts { stale, away } = self.timeouts;
+        let patience = self.timeouts.stale;
         for (tag, state) in &mut self.by_id {
+            let Timeouts { stale, away } = self.timeouts.for_period(state.period);
             let worked_until = worked_until(state.input.as_deref());
-            state.unheard.count(worked_until, now.uptime, stale);
-            state.unlocated.count(worked_until, now.uptime, stale);
+            state.unheard.count(worked_until, now.uptime, patience);
+            state.unlocated.count(worked_until, now.uptime, patience);
             let presence = match (state.heard_at_uptime, worked_until) {
                 _ if state.unheard.length >= away && worked_until.is_some() => Presence::Away,
                 (Some(heard), _) if now.uptime.saturating_sub(heard) < stale => Presence::Live,

@@ -115,7 +115,7 @@ fn a_full_disk_stops_history_and_the_recording_but_not_positioning() {
     let mut cramped = Command::new("sh");
     cramped.args([
         "-c",
-        "trap '' XFSZ; ulimit -f 20; exec \"$0\" \"$@\"",
+        "trap '' XFSZ; ulimit -S -f 20; exec \"$0\" \"$@\"",
         env!("CARGO_BIN_EXE_plils"),
     ]);
     let mut reader = Reader::start_with(cramped, site.path(), "--port north --record day.csv");
@@ -128,6 +128,25 @@ fn a_full_disk_stops_history_and_the_recording_but_not_positioning() {
         reader.shows("health", "/history/working", false)["status"],
         "degraded"
     );
+
+    // With room again, the events that waited are stored.
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{Pid, Resource::Fsize, getrlimit, prlimit};
+        prlimit(
+            Some(Pid::from_child(&reader.process.child)),
+            Fsize,
+            getrlimit(Fsize),
+        )
+        .unwrap();
+        reader.shows("health", "/history/working", true);
+        assert_eq!(
+            succeeds(site.path(), "history . export 7 --events")
+                .lines()
+                .count(),
+            4
+        );
+    }
     assert!(reader.process.end_with(Signal::TERM).success());
     assert!(
         succeeds(site.path(), "locate --model model.plils day.csv")

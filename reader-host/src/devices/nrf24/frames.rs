@@ -100,6 +100,10 @@ impl Frames {
         outcome.map_or(Merged::Damaged, |frame| self.admit(port, frame, now_s))
     }
 
+    pub(super) fn report_period_s(&self, tag: TagId) -> Option<f64> {
+        Some(self.window_s * f64::from(self.tags.get(&tag)?.latest.report_every))
+    }
+
     /// Gives up on old frames, and names the port of each that stayed incomplete.
     pub(super) fn expire(&mut self, now_s: f64) -> Vec<PortId> {
         let old = self

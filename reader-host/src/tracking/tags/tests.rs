@@ -41,6 +41,7 @@ impl Hall {
                 fix: fix(x_m),
             },
             input: "north".into(),
+            period: Duration::from_secs(1),
             zones: vec![zone.into()],
         };
         hall.tags.resume(known, hall.now, &mut hall.changes);
@@ -93,6 +94,17 @@ fn a_tag_whose_receiver_is_out_is_unknown_and_keeps_its_zone() {
     assert_eq!(hall.crossings(), [(Entry, Moved)]);
     assert_eq!(hall.wait(1, "north"), Away);
     assert_eq!(hall.wait(1, "south"), Unknown);
+}
+
+#[test]
+fn a_tag_that_reports_every_five_minutes_is_given_the_time() {
+    let mut hall = Hall::new();
+    hall.hear("cart", Ok(fix(2.0)));
+    hall.tags.by_id.get_mut("cart").unwrap().period = Duration::from_secs(300);
+    assert_eq!(
+        [310, 600, 200].map(|seconds| hall.wait(seconds, "north")),
+        [Live, Stale, Away]
+    );
 }
 
 #[test]
