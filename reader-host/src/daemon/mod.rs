@@ -11,6 +11,7 @@ mod event_log;
 mod health;
 pub mod http;
 mod journal;
+mod mismatch;
 mod mqtt;
 mod pipeline;
 mod printer;

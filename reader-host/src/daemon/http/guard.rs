@@ -31,17 +31,8 @@ pub fn token(config: &Http) -> Option<Secret> {
     written.or_else(|| Secret::from_env(TOKEN_VARIABLE))
 }
 
-#[derive(Clone)]
-pub(super) struct Guard {
-    pub reader: Arc<Reader>,
-    /// Whether other machines can reach the server.
-    pub exposed: bool,
-}
-
-impl Guard {
-    fn token(&self) -> Option<Secret> {
-        token(&self.reader.deployment().site.config.http)
-    }
+fn token_of(reader: &Reader) -> Option<Secret> {
+    token(&reader.deployment().site.config.http)
 }
 
 fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
@@ -57,7 +48,7 @@ fn is_loopback(host: &str) -> bool {
 }
 
 pub(super) async fn refuse_foreign(
-    State(guard): State<Guard>,
+    State(reader): State<Arc<Reader>>,
     request: Request,
     next: Next,
 ) -> Response {
@@ -67,7 +58,7 @@ pub(super) async fn refuse_foreign(
             .split_once("://")
             .is_some_and(|(_, own)| own.eq_ignore_ascii_case(host))
     };
-    let refusal = if !is_loopback(host) && guard.token().is_none() {
+    let refusal = if !is_loopback(host) && token_of(&reader).is_none() {
         "without a token, the Host header must name localhost"
     } else if !text(request.headers(), header::ORIGIN).is_none_or(is_own) {
         "requests from other sites' pages are refused"
@@ -87,22 +78,22 @@ pub(super) async fn refuse_foreign(
 }
 
 pub(super) async fn require_token(
-    State(guard): State<Guard>,
+    State(reader): State<Arc<Reader>>,
     request: Request,
     next: Next,
 ) -> Response {
     let offered = text(request.headers(), header::AUTHORIZATION)
         .and_then(|value| value.split_once(' '))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    let admitted = match (guard.token(), offered) {
+    let admitted = match (token_of(&reader), offered) {
         (Some(token), Some((_, offered))) => token
             .reveal()
             .as_bytes()
             .ct_eq(offered.trim().as_bytes())
             .into(),
         (Some(_), None) => false,
-        // A token that is taken out of a running site must not open it to the network.
-        (None, _) => !guard.exposed,
+        // `check_access` lets a site go without one only on loopback, at start and at each reload.
+        (None, _) => true,
     };
     if admitted {
         return next.run(request).await;

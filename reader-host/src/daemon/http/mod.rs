@@ -64,24 +64,23 @@ pub fn check_access(address: Option<SocketAddr>, config: &Http) -> Result<()> {
     }
 }
 
-fn router(reader: Arc<Reader>, address: SocketAddr) -> Router {
-    let guard = guard::Guard {
-        reader: reader.clone(),
-        exposed: !address.ip().is_loopback(),
-    };
+fn router(reader: Arc<Reader>) -> Router {
     let with_token = api::routes()
         .merge(page::api(&reader))
         .route("/api/v1/stream", get(stream::open))
         .route("/metrics", get(metrics::scrape))
         .route_layer(middleware::from_fn_with_state(
-            guard.clone(),
+            reader.clone(),
             guard::require_token,
         ));
     with_token
         .merge(page::assets())
         .route("/api/v1/openapi.json", get(api::description))
         .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "there is no such path"))
-        .layer(middleware::from_fn_with_state(guard, guard::refuse_foreign))
+        .layer(middleware::from_fn_with_state(
+            reader.clone(),
+            guard::refuse_foreign,
+        ))
         .with_state(reader)
 }
 
@@ -118,7 +117,7 @@ impl Server {
 
     pub async fn serve(self, reader: Arc<Reader>) {
         tokio::spawn(notice_new_address(reader.clone()));
-        let service = TowerToHyperService::new(router(reader, self.address));
+        let service = TowerToHyperService::new(router(reader));
         let permits = Arc::new(Semaphore::new(MOST_CONNECTIONS));
         while let Ok(permit) = permits.clone().acquire_owned().await {
             let Ok((socket, _)) = self.listener.accept().await else {

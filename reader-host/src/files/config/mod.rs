@@ -238,7 +238,21 @@ impl Config {
                 (cause, _) => complain(span.start, key, cause),
             }
         };
-        let document = toml::de::DeTable::parse(text).map_err(|error| misread(&error, ""))?;
+        let document = toml::de::DeTable::parse(text).map_err(|error| {
+            let offset = error.span().unwrap_or_default().start.min(text.len());
+            let line = text
+                .lines()
+                .nth(line_at(text, offset) - 1)
+                .unwrap_or_default();
+            if line.contains(['\u{a0}', '“', '”', '„', '‘', '’']) {
+                return complain(
+                    offset,
+                    "",
+                    "retype this line: it has curly quotes or a non-breaking space",
+                );
+            }
+            misread(&error, "")
+        })?;
         let refuse = |fault: checks::Fault| {
             complain(fault.offset(document.get_ref()), &fault.key(), &fault.cause)
         };

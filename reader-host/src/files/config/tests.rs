@@ -13,6 +13,7 @@ fn mistakes_are_named_by_file_line_and_key() {
     let twice = DOCK.repeat(2);
     let crossed = DOCK.replace("[4, 3]", "[0, 3], [4, 3]");
     for (text, expected) in [
+        ("\nname = “Hall”", "line 2: retype this line"),
         (
             "\n[presence]\nawy_after_s = 5",
             "line 3, `presence.awy_after_s`: unknown field",

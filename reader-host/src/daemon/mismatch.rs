@@ -1,0 +1,128 @@
+//! How a site has changed since its model was trained, and whether the model still holds.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use plils_engine::{AnchorId, Layout};
+
+use crate::devices::Device;
+use crate::files::Site;
+use crate::files::model::ModelFile;
+
+/// Less than this is rounding, not a moved anchor.
+const SAME_PLACE_M: f64 = 0.01;
+const MOST_NAMED: usize = 5;
+
+/// By name in lower case.
+pub(super) fn ids_by_name(layout: &Layout) -> HashMap<String, AnchorId> {
+    layout
+        .iter()
+        .map(|(id, anchor)| (anchor.name.to_lowercase(), id))
+        .collect()
+}
+
+/// The model if it may be used at this site, and how the two differ.
+pub(super) fn judge(
+    file: ModelFile,
+    path: &Path,
+    site: &Site,
+    device: Device,
+) -> Result<(Option<ModelFile>, Option<String>)> {
+    let (method, path) = (file.model.method(), path.display());
+    if !method.accepts(device.kind()) {
+        bail!(
+            "{path} is a `{method}` model, which cannot use the {} of this device; name the device \
+             with --device, or with `device` in {}",
+            device.kind(),
+            Site::CONFIG
+        );
+    }
+    if site.anchors.is_empty() {
+        return Ok((Some(file), None));
+    }
+    let conflicts = conflicts(&file, site)?;
+    let (differences, usable, meanwhile) = if conflicts.is_empty() {
+        (
+            additions(file.model.layout(), site),
+            true,
+            "it is used as it is",
+        )
+    } else {
+        (conflicts, false, "the anchors' positions alone are used")
+    };
+    let more = match differences.len().saturating_sub(MOST_NAMED) {
+        0 => String::new(),
+        count => format!(" and {count} more"),
+    };
+    let problem = differences.chunks(MOST_NAMED).next().map(|named| {
+        format!(
+            "{path} does not match the site: {}{more}. Until you train again, {meanwhile}",
+            named.join("; ")
+        )
+    });
+    Ok((usable.then_some(file), problem))
+}
+
+/// Differences that make the model's positions wrong.
+fn conflicts(file: &ModelFile, site: &Site) -> Result<Vec<String>> {
+    let rows: HashMap<_, _> = site
+        .anchors
+        .iter()
+        .map(|row| (row.name.to_lowercase(), row))
+        .collect();
+    let mut found = Vec::new();
+    for anchor in &file.model.layout().anchors {
+        let name = &anchor.name;
+        match (rows.get(&name.to_lowercase()), anchor.position) {
+            (None, _) => found.push(format!("anchor `{name}` is not in {}", Site::ANCHORS)),
+            (Some(row), Some(then)) if row.position.distance_m(then) > SAME_PLACE_M => {
+                let moved_m = row.position.distance_m(then);
+                found.push(format!("anchor `{name}` has moved by {moved_m:.2} m"));
+            }
+            _ => {}
+        }
+    }
+    if let Some(then) = &file.radio {
+        let schedule = site.schedule()?;
+        let now = schedule.plan();
+        // An added anchor adds a slot, which by itself changes nobody's share of packets heard.
+        if now.channels != then.channels {
+            found.push(format!(
+                "the radio's channels were {:?} and are {:?}",
+                then.channels, now.channels
+            ));
+        }
+        if now.window_ms != then.window_ms {
+            found.push(format!(
+                "the radio's h0_ms was {} and is {}",
+                then.window_ms, now.window_ms
+            ));
+        }
+        if now.slots != then.slots && site.anchors.len() == file.model.layout().anchors.len() {
+            found.push(format!(
+                "the radio's slots were {} and are {}",
+                then.slots, now.slots
+            ));
+        }
+    }
+    Ok(found)
+}
+
+/// Differences that only leave something unused.
+fn additions(layout: &Layout, site: &Site) -> Vec<String> {
+    let known = ids_by_name(layout);
+    let new_anchors = site
+        .anchors
+        .iter()
+        .filter(|row| !known.contains_key(&row.name.to_lowercase()));
+    let outline = site
+        .config
+        .outline
+        .as_ref()
+        .filter(|&now| Some(now) != layout.outline.as_ref());
+    new_anchors
+        .map(|row| format!("anchor `{}` is new", row.name))
+        .chain(outline.map(|_| "the outline has changed".to_owned()))
+        .collect()
+}
