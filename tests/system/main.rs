@@ -6,6 +6,7 @@ mod offline;
 mod planning;
 mod real_power_levels;
 mod real_ranges;
+mod repairs;
 #[cfg(unix)]
 mod service;
 mod simulated_ranges;

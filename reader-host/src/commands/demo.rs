@@ -6,6 +6,7 @@ use std::thread;
 
 use anyhow::{Result, anyhow};
 use plils_engine::Variant;
+use plils_sim::scenario::Area;
 use plils_sim::{Room, Scenario};
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
@@ -26,6 +27,12 @@ const SURVEY_WINDOWS: usize = 20;
 /// The boards have been on for this long when the reader starts, so that fixes come at once.
 const HEAD_START_S: f64 = 4.9;
 
+/// So that the map has events to show.
+const ZONES: [(&str, [f64; 2], [f64; 2]); 2] = [
+    ("Workbench", [0.2, 2.0], [2.4, 3.8]),
+    ("Loading bay", [3.6, 0.2], [5.8, 2.0]),
+];
+
 /// Watch tags being located in a simulated room; needs no hardware and no files
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -42,6 +49,11 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let mut scenario = Scenario::built_in(SCENARIO)?;
     scenario.survey.windows = SURVEY_WINDOWS;
+    scenario.rooms = Vec::from(ZONES.map(|(name, min, max)| Area {
+        name: name.to_owned(),
+        min: min.into(),
+        max: max.into(),
+    }));
     let room = Room::new(&scenario, SEED)?;
     let folder = tempfile::Builder::new().prefix("plils-demo-").tempdir()?;
     survey_and_train(&room, folder.path())?;

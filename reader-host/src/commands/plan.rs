@@ -9,7 +9,7 @@ use clap::value_parser;
 use crate::devices::Device;
 use crate::files::{Site, anchors};
 use crate::floor::{Grid, Raster};
-use crate::planning::{Brief, CAVEAT, MAX_ANCHORS, Plan};
+use crate::planning::{Brief, CAVEAT, MAX_ANCHORS, MIN_ANCHORS, Plan};
 use crate::{report, survey};
 
 /// The terminal's heat map fits this many square cells each way. A cell is two characters wide.
@@ -28,7 +28,7 @@ pub struct Args {
     /// The site's folder, with an outline in site.toml or anchors in anchors.csv
     site: PathBuf,
     /// Propose a layout for this many anchors [default: judge those in anchors.csv, if any]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(3..=i64::from(MAX_ANCHORS)))]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(i64::from(MIN_ANCHORS)..=i64::from(MAX_ANCHORS)))]
     anchors: Option<u16>,
     /// How many things will be tracked
     #[arg(long, value_name = "N", default_value_t = 1)]

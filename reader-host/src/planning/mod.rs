@@ -26,6 +26,8 @@ use crate::files::anchors::AnchorRow;
 use crate::floor::{self, Grid};
 use crate::survey;
 
+/// With fewer anchors a place has a mirror image, which the prediction cannot see.
+pub const MIN_ANCHORS: u16 = 3;
 /// The most anchors in a plan: a network has this many node ids.
 pub const MAX_ANCHORS: u16 = 1023;
 const CELL_M: f64 = 0.1;
@@ -137,8 +139,17 @@ impl Plan {
             None => site.anchors.len(),
         };
         ensure!(
-            count <= MAX_ANCHORS.into(),
-            "a plan has at most {MAX_ANCHORS} anchors, not {count}"
+            (MIN_ANCHORS.into()..=MAX_ANCHORS.into()).contains(&count),
+            "a plan has {MIN_ANCHORS} to {MAX_ANCHORS} anchors, not {count}; --anchors proposes a layout"
+        );
+        let size = outline.bounds().size();
+        ensure!(
+            size.x_m * size.y_m / brief.spacing_m.powi(2) <= survey::MAX_STOPS as f64,
+            "a floor of {:.0} by {:.0} m has more than {} survey points; check that its lengths are \
+             metres, or widen --spacing",
+            size.x_m,
+            size.y_m,
+            survey::MAX_STOPS
         );
         ensure!(
             count <= places.len(),

@@ -143,7 +143,7 @@ impl Floor {
         let grid = Grid::new(
             self.view,
             0.25,
-            (evaluation.samples.len() / 15).clamp(24, 2000),
+            (evaluation.samples.len() / 15).clamp(80, 2000),
         );
         let raster = Raster::averaged(grid, evaluation.errors_m());
         let cells = map.cells(&raster, |error_m| scale.colour(error_m));

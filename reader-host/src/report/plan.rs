@@ -16,7 +16,16 @@ pub fn plan(site_name: Option<&str>, plan: &Plan) -> Markup {
     let corners = plan.outline.corners().iter().copied();
     let view = Bounds::around(corners.chain(anchors.iter().map(|&(_, at)| at)));
     let map = Map::new(&plan.outline, view.unwrap_or(plan.outline.bounds()), 860.0);
-    let scale = Scale::errors(1.5 * plan.error.p90_m);
+    let least_m = plan
+        .error
+        .error_m
+        .iter()
+        .map(|(_, error_m)| error_m)
+        .fold(f64::MAX, f64::min);
+    let scale = Scale {
+        low: 0.9 * least_m,
+        ..Scale::errors(1.3 * plan.error.p90_m)
+    };
     let cells = map.cells(&plan.error.error_m, |error_m| scale.colour(error_m));
     let marks = html! { (map.receivers(receivers)) (map.anchors(&anchors)) };
     let body = html! {

@@ -7,7 +7,7 @@ use plils_engine::{Point, Polygon};
 use crate::floor::{Grid, to_decimetre};
 
 /// Stops are spread further apart on a floor that would have more.
-const MAX_STOPS: usize = 20_000;
+pub const MAX_STOPS: usize = 20_000;
 /// A stop in a cell that the outline cuts keeps this far from the wall, in cells.
 const CLEARANCE: f64 = 0.15;
 

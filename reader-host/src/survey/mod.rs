@@ -16,7 +16,7 @@ use plils_engine::{Kind, Layout, Observation, Point, Polygon};
 use serde::Serialize;
 
 pub use self::anchor_changes::AnchorChanges;
-pub use self::itinerary::Itinerary;
+pub use self::itinerary::{Itinerary, MAX_STOPS};
 use self::recording::Recording;
 pub use self::recording::{MAX_SAMPLES, Progress, SETTLING_OBSERVATIONS, Task};
 pub use self::store::{Entry, Store};

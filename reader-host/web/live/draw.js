@@ -44,7 +44,12 @@ export function drawTags(painter, tags, selected) {
     }
   }
   for (const { tag, place } of detailed) {
-    painter.label(tag.name, place, { dy: -21, size: 13, fill: tag.trouble ? muted : ink });
+    const radius = Math.min((tag.fix?.radius_m ?? 0) * painter.view.pixelsPerM, 70);
+    painter.label(tag.name, place, {
+      dy: -Math.max(radius + 9, 21),
+      size: 13,
+      fill: tag.trouble ? muted : ink,
+    });
   }
   return shown.some(({ gliding }) => gliding);
 }
@@ -56,7 +61,7 @@ function drawTrail(painter, points, colour) {
     painter.line(points.slice(end - 1, end + 1), {
       stroke: colour,
       width: 1 + 2 * youth,
-      alpha: 0.65 * youth ** 2,
+      alpha: 0.65 * youth ** 1.5,
     });
   }
 }

@@ -11,14 +11,16 @@ import { TRAIL_MS, Tags } from "./tags.js";
 const STEP_MS = 100;
 /** How much is fetched at once, in steps of playing. */
 const STEPS_AHEAD = 30;
+const EVENTS_MS = 500;
 const MOST_FIXES = 30_000;
 
 const iso = (/** @type {number} */ time_ms) => new Date(time_ms).toISOString();
 
 export class Replay {
   tags = new Tags();
-  /** @type {ZoneEvent[]} Newest first, and up to what is fetched. */
-  #events = [];
+  /** @type {ZoneEvent[]} Newest first. */
+  events = [];
+  #eventsFetched_ms = 0;
   /** @type {(Fix & {time: string})[]} Fetched, and not shown yet. */
   #ahead = [];
   #cursor_ms = 0;
@@ -49,10 +51,6 @@ export class Replay {
 
   get isOpen() {
     return this.#timer !== 0;
-  }
-
-  get events() {
-    return this.#events.filter((event) => Date.parse(event.time) <= this.#cursor_ms);
   }
 
   /** Starts at the first fix of the chosen period, which ends now by the reader's clock. */
@@ -105,6 +103,9 @@ export class Replay {
     if (sought_ms !== null)
       [this.#sought_ms, this.#ahead, this.#fetchedTo_ms] = [null, [], sought_ms - TRAIL_MS];
     while (this.#fetchedTo_ms <= cursor_ms) await this.#fetch(cursor_ms + STEPS_AHEAD * stride_ms);
+    const stops = sought_ms !== null || cursor_ms >= end_ms;
+    if (stops || performance.now() - this.#eventsFetched_ms > EVENTS_MS)
+      await this.#fetchEvents(cursor_ms);
 
     if (sought_ms !== null) this.tags.clear();
     const due = this.#ahead.findLastIndex((fix) => Date.parse(fix.time) <= cursor_ms) + 1;
@@ -127,8 +128,11 @@ export class Replay {
     const { fixes, next } = await get(`history/fixes?${period}&limit=${MOST_FIXES}`);
     this.#ahead = this.#ahead.concat(fixes);
     this.#fetchedTo_ms = next ? Date.parse(next) : to_ms;
-    this.#events = (
-      await get(`events?to=${iso(this.#fetchedTo_ms)}&limit=${MOST_EVENTS}`)
-    ).events.toReversed();
+  }
+
+  /** @param {number} to_ms */
+  async #fetchEvents(to_ms) {
+    this.events = (await get(`events?to=${iso(to_ms)}&limit=${MOST_EVENTS}`)).events.toReversed();
+    this.#eventsFetched_ms = performance.now();
   }
 }

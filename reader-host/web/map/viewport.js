@@ -6,6 +6,8 @@ import { roundStep, toMillimetre, towards } from "../geometry.js";
 /** The strips along the left and bottom edges that hold the axes' labels. */
 export const RULER_PX = { left: 40, bottom: 24 };
 const PIXELS_PER_M = { least: 0.05, most: 2000 };
+/** A fitted floor keeps clear of the zoom buttons on the right. */
+const BUTTONS_PX = 36;
 const SNAP_PX = 5;
 
 export class Viewport {
@@ -47,11 +49,13 @@ export class Viewport {
 
   /** @param {Bounds} bounds */
   fit({ min, max }) {
-    const margin = Math.min(64, 0.09 * Math.min(this.width, this.height));
-    const across = (this.width - RULER_PX.left - 2 * margin) / Math.max(max.x_m - min.x_m, 1);
+    const margin = 0.075 * Math.min(this.width, this.height);
+    const across =
+      (this.width - RULER_PX.left - BUTTONS_PX - 2 * margin) / Math.max(max.x_m - min.x_m, 1);
     const up = (this.height - RULER_PX.bottom - 2 * margin) / Math.max(max.y_m - min.y_m, 1);
     this.pixelsPerM = Math.max(Math.min(across, up), PIXELS_PER_M.least);
     this.centre = towards(min, max, 0.5);
+    this.pan(-BUTTONS_PX / 2, 0);
   }
 
   /** @type {(dx: number, dy: number) => void} */

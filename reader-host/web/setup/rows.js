@@ -31,7 +31,7 @@ function nameAndRemover(draft, list, index) {
   const name = element("input", { "aria-label": `Name of ${noun} ${index + 1}`, maxlength: "100" });
   name.onchange = () => draft.edit((site) => (site[list][index].name = name.value.trim()));
   const label = `Remove ${noun} ${index + 1}`;
-  const remover = element("button", { type: "button", class: "quiet", "aria-label": label }, "✕");
+  const remover = element("button", { class: "quiet", "aria-label": label }, "✕");
   remover.onclick = () => draft.edit((site) => site[list].splice(index, 1));
   return [name, remover];
 }

@@ -208,7 +208,12 @@ export class SetupView {
       throw new Error(`“${invalid.value}” is not a number`);
     }
     this.#use(undefined);
-    if (this.#draft.isUnsaved) await this.#draft.save();
+    if (this.#draft.isUnsaved) {
+      // An edit made meanwhile would be lost.
+      document.body.inert = true;
+      await this.#draft.save().finally(() => (document.body.inert = false));
+      button("save").focus();
+    }
     this.#standing = "Saved to the site's folder.";
     this.#show();
   }

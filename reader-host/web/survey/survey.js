@@ -132,7 +132,7 @@ export class SurveyView {
   draw(painter) {
     const { accent, floor, good, muted } = painter.palette;
     const { entries, guidance } = this.#survey;
-    const radius = Math.min(5, Math.max(1.5, painter.view.pixelsPerM / 8));
+    const radius = Math.min(5, Math.max(1.5, painter.view.pixelsPerM / 18));
     const chosen = new Set(this.#chosen);
     for (const stop of guidance.remaining)
       painter.disc(stop, radius, { stroke: muted, width: 1.2, alpha: 0.7 });
@@ -144,6 +144,9 @@ export class SurveyView {
     }
     this.#training.draw(painter);
     if (this.#progress) drawLinks(painter, this.#progress, this.#saved.floor.site.anchors);
+
+    const carried = this.#feed.tags.get(select("survey-tag").value)?.fix;
+    if (carried) painter.disc(carried, 6, { stroke: painter.palette.ink, width: 2, alpha: 0.6 });
 
     const { aim } = this.#map;
     const ends = this.#picked.length === 1 && aim ? [...this.#picked, aim] : this.#picked;
@@ -240,9 +243,19 @@ export class SurveyView {
       : "The floor is covered. Train, or pick further places on the map.";
   }
 
+  /** Never a guess among several: another tag's samples would spoil the survey unnoticed. */
+  #tagInHand() {
+    const choice = select("survey-tag");
+    const heard = choice.length - 1;
+    if (heard === 0) throw new Error("no tag has been heard yet; switch one on near a receiver");
+    if (heard === 1) choice.selectedIndex = 1;
+    if (choice.value !== "") return choice.value;
+    choice.focus();
+    throw new Error("choose the tag that you are carrying");
+  }
+
   async #record() {
-    const tag = select("survey-tag").value;
-    if (!tag) throw new Error("no tag has been heard yet; switch one on near a receiver");
+    const tag = this.#tagInHand();
     const [at, to = null] = this.#picked;
     const z_m = numberIn(input("survey-height"));
     if (input("survey-height").ariaInvalid === "true")
@@ -263,6 +276,7 @@ export class SurveyView {
       await follow((progress) => {
         const { at, to } = progress.task;
         this.#progress = progress;
+        select("survey-tag").value = progress.task.tag;
         [this.#shape, this.#picked] = to ? ["line", [at, to]] : ["point", [at]];
         this.#map.redraw();
       });
