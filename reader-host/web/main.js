@@ -26,7 +26,7 @@ const feed = new Feed(saved, map);
 const views = new Map(
   Object.entries({
     live: new LiveView(map, saved, feed),
-    setup: new SetupView(map, saved),
+    setup: new SetupView(map, saved, feed),
     survey: new SurveyView(map, saved, feed),
   }),
 );

@@ -23,6 +23,7 @@ import { Tags } from "./tags.js";
  */
 
 export const MOST_EVENTS = 50;
+const MOST_UNPLACED = 12;
 const RUNNING_FIXES = 200;
 const HEALTH_MS = 3000;
 const RETRY_MS = 1500;
@@ -61,6 +62,12 @@ export class Feed {
   /** @param {string} anchor */
   anchorTone(anchor) {
     return this.#anchorTones.get(anchor) ?? "wall";
+  }
+
+  /** A sentence on the boards that tags hear and the site lacks, if there are any. */
+  get unplaced() {
+    const names = this.health?.unknown_nodes.slice(0, MOST_UNPLACED).map(({ name }) => name) ?? [];
+    return names.length > 0 ? `Heard, but not among the anchors: ${names.join(", ")}` : null;
   }
 
   async start() {

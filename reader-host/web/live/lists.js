@@ -1,6 +1,6 @@
 // The live view's panel: problems, the running error, tags and events.
 
-/** @import {Feed, Health, ZoneEvent} from "./feed.js" */
+/** @import {Feed, ZoneEvent} from "./feed.js" */
 /** @import {Tag} from "./tags.js" */
 import { element, part, setText, showFigures } from "../dom.js";
 import { written } from "../geometry.js";
@@ -29,15 +29,13 @@ function showRows(list, rows) {
     list.replaceChildren(...rows);
 }
 
-/** @param {Health | null} health */
-export function showProblems(health) {
+/** @param {Feed} feed */
+export function showProblems({ health, unplaced }) {
+  if (health === undefined) return;
   const texts = health?.problems.map(({ message }) => message) ?? [
     "The reader does not answer. These are the last known places.",
   ];
-  if (health?.unknown_nodes.length) {
-    const nodes = health.unknown_nodes.slice(0, 12).map(({ name }) => name);
-    texts.push(`Heard, but not among the anchors: ${nodes.join(", ")}`);
-  }
+  if (unplaced) texts.push(unplaced);
   if (texts.length > MOST_PROBLEMS) {
     texts.splice(MOST_PROBLEMS - 1, Infinity, `${texts.length - MOST_PROBLEMS + 1} more problems`);
   }

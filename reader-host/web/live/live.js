@@ -61,7 +61,7 @@ export class LiveView {
   tick() {
     const { health, scores } = this.#feed;
     const { tags, events } = this.#source;
-    if (health !== undefined) showProblems(health);
+    showProblems(this.#feed);
     showRunningError(this.#replay.isOpen ? [] : scores);
     button("replay-toggle").hidden = !health?.history && !this.#replay.isOpen;
     showTags(this.#matching(), tags.size, this.#selected);

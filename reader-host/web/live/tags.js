@@ -29,6 +29,7 @@ const REASONS = {
   nothing_heard: "No fix: it hears no anchor",
   wrong_kind: "No fix: the model is for other hardware",
   too_few_ranges: "No fix: too few anchors answer",
+  implausible_ranges: "No fix: its ranges fit no place",
   stale: "Has missed its last reports",
   away: "Away: silent for long",
   unknown: "Unknown: its receiver is not reporting",

@@ -1,6 +1,7 @@
 // The set-up view: the plan image, the outline, anchors and zones.
 
 /** @import {Point} from "../geometry.js" */
+/** @import {Feed} from "../live/feed.js" */
 /** @import {FloorMap} from "../map/map.js" */
 /** @import {Painter} from "../map/painter.js" */
 /** @import {SavedSite} from "../site.js" */
@@ -26,6 +27,7 @@ const MOST_IMAGE_MB = 20;
 export class SetupView {
   #map;
   #saved;
+  #feed;
   #draft;
   /** @type {Tool | undefined} */
   #tool;
@@ -37,10 +39,12 @@ export class SetupView {
   /**
    * @param {FloorMap} map
    * @param {SavedSite} saved
+   * @param {Feed} feed
    */
-  constructor(map, saved) {
+  constructor(map, saved, feed) {
     this.#map = map;
     this.#saved = saved;
+    this.#feed = feed;
     const draft = (this.#draft = new Draft(saved, () => this.#show()));
     saved.addEventListener("change", () => this.#show());
     addEventListener("beforeunload", (event) => draft.isUnsaved && event.preventDefault());
@@ -72,6 +76,10 @@ export class SetupView {
   enter() {
     this.#use(undefined);
     this.#show();
+  }
+
+  tick() {
+    setText(part("unplaced"), this.#feed.unplaced ?? "");
   }
 
   floor() {
