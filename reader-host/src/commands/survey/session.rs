@@ -184,6 +184,8 @@ impl Session {
             match to.map(|_| typed.try_recv()) {
                 Some(Ok(_)) => self.surveyor.finish(started.elapsed().as_secs_f64())?,
                 Some(Err(TryRecvError::Disconnected)) => bail!("the input ended during a walk"),
+                // A second tap on Enter must not record the next point where this one is.
+                None if io::stdin().is_terminal() => typed.try_iter().for_each(drop),
                 Some(Err(TryRecvError::Empty)) | None => {}
             }
         }
