@@ -46,6 +46,23 @@ pub struct Window {
     pub cut: bool,
 }
 
+impl Window {
+    /// What a simulated target's frame says.
+    pub fn of_frame(frame: &frame::Frame) -> Self {
+        let reading = |entry: &frame::Entry| Reading {
+            anchor: usize::from(entry.reference.get()) - 1,
+            heard: entry.heard,
+        };
+        let mut readings: Vec<_> = frame.entries.iter().map(reading).collect();
+        readings.sort_by_key(|reading| reading.anchor);
+        Self {
+            sent: frame.head.sent,
+            readings,
+            cut: frame.head.cut,
+        }
+    }
+}
+
 /// A place of rest with its margins worked out, to draw many windows from.
 #[derive(Clone, Debug)]
 pub struct Spot<'a> {

@@ -1,6 +1,7 @@
 //! Experiments on the full simulation. Tests run them briefly, and `cargo xtask network` at length.
 
 use std::collections::HashSet;
+use std::ops::RangeInclusive;
 
 use plils_protocol::link::{Message, ToBoard};
 use plils_protocol::schedule::TICK_US;
@@ -9,6 +10,9 @@ use plils_protocol::settings::{Identity, Pace, RoleKind, Settings};
 use crate::network::{BoardId, Inbox, Traffic};
 use crate::scenario::{Tag, Wall};
 use crate::{Network, Point, Room, Scenario, ScenarioError};
+
+/// The three usual Wi-Fi channels, each with the 23 nRF24 channels that it covers.
+pub const WIFI_CHANNELS: [(u8, RangeInclusive<u8>); 3] = [(1, 1..=23), (6, 26..=48), (11, 51..=73)];
 
 /// No trial waits longer than this for something to happen.
 const PATIENCE_S: f64 = 120.0;
@@ -184,6 +188,20 @@ impl Trial {
                 .unwrap_or(0),
             widest_spread_us,
         }
+    }
+
+    /// The mean current of the targets' radios over the next `seconds`.
+    pub fn target_radio_ma(&mut self, seconds: f64) -> f64 {
+        let targets = self.network.boards_of(RoleKind::Target);
+        let charge_mas = |network: &Network| -> f64 {
+            targets
+                .clone()
+                .map(|board| network.radio_charge_mas(board))
+                .sum()
+        };
+        let before_mas = charge_mas(&self.network);
+        self.wait(seconds);
+        (charge_mas(&self.network) - before_mas) / seconds / targets.len() as f64
     }
 
     fn traffic(&self, role: RoleKind) -> Traffic {

@@ -2,6 +2,7 @@
 
 mod boards;
 mod kits;
+mod images;
 mod offline;
 mod planning;
 mod real_power_levels;

@@ -1,5 +1,7 @@
 //! The project's chores, run as `cargo xtask`.
 
+mod firmware;
+mod network;
 mod plils_tables;
 mod uwb_tables;
 
@@ -9,6 +11,10 @@ use clap::{Parser, Subcommand};
 #[derive(Parser)]
 #[command(name = "cargo xtask")]
 enum Task {
+    /// Build the Pico images into target/firmware, and print their sizes
+    Firmware,
+    /// Measure the nRF24 network in the full simulation
+    Network(network::Args),
     /// Reproduce a paper's tables in the simulator
     #[command(subcommand)]
     Tables(Paper),
@@ -24,6 +30,8 @@ enum Paper {
 
 fn main() -> Result<()> {
     match Task::parse() {
+        Task::Firmware => firmware::run(),
+        Task::Network(args) => network::run(&args),
         Task::Tables(Paper::Plils(args)) => plils_tables::run(&args),
         Task::Tables(Paper::Uwb(args)) => uwb_tables::run(&args),
     }

@@ -8,6 +8,9 @@ use plils_protocol::schedule::{Schedule, TICK_US, Tick};
 use crate::clock::Clock;
 use crate::{Instant, Radio, Wiring};
 
+/// Channels waited on, with no beacon heard, before the radio itself comes under suspicion.
+const DWELLS_BEFORE_TEST: u8 = 10;
+
 /// A node's place in a network.
 pub(crate) struct Member {
     pub(crate) schedule: Schedule,
@@ -16,6 +19,7 @@ pub(crate) struct Member {
     hop: u8,
     next_hop: Tick,
     search_hop: u8,
+    vain_dwells: u8,
 }
 
 impl Member {
@@ -26,6 +30,7 @@ impl Member {
             schedule,
             suspects: Suspects::default(),
             search_hop: serial as u8,
+            vain_dwells: 0,
         }
     }
 
@@ -39,6 +44,7 @@ impl Member {
             self.suspects.other_plan = Some(beacon.reference);
             return None;
         }
+        self.vain_dwells = 0;
         Some((beacon, Clock::of_sender(beacon.tick, half, ended)))
     }
 
@@ -82,7 +88,17 @@ impl Member {
         };
         let hop = (usize::from(self.search_hop) + stride) % channels.len();
         self.search_hop = hop as u8;
+        self.vain_dwells = self.vain_dwells.saturating_add(1);
         channels[hop]
+    }
+
+    /// Says yes once for each long run of searches that heard nothing.
+    pub(crate) fn take_suspicion_of_deafness(&mut self) -> bool {
+        let suspect = self.vain_dwells >= DWELLS_BEFORE_TEST;
+        if suspect {
+            self.vain_dwells = 0;
+        }
+        suspect
     }
 }
 

@@ -119,6 +119,10 @@ impl<R: Role, W: Wiring> Node<R, W> {
         match (self.phase, &mut self.role) {
             (Phase::Running, Some(role)) => {
                 let wake = role.poll(radio, inputs, outlet)?;
+                if role.stops_for_test() {
+                    self.phase = Phase::Resetting;
+                    return Ok(now);
+                }
                 let due = now.since(self.checked).unsigned_abs() >= CHECK_EVERY_US;
                 if due && wake.has_reached(now + CHECK_NEEDS_US) {
                     self.checked = now;

@@ -2,7 +2,7 @@
 //! with no acknowledgements.
 //!
 //! No call waits for the chip. Each does its SPI traffic and returns, and the caller keeps the
-//! deadlines.
+//! deadlines. Those with buffers are kept out of line, so that they share a small stack.
 
 use embedded_hal::delay::DelayNs;
 use embedded_hal::digital::OutputPin;
@@ -115,13 +115,14 @@ impl<W: Wiring> Radio<W> {
     }
 
     /// Writes every register, whatever state the chip was left in, and reads them back.
+    #[inline(never)]
     pub(crate) fn reset(&mut self, address: [u8; 5]) -> Result<(), RadioFault> {
         (self.address, self.config, self.disagreements) = (address, 0, 0);
         self.set_mode(ASLEEP)?;
         if matches!(self.read(CONFIG)?, 0x00 | 0xff) {
             return Err(RadioFault::Missing);
         }
-        for (register, value) in FIXED {
+        for &(register, value) in &FIXED {
             self.write(register, value)?;
         }
         self.set_level(Level::Minus18)?;
@@ -176,6 +177,7 @@ impl<W: Wiring> Radio<W> {
     }
 
     /// Hands over every waiting packet, which releases the IRQ line.
+    #[inline(never)]
     pub(crate) fn drain(
         &mut self,
         inputs: Inputs,
@@ -218,6 +220,7 @@ impl<W: Wiring> Radio<W> {
     }
 
     /// Sends one faint, meaningless packet that ends by pulling the IRQ line low.
+    #[inline(never)]
     pub(crate) fn send_probe(&mut self, channel: u8) -> Result<(), RadioFault> {
         self.prepare_to_send(channel, Level::Minus18)?;
         self.set_mode(AWAKE & !MASK_TX_DS)?;
@@ -226,6 +229,7 @@ impl<W: Wiring> Radio<W> {
     }
 
     /// Queues a packet; there is room for three.
+    #[inline(never)]
     pub(crate) fn load(&mut self, packet: &Packet) -> Result<(), RadioFault> {
         let mut bytes = [W_TX_PAYLOAD; 1 + PACKET_BYTES];
         bytes[1..].copy_from_slice(packet);
@@ -257,7 +261,7 @@ impl<W: Wiring> Radio<W> {
     }
 
     fn verify_registers(&mut self) -> Result<(), RadioFault> {
-        for expected in FIXED {
+        for &expected in &FIXED {
             self.verify(expected)?;
         }
         self.verify((CONFIG, self.config))?;

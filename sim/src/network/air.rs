@@ -140,7 +140,11 @@ impl Air {
                 f64::from(other.level.dbm()) - SELECTIVITY_DB.get(apart_mhz)?,
             ))
         };
-        overlapping.filter_map(rival).collect()
+        let mut rivals: Vec<_> = overlapping.filter_map(rival).collect();
+        // One sender's packets follow each other, so their powers never add up.
+        rivals.sort_by_key(|&(from, ..)| from);
+        rivals.dedup_by_key(|&mut (from, ..)| from);
+        rivals
     }
 
     pub(super) fn carry(

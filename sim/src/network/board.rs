@@ -137,10 +137,8 @@ pub(super) struct Board {
     pub(super) chip: Rc<RefCell<Chip>>,
     pub(super) serial: Serial,
     pub(super) crystal_ppm: f64,
-    /// How long the processor has been awake.
-    pub(super) awake: Nanos,
     /// Its counter at time 0, which differs so that wraps fall at all moments.
-    counter_start_us: u32,
+    pub(super) counter_start_us: u32,
     flash: Sectors,
     firmware: Option<Box<dyn Firmware>>,
 }
@@ -160,7 +158,6 @@ impl Board {
                 is_read: true,
             },
             crystal_ppm,
-            awake: 0,
             counter_start_us,
             flash,
             firmware: None,
@@ -221,7 +218,6 @@ impl Board {
         let firmware = self.firmware.as_mut()?;
         self.chip.borrow_mut().now = now + POLL_OVERHEAD;
         let wake = firmware.run(inputs, &mut self.serial);
-        self.awake += self.busy_until() - now;
         let sleep_us = f64::from(wake.since(inputs.now).max(0));
         Some(now + (sleep_us / self.counts_per_ns()).ceil() as Nanos)
     }

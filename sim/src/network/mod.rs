@@ -76,15 +76,6 @@ pub struct Traffic {
     pub collided: u64,
 }
 
-/// What a board has drawn from its battery.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Usage {
-    /// The radio's charge, from the time in each state and the datasheet's currents.
-    pub radio_mas: f64,
-    /// How long the processor has been computing or talking to the radio.
-    pub awake_s: f64,
-}
-
 /// What the event loop keeps for each board.
 #[derive(Clone, Copy, Default)]
 struct Slate {
@@ -217,6 +208,13 @@ impl Network {
         self.boards[board].serial.is_read = reading;
     }
 
+    /// Makes every board's microsecond counter wrap at about `time_s`. Call it before any is on.
+    pub fn wrap_counters_at(&mut self, time_s: f64) {
+        for board in &mut self.boards {
+            board.counter_start_us = ((time_s * 1e6) as u32).wrapping_neg();
+        }
+    }
+
     /// Switches `board` on, or off and on again.
     pub fn power_on(&mut self, board: BoardId) {
         self.boards[board].power_on(self.now);
@@ -287,13 +285,9 @@ impl Network {
         self.slates[board].traffic
     }
 
-    /// What `board` has drawn so far.
-    pub fn usage(&self, board: BoardId) -> Usage {
-        let board = &self.boards[board];
-        Usage {
-            radio_mas: board.chip.borrow_mut().charge_mas(self.now),
-            awake_s: board.awake as f64 / SECOND as f64,
-        }
+    /// What `board`'s radio has drawn, from its time in each state and the datasheet's currents.
+    pub fn radio_charge_mas(&self, board: BoardId) -> f64 {
+        self.boards[board].chip.borrow_mut().charge_mas(self.now)
     }
 
     /// How often any firmware has used its radio in a way that the datasheet forbids.

@@ -59,6 +59,10 @@ pub trait Role: Sized {
     /// Drops whatever was under way, because the radio has failed.
     fn abandon(&mut self);
 
+    /// Whether it has searched in vain for so long that the radio should be tested. If so, it
+    /// starts afresh at the next poll.
+    fn stops_for_test(&mut self) -> bool;
+
     /// Whether it hears references and keeps their time.
     fn is_in_step(&self) -> bool;
 

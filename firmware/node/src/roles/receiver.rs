@@ -171,6 +171,14 @@ impl Role for Receiver {
         self.state = State::Starting;
     }
 
+    fn stops_for_test(&mut self) -> bool {
+        let stops = self.member.take_suspicion_of_deafness();
+        if stops {
+            self.state = State::Starting;
+        }
+        stops
+    }
+
     fn is_in_step(&self) -> bool {
         matches!(self.state, State::Following(_))
     }

@@ -53,6 +53,8 @@ pub struct Reference {
     turn: Tick,
     /// How many hops off the schedule it listens in this round.
     scan_hops: u8,
+    /// Rounds left in which it only listens, to hear whether another board has its id.
+    silent_rounds: u8,
     quiet_rounds: u8,
     herald_rounds: u8,
     /// Where in a cycle the island that it has left is, relative to the present clock.
@@ -103,7 +105,10 @@ impl Reference {
                 self.herald_rounds = HERALD_ROUNDS;
                 self.start(sender, arrival.at, 0);
             }
-            None if arrival.certain => self.start(sender, arrival.at, 0),
+            None if arrival.certain => {
+                self.silent_rounds = 4 * schedule.plan().channels.len() as u8;
+                self.start(sender, arrival.at, 0);
+            }
             _ => {}
         }
     }
@@ -198,7 +203,9 @@ impl Reference {
             }
             State::Listening => {
                 self.quiet_rounds = self.quiet_rounds.saturating_add(1);
-                if !self.is_in_step() && self.dice.one_in(LONELY_SKIP_ONE_IN) {
+                let is_silent = self.silent_rounds > 0;
+                self.silent_rounds = self.silent_rounds.saturating_sub(1);
+                if is_silent || (!self.is_in_step() && self.dice.one_in(LONELY_SKIP_ONE_IN)) {
                     self.plan_round(now);
                 } else {
                     self.load(radio)?;
@@ -241,6 +248,7 @@ impl Role for Reference {
             clock: Clock::starting(Instant(0)),
             turn: Tick(0),
             scan_hops: 0,
+            silent_rounds: 0,
             quiet_rounds: LONELY_ROUNDS,
             herald_rounds: 0,
             old_island_ticks: 0,
@@ -265,6 +273,11 @@ impl Role for Reference {
 
     fn abandon(&mut self) {
         (self.state, self.quiet_rounds, self.herald_rounds) = (Self::POWER_ON, LONELY_ROUNDS, 0);
+    }
+
+    fn stops_for_test(&mut self) -> bool {
+        // Every beacon that leaves is a test.
+        false
     }
 
     fn is_in_step(&self) -> bool {

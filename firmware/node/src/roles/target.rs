@@ -367,6 +367,14 @@ impl Role for Target {
         self.sequence = self.sequence.map(|sequence| sequence.wrapping_add(1));
     }
 
+    fn stops_for_test(&mut self) -> bool {
+        let stops = self.member.take_suspicion_of_deafness();
+        if stops {
+            self.state = State::Starting;
+        }
+        stops
+    }
+
     fn is_in_step(&self) -> bool {
         !matches!(
             self.state,
