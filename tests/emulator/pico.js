@@ -5,6 +5,7 @@ import { Radio } from "./radio.js";
 
 const [FLASH_BASE, VECTOR_TABLE, ROM_END] = [0x10000000, 0x10000100, 0x4000];
 const [CSN, CE, IRQ, VBUS, LED] = [17, 20, 21, 24, 25];
+const WATCHDOG = 0x40058000;
 const SPI_BYTE = 2000;
 const [ROM_LOOKUP, ROM_ROUTINES] = [0x100, 0x200];
 const ROM_CODES = ["IF", "EX", "RE", "RP", "FC"];
@@ -37,7 +38,11 @@ export class Pico {
     core.checkForInterrupts = () => (core.interruptsUpdated = false);
 
     this.stats = { awakeNs: 0, dozingNs: 0, flashes: 0, watchdogFired: false };
-    mcu.watchdog.onWatchdogTrigger = () => (this.stats.watchdogFired = true);
+    const watchdog = mcu.findPeripheral(WATCHDOG);
+    watchdog.onWatchdogTrigger = () => {
+      this.stats.watchdogFired = true;
+      watchdog.alarm.enable = watchdog.timer.enable = false;
+    };
     mcu.gpio[LED].addListener((state) => (this.stats.flashes += Number(state === GPIOPinState.High)));
     mcu.adc.channelValues[3] = Math.round((batteryV / 3 / 3.3) * 4096);
     mcu.gpio[VBUS].setInputValue(usb);
@@ -61,13 +66,19 @@ export class Pico {
   }
 
   plugIn() {
-    const cdc = new USBCDC(this.mcu.usbCtrl);
+    const { usbCtrl } = this.mcu;
+    const cdc = new USBCDC(usbCtrl);
+    // A host lets a device finish one request before the next, and rp2040js does not.
+    const sendSetup = usbCtrl.sendSetupPacket.bind(usbCtrl);
+    usbCtrl.sendSetupPacket = (packet) => this.schedule(this.now + 1e6, () => sendSetup(packet));
     // rp2040js addresses DTR to the device, and the CDC class has it on the interface.
     cdc.cdcSetControlLineState = () => {
       cdc.initialized = true;
       const request = { dataDirection: 0, type: 1, recipient: 1, bRequest: 0x22, wValue: 3, wIndex: 0, wLength: 0 };
-      this.mcu.usbCtrl.sendSetupPacket(createSetupPacket(request));
+      usbCtrl.sendSetupPacket(createSetupPacket(request));
     };
+    // The images arm this endpoint before rp2040js has read its number from the descriptors.
+    cdc.outEndpoint = 1;
     cdc.onSerialData = (bytes) => this.usbOut.push(...bytes);
     return cdc;
   }

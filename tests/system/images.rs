@@ -173,7 +173,8 @@ impl Emulator {
                 reference,
                 json!({ "at": at, "ppm": ppm, "usb": false }),
             );
-            self.run(7);
+            // The first starts the clock. This air has no capture, so islands could mask each other.
+            self.run(if name == "A" { 280 } else { 7 });
         }
         self.power_on(
             "tag",
@@ -181,7 +182,7 @@ impl Emulator {
             json!({ "at": TAG_AT, "ppm": -60, "usb": false }),
         );
         self.power_on("receiver", "receiver", json!({ "ppm": 60 }));
-        self.run(600);
+        self.run(400);
         self.packets();
         self.on::<Vec<u8>>("receiver", "read");
     }

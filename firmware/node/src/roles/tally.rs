@@ -6,7 +6,7 @@ use plils_protocol::beacon::Beacon;
 use plils_protocol::frame::Entry;
 
 /// More than a frame holds, so that the strongest can be chosen at the end.
-const CAPACITY: usize = 40;
+const CAPACITY: usize = 36;
 /// Packets in a beacon.
 const HALVES: u8 = 2;
 /// Packets in one reference's sweep. A tag that hears more than this on most channels does not
