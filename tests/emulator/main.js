@@ -27,7 +27,7 @@ const requests = {
   report: ({ board }) => boards.get(board).report(),
   packets: () => air.packets.splice(0),
   run({ ms }) {
-    for (const end = time + ms * 1e6; time < end; ) {
+    for (const end = time + ms * 1e6; time < end;) {
       time += STEP;
       for (const board of powered) board.runTo(time);
     }

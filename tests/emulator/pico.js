@@ -1,6 +1,13 @@
 // A Pico under rp2040js, wired as docs/hardware.md says.
 
-import { ConsoleLogger, GPIOPinState, LogLevel, Simulator, USBCDC, createSetupPacket } from "rp2040js";
+import {
+  ConsoleLogger,
+  GPIOPinState,
+  LogLevel,
+  Simulator,
+  USBCDC,
+  createSetupPacket,
+} from "rp2040js";
 import { Radio } from "./radio.js";
 
 const [FLASH_BASE, VECTOR_TABLE, ROM_END] = [0x10000000, 0x10000100, 0x4000];
@@ -43,7 +50,9 @@ export class Pico {
       this.stats.watchdogFired = true;
       watchdog.alarm.enable = watchdog.timer.enable = false;
     };
-    mcu.gpio[LED].addListener((state) => (this.stats.flashes += Number(state === GPIOPinState.High)));
+    mcu.gpio[LED].addListener(
+      (state) => (this.stats.flashes += Number(state === GPIOPinState.High)),
+    );
     mcu.adc.channelValues[3] = Math.round((batteryV / 3 / 3.3) * 4096);
     mcu.gpio[VBUS].setInputValue(usb);
     this.cdc = usb ? this.plugIn() : null;
@@ -74,7 +83,15 @@ export class Pico {
     // rp2040js addresses DTR to the device, and the CDC class has it on the interface.
     cdc.cdcSetControlLineState = () => {
       cdc.initialized = true;
-      const request = { dataDirection: 0, type: 1, recipient: 1, bRequest: 0x22, wValue: 3, wIndex: 0, wLength: 0 };
+      const request = {
+        dataDirection: 0,
+        type: 1,
+        recipient: 1,
+        bRequest: 0x22,
+        wValue: 3,
+        wIndex: 0,
+        wLength: 0,
+      };
       usbCtrl.sendSetupPacket(createSetupPacket(request));
     };
     // The images arm this endpoint before rp2040js has read its number from the descriptors.
@@ -110,7 +127,10 @@ export class Pico {
     while (clock.nanos < end) {
       if (core.pendingInterrupts & core.enabledInterrupts) core.waiting = false;
       if (core.waiting || this.frozen) {
-        const sleep = Math.min(clock.nextAlarm ? clock.nanosToNextAlarm : Infinity, end - clock.nanos);
+        const sleep = Math.min(
+          clock.nextAlarm ? clock.nanosToNextAlarm : Infinity,
+          end - clock.nanos,
+        );
         if (mcu.clkSys === mcu.xoscFreq) stats.dozingNs += sleep;
         clock.tick(sleep);
       } else if (core.PC < ROM_END) {
@@ -130,7 +150,8 @@ export class Pico {
     const [r0, r1, r2] = core.registers;
     const routine = ROM_CODES[(core.PC - ROM_ROUTINES) / 2];
     if (core.PC === ROM_LOOKUP) {
-      core.registers[0] = ROM_ROUTINES + 2 * ROM_CODES.indexOf(String.fromCharCode(r1 & 0xff, r1 >> 8)) + 1;
+      core.registers[0] =
+        ROM_ROUTINES + 2 * ROM_CODES.indexOf(String.fromCharCode(r1 & 0xff, r1 >> 8)) + 1;
     } else if (routine === undefined) {
       throw Error(`${this.name} jumped to ${core.PC.toString(16)} in the boot ROM`);
     } else if (routine !== "IF" && core.LR < 0x20000000) {
@@ -150,6 +171,10 @@ export class Pico {
   }
 
   report() {
-    return { ...this.stats, stackBytes: this.stackTop - this.lowestSp, loggedBytes: this.loggedBytes };
+    return {
+      ...this.stats,
+      stackBytes: this.stackTop - this.lowestSp,
+      loggedBytes: this.loggedBytes,
+    };
   }
 }

@@ -15,7 +15,8 @@ export class Air {
   packets = [];
 
   send(packet) {
-    const overlaps = (other) => other.channel === packet.channel && other.end > packet.start && other.start < packet.end;
+    const overlaps = (other) =>
+      other.channel === packet.channel && other.end > packet.start && other.start < packet.end;
     for (const other of this.packets.slice(-8).filter(overlaps)) {
       other.collided = packet.collided = true;
     }
@@ -102,7 +103,17 @@ export class Radio {
     const dbm = 3 * (this.registers[RF_SETUP][0] & 6) - 18;
     const { name: from, at } = this.board;
     const format = this.format(TX_ADDR);
-    this.air.send({ from, at, start, end, channel, dbm, format, payload: this.tx[0], collided: false });
+    this.air.send({
+      from,
+      at,
+      start,
+      end,
+      channel,
+      dbm,
+      format,
+      payload: this.tx[0],
+      collided: false,
+    });
     this.sending = true;
     this.board.schedule(end, () => {
       this.tx.shift();
@@ -113,7 +124,9 @@ export class Radio {
   }
 
   receive(packet) {
-    const tuned = this.registers[RF_CH][0] === packet.channel && this.activeSince(LISTENING) + SETTLING <= packet.start;
+    const tuned =
+      this.registers[RF_CH][0] === packet.channel &&
+      this.activeSince(LISTENING) + SETTLING <= packet.start;
     const fits = this.format(RX_ADDR_P0) === packet.format && this.registers[RX_PW_P0]?.[0] === 32;
     if (tuned && fits && !packet.collided && this.rx.length < 3) {
       this.rx.push(packet.payload);

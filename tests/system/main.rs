@@ -1,8 +1,8 @@
 //! Tests of the built `plils`, run as a user runs it.
 
 mod boards;
-mod kits;
 mod images;
+mod kits;
 mod offline;
 mod planning;
 mod real_power_levels;

@@ -1,4 +1,4 @@
-//! The figures of `docs/network.md` and `docs/battery.md`, from the real firmware in the simulator.
+//! The figures of `docs/network.md`, from the real firmware in the simulator.
 
 use anyhow::Result;
 use plils::simulated;
@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 /// Assumed for a Pico at 48 MHz, running or in light sleep.
 const PICO_AWAKE_MA: f64 = 12.0;
-/// Measured by the MicroPython project for a Pico in the same kind of sleep.
+/// Assumed too: users report 1 to 1.6 mA for MicroPython's `lightsleep`, which stops the same clocks.
 const PICO_DOZING_MA: f64 = 1.5;
 const RECEIVING_MA: f64 = 13.1;
 const BATTERY_MAH: f64 = 2000.0;

@@ -202,7 +202,7 @@ impl Chip {
             0xe2 => self.rx_fifo.clear(),
             _ => data.fill(0),
         }
-        if self.fault == Some(Fault::NoisyBus) && self.now / MICROSECOND % 3 == 0 {
+        if self.fault == Some(Fault::NoisyBus) && (self.now / MICROSECOND).is_multiple_of(3) {
             data.iter_mut().for_each(|byte| *byte ^= 0x10);
         }
     }
