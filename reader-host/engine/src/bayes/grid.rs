@@ -19,8 +19,12 @@ const MOST_CELLS: f64 = 2e6;
 const COARSEST_CELL_M: f64 = 2.0;
 /// With no outline, the floor reaches this far beyond the survey.
 const SURVEY_BORDER_M: f64 = 0.25;
-/// How much less likely a tag is to be far from anywhere that was surveyed.
-pub const UNSURVEYED_ODDS: f64 = 0.001;
+/// What the survey passed close by and left out is furniture or a wall, where tags hardly ever are.
+const SKIRTED_ODDS: f64 = 0.001;
+/// What it never came near may well be floor that nobody surveyed.
+pub const UNSURVEYED_ODDS: f64 = 0.25;
+/// The distances from the survey over which the one turns into the other.
+const SKIRTED_M: (f64, f64) = (1.0, 2.0);
 /// A place vouches fully for this many spacings around it, and fades over as many again.
 const SURVEYED_SPACINGS: f64 = 0.5;
 
@@ -165,6 +169,9 @@ impl<'a> Prior<'a> {
             (-0.5 * (beyond / SURVEYED_SPACINGS).powi(2)).exp()
         };
         let best = self.places.nearest(at).take(6).map(odds).reduce(f64::max);
-        Some(best.unwrap_or(1.0).max(UNSURVEYED_ODDS).ln())
+        let gap_m = self.places.nearest(at).next().map_or(0.0, |it| it.1);
+        let remoteness = ((gap_m - SKIRTED_M.0) / (SKIRTED_M.1 - SKIRTED_M.0)).clamp(0.0, 1.0);
+        let least = (1.0 - remoteness) * SKIRTED_ODDS.ln() + remoteness * UNSURVEYED_ODDS.ln();
+        Some(best.unwrap_or(1.0).ln().max(least))
     }
 }

@@ -150,7 +150,9 @@ impl Evidence {
         }
         let position = self.origin + median;
         let variance_m2 = covariance_m2.trace().max(0.0) + cell_m2 / 12.0;
-        let unsurveyed = (self.mean(weights, |row| row.log_prior) / UNSURVEYED_ODDS.ln()).min(1.0);
+        let unsurveyed = self.mean(weights, |row| {
+            (row.log_prior / UNSURVEYED_ODDS.ln() as f32).min(f32x8::ONE)
+        });
         Estimate {
             position,
             spread_m: (1.0 + UNSURVEYED_WIDENING * unsurveyed)
