@@ -1,7 +1,7 @@
 //! Solves one round alone, and finds the other places that would explain it nearly as well.
 //!
 //! The cost has a minimum wherever a few ranges agree, so descents start from the crossings of
-//! pairs of range circles. One pair is enough when every range then agrees with the result.
+//! pairs of range circles. One pair is enough when the ranges then agree with the result.
 
 use nalgebra::Matrix4;
 
@@ -22,6 +22,8 @@ const HOPELESS_COST: f64 = WILD_COST;
 const BLUR: f64 = 8.0;
 /// With no range trusted less than this, the ranges agree.
 const AGREEING_TRUST: f64 = 0.25;
+/// They also agree if this many are believed, and this share: the rest cannot outvote them.
+const MAJORITY: (f64, f64) = (5.0, 0.6);
 /// Minima closer than this many standard deviations of a range are one place.
 const SAME_PLACE_SIGMAS: f64 = 3.0;
 /// A minimum within this cost of the best is at least a twentieth as likely.
@@ -98,8 +100,7 @@ pub fn search(round: &Round) -> Option<Found> {
     let mut minima = Vec::with_capacity(2);
     let partner = widest_partner(links);
     descend_from_best(round, crossings(round, &links[0], partner), &mut minima);
-    let first = *cheapest(&minima)?;
-    if first.quadratic.least_trust < AGREEING_TRUST {
+    if !agree(&cheapest(&minima)?.quadratic, links.len()) {
         let shortest = &links[..links.len().min(CROSSED_LINKS)];
         let pairs = (shortest.iter().enumerate())
             .flat_map(|(index, a)| shortest[..index].iter().map(move |b| (a, b)));
@@ -111,6 +112,11 @@ pub fn search(round: &Round) -> Option<Found> {
         minima.push(Minimum::below(round, &vague));
     }
     choose(round, &minima)
+}
+
+fn agree(fit: &Quadratic, links: usize) -> bool {
+    fit.least_trust >= AGREEING_TRUST
+        || (fit.mean_trust * links as f64 >= MAJORITY.0 && fit.mean_trust >= MAJORITY.1)
 }
 
 fn cheapest(minima: &[Minimum]) -> Option<&Minimum> {
