@@ -96,7 +96,7 @@ def main() -> None:
     print("| --- | --- | --- | --- | --- | --- |")
     for site in arguments.sites:
         for name, result in {
-            "bayes": bayes(arguments.plils, site, arguments.runs),
+            "bayes": bayes(arguments.plils.resolve(), site, arguments.runs),
             "extra trees": extra_trees(site, arguments.runs),
         }.items():
             times = f"{result.train_s:.2f} | {result.file_s:.3f} | {1e6 * result.fix_s:.0f}"

@@ -194,6 +194,8 @@ mod linux {
                     "  after {passed:>6}: peak {:.0} MB, {tags} tags held",
                     peak_mb(&reader)
                 );
+                // The reader refuses more than 50,000 frames in three seconds.
+                thread::sleep(Duration::from_secs(2));
             }
         }
     }
