@@ -17,8 +17,8 @@ pub const TICK_US: u32 = 1000;
 pub const SETTLING_US: u32 = 130;
 /// A 32-byte packet with a 5-byte address and a 2-byte CRC at 1 Mbit/s.
 pub const PACKET_US: u32 = 329;
-/// How far into its tick a reference raises CE. It leaves listeners time to hop between beacons.
-pub const BEACON_START_US: u32 = 130;
+/// The longest from one queued packet to the next. A module may settle again before each.
+pub const PACKET_SPAN_US: u32 = SETTLING_US + PACKET_US;
 /// How far into an uplink copy's ticks the target raises CE, and the least room left at the end.
 pub const UPLINK_GUARD_US: u32 = 200;
 /// The most channels that beacons hop over.
@@ -38,6 +38,10 @@ pub const DEFAULT_UPLINK_CHANNELS: [u8; UPLINK_COPIES] = [8, 30, 52, 74];
 /// Ticks that a target leaves between counting and sending, and again between sending and counting.
 pub const TURNAROUND_TICKS: u32 = 2;
 
+/// The last beacons of a sweep each start this much earlier in their ticks than the one before.
+const BEACON_HASTE_US: u32 = 32;
+/// How many beacons do so.
+const HASTY_BEACONS: u32 = 4;
 /// Two packets a sweep are counted in one byte.
 const MAX_COUNTED_SWEEPS: u32 = 127;
 /// Closer channels give almost no isolation at 1 Mbit/s.
@@ -109,7 +113,7 @@ pub fn spread_channels(count: usize) -> Vec<u8, MAX_CHANNELS> {
 impl Plan {
     /// Ticks that one copy of a frame is given.
     pub fn copy_ticks(&self) -> u32 {
-        let air_us = SETTLING_US + u32::from(self.frame_parts) * PACKET_US;
+        let air_us = u32::from(self.frame_parts) * PACKET_SPAN_US;
         (air_us + 2 * UPLINK_GUARD_US).div_ceil(TICK_US)
     }
 
@@ -277,6 +281,12 @@ impl Schedule {
     /// Ticks from `tick` to the next hop, at least 1.
     pub fn until_hop(&self, tick: Tick) -> u32 {
         self.plan.sweep_ticks() - tick.0 % self.plan.sweep_ticks()
+    }
+
+    /// How far into `tick` its reference raises CE. The end of a sweep is drawn forward, which
+    /// leaves listeners time to hop.
+    pub fn beacon_start_us(&self, tick: Tick) -> u32 {
+        (self.until_hop(tick) - 1).min(HASTY_BEACONS) * BEACON_HASTE_US
     }
 
     /// Ticks from `tick` to the next turn of `slot`; 0 if that is `tick` itself.

@@ -119,7 +119,7 @@ export class Radio {
       this.tx.shift();
       this.flags |= TX_DS;
       this.sending = false;
-      this.update(end);
+      this.update(end + SETTLING);
     });
   }
 

@@ -278,8 +278,9 @@ fn check_beacons(site: &Path, packets: &[OnAir]) {
                 (slot, packet.channel, packet.dbm)
             );
             // The clock runs at the pace of the fastest crystal.
-            let offset_us =
-                packet.start / 1000.0 * (1.0 + 60e-6) - 1000.0 * f64::from(beacon.tick.0);
+            let due_us = 1000.0 * f64::from(beacon.tick.0)
+                + f64::from(schedule.beacon_start_us(beacon.tick));
+            let offset_us = packet.start / 1000.0 * (1.0 + 60e-6) - due_us;
             (earliest_us, latest_us) = (earliest_us.min(offset_us), latest_us.max(offset_us));
         }
     }
@@ -288,7 +289,7 @@ fn check_beacons(site: &Path, packets: &[OnAir]) {
         latest_us - earliest_us
     );
     assert!(
-        latest_us - earliest_us < 170.0,
+        latest_us - earliest_us < 90.0,
         "half the room between two beacons"
     );
 }

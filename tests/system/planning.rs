@@ -128,7 +128,8 @@ fn predicted_error_follows_the_simulation() {
 fn the_proposed_receivers_leave_no_holes_for_the_real_firmware() {
     let (_, scenario) = planned([16.0, 10.0], 12, 1.5, "");
     let delivered = |scenario: &Scenario| {
-        let (tags, windows) = (100, 5);
+        // As many tags as the uplink holds with twelve anchors.
+        let (tags, windows) = (69, 5);
         let mut trial = Trial::start(&with_resting_tags(scenario.clone(), tags), 0).unwrap();
         trial.settle();
         trial.wait(10.0);

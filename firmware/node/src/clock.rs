@@ -9,7 +9,7 @@
 //! than a crystal can drift.
 
 use plils_protocol::beacon::Half;
-use plils_protocol::schedule::{BEACON_START_US, PACKET_US, SETTLING_US, Schedule, TICK_US, Tick};
+use plils_protocol::schedule::{PACKET_SPAN_US, PACKET_US, Schedule, TICK_US, Tick};
 
 use crate::Instant;
 
@@ -53,8 +53,10 @@ impl Clock {
     }
 
     /// The clock of whoever sent a beacon's `half` in `tick`, if it ended at `ended`.
-    pub(crate) fn of_sender(tick: Tick, half: Half, ended: Instant) -> Self {
-        let into_tick_us = BEACON_START_US + SETTLING_US + (half as u32 + 1) * PACKET_US;
+    pub(crate) fn of_sender(schedule: &Schedule, tick: Tick, half: Half, ended: Instant) -> Self {
+        // If the module settled between the halves, the second makes a late stamp, not an early one.
+        let into_tick_us =
+            schedule.beacon_start_us(tick) + PACKET_SPAN_US + half as u32 * PACKET_US;
         Self {
             tick,
             began: ended - (into_tick_us - SLACK_US),

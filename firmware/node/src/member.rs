@@ -45,7 +45,8 @@ impl Member {
             return None;
         }
         self.vain_dwells = 0;
-        Some((beacon, Clock::of_sender(beacon.tick, half, ended)))
+        let sender = Clock::of_sender(&self.schedule, beacon.tick, half, ended);
+        Some((beacon, sender))
     }
 
     /// Listens `hops_off` hops ahead of the schedule, and says when the next hop is.

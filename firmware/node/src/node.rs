@@ -2,7 +2,7 @@
 
 use plils_protocol::link::{Activity, RadioFault, Suspects};
 use plils_protocol::packet::address;
-use plils_protocol::schedule::{PACKET_US, SETTLING_US};
+use plils_protocol::schedule::PACKET_SPAN_US;
 use plils_protocol::settings::Settings;
 
 use crate::radio::WARM_UP_US;
@@ -14,7 +14,7 @@ const POWER_ON_US: u32 = 100_000;
 const SLOW_RETRY_US: u32 = 1_000_000;
 const QUICK_RETRIES: u8 = 3;
 /// Ample for the probe to leave.
-const PROBE_US: u32 = 4 * (SETTLING_US + PACKET_US);
+const PROBE_US: u32 = 4 * PACKET_SPAN_US;
 const CHECK_EVERY_US: u32 = 100_000;
 /// The registers are checked only when the role has this long to spare.
 const CHECK_NEEDS_US: u32 = 1000;

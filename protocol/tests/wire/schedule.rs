@@ -25,12 +25,14 @@ fn schedule() -> impl Strategy<Value = Schedule> {
 }
 
 #[test]
-fn a_second_holds_a_hundred_targets_of_four_packets() {
-    let plan = Plan {
-        frame_parts: 4,
-        ..crate::golden::settings().plan
-    };
-    assert_eq!(Schedule::new(plan).unwrap().uplink_slots(), 104);
+fn a_second_holds_a_hundred_targets_that_hear_ten_references() {
+    for (frame_parts, targets) in [(3, 104), (5, 69), (7, 52)] {
+        let plan = Plan {
+            frame_parts,
+            ..crate::golden::settings().plan
+        };
+        assert_eq!(Schedule::new(plan).unwrap().uplink_slots(), targets);
+    }
 }
 
 proptest! {

@@ -97,6 +97,8 @@ pub(super) struct Chip {
     /// The time of the processor that drives the chip, which runs ahead of the air during a poll.
     pub(super) now: Nanos,
     pub(super) fault: Option<Fault>,
+    /// Whether queued packets leave back to back. Otherwise the chip settles before each.
+    pub(super) gapless: bool,
     /// Uses that the datasheet forbids.
     pub(super) misuses: u64,
     registers: [u8; 32],
@@ -125,6 +127,7 @@ impl Chip {
         Self {
             now,
             fault: None,
+            gapless: false,
             misuses: 0,
             registers,
             rx_address: [0xe7; 5],
@@ -150,6 +153,7 @@ impl Chip {
         self.account(now);
         *self = Self {
             fault: self.fault,
+            gapless: self.gapless,
             misuses: self.misuses,
             ce_high_since: self.ce_high_since,
             charge_ma_ns: self.charge_ma_ns,
@@ -242,16 +246,18 @@ impl Chip {
         }
         let queued = self.tx_fifo.front()?;
         let ready = self.active_since(0)?.max(queued.loaded);
-        if ready > self.burst.1 {
-            self.burst = (ready + SETTLING, ready + SETTLING);
-        }
+        let runs_on = self.gapless && ready <= self.burst.1;
+        let settling = if runs_on { 0 } else { SETTLING };
+        let start = ready.max(self.burst.1) + settling;
         let format = self.format(self.tx_address);
-        let start = self.burst.1;
-        self.burst.1 += format.air_time();
+        if !runs_on {
+            self.burst.0 = start;
+        }
+        self.burst.1 = start + format.air_time();
         self.misuses += u64::from(self.burst.1 - self.burst.0 > LONGEST_SENDING);
         let level = Level::from_bits(self.registers[RF_SETUP] >> 1);
         // Settling is charged like sending, which is within 3 mA of it.
-        let powered = self.burst.1 - start + if start == self.burst.0 { SETTLING } else { 0 };
+        let powered = settling + format.air_time();
         self.charge_ma_ns += (SENDING_MA[level.index()] - STANDBY_WITH_CE_MA) * powered as f64;
         self.sending = Some(Signal {
             start,
@@ -406,15 +412,18 @@ mod tests {
     }
 
     #[test]
-    fn three_packets_fit_and_leave_back_to_back_after_settling() {
-        let mut sender = chip(0x0e);
-        let signals = send(&mut sender, &[1, 2, 3, 4]);
-        let ends_us: Vec<_> = signals
-            .iter()
-            .map(|it| it.end / MICROSECOND - 200_000)
-            .collect();
-        assert_eq!((ends_us, sender.misuses), (vec![459, 788, 1117], 1));
-        assert_eq!(signals[0].level, Level::Minus6);
+    fn three_packets_fit_and_leave_after_settling() {
+        for (gapless, expected_us) in [(false, [459, 918, 1377]), (true, [459, 788, 1117])] {
+            let mut sender = chip(0x0e);
+            sender.gapless = gapless;
+            let signals = send(&mut sender, &[1, 2, 3, 4]);
+            let ends_us: Vec<_> = signals
+                .iter()
+                .map(|it| it.end / MICROSECOND - 200_000)
+                .collect();
+            assert_eq!((ends_us, sender.misuses), (expected_us.to_vec(), 1));
+            assert_eq!(signals[0].level, Level::Minus6);
+        }
     }
 
     #[test]

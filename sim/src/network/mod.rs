@@ -22,7 +22,7 @@ use std::ops::{Range, RangeInclusive};
 
 use plils_protocol::beacon::Beacon;
 use plils_protocol::link::Activity;
-use plils_protocol::schedule::{PACKET_US, TICK_US};
+use plils_protocol::schedule::{PACKET_SPAN_US, PACKET_US, TICK_US};
 use plils_protocol::settings::{Identity, Pace, RoleKind, Settings};
 use plils_protocol::{ReferenceId, TagId};
 use rand::RngExt;
@@ -240,6 +240,11 @@ impl Network {
         self.follow_up(board);
     }
 
+    /// Gives `board` a module that sends queued packets back to back, with no settling between.
+    pub fn make_gapless(&mut self, board: BoardId) {
+        self.boards[board].chip.borrow_mut().gapless = true;
+    }
+
     /// Destroys every packet on these channels, as a saturated Wi-Fi network next door would.
     pub fn jam(&mut self, channels: Option<RangeInclusive<u8>>) {
         self.air.jammed = channels;
@@ -308,12 +313,12 @@ impl Network {
         for id in powered {
             let signal = self.slates[id].last_sent?;
             let (beacon, half) = Beacon::decode_half(&signal.payload).ok()?;
-            let ticks = self
-                .room()
-                .schedule()
-                .lead(beacon.tick, *first_tick.get_or_insert(beacon.tick));
-            let claimed_us =
-                f64::from(ticks) * f64::from(TICK_US) + f64::from(half as u32 * PACKET_US);
+            let schedule = self.room().schedule();
+            let ticks = schedule.lead(beacon.tick, *first_tick.get_or_insert(beacon.tick));
+            let gapless = self.boards[id].chip.borrow().gapless;
+            let half_us = if gapless { PACKET_US } else { PACKET_SPAN_US };
+            let into_tick_us = schedule.beacon_start_us(beacon.tick) + half as u32 * half_us;
+            let claimed_us = f64::from(ticks) * f64::from(TICK_US) + f64::from(into_tick_us);
             let offset_us = claimed_us - signal.start as f64 / MICROSECOND as f64;
             (least_us, most_us) = (least_us.min(offset_us), most_us.max(offset_us));
         }

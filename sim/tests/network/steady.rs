@@ -28,6 +28,23 @@ fn a_hundred_targets_reach_one_receiver() {
 }
 
 #[test]
+fn modules_that_send_back_to_back_mix_with_those_that_pause() {
+    for every in [1, 2] {
+        let mut trial = running(&with_resting_tags(scenario("paper-room"), 100), 1);
+        for board in trial.network.boards().step_by(every) {
+            trial.network.make_gapless(board);
+        }
+        trial.watch(1);
+        let steady = trial.watch(5);
+        assert!(
+            steady.delivered >= 0.99 && steady.overlapped < 0.01 && steady.fewest_beacons >= 80,
+            "{steady:?}"
+        );
+        assert_eq!(trial.network.misuses(), 0);
+    }
+}
+
+#[test]
 fn sixty_references_share_48_slots_over_many_hops() {
     let mut hall = with_resting_tags(scenario("hall"), 50);
     hall.radio.slots = Some(48);

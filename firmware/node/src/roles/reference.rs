@@ -4,7 +4,7 @@ use plils_protocol::beacon::{Beacon, Half};
 use plils_protocol::link::{RadioFault, Suspects};
 use plils_protocol::packet::Packet;
 use plils_protocol::roll::{PAGES, Roll};
-use plils_protocol::schedule::{BEACON_START_US, PACKET_US, SETTLING_US, Tick};
+use plils_protocol::schedule::{PACKET_SPAN_US, Tick};
 use plils_protocol::settings::{Identity, RoleKind, Settings};
 use plils_protocol::{Level, ReferenceId};
 
@@ -136,7 +136,8 @@ impl Reference {
     }
 
     fn send_at(&self) -> Instant {
-        self.clock.start_of(&self.member.schedule, self.turn) + BEACON_START_US
+        let schedule = &self.member.schedule;
+        self.clock.start_of(schedule, self.turn) + schedule.beacon_start_us(self.turn)
     }
 
     /// The channel and level of the next beacon.
@@ -219,7 +220,7 @@ impl Reference {
                 _ => {
                     radio.enable()?;
                     self.state = State::Sending {
-                        due: now + SETTLING_US + 2 * PACKET_US + SEND_POLL_US,
+                        due: now + 2 * PACKET_SPAN_US + SEND_POLL_US,
                     };
                 }
             },

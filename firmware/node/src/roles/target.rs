@@ -4,7 +4,7 @@ use plils_protocol::frame::{self, FrameId, Head};
 use plils_protocol::link::{RadioFault, Suspects};
 use plils_protocol::packet::Packet;
 use plils_protocol::schedule::{
-    PACKET_US, SETTLING_US, TICK_US, TURNAROUND_TICKS, Tick, UPLINK_COPIES, UPLINK_GUARD_US,
+    PACKET_SPAN_US, PACKET_US, TICK_US, TURNAROUND_TICKS, Tick, UPLINK_COPIES, UPLINK_GUARD_US,
 };
 use plils_protocol::settings::{Identity, RoleKind, Settings};
 use plils_protocol::{Level, TagId};
@@ -21,6 +21,9 @@ use crate::{Instant, Radio, Wiring};
 const EAGER_DWELLS: u8 = 8;
 /// The pause between searches doubles this many times.
 const BACK_OFF_DOUBLINGS: u8 = 5;
+/// The radio is on for this long before and after the counted ticks. It must have settled for the
+/// first beacon, and the last may end after its tick.
+const COUNT_MARGIN_US: u32 = 160;
 /// Packets loaded before a copy starts; more would not fit between two copies.
 const PRELOADED_PARTS: u8 = 2;
 /// One frame in this many goes without one of its copies. Two boards with one id send at the same
@@ -99,7 +102,8 @@ impl Target {
         let start = self.clock.start_of(schedule, self.count_start());
         let doubt_us = self.clock.doubt_us(start);
         let sweeps_early = u32::from(doubt_us > TICK_US);
-        start - (doubt_us + sweeps_early * schedule.plan().sweep_ticks() * TICK_US)
+        start
+            - (COUNT_MARGIN_US + doubt_us + sweeps_early * schedule.plan().sweep_ticks() * TICK_US)
     }
 
     fn hear(&mut self, packet: &Packet, arrival: Arrival) {
@@ -266,7 +270,7 @@ impl Target {
                 late_us if late_us as u32 > UPLINK_GUARD_US => State::Turning { copy: copy + 1 },
                 _ => {
                     radio.enable()?;
-                    let air_us = SETTLING_US + u32::from(self.parts()) * PACKET_US;
+                    let air_us = u32::from(self.parts()) * PACKET_SPAN_US;
                     State::Sending {
                         copy,
                         loaded: PRELOADED_PARTS,
@@ -299,7 +303,7 @@ impl Target {
         radio: &mut Radio<impl Wiring>,
         inputs: Inputs,
     ) -> Result<Option<Instant>, RadioFault> {
-        let end = self.clock.start_of(&self.member.schedule, self.count_end());
+        let end = self.clock.start_of(&self.member.schedule, self.count_end()) + COUNT_MARGIN_US;
         if inputs.now.has_reached(end) {
             self.close_count(inputs.now);
             return Ok(None);
