@@ -32,8 +32,8 @@ pub(super) fn judge(
     let (method, path) = (file.model.method(), path.display());
     if !method.accepts(device.kind()) {
         bail!(
-            "{path} is a `{method}` model, which cannot use the {} of this device; name the device \
-             with --device, or with `device` in {}",
+            "{path} is a `{method}` model, which cannot use the {} of `{device}`. Name the right \
+             device as `device` in {}; if it is `{device}`, then train again or delete the model",
             device.kind(),
             Site::CONFIG
         );

@@ -12,6 +12,9 @@ use super::{Line, Reading, Round, finite, hex};
 const LISTENER: &str = "these are the lines of a DWM1001 listener, which hears only positions; \
     ranges need the tag's own port";
 
+pub(super) const ONLY_POSITIONS: &str =
+    "this DWM1001 prints only its own position (`lep`); ranges come once its shell is sent `lec`";
+
 pub(super) fn parse(text: &str) -> Line {
     // A line that lost its end runs into the next, which is whole.
     if let Some((_, fields)) = text.rsplit_once("DIST,") {

@@ -90,7 +90,12 @@ impl Stream {
             Line::Idle => self.counters.accepted += 1,
             Line::Copy => self.counters.repeated += 1,
             Line::Broken => self.counters.damaged += 1,
-            Line::OwnPosition => self.counters.ignored += 1,
+            Line::OwnPosition => {
+                self.counters.ignored += 1;
+                if self.counters.accepted == 0 {
+                    self.notify(dwm1001::ONLY_POSITIONS.to_owned(), events);
+                }
+            }
             Line::WrongBoard(advice) => {
                 self.counters.ignored += 1;
                 self.notify(advice.to_owned(), events);
