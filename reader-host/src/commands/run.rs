@@ -42,11 +42,16 @@ pub fn run(args: Args) -> Result<()> {
             Site::MODEL,
             Site::CONFIG
         );
+        ensure!(
+            !deployment.sources.is_empty(),
+            "there is nothing to read: give --port, or add [[inputs]] to {}",
+            deployment.site.path(Site::CONFIG).display()
+        );
     }
-    ensure!(
-        !deployment.sources.is_empty() || deployment.layout.anchors.is_empty(),
-        "there is nothing to read: give --port, or add [[inputs]] to {}",
-        deployment.site.path(Site::CONFIG).display()
-    );
-    Daemon::start(deployment, &args.outputs)?.wait()
+    let has_input = !deployment.sources.is_empty();
+    let daemon = Daemon::start(deployment, &args.outputs)?;
+    if !has_input {
+        tracing::warn!("there is nothing to read yet: give --port, or add [[inputs]] to site.toml");
+    }
+    daemon.wait()
 }

@@ -96,6 +96,11 @@ impl Reader {
             .map(|(part, text)| problem(part, text))
             .collect();
 
+        if deployment.sources.is_empty() {
+            let advice = "there is no input: start with --port, or add [[inputs]] to site.toml";
+            problems.push(problem(Part::Input, advice.to_owned()));
+        }
+
         let live = self.live.lock();
         let anchors = live.anchors.health(now.uptime);
         for input in &live.inputs {

@@ -12,7 +12,6 @@ use crate::support::{fails, succeeds};
 fn check_and_run_refuse_alike() {
     let site = rig::site("");
     assert!(succeeds(site.path(), "check .").contains("10 anchor(s), 2 zone(s)"));
-    assert!(fails(site.path(), "run .").contains("give --port"));
     rig::configure(site.path(), "\n[history]\nkeep_dyas = 3");
     for command in ["check .", "run . --port north"] {
         let refusal = fails(site.path(), command);
@@ -21,6 +20,19 @@ fn check_and_run_refuse_alike() {
             "{refusal}"
         );
     }
+}
+
+#[test]
+fn a_site_with_no_input_yet_is_served_and_says_so() {
+    let site = rig::site("");
+    let reader = Reader::start(site.path(), "");
+    reader.process.logs("give --port");
+    assert!(
+        reader
+            .get("health")
+            .to_string()
+            .contains("there is no input")
+    );
 }
 
 #[test]
