@@ -97,6 +97,23 @@ fn a_damaged_or_newer_model_is_named() {
 }
 
 #[test]
+fn an_output_never_replaces_a_file_of_another_kind() {
+    let site = mrpl_site();
+    let site = site.path();
+    let survey = fs::read(site.join("survey.csv")).unwrap();
+    let (train, report) = (
+        "train . --method landmarc --out",
+        "evaluate --model a.plils survey.csv --report",
+    );
+    for (command, own) in [(train, "a.plils"), (report, "a.html")] {
+        succeeds(site, &format!("{command} {own}"));
+        succeeds(site, &format!("{command} {own}"));
+        assert!(fails(site, &format!("{command} survey.csv")).contains("choose another name"));
+    }
+    assert_eq!(fs::read(site.join("survey.csv")).unwrap(), survey);
+}
+
+#[test]
 fn failed_training_keeps_the_old_model() {
     let site = mrpl_site();
     let site = site.path();

@@ -1,11 +1,17 @@
 //! `plils history`
 
 use std::io::{self, StdoutLock};
+use std::net::SocketAddr;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use ureq::http::Method;
 
+use super::running_reader;
+use crate::daemon;
 use crate::files::Site;
 use crate::files::spreadsheet::escape;
 use crate::history::{FILE_NAME, Filter, History, LastPlace, StoredFix};
@@ -166,11 +172,31 @@ pub fn run(args: Args) -> Result<()> {
             let Some(id) = id_of(tag)? else {
                 anyhow::bail!("name the tag to erase");
             };
-            let (fixes, events) = history.erase(&id)?;
+            let (fixes, events) = match daemon::running_at(&args.site) {
+                Some(address) => erase_through_reader(&Site::open(&args.site)?, address, &id)
+                    .with_context(|| format!("the reader at {address} did not erase `{id}`"))?,
+                None => history.erase(&id)?,
+            };
             eprintln!("erased `{id}`: {fixes} fixes and {events} events");
         }
     }
     Ok(csv.flush()?)
+}
+
+/// The reader must forget the tag's zones too, or history would never learn of them again.
+fn erase_through_reader(site: &Site, address: SocketAddr, tag: &str) -> Result<(usize, usize)> {
+    #[derive(Deserialize)]
+    struct Erased {
+        fixes: usize,
+        events: usize,
+    }
+    let path = format!(
+        "/api/v1/tags/{}",
+        utf8_percent_encode(tag, NON_ALPHANUMERIC)
+    );
+    let answer = running_reader::ask(site, address, Method::DELETE, &path)?;
+    let Erased { fixes, events } = serde_json::from_reader(answer.into_reader())?;
+    Ok((fixes, events))
 }
 
 fn cells(fix: &StoredFix) -> [String; 5] {

@@ -14,6 +14,7 @@ mod node;
 mod plan;
 mod progress;
 mod run;
+mod running_reader;
 mod sim;
 mod survey;
 mod train;

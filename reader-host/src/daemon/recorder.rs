@@ -1,12 +1,13 @@
 //! `--record`: observations as a file that `plils locate` replays.
 
 use std::fs::{File, OpenOptions};
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use plils_engine::{Kind, Layout, Observation};
 
+use crate::files::Site;
 use crate::files::observations::ObservationWriter;
 
 pub(super) struct Recorder {
@@ -21,19 +22,29 @@ impl Recorder {
     /// Starts a recording, or goes on with one. Any other file is left alone.
     pub fn open(path: &Path, kind: Kind) -> Result<Self> {
         let open = || {
+            let name = path.file_name().unwrap_or_default();
+            ensure!(
+                !name.eq_ignore_ascii_case(Site::SURVEY),
+                "a recording has no true positions; `plils survey` makes a survey"
+            );
             let mut file = OpenOptions::new()
                 .read(true)
                 .append(true)
                 .create(true)
                 .open(path)?;
-            let header = ObservationWriter::<File>::header(kind).join(",");
+            let header = ObservationWriter::<File>::header(kind);
             if file.metadata()?.len() == 0 {
-                writeln!(file, "{header}")?;
+                writeln!(file, "{}", header.join(","))?;
             } else {
-                let mut first_line = Vec::new();
-                BufReader::new((&file).take(1000)).read_until(b'\n', &mut first_line)?;
+                let mut start = csv::Reader::from_reader((&file).take(10_000));
+                let is_ours = *start.byte_headers()? == header;
+                // A survey has the same header, and true positions under it.
+                let x_m = header.iter().position(|&name| name == "x_m");
+                let first_row = start.byte_records().next().and_then(Result::ok);
+                let is_placed = (first_row.zip(x_m))
+                    .is_some_and(|(row, x_m)| row.get(x_m).is_some_and(|cell| !cell.is_empty()));
                 ensure!(
-                    first_line.trim_ascii_end() == header.as_bytes(),
+                    is_ours && !is_placed,
                     "it exists and is not a recording of {kind}; choose another name"
                 );
             }
@@ -57,5 +68,25 @@ impl Recorder {
         }
         self.length += rows.len() as u64;
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_goes_on_with_a_recording_and_never_with_a_survey() {
+        let folder = tempfile::tempdir().unwrap();
+        let header = ObservationWriter::<File>::header(Kind::Ranges).join(",");
+        for (name, row, opens) in [
+            ("today.csv", "1,a,,,,n,2\n", true),
+            ("test.csv", "1,a,3,4,,n,2\n", false),
+            ("Survey.csv", "", false),
+        ] {
+            let path = folder.path().join(name);
+            std::fs::write(&path, format!("{header}\n{row}")).unwrap();
+            assert_eq!(Recorder::open(&path, Kind::Ranges).is_ok(), opens, "{name}");
+        }
     }
 }

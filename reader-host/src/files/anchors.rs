@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use plils_engine::{MAX_ANCHORS, Point};
 
 use super::table::{Table, spells};
-use super::{read_text, spreadsheet, write_atomically};
+use super::{holds_other_than, keep_original, read_text, spreadsheet, write_atomically};
 
 const MAX_FILE_MB: u64 = 16;
 const COLUMNS: [&str; 6] = ["anchor", "x_m", "y_m", "z_m", "node_id", "slot"];
@@ -123,6 +123,10 @@ pub fn write(path: &Path, rows: &[AnchorRow]) -> Result<()> {
         parse(path, &text)?.len() == rows.len(),
         "an anchor has no name"
     );
+    // A title above the header, or a spreadsheet's spelling, is not written back.
+    if holds_other_than(path, b"anchor,x_m,y_m")? {
+        keep_original(path)?;
+    }
     write_atomically(path, |file| Ok(file.write_all(text.as_bytes())?))
 }
 

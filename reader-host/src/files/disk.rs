@@ -1,6 +1,6 @@
 //! Whole-file reads with a size limit, and writes that happen completely or not at all.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{BufWriter, Read, Write};
 use std::path::Path;
 
@@ -60,6 +60,30 @@ pub fn write_atomically(
         anyhow::Ok(file.commit()?)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Whether the file at `path` holds something, and does not start with `signature`.
+pub fn holds_other_than(path: &Path, signature: &[u8]) -> Result<bool> {
+    let mut start = Vec::new();
+    if path.is_file() {
+        File::open(path)
+            .and_then(|file| file.take(signature.len() as u64).read_to_end(&mut start))
+            .with_context(|| format!("cannot read {}", path.display()))?;
+    }
+    Ok(!signature.starts_with(&start))
+}
+
+/// Copies `NAME.csv` to `NAME.original.csv`, or to a numbered name if that is taken.
+pub fn keep_original(path: &Path) -> Result<()> {
+    let mut copy = path.with_extension("original.csv");
+    for number in 2.. {
+        if !copy.exists() {
+            break;
+        }
+        copy = path.with_extension(format!("original-{number}.csv"));
+    }
+    fs::copy(path, &copy).with_context(|| format!("cannot write {}", copy.display()))?;
+    Ok(())
 }
 
 #[cfg(test)]

@@ -10,5 +10,5 @@ mod site;
 pub mod spreadsheet;
 mod table;
 
-pub use disk::{read_bytes, read_text, write_atomically};
+pub use disk::{holds_other_than, keep_original, read_bytes, read_text, write_atomically};
 pub use site::Site;

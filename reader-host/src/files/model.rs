@@ -11,7 +11,7 @@ use plils_engine::Model;
 use plils_protocol::schedule::Plan;
 use serde::{Deserialize, Serialize};
 
-use super::{read_bytes, write_atomically};
+use super::{holds_other_than, read_bytes, write_atomically};
 
 const MAGIC: &[u8; 8] = b"PLILSMDL";
 const VERSION: u32 = 1;
@@ -38,13 +38,22 @@ impl ModelFile {
         Self::decode(&read_bytes(path, MAX_FILE_MB)?).with_context(|| path.display().to_string())
     }
 
-    /// Replaces the file at `path`.
+    /// Writes to `path`, where it replaces nothing but a model.
     pub fn write(&self, path: &Path) -> Result<()> {
+        ensure!(
+            !holds_other_than(path, MAGIC)?,
+            "{} exists and is not a model; choose another name",
+            path.display()
+        );
+        self.overwrite(path)
+    }
+
+    fn overwrite(&self, path: &Path) -> Result<()> {
         let bytes = self.encode()?;
         write_atomically(path, |file| Ok(file.write_all(&bytes)?))
     }
 
-    /// Like [`Self::write`], and keeps a different model that was there, to go back to.
+    /// Writes to `path`, and keeps a different model that was there, to go back to.
     pub fn replace(&self, path: &Path) -> Result<()> {
         if path.is_file() {
             let old = read_bytes(path, MAX_FILE_MB)?;
@@ -52,7 +61,7 @@ impl ModelFile {
                 write_atomically(&previous_path(path), |file| Ok(file.write_all(&old)?))?;
             }
         }
-        self.write(path)
+        self.overwrite(path)
     }
 
     fn encode(&self) -> Result<Vec<u8>> {

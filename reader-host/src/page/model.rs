@@ -66,18 +66,16 @@ pub fn routes<S>(reader: Arc<Reader>) -> Router<S> {
 }
 
 impl Trainer {
-    /// Keeps to the method of the model in use, if the user chose one.
+    /// Keeps to the method of the site's model, even one that no longer matches the site.
     fn train(&self) -> Result<Outcome> {
         let deployment = self.reader.deployment();
         let site = Site::open(&folder(&self.reader)?)?;
         let survey = Survey::read(&site)?;
         ensure!(!survey.samples.is_empty(), "record some points first");
-        let (method, variant) = match deployment
-            .model
-            .as_ref()
-            .filter(|_| deployment.is_trained())
-        {
-            Some(model) => (model.method(), model.variant().clone()),
+        let chosen = ModelFile::read(&deployment.model_path()).ok();
+        let suits = |file: &ModelFile| file.model.method().accepts(deployment.device.kind());
+        let (method, variant) = match chosen.filter(suits) {
+            Some(ModelFile { model, .. }) => (model.method(), model.variant().clone()),
             None => (survey.default_method(), Variant::default()),
         };
         let report = |share| self.status.lock().training = Some(share);

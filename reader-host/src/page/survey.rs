@@ -105,6 +105,9 @@ impl Desk {
                     Err(TryRecvError::Empty | TryRecvError::Closed) => break,
                 }
             }
+            if let Err(error) = surveyor.wait(now_s(&self.reader)) {
+                session.failure = Some(format!("{error:#}"));
+            }
         }
     }
 }
@@ -162,9 +165,12 @@ async fn start(State(desk): State<Desk>, Json(task): Json<Task>) -> Answer {
             !deployment.layout.anchors.is_empty(),
             "the site has no anchors yet"
         );
-        session
-            .surveyor(reader)?
-            .start(task, deployment.device.kind(), now_s(reader))?;
+        session.surveyor(reader)?.start(
+            task,
+            &deployment.site,
+            deployment.device.kind(),
+            now_s(reader),
+        )?;
         session.failure = None;
         session.recording += 1;
         let (desk, recording, observations) =

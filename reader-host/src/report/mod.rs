@@ -7,15 +7,20 @@ mod plan;
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 pub use self::evaluation::{Evaluation, evaluation};
 pub use self::plan::plan;
-use crate::files::write_atomically;
+use crate::files::{holds_other_than, write_atomically};
 
-/// Replaces the file at `path` with a report.
+/// Writes a report to `path`, where it replaces nothing but a page.
 pub fn write(path: &Path, report: Markup) -> Result<()> {
+    ensure!(
+        !holds_other_than(path, DOCTYPE.0.as_bytes())?,
+        "{} exists and is not a report; choose another name",
+        path.display()
+    );
     write_atomically(path, |file| Ok(file.write_all(report.0.as_bytes())?))
 }
 

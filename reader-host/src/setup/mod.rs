@@ -128,10 +128,11 @@ impl Drawing {
             return Ok(());
         }
         let changes = self.anchor_changes(&site.anchors);
-        // A survey that cannot be read must stop the change before anything is written.
+        // A survey that cannot follow must stop the change before anything is written.
         let survey = (changes != AnchorChanges::default() && site.existing(Site::SURVEY).is_some())
             .then(|| Store::open(&site.path(Site::SURVEY)))
             .transpose()?;
+        survey.iter().try_for_each(Store::check_editable)?;
         anchors::write(&site.path(Site::ANCHORS), &rows)?;
         survey.map_or(Ok(()), |mut survey| survey.follow(&changes))
     }

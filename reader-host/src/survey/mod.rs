@@ -10,6 +10,7 @@ mod tests;
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use plils_engine::{Kind, Layout, Observation, Point, Polygon};
@@ -20,6 +21,7 @@ pub use self::itinerary::{Itinerary, MAX_STOPS};
 use self::recording::Recording;
 pub use self::recording::{MAX_SAMPLES, Progress, SETTLING_OBSERVATIONS, Task};
 pub use self::store::{Entry, Store};
+use crate::files::Site;
 
 /// Gives the paper's room 12 points.
 pub const USUAL_SPACING_M: f64 = 1.5;
@@ -28,6 +30,11 @@ const SPACING_M: RangeInclusive<f64> = 0.25..=50.0;
 /// The samples that a point takes unless the user says otherwise. Ranges come ten times as fast.
 pub fn usual_samples(kind: Kind) -> usize {
     if kind == Kind::Ranges { 50 } else { 15 }
+}
+
+/// How long a tag may be silent before the survey gives up on it.
+pub fn patience(site: &Site) -> Duration {
+    Duration::from_secs(20) + 3 * Duration::from_millis(site.config.radio.h0_ms.into())
 }
 
 /// Reads a distance between survey points.
@@ -122,13 +129,21 @@ impl Surveyor {
     }
 
     /// Starts recording from hardware that gives readings of `kind`.
-    pub fn start(&mut self, task: Task, kind: Kind, now_s: f64) -> Result<()> {
+    pub fn start(&mut self, task: Task, site: &Site, kind: Kind, now_s: f64) -> Result<()> {
         ensure!(self.recording.is_none(), "a recording is already under way");
-        task.check()?;
+        task.check(site.config.outline.as_ref())?;
         self.store.refresh()?;
         self.store.check_kind(kind)?;
-        self.recording = Some(Recording::start(task, now_s));
+        self.recording = Some(Recording::start(task, patience(site).as_secs_f64(), now_s));
         Ok(())
+    }
+
+    /// Lets time pass. If the tag has been silent for too long, that is an error and ends the
+    /// recording.
+    pub fn wait(&mut self, now_s: f64) -> Result<()> {
+        (self.recording.iter())
+            .try_for_each(|recording| recording.check_silence(now_s))
+            .inspect_err(|_| self.cancel())
     }
 
     /// Takes any tag's observation, and tells whether that completed and saved a point. An error

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use plils_engine::{Kind, Layout, Observation, Point, Sample, Tag};
+use plils_engine::{Kind, Layout, Observation, Point, Polygon, Sample, Tag};
 use serde::{Deserialize, Serialize};
 
 /// A point passes over this many observations, which may have been counted on the way there.
@@ -12,6 +12,8 @@ pub const SETTLING_OBSERVATIONS: usize = 2;
 /// The most samples of a point or line.
 pub const MAX_SAMPLES: usize = 10_000;
 const LEAST_LINE_SAMPLES: usize = 3;
+/// An outline is drawn by hand, so a place may lie this far beyond it.
+const OUTLINE_SLACK_M: f64 = 1.0;
 
 /// What to record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,13 +32,20 @@ pub struct Task {
 }
 
 impl Task {
-    pub(super) fn check(&self) -> Result<()> {
+    pub(super) fn check(&self, outline: Option<&Polygon>) -> Result<()> {
         let ends = [Some(self.at), self.to].into_iter().flatten();
-        let mut lengths_m = ends.flat_map(|at| [at.x_m, at.y_m]).chain(self.z_m);
+        let mut lengths_m = ends.clone().flat_map(|at| [at.x_m, at.y_m]).chain(self.z_m);
         ensure!(
-            lengths_m.all(|m| m.abs() <= plils_engine::Polygon::MAX_COORDINATE_M),
+            lengths_m.all(|m| m.abs() <= Polygon::MAX_COORDINATE_M),
             "a position must be a number of metres"
         );
+        for end in ends {
+            let outside_m = outline.map_or(0.0, |outline| -outline.depth_m(end));
+            ensure!(
+                outside_m <= OUTLINE_SLACK_M,
+                "{end} is {outside_m:.1} m outside the site's outline; correct one or the other"
+            );
+        }
         ensure!(self.to != Some(self.at), "a line needs two different ends");
         ensure!(
             (1..=MAX_SAMPLES).contains(&self.samples),
@@ -61,6 +70,8 @@ pub struct Progress {
 pub(super) struct Recording {
     pub progress: Progress,
     started_s: f64,
+    heard_s: f64,
+    patience_s: f64,
     passed_over: usize,
     layout: Arc<Layout>,
     /// Each with the time at which it arrived.
@@ -68,7 +79,7 @@ pub(super) struct Recording {
 }
 
 impl Recording {
-    pub fn start(task: Task, now_s: f64) -> Self {
+    pub fn start(task: Task, patience_s: f64, now_s: f64) -> Self {
         Self {
             progress: Progress {
                 task,
@@ -76,6 +87,8 @@ impl Recording {
                 heard: BTreeMap::new(),
             },
             started_s: now_s,
+            heard_s: now_s,
+            patience_s,
             passed_over: 0,
             layout: Arc::default(),
             taken: Vec::new(),
@@ -90,6 +103,16 @@ impl Recording {
         !self.is_line() && self.taken.len() >= self.progress.task.samples
     }
 
+    /// After a long silence the tag may be anywhere, so what it sends then must not count.
+    pub fn check_silence(&self, now_s: f64) -> Result<()> {
+        ensure!(
+            now_s - self.heard_s < self.patience_s,
+            "nothing arrives from tag {}; is it on, and near a receiver?",
+            self.progress.task.tag
+        );
+        Ok(())
+    }
+
     pub fn hear(
         &mut self,
         layout: &Arc<Layout>,
@@ -99,6 +122,8 @@ impl Recording {
         if observation.tag != self.progress.task.tag {
             return Ok(());
         }
+        self.check_silence(now_s)?;
+        self.heard_s = now_s;
         if !self.is_line() && self.passed_over < SETTLING_OBSERVATIONS {
             self.passed_over += 1;
             return Ok(());

@@ -16,7 +16,7 @@ use serde::Serialize;
 
 use super::AnchorChanges;
 use crate::files::observations::{ObservationWriter, read_samples_and_anchors};
-use crate::files::write_atomically;
+use crate::files::{keep_original, write_atomically};
 
 const POINT_PREFIX: &str = "point-";
 const LINE_PREFIX: &str = "line-";
@@ -108,6 +108,16 @@ impl Store {
         Ok(())
     }
 
+    /// Fails if the file is of a kind that is read and never written.
+    pub fn check_editable(&self) -> Result<()> {
+        ensure!(
+            self.kind != Some(Kind::Mrpl),
+            "{} is a table of MRPL codes, which Plils does not edit; change it in a spreadsheet",
+            self.path.display()
+        );
+        Ok(())
+    }
+
     /// Saves one point's samples, in place of any that were taken there before.
     pub fn add_point(&mut self, layout: &Layout, samples: Vec<Sample>) -> Result<()> {
         self.add(layout, POINT_PREFIX, samples)
@@ -121,6 +131,7 @@ impl Store {
     /// Moves the entries with these ids to the file of removed rows.
     pub fn remove(&mut self, ids: &[String]) -> Result<()> {
         let _lock = self.lock()?;
+        self.check_editable()?;
         let ids: HashSet<_> = ids.iter().collect();
         let is_removed = |sample: &Sample| ids.contains(&entry_id(sample));
         self.kind
@@ -135,7 +146,7 @@ impl Store {
         };
         let (mut layout, mut samples) = self.read()?;
         if changes.apply(&mut layout, &mut samples) {
-            fs::copy(&self.path, self.unused_sibling("original"))?;
+            keep_original(&self.path)?;
             self.replace(&layout, kind, &samples)?;
         }
         Ok(())
@@ -144,8 +155,13 @@ impl Store {
     fn add(&mut self, layout: &Layout, prefix: &str, mut samples: Vec<Sample>) -> Result<()> {
         let _lock = self.lock()?;
         let tag: Tag = format!("{prefix}{}", self.serial + 1).into();
-        for sample in &mut samples {
-            sample.observation.tag = tag.clone();
+        // Counted from the entry's start: a spreadsheet would round seconds since 1970.
+        let start_s = samples.first().and_then(|first| first.observation.time_s);
+        let since_start_s =
+            |(time_s, start_s): (f64, f64)| ((time_s - start_s) * 1e6).round() / 1e6;
+        for Sample { observation, .. } in &mut samples {
+            observation.tag = tag.clone();
+            observation.time_s = observation.time_s.zip(start_s).map(since_start_s);
         }
         let first = samples.first().context("there are no samples to save")?;
         let (id, kind) = (entry_id(first), first.observation.readings.kind());
@@ -231,7 +247,7 @@ impl Store {
     fn rewrite(&mut self, kind: Kind, is_removed: impl Fn(&Sample) -> bool) -> Result<()> {
         let (layout, samples) = self.read()?;
         if !self.is_appendable(kind)? {
-            fs::copy(&self.path, self.unused_sibling("original"))?;
+            keep_original(&self.path)?;
         }
         let (removed, kept): (Vec<_>, Vec<_>) = samples.into_iter().partition(is_removed);
         if !removed.is_empty() {
@@ -256,17 +272,6 @@ impl Store {
         (self.entries, self.kind, self.stamp) = (Vec::new(), None, stamp(&self.path));
         self.index(samples);
         Ok(())
-    }
-
-    fn unused_sibling(&self, word: &str) -> PathBuf {
-        let mut path = self.path.with_extension(format!("{word}.csv"));
-        for number in 2.. {
-            if !path.exists() {
-                break;
-            }
-            path = self.path.with_extension(format!("{word}-{number}.csv"));
-        }
-        path
     }
 }
 

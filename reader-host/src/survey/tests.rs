@@ -36,6 +36,10 @@ impl Bench {
     }
 
     fn start(&mut self, x_m: f64, to: Option<Point>) {
+        self.start_in(&Site::default(), x_m, to).unwrap();
+    }
+
+    fn start_in(&mut self, site: &Site, x_m: f64, to: Option<Point>) -> Result<()> {
         let task = Task {
             tag: "7".into(),
             at: Point::new(x_m, 1.0),
@@ -43,7 +47,7 @@ impl Bench {
             z_m: None,
             samples: 3,
         };
-        self.surveyor.start(task, Kind::Counts, self.now_s).unwrap();
+        self.surveyor.start(task, site, Kind::Counts, self.now_s)
     }
 
     /// A second later, `tag` has heard `count` packets.
@@ -91,6 +95,49 @@ fn a_point_keeps_only_its_own_tag_once_settled() {
     assert_eq!(bench.surveyor.progress().unwrap().heard["=b"], 2);
     assert!(bench.hear("7", 5).unwrap());
     assert_eq!(bench.saved("survey.csv"), [(1.0, 3), (1.0, 4), (1.0, 5)]);
+}
+
+#[test]
+fn a_tag_that_comes_back_after_a_long_silence_is_not_recorded() {
+    let mut bench = Bench::with_file("");
+    bench.start(1.0, None);
+    bench.surveyor.wait(22.0).unwrap();
+    let error = bench.surveyor.wait(24.0).unwrap_err();
+    assert!(error.to_string().contains("nothing arrives from tag 7"));
+    assert!(bench.surveyor.progress().is_none());
+
+    bench.start(1.0, None);
+    bench.now_s += 60.0;
+    assert!(bench.hear("7", 9).is_err() && bench.surveyor.progress().is_none());
+}
+
+#[test]
+fn a_place_far_outside_the_outline_is_refused() {
+    let mut site = Site::default();
+    let floor = Bounds::around([Point::default(), Point::new(8.0, 2.0)]).unwrap();
+    site.config.outline = crate::floor::rectangle(floor);
+    let mut bench = Bench::with_file("");
+    let error = bench.start_in(&site, 25.0, None).unwrap_err();
+    assert!(error.to_string().contains("17.0 m outside"), "{error}");
+    bench.start_in(&site, 8.5, None).unwrap();
+}
+
+#[test]
+fn times_are_short_enough_for_a_spreadsheet() {
+    let mut bench = Bench::with_file("");
+    bench.now_s = 1_798_000_000.123;
+    bench.record(1.0, 9);
+    let text = fs::read_to_string(bench.surveyor.path()).unwrap();
+    let times: Vec<_> = text.lines().flat_map(|row| row.split(',').next()).collect();
+    assert_eq!(times, ["time_s", "0", "1", "2"]);
+}
+
+#[test]
+fn a_table_of_mrpl_codes_is_left_alone() {
+    let mut bench = Bench::with_file("x_m,y_m,a,b\n1,1,8,10\n");
+    let error = bench.surveyor.remove(&["1.000,1.000".into()]).unwrap_err();
+    assert!(error.to_string().contains("does not edit"), "{error}");
+    assert!(!bench.folder.path().join("survey.removed.csv").exists());
 }
 
 #[test]
@@ -191,6 +238,9 @@ fn what_cannot_be_used_is_refused_with_its_cause() {
         z_m: None,
         samples: 3,
     };
-    let error = bench.surveyor.start(task, Kind::Counts, 0.0).unwrap_err();
+    let error = bench
+        .surveyor
+        .start(task, &Site::default(), Kind::Counts, 0.0)
+        .unwrap_err();
     assert!(error.to_string().contains("holds ranges"), "{error}");
 }

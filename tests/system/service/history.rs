@@ -202,6 +202,10 @@ fn history_answers_and_erases_while_the_reader_runs() {
             .skip(1)
             .all(|row| row.contains("Z,9,"))
     );
+
+    // A tag that still reports starts a new history, in the zone where it is.
+    history("erase 9");
+    reader.shows("history/last?tag=9", "/tags/0/zones/0", "east");
 }
 
 #[test]

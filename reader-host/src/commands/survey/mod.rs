@@ -68,7 +68,7 @@ pub fn run(args: Args) -> Result<()> {
                 .find(|tag| tag.name.to_lowercase() == given.to_lowercase());
             named.map_or(given.into(), |tag| tag.id.clone())
         }
-        None => only_tag(&source, patience(&site), window(&site))?,
+        None => only_tag(&source, survey::patience(&site), window(&site))?,
     };
     let session = Session {
         samples: args
@@ -76,7 +76,6 @@ pub fn run(args: Args) -> Result<()> {
             .map_or(survey::usual_samples(source.device.kind()), usize::from),
         spacing_m: args.spacing,
         z_m: args.height,
-        patience: patience(&site),
         site,
         floor,
         surveyor,
@@ -88,11 +87,6 @@ pub fn run(args: Args) -> Result<()> {
 
 fn window(site: &Site) -> Duration {
     Duration::from_millis(site.config.radio.h0_ms.into())
-}
-
-/// How long a tag may be silent before the survey gives up on it.
-fn patience(site: &Site) -> Duration {
-    Duration::from_secs(20) + 3 * window(site)
 }
 
 fn only_tag(source: &Source, patience: Duration, window: Duration) -> Result<Tag> {

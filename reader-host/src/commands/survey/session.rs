@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, IsTerminal, Write};
 use std::sync::mpsc::{Receiver, TryRecvError, sync_channel};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use plils_engine::{Bounds, Point, Polygon, Tag};
@@ -27,7 +27,6 @@ pub struct Session {
     pub samples: usize,
     pub spacing_m: f64,
     pub z_m: Option<f64>,
-    pub patience: Duration,
 }
 
 impl Session {
@@ -149,13 +148,13 @@ impl Session {
             samples: self.samples,
         };
         self.source.skip_to_now();
-        self.surveyor.start(task, self.source.device.kind(), 0.0)?;
+        self.surveyor
+            .start(task, &self.site, self.source.device.kind(), 0.0)?;
         if let Some(to) = to {
             eprintln!("Walk steadily to {to}, and press Enter as you arrive");
         }
         let bar = progress::bar("waiting for the tag", self.samples);
-        let (started, mut heard_at, mut anchors) =
-            (Instant::now(), Instant::now(), BTreeSet::new());
+        let (started, mut anchors) = (Instant::now(), BTreeSet::new());
         while let Some(progress) = self.surveyor.progress() {
             bar.set_position(progress.taken as u64);
             bar.set_message(format!(
@@ -168,7 +167,6 @@ impl Session {
                 .next()?
                 .filter(|it| it.observation.tag == self.tag)
             {
-                heard_at = Instant::now();
                 anchors.extend(observed.observation.readings.anchors_heard());
                 self.surveyor.hear(
                     &observed.layout,
@@ -176,11 +174,7 @@ impl Session {
                     started.elapsed().as_secs_f64(),
                 )?;
             }
-            ensure!(
-                heard_at.elapsed() < self.patience,
-                "nothing arrives from tag {}; is it on, and near a receiver?",
-                self.tag
-            );
+            self.surveyor.wait(started.elapsed().as_secs_f64())?;
             match to.map(|_| typed.try_recv()) {
                 Some(Ok(_)) => self.surveyor.finish(started.elapsed().as_secs_f64())?,
                 Some(Err(TryRecvError::Disconnected)) => bail!("the input ended during a walk"),

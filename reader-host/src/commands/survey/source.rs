@@ -1,5 +1,6 @@
 //! Observations for a survey: from the ports, or from the reader that holds them.
 
+use std::fs;
 use std::io::{BufRead, BufReader};
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -8,7 +9,9 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use ureq::http::Method;
 
+use crate::commands::running_reader;
 use crate::daemon::{self, InputArgs, Observed};
 use crate::devices::Device;
 use crate::files::Site;
@@ -18,7 +21,6 @@ use crate::page::observations::{Message, PATH};
 /// Further observations are dropped, as they are while nobody records.
 const QUEUED: usize = 4096;
 const WAIT: Duration = Duration::from_millis(50);
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Source {
     pub device: Device,
@@ -62,19 +64,16 @@ impl Source {
 
     /// `None` if the reader does not have all of `ports`.
     fn through_reader(site: &Site, address: SocketAddr, ports: &[String]) -> Result<Option<Self>> {
-        let request = ureq::get(format!("http://{address}{PATH}"))
-            .config()
-            .proxy(None);
-        let mut request = request.timeout_connect(Some(ANSWER_TIMEOUT)).build();
-        if let Some(token) = daemon::http::token(&site.config.http) {
-            request = request.header("Authorization", format!("Bearer {}", token.reveal()));
-        }
-        let lines = BufReader::new(request.call()?.into_body().into_reader()).lines();
+        let answer = running_reader::ask(site, address, Method::GET, PATH)?;
+        let lines = BufReader::new(answer.into_reader()).lines();
         let mut messages = lines.map_while(|line| serde_json::from_str(&line.ok()?).ok());
         let Some(Message::Inputs { names, device }) = messages.next() else {
             bail!("it is another release of Plils");
         };
-        if !ports.iter().all(|port| names.contains(port)) {
+        // One port has many names, such as its links in /dev/serial.
+        let real = |name: &String| fs::canonicalize(name).unwrap_or_else(|_| name.into());
+        let held: Vec<_> = names.iter().map(real).collect();
+        if !ports.iter().all(|port| held.contains(&real(port))) {
             return Ok(None);
         }
         let (sender, observed) = sync_channel(QUEUED);
