@@ -17,6 +17,18 @@ fn site_folder(site: &str) -> PathBuf {
 
 /// Trains on the site's survey, and gives the figures of its test file, alone and filtered.
 fn evaluate(site: &str, method: &str) -> [Value; 2] {
+    let copy = trained_copy(site, method);
+    ["--no-filter", ""].map(|flag| figures(&copy, &format!("test.csv {flag}")))
+}
+
+fn figures(copy: &TempDir, arguments: &str) -> Value {
+    let command = format!("evaluate --model model.plils --json {arguments}");
+    let json = succeeds(copy.path(), &command);
+    print!("{arguments} {json}");
+    serde_json::from_str(&json).unwrap()
+}
+
+fn trained_copy(site: &str, method: &str) -> TempDir {
     let copy = TempDir::new().unwrap();
     for name in ["anchors.csv", "survey.csv", "test.csv"] {
         let source = site_folder(site).join(name);
@@ -24,14 +36,8 @@ fn evaluate(site: &str, method: &str) -> [Value; 2] {
             .unwrap_or_else(|error| panic!("{source:?}: {error}"));
     }
     succeeds(copy.path(), &format!("train . --method {method}"));
-    ["--no-filter", ""].map(|flag| {
-        let json = succeeds(
-            copy.path(),
-            &format!("evaluate --model model.plils test.csv --json {flag}"),
-        );
-        print!("{site} {flag} {json}");
-        serde_json::from_str(&json).unwrap()
-    })
+    println!("{site}, {method}");
+    copy
 }
 
 #[track_caller]
@@ -63,5 +69,22 @@ fn the_default_method() {
         for (figures, most_mean_m) in evaluate(site, "bayes").iter().zip(most_means_m) {
             assert_holds(figures, most_mean_m);
         }
+    }
+}
+
+#[test]
+#[ignore = "needs the recordings in PLILS_DATA"]
+fn a_dead_anchor_does_not_push_tags_across_the_flat() {
+    let copy = trained_copy("flat-ble", "bayes");
+    let whole = fs::read_to_string(copy.path().join("test.csv")).unwrap();
+    for number in 1..=6 {
+        let dead = format!(",a{number},");
+        let rows: String = (whole.split_inclusive('\n'))
+            .filter(|row| !row.contains(&dead))
+            .collect();
+        fs::write(copy.path().join("dead.csv"), rows).unwrap();
+        let figures = figures(&copy, "dead.csv");
+        assert!(figures["mean_m"].as_f64().unwrap() <= 1.5, "{figures}");
+        assert!(figures["coverage"].as_f64().unwrap() >= 0.8, "{figures}");
     }
 }

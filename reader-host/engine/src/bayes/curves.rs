@@ -1,5 +1,7 @@
 //! One window's evidence about each link: a log-likelihood for every margin that the map may hold.
 
+use std::mem;
+
 use wide::f32x8;
 
 use super::noise::{ByStep, Likelihood, STEP_DB, STEPS, highest};
@@ -143,6 +145,14 @@ impl Curves {
     /// Stops counting a silent anchor's silence as evidence.
     pub fn ignore(&mut self, anchor: AnchorId) {
         self.roles[anchor.index()] = Role::Ignored;
+    }
+
+    /// What `judge` makes of the window with one anchor left out.
+    pub fn without<T>(&mut self, anchor: AnchorId, judge: impl FnOnce(&Self) -> T) -> T {
+        let role = mem::replace(&mut self.roles[anchor.index()], Role::Ignored);
+        let judgement = judge(self);
+        self.roles[anchor.index()] = role;
+        judgement
     }
 
     /// The anchors whose silence no longer counts.

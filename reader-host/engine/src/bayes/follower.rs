@@ -3,21 +3,17 @@
 use std::sync::Arc;
 
 use super::Fitted;
-use super::curves::{Curves, Said, Shift};
+use super::curves::{Curves, Shift};
 use super::gain::Gain;
 use super::motion::{FORGOTTEN_S, Motion};
 use super::noise::Likelihood;
 use super::outcomes::Hearing;
 use super::search::search;
+use super::silences::{Finding, Silences};
 use super::stay::Stay;
 use crate::locator::Tracker;
 use crate::tracks::Tracks;
 use crate::{AnchorId, Filtering, Fix, NoFix, Observation, Point, Readings};
-
-/// A silence counts against an anchor if it is at least this surprising, in nats.
-const LEAST_SURPRISE: f32 = 3.5;
-/// An anchor is given up after this many such silences with no tag hearing it in between.
-const SILENCES_UNTIL_DEAD: u8 = 5;
 
 /// A moving tag's window is smeared along its path, by this share of the step since the last one.
 const SMEAR_PER_STEP: f64 = 0.08;
@@ -37,7 +33,7 @@ pub(crate) struct Follower {
     /// Two sets, so that the anchors given up do not touch windows that are judged alone.
     followed: Curves,
     alone: Curves,
-    silences: Vec<u8>,
+    silences: Silences,
 }
 
 impl Follower {
@@ -50,7 +46,7 @@ impl Follower {
             tracks: Tracks::new(filtering),
             followed: Curves::new(anchors),
             alone: Curves::new(anchors),
-            silences: vec![0; anchors],
+            silences: Silences::new(anchors),
         }
     }
 
@@ -127,28 +123,14 @@ impl Follower {
             ),
         };
         self.tracks.store(observation, track);
-        self.watch_anchors(hearing, fix.position, Shift::nearest(gain_db));
+        let found = Finding {
+            position: fix.position,
+            shift: Shift::nearest(gain_db),
+            gain,
+            misfit: evidence.misfit,
+        };
+        self.silences.judge(map, &mut self.followed, hearing, found);
         fix
-    }
-
-    fn watch_anchors(&mut self, hearing: &Hearing, position: Point, shift: Shift) {
-        for (anchor, _) in &hearing.heard {
-            self.silences[anchor.index()] = 0;
-        }
-        for (anchor, step) in self.fitted.map.steps_at(position) {
-            if let Some(Said {
-                curve,
-                heard: false,
-                ..
-            }) = self.followed.of(anchor)
-                && curve.at(step, shift) < -LEAST_SURPRISE
-            {
-                self.silences[anchor.index()] += 1;
-                if self.silences[anchor.index()] == SILENCES_UNTIL_DEAD {
-                    self.followed.ignore(anchor);
-                }
-            }
-        }
     }
 }
 

@@ -22,6 +22,7 @@ mod path_loss;
 mod places;
 mod posterior;
 mod search;
+mod silences;
 mod stay;
 
 use serde::{Deserialize, Serialize};

@@ -1,0 +1,96 @@
+//! Tells an anchor that is dead from one that is far away.
+//!
+//! The fix is no fair judge of a silence: a dead anchor pushes it to where that anchor would not
+//! be heard. So a suspect is also tried by searching the window again without it.
+
+use super::curves::{Curves, Said, Shift};
+use super::gain::Gain;
+use super::map::RadioMap;
+use super::outcomes::Hearing;
+use super::search::search;
+use crate::{AnchorId, Point};
+
+/// A silence counts against an anchor if it is at least this surprising, in nats.
+const LEAST_SURPRISE: f32 = 3.5;
+/// So does one without which the window fits this much better, in nats.
+const LEAST_RELIEF: f64 = 2.5;
+/// An anchor is given up after this many such silences with no tag hearing it in between.
+const STRIKES_UNTIL_DEAD: u8 = 5;
+/// A trial costs a search, so an anchor is tried only after this many windows have missed it.
+const MISSES_UNTIL_TRIAL: u8 = 4;
+
+/// What is held against an anchor since a tag last heard it.
+#[derive(Clone, Copy, Default)]
+struct Record {
+    /// Windows near it that missed it, since a trial last cleared it.
+    misses: u8,
+    strikes: u8,
+}
+
+/// How a window was located.
+pub struct Finding {
+    pub position: Point,
+    pub shift: Shift,
+    /// What was known of the tag's gain beforehand.
+    pub gain: Gain,
+    pub misfit: f64,
+}
+
+pub struct Silences {
+    records: Vec<Record>,
+}
+
+impl Silences {
+    pub fn new(anchors: usize) -> Self {
+        Self {
+            records: vec![Record::default(); anchors],
+        }
+    }
+
+    /// Weighs the silences of the window in `curves`, and has it ignore the anchors found dead.
+    pub fn judge(
+        &mut self,
+        map: &RadioMap,
+        curves: &mut Curves,
+        hearing: &Hearing,
+        found: Finding,
+    ) {
+        for (anchor, _) in &hearing.heard {
+            self.records[anchor.index()] = Record::default();
+        }
+        let mut suspect = None;
+        for (anchor, step) in map.steps_at(found.position) {
+            let Some(Said {
+                curve,
+                heard: false,
+                ..
+            }) = curves.of(anchor)
+            else {
+                continue;
+            };
+            if curve.at(step, found.shift) < -LEAST_SURPRISE {
+                self.strike(anchor, curves);
+            } else {
+                let misses = &mut self.records[anchor.index()].misses;
+                *misses = misses.saturating_add(1);
+                suspect = suspect.max(Some((*misses, anchor)));
+            }
+        }
+        if let Some((MISSES_UNTIL_TRIAL.., anchor)) = suspect {
+            let misfit_without = curves.without(anchor, |it| search(map, it, found.gain).misfit);
+            if found.misfit - misfit_without > LEAST_RELIEF {
+                self.strike(anchor, curves);
+            } else {
+                self.records[anchor.index()].misses = 0;
+            }
+        }
+    }
+
+    fn strike(&mut self, anchor: AnchorId, curves: &mut Curves) {
+        let strikes = &mut self.records[anchor.index()].strikes;
+        *strikes += 1;
+        if *strikes == STRIKES_UNTIL_DEAD {
+            curves.ignore(anchor);
+        }
+    }
+}
