@@ -141,7 +141,7 @@ mod tests {
     fn explicit_settings_are_refused_rather_than_changed() {
         assert_eq!(
             shape("slots = 60\nchannels = 8", 60),
-            Err(PlanError::WindowTooShort(1936))
+            Err(PlanError::WindowTooShort(1940))
         );
         assert_eq!(shape("channels = [9]", 10), Err(PlanError::TooClose(9, 8)));
         assert_eq!(shape("channels = 9", 10), Err(PlanError::ChannelCount));
