@@ -223,6 +223,21 @@ fn a_short_survey_or_none_will_do() {
 }
 
 #[test]
+fn anchors_along_one_wall_and_no_survey_give_a_radius_that_spans_the_room() {
+    let rooms = rooms("paper-room", 4, |scenario| scenario.anchors.truncate(4));
+    let case = |room: &Room| {
+        let mut layout = simulated::layout(room);
+        layout.outline = None;
+        let training = Training::new(&layout, &[]);
+        let trained = plils_engine::train(Method::Bayes, &Variant::default(), training);
+        (trained.unwrap().model, resting(room))
+    };
+    let (mean_m, coverage) = figures(&rooms.iter().map(case).collect::<Vec<_>>(), Filtering::On);
+    println!("{mean_m:.2} m, coverage {coverage:.2}");
+    assert!(coverage >= 0.8, "{coverage}");
+}
+
+#[test]
 fn the_forecast_is_near_the_error_and_names_a_thin_area() {
     let room = &rooms("paper-room", 1, |_| {})[0];
     let trained = train(room, &samples(room.survey()));

@@ -19,6 +19,9 @@ const MOST_CELLS: f64 = 2e6;
 const COARSEST_CELL_M: f64 = 2.0;
 /// With no outline, the floor reaches this far beyond the survey.
 const SURVEY_BORDER_M: f64 = 0.25;
+const LEAST_BREADTH_M: f64 = 1.0;
+/// With no survey either, it reaches this many anchor spacings from a single row of anchors.
+const ROW_REACH_SPACINGS: f64 = 2.0;
 /// What the survey passed close by and left out is furniture or a wall, where tags hardly ever are.
 const SKIRTED_ODDS: f64 = 0.001;
 /// What it never came near may well be floor that nobody surveyed.
@@ -53,10 +56,6 @@ impl Grid {
             .or(Bounds::around(corners.chain(anchors.iter().copied())));
         let mut bounds =
             bounds.ok_or_else(|| TrainError::Unsuitable("the site has no anchors".into()))?;
-        if outline.is_none() && bounds.size().x_m.min(bounds.size().y_m) < 1.0 {
-            // Anchors along one corridor, or a single one.
-            bounds = bounds.widened(1.0);
-        }
 
         let index = PointIndex::new(anchors.iter().copied());
         let gap_m = |&anchor: &Point| Some(index.nearest(anchor).nth(1)?.1);
@@ -64,6 +63,13 @@ impl Grid {
             &mut anchors.iter().filter_map(gap_m).collect::<Vec<_>>(),
             0.5,
         );
+        // Anchors along one line, or a single one, do not show how wide the floor is.
+        let unsurveyed_spacing_m = spacing_m.filter(|_| places.is_empty()).unwrap_or(0.0);
+        let is_thin = bounds.size().x_m.min(bounds.size().y_m)
+            < LEAST_BREADTH_M.max(unsurveyed_spacing_m / 2.0);
+        if outline.is_none() && is_thin {
+            bounds = bounds.widened(LEAST_BREADTH_M.max(ROW_REACH_SPACINGS * unsurveyed_spacing_m));
+        }
         let Point {
             x_m: width_m,
             y_m: height_m,

@@ -154,6 +154,9 @@ fn notes(survey: &Survey, model: &Robust, extent: Extent) -> Vec<String> {
         },
         format!("Tags are taken to be about {:.2} m high", model.height_m),
     ];
+    if places == 0 && survey.stations.iter().all(|station| station.z_m.is_none()) {
+        notes.push("Anchors are taken to be level with the tags; if not, give their `z_m`".into());
+    }
     let shifts_m = (0..).zip(model.calibration.shifts_m(&survey.stations));
     for (anchor, shift_m) in shifts_m.filter(|&(_, shift_m)| shift_m > MISPLACED_M) {
         notes.push(format!(
