@@ -190,12 +190,13 @@ impl Board {
             && self.vbus.is_low() == Ok(true);
         self.irq
             .set_interrupt_enabled(Trigger::LevelLow, sleep == Sleep::Light);
-        // SAFETY: every value is a valid time.
-        self.timer.alarm0().write(|w| unsafe { w.bits(wake.0) });
         self.timer.intr().write(|w| w.alarm_0().clear_bit_by_one());
         // A line that is still active makes its interrupt pending again at once.
         NVIC::unpend(Interrupt::TIMER_IRQ_0);
         NVIC::unpend(Interrupt::IO_IRQ_BANK0);
+        // Set after the clearing, which could otherwise wipe an alarm that is due at once.
+        // SAFETY: every value is a valid time.
+        self.timer.alarm0().write(|w| unsafe { w.bits(wake.0) });
         // The alarm fires only on an exact match, so one that is already past never would.
         if now().has_reached(wake) {
             return;
