@@ -66,7 +66,7 @@ impl Follower {
         }
     }
 
-    fn follow(&mut self, observation: &Observation, hearing: &Hearing) -> Fix {
+    fn follow(&mut self, observation: &Observation, time_s: f64, hearing: &Hearing) -> Fix {
         let Fitted {
             map,
             calibration,
@@ -124,6 +124,7 @@ impl Follower {
         };
         self.tracks.store(observation, track);
         let found = Finding {
+            time_s,
             position: fix.position,
             shift: Shift::nearest(gain_db),
             gain,
@@ -141,7 +142,7 @@ impl Tracker for Follower {
         };
         let hearing = Hearing::of(window);
         Ok(match (self.filtering, observation.time_s) {
-            (Filtering::On, Some(_)) => self.follow(observation, &hearing),
+            (Filtering::On, Some(time_s)) => self.follow(observation, time_s, &hearing),
             _ => self.judge_alone(&hearing),
         })
     }

@@ -18,17 +18,33 @@ const LEAST_RELIEF: f64 = 2.5;
 const STRIKES_UNTIL_DEAD: u8 = 5;
 /// A trial costs a search, so an anchor is tried only after this many windows have missed it.
 const MISSES_UNTIL_TRIAL: u8 = 4;
+/// Misses closer than this count as one, or a crowd of tags would keep every anchor on trial.
+const MISS_GAP_S: f64 = 0.5;
 
 /// What is held against an anchor since a tag last heard it.
 #[derive(Clone, Copy, Default)]
 struct Record {
     /// Windows near it that missed it, since a trial last cleared it.
     misses: u8,
+    /// When the last of them was counted.
+    missed_s: Option<f64>,
     strikes: u8,
+}
+
+impl Record {
+    fn miss(&mut self, time_s: f64) {
+        if self
+            .missed_s
+            .is_none_or(|last_s| (time_s - last_s).abs() >= MISS_GAP_S)
+        {
+            (self.misses, self.missed_s) = (self.misses.saturating_add(1), Some(time_s));
+        }
+    }
 }
 
 /// How a window was located.
 pub struct Finding {
+    pub time_s: f64,
     pub position: Point,
     pub shift: Shift,
     /// What was known of the tag's gain beforehand.
@@ -71,9 +87,9 @@ impl Silences {
             if curve.at(step, found.shift) < -LEAST_SURPRISE {
                 self.strike(anchor, curves);
             } else {
-                let misses = &mut self.records[anchor.index()].misses;
-                *misses = misses.saturating_add(1);
-                suspect = suspect.max(Some((*misses, anchor)));
+                let record = &mut self.records[anchor.index()];
+                record.miss(found.time_s);
+                suspect = suspect.max(Some((record.misses, anchor)));
             }
         }
         if let Some((MISSES_UNTIL_TRIAL.., anchor)) = suspect {
