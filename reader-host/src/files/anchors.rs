@@ -124,7 +124,7 @@ pub fn write(path: &Path, rows: &[AnchorRow]) -> Result<()> {
         "an anchor has no name"
     );
     // A title above the header, or a spreadsheet's spelling, is not written back.
-    if holds_other_than(path, b"anchor,x_m,y_m")? {
+    if holds_other_than(path, COLUMNS[..3].join(",").as_bytes())? {
         keep_original(path)?;
     }
     write_atomically(path, |file| Ok(file.write_all(text.as_bytes())?))

@@ -32,9 +32,14 @@ pub fn usual_samples(kind: Kind) -> usize {
     if kind == Kind::Ranges { 50 } else { 15 }
 }
 
+/// How often a tag reports.
+pub fn window(site: &Site) -> Duration {
+    Duration::from_millis(site.config.radio.h0_ms.into())
+}
+
 /// How long a tag may be silent before the survey gives up on it.
 pub fn patience(site: &Site) -> Duration {
-    Duration::from_secs(20) + 3 * Duration::from_millis(site.config.radio.h0_ms.into())
+    Duration::from_secs(20) + 3 * window(site)
 }
 
 /// Reads a distance between survey points.

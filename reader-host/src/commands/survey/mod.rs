@@ -6,7 +6,7 @@ mod source;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::value_parser;
@@ -68,7 +68,7 @@ pub fn run(args: Args) -> Result<()> {
                 .find(|tag| tag.name.to_lowercase() == given.to_lowercase());
             named.map_or(given.into(), |tag| tag.id.clone())
         }
-        None => only_tag(&source, survey::patience(&site), window(&site))?,
+        None => only_tag(&source, &site)?,
     };
     let session = Session {
         samples: args
@@ -85,17 +85,13 @@ pub fn run(args: Args) -> Result<()> {
     session.run()
 }
 
-fn window(site: &Site) -> Duration {
-    Duration::from_millis(site.config.radio.h0_ms.into())
-}
-
-fn only_tag(source: &Source, patience: Duration, window: Duration) -> Result<Tag> {
+fn only_tag(source: &Source, site: &Site) -> Result<Tag> {
     eprintln!("Listening for tags…");
-    let (mut tags, mut until) = (BTreeSet::new(), Instant::now() + patience);
+    let (mut tags, mut until) = (BTreeSet::new(), Instant::now() + survey::patience(site));
     while Instant::now() < until {
         if let Some(observed) = source.next()? {
             tags.insert(observed.observation.tag);
-            until = until.min(Instant::now() + 2 * window);
+            until = until.min(Instant::now() + 2 * survey::window(site));
         }
     }
     match Vec::from_iter(tags).as_slice() {
