@@ -36,6 +36,13 @@ fn a_site_with_no_input_yet_is_served_and_says_so() {
 }
 
 #[test]
+fn with_no_site_toml_to_add_an_input_to_run_asks_for_a_port() {
+    let site = rig::site("");
+    fs::remove_file(site.path().join("site.toml")).unwrap();
+    assert!(fails(site.path(), "run .").contains("give --port"));
+}
+
+#[test]
 fn a_model_that_does_not_match_is_named_and_not_used() {
     let site = rig::site("radio.channels = [40]");
     let mut rows = rig::anchor_rows();
