@@ -236,7 +236,7 @@ impl<W: Wiring> Radio<W> {
         self.transfer(&mut bytes)
     }
 
-    /// Raises CE, so that queued packets leave back to back.
+    /// Raises CE, so that queued packets leave one after another.
     pub(crate) fn enable(&mut self) -> Result<(), RadioFault> {
         self.ce.set_high().map_err(|_| RadioFault::NeverSends)?;
         self.delay.delay_us(CE_TO_CSN_US);
