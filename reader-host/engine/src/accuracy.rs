@@ -71,12 +71,7 @@ mod tests {
 
     #[test]
     fn figures_count_only_fixes() {
-        let fix = |x_m| {
-            Ok(Fix {
-                position: Point::new(x_m, 0.0),
-                radius_m: 2.5,
-            })
-        };
+        let fix = |x_m| Ok(Fix::new(Point::new(x_m, 0.0), 2.5));
         let outcomes = [
             fix(1.0),
             fix(6.0),

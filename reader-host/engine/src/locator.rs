@@ -14,6 +14,24 @@ pub struct Fix {
     pub position: Point,
     /// The distance within which the tag is, with probability [`COVERAGE`].
     pub radius_m: f64,
+    /// Whether the tag is beyond the site's outline.
+    pub outside: bool,
+}
+
+impl Fix {
+    /// A fix that is not known to be beyond an outline.
+    pub const fn new(position: Point, radius_m: f64) -> Self {
+        Self {
+            position,
+            radius_m,
+            outside: false,
+        }
+    }
+
+    /// The `status` of files and JSON.
+    pub fn status(self) -> &'static str {
+        if self.outside { "outside" } else { "ok" }
+    }
 }
 
 /// Why an observation gave no fix. It displays as the `status` of files and JSON.

@@ -122,10 +122,7 @@ impl History {
         let most = i64::try_from(most).unwrap_or(i64::MAX);
         let rows = tags.query_map(params![tag, most], |row| {
             let stored = stored_fix(row)?;
-            let fix = Fix {
-                position: Point::new(stored.x_m, stored.y_m),
-                radius_m: stored.radius_m,
-            };
+            let fix = Fix::new(Point::new(stored.x_m, stored.y_m), stored.radius_m);
             let zones = zones.query_map([&*stored.tag], |row| row.get::<_, Arc<str>>(0))?;
             Ok(LastKnown {
                 located: Located {

@@ -20,10 +20,7 @@ fn at(time_s: i64) -> Utc {
 }
 
 fn fix(tag: &str, time_s: i64) -> Record {
-    let fix = Fix {
-        position: Point::new(time_s as f64 / 10.0, -1.25),
-        radius_m: 0.7,
-    };
+    let fix = Fix::new(Point::new(time_s as f64 / 10.0, -1.25), 0.7);
     let time = at(time_s);
     Record::Fix {
         tag: tag.into(),

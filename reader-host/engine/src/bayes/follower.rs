@@ -60,10 +60,10 @@ impl Follower {
         self.alone.load(hearing, &self.likelihood);
         let evidence = search(map, &self.alone, Gain::unlearnt(*gain_spread_db));
         let estimate = evidence.estimate(&evidence.weights());
-        Fix {
-            position: estimate.position,
-            radius_m: calibration.radius_m(estimate.spread_m, evidence.misfit, hearing.heard.len()),
-        }
+        Fix::new(
+            estimate.position,
+            calibration.radius_m(estimate.spread_m, evidence.misfit, hearing.heard.len()),
+        )
     }
 
     fn follow(&mut self, observation: &Observation, time_s: f64, hearing: &Hearing) -> Fix {
@@ -114,14 +114,9 @@ impl Follower {
                 (Box::new(track), gain_db, alone.spread_m.powi(2))
             }
         };
-        let fix = Fix {
-            position: track.position,
-            radius_m: calibration.radius_m(
-                variance_m2.sqrt(),
-                evidence.misfit,
-                hearing.heard.len(),
-            ),
-        };
+        let radius_m =
+            calibration.radius_m(variance_m2.sqrt(), evidence.misfit, hearing.heard.len());
+        let fix = Fix::new(track.position, radius_m);
         self.tracks.store(observation, track);
         let found = Finding {
             time_s,

@@ -222,9 +222,6 @@ impl Tracker for Follower {
             }
             self.last_estimates.store(observation, position);
         }
-        Ok(Fix {
-            position,
-            radius_m: *radius_m,
-        })
+        Ok(Fix::new(position, *radius_m))
     }
 }

@@ -11,10 +11,7 @@ const TIMEOUTS: Timeouts = Timeouts {
 };
 
 fn fix(x_m: f64) -> Fix {
-    Fix {
-        position: Point::new(x_m, 0.0),
-        radius_m: 0.7,
-    }
+    Fix::new(Point::new(x_m, 0.0), 0.7)
 }
 
 struct Hall {

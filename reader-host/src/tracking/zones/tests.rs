@@ -59,10 +59,7 @@ impl Walker {
             let mut normal = || self.rng.sample::<f64, _>(StandardNormal);
             self.error = self.error * self.correlation + Point::new(normal(), normal()) * sigma_m;
             self.uptime += Duration::from_secs(1);
-            let fix = Fix {
-                position: Point::new(x_m, 0.0) + self.error,
-                radius_m: RADIUS_M,
-            };
+            let fix = Fix::new(Point::new(x_m, 0.0) + self.error, RADIUS_M);
             crossings.extend(self.occupancy.update(&self.zones, fix, self.uptime));
         }
         crossings

@@ -170,6 +170,6 @@ impl Tracker for Judge {
         let (gap_m, far_share) = (position.distance_m(reference.position), 1.64 / 2.45);
         let radius_m =
             gap_m.hypot((1.0 - far_share) * reference.radius_m) + far_share * reference.radius_m;
-        Ok(Fix { position, radius_m })
+        Ok(Fix::new(position, radius_m))
     }
 }

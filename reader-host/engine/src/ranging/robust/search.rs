@@ -84,10 +84,10 @@ impl Found {
     pub fn fix(&self, round: &Round) -> Fix {
         let position = self.best.position();
         let evidence = Evidence::of(round, &self.best.quadratic);
-        Fix {
+        Fix::new(
             position,
-            radius_m: evidence.radius_m(round, None) + self.reach_m(position),
-        }
+            evidence.radius_m(round, None) + self.reach_m(position),
+        )
     }
 }
 

@@ -104,10 +104,10 @@ impl Track {
             Some(Doubt::Ambiguous { reach_m }) => reach_m,
             Some(Doubt::Contradicted { by, .. }) => by.distance_m(position),
         };
-        Some(Fix {
+        Some(Fix::new(
             position,
-            radius_m: self.evidence.radius_m(round, Some(&covariance)) + reach_m,
-        })
+            self.evidence.radius_m(round, Some(&covariance)) + reach_m,
+        ))
     }
 
     /// Solves the round alone, and gives the quadratic to go on with, or `None` if the tag is lost.
