@@ -331,7 +331,9 @@ fn any_ranges_at_any_times_give_finite_numbers_or_a_reason() {
                 let mut locator = model.locator(Filtering::On);
                 for Sample { observation, .. } in &test {
                     match locator.locate(observation) {
-                        Ok(Fix::new(position, radius_m)) => {
+                        Ok(Fix {
+                            position, radius_m, ..
+                        }) => {
                             assert!((position.x_m + position.y_m + radius_m).is_finite());
                             assert!(radius_m > 0.0);
                         }
