@@ -64,10 +64,13 @@ fn history_keeps_every_fix_and_event() {
         ("", "history.fixes.csv"),
         ("--events", "history.events.csv"),
     ] {
-        assert_eq!(
-            succeeds(site.path(), &format!("history . export {flag}")),
-            fs::read_to_string(site.path().join(file)).unwrap()
-        );
+        let now = succeeds(site.path(), &format!("history . export {flag}"));
+        let then = fs::read_to_string(site.path().join(file)).unwrap();
+        assert_eq!(now.lines().count(), then.lines().count());
+        // Later releases may add columns at the end.
+        for (now, then) in now.lines().zip(then.lines()) {
+            assert!(format!("{now},").starts_with(&format!("{then},")), "{now}");
+        }
     }
 }
 

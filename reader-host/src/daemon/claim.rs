@@ -17,16 +17,18 @@ pub fn running_at(folder: &Path) -> Option<SocketAddr> {
     if !matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)) {
         return None;
     }
-    let mut address: SocketAddr = fs::read_to_string(folder.join(ADDRESS))
-        .ok()?
-        .parse()
-        .ok()?;
+    let mut address = last_address(folder)?;
     match address {
         _ if !address.ip().is_unspecified() => {}
         SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
         SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
     }
     Some(address)
+}
+
+/// Where the site in `folder` is served, or was last.
+pub(super) fn last_address(folder: &Path) -> Option<SocketAddr> {
+    fs::read_to_string(folder.join(ADDRESS)).ok()?.parse().ok()
 }
 
 pub(super) enum Claim {

@@ -84,7 +84,7 @@ impl Daemon {
             .build()?;
         let _in_runtime = runtime.enter();
         let stop_signal = StopSignal::listen()?;
-        let server = http::Server::bind(outputs.listen, &deployment.site.config.http)?;
+        let server = http::Server::bind(outputs.listen, &deployment.site)?;
         let address = server.address();
         let record = |path| Recorder::open(path, deployment.device.kind());
         let recorder = outputs.record.as_deref().map(record).transpose()?;

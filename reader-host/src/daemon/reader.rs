@@ -142,8 +142,16 @@ impl Reader {
     /// Reads the site's files again, now rather than within a second. If they are bad, the old
     /// site stays. It blocks while a model loads.
     pub fn reload(&self) -> Result<()> {
+        self.redeploy(Deployment::reload)
+    }
+
+    /// Takes up what `read` makes of the deployment in use, or reports why not.
+    pub(super) fn redeploy(
+        &self,
+        read: impl FnOnce(&Deployment) -> Result<Deployment>,
+    ) -> Result<()> {
         let _one_at_a_time = self.reloading.lock();
-        let fresh = self.deployment().reload().and_then(|fresh| {
+        let fresh = read(&self.deployment()).and_then(|fresh| {
             super::http::check_access(Some(self.address), &fresh.site.config.http)?;
             Ok(fresh)
         });

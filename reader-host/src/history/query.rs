@@ -60,6 +60,8 @@ pub struct StoredFix {
     pub y_m: f64,
     /// The fix's uncertainty.
     pub radius_m: f64,
+    /// `ok`, or `outside` if it is beyond the outline.
+    pub status: &'static str,
 }
 
 /// A tag's last fix, with the zones that it has not left.
@@ -83,6 +85,7 @@ impl From<LastKnown> for LastPlace {
                 x_m,
                 y_m,
                 radius_m: fix.radius_m,
+                status: fix.status(),
             },
             zones: known.zones,
         }
@@ -281,6 +284,7 @@ fn stored_fix(row: &Row) -> rusqlite::Result<StoredFix> {
         x_m: metres(2)?,
         y_m: metres(3)?,
         radius_m: metres(4)?,
+        status: "ok",
     })
 }
 

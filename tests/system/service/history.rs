@@ -175,7 +175,7 @@ fn history_answers_and_erases_while_the_reader_runs() {
     receiver.change(|script| script.tags.retain(|&tag, _| tag == 9));
     reader.shows("tags/7", "/presence", "stale");
     let history = |question: &str| succeeds(site.path(), &format!("history . {question}"));
-    assert!(history("last Visitor").ends_with(",'=west\n"));
+    assert!(history("last Visitor").contains(",'=west"));
     assert!(history("dwell --zone east --from 1h").contains("\n9,east,1,"));
     assert!(history("track 9 --step-s 1").lines().count() < history("track 9").lines().count());
     assert!(fails(site.path(), "history . erase Visiter").contains("no tag `Visiter`"));

@@ -93,7 +93,8 @@ pub(super) struct Server {
 impl Server {
     /// Binds the address of the command line, the site, or the usual one. Only the usual one gives
     /// way to a free port when it is taken.
-    pub fn bind(requested: Option<SocketAddr>, config: &Http) -> Result<Self> {
+    pub fn bind(requested: Option<SocketAddr>, site: &crate::files::Site) -> Result<Self> {
+        let config = &site.config.http;
         let requested = requested.or(config.listen);
         check_access(requested, config)?;
         let address = requested.unwrap_or((Ipv4Addr::LOCALHOST, USUAL_PORT).into());
