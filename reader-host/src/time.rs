@@ -1,5 +1,7 @@
 //! The reader's two clocks: UTC for what it tells others, and a monotonic one for what it waits on.
 
+mod remote;
+
 use std::fmt;
 use std::str::FromStr;
 use std::time::{Duration, Instant};
@@ -8,6 +10,8 @@ use jiff::civil::Date;
 use jiff::tz::Offset;
 use jiff::{Span, SpanRelativeTo, Timestamp, Unit};
 use serde::{Deserialize, Serialize, Serializer};
+
+pub use self::remote::RemoteClock;
 
 /// A time to the millisecond, written as in `2026-03-01T14:05:09.250Z`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -18,6 +22,11 @@ pub struct Utc {
 }
 
 impl Utc {
+    /// The start of 2020. A clock that shows an earlier time has not been set.
+    pub const EARLIEST_SET: Self = Self {
+        unix_ms: 1_577_836_800_000,
+    };
+
     /// The system clock's time, which can jump either way.
     pub fn now() -> Self {
         Timestamp::now().into()
@@ -29,6 +38,14 @@ impl Utc {
         let ms = i64::try_from(duration.as_millis()).unwrap_or(i64::MAX);
         Self {
             unix_ms: self.unix_ms.saturating_sub(ms),
+        }
+    }
+
+    /// The time `ms` later.
+    #[must_use]
+    pub fn plus_ms(self, ms: i64) -> Self {
+        Self {
+            unix_ms: self.unix_ms.saturating_add(ms),
         }
     }
 
@@ -104,6 +121,75 @@ pub struct Moment {
     pub utc: Utc,
 }
 
+/// The system clock was set, or the machine woke from sleep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ClockStep {
+    /// What the clock would have shown without it.
+    pub from: Utc,
+    /// What it showed.
+    pub to: Utc,
+}
+
+impl ClockStep {
+    /// A longer step forward may be time that really passed, while the machine slept.
+    const LONGEST_CORRECTION_MS: i64 = 15 * 60 * 1000;
+
+    /// By how much the dates from before it were wrong, if it is plain that they were.
+    pub fn correction_ms(self) -> Option<i64> {
+        let by_ms = self.to.unix_ms - self.from.unix_ms;
+        (by_ms < Self::LONGEST_CORRECTION_MS || self.from < Utc::EARLIEST_SET).then_some(by_ms)
+    }
+}
+
+/// Gives uptimes their dates, and notices when the system clock steps.
+#[derive(Clone, Copy, Debug)]
+pub struct Calendar {
+    /// The date of uptime zero.
+    epoch: Utc,
+    /// The latest that `epoch` has been.
+    latest_epoch: Utc,
+}
+
+impl Calendar {
+    /// The two clocks may drift apart by this much before that counts as a step.
+    const LEAST_STEP_MS: u64 = 250;
+
+    /// One that agrees with `now`.
+    pub fn new(now: Moment) -> Self {
+        let epoch = now.utc.minus(now.uptime);
+        Self {
+            epoch,
+            latest_epoch: epoch,
+        }
+    }
+
+    /// Agrees with `now` from here on, and gives the step that this takes.
+    pub fn follow(&mut self, now: Moment) -> Option<ClockStep> {
+        let from = self.epoch.plus_ms(now.uptime.as_millis() as i64);
+        (from.unix_ms.abs_diff(now.utc.unix_ms) >= Self::LEAST_STEP_MS).then(|| {
+            self.epoch = now.utc.minus(now.uptime);
+            self.latest_epoch = self.latest_epoch.max(self.epoch);
+            ClockStep { from, to: now.utc }
+        })
+    }
+
+    /// The moment at `uptime_s`, which may be before the start.
+    pub fn moment(&self, uptime_s: f64) -> Moment {
+        let uptime_ms = (uptime_s * 1000.0).round() as i64;
+        Moment {
+            uptime: Duration::from_millis(uptime_ms.max(0).unsigned_abs()),
+            utc: self.epoch.plus_ms(uptime_ms),
+        }
+    }
+
+    /// The same in Unix seconds, on a scale that follows no step back. A filter needs its times
+    /// to rise, and a recording must replay through the filter as it ran.
+    pub fn rising_s(&self, uptime_s: f64) -> f64 {
+        let uptime_ms = (uptime_s * 1000.0).round() as i64;
+        self.latest_epoch.plus_ms(uptime_ms).unix_s()
+    }
+}
+
 /// The source of [`Moment`]s.
 #[derive(Clone, Copy, Debug)]
 pub struct Clock {
@@ -120,9 +206,13 @@ impl Clock {
 
     /// The present.
     pub fn now(self) -> Moment {
-        Moment {
-            uptime: self.started.elapsed(),
-            utc: Utc::now(),
+        // A pause between the two readings would look like a step of the system clock.
+        const LONGEST_READING: Duration = Duration::from_millis(20);
+        loop {
+            let (uptime, utc) = (self.started.elapsed(), Utc::now());
+            if self.started.elapsed() < uptime + LONGEST_READING {
+                return Moment { uptime, utc };
+            }
         }
     }
 }
@@ -143,6 +233,26 @@ impl Moment {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn dates_follow_the_clock_both_ways_and_a_filters_times_only_forward() {
+        let mut calendar = Calendar::new(Moment::at(0.0));
+        let mut set_clock = |uptime_s: f64, shown_s: f64| {
+            let utc = Moment::at(shown_s).utc;
+            let step = calendar.follow(Moment {
+                utc,
+                ..Moment::at(uptime_s)
+            });
+            assert_eq!(calendar.moment(uptime_s).utc, utc);
+            (
+                step.map(|step| step.to.unix_ms - step.from.unix_ms),
+                calendar.rising_s(uptime_s) - Moment::at(0.0).utc.unix_s(),
+            )
+        };
+        assert_eq!(set_clock(10.0, 10.0), (None, 10.0));
+        assert_eq!(set_clock(11.0, 3611.0), (Some(3_600_000), 3611.0));
+        assert_eq!(set_clock(12.0, 12.0), (Some(-3_600_000), 3612.0));
+    }
 
     #[test]
     fn times_are_read_as_people_write_them() {

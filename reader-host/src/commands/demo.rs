@@ -15,6 +15,7 @@ use super::progress;
 use crate::bench::site_folder::SiteFolder;
 use crate::bench::{Bench, Nrf24Bench, Pacer};
 use crate::daemon::{Daemon, Deployment, FixReport, Outputs, Overrides, Reader, Update};
+use crate::devices::Delay;
 use crate::files::Site;
 use crate::inputs::{Line, Signal};
 use crate::simulated;
@@ -111,7 +112,7 @@ fn simulate(room: &Room, reader: &Reader, line: &Line, seconds: f64) -> Result<(
             for (tag, at) in bench.truths() {
                 reader.set_truth(tag.into(), simulated::point(at));
             }
-            line.report(Signal::Bytes(bytes));
+            line.report(Signal::Bytes(bytes, Delay::default()));
         }
     }
     Ok(())

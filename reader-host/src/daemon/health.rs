@@ -1,5 +1,7 @@
 //! How the reader and everything around it is doing.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use super::anchor_log::{AnchorHealth, AnchorState, UnknownNode};
@@ -7,6 +9,10 @@ use super::reports::rounded;
 use super::{Part, Reader, TagReport};
 use crate::inputs::{InputHealth, InputState};
 use crate::time::Utc;
+use crate::tracking::Presence;
+
+/// A problem names no more tags than this.
+const MOST_NAMES: usize = 12;
 
 /// Health in a word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -103,10 +109,9 @@ impl Reader {
 
         let live = self.live.lock();
         let anchors = live.anchors.health(now.uptime);
-        for input in &live.inputs {
-            let of_input = |text| problem(Part::Input, format!("input {}: {text}", input.name));
-            problems.extend(input.advice.iter().chain(&input.notices).map(of_input));
-        }
+        let of_inputs = input_troubles(&live.inputs).chain(live.network_troubles.iter().cloned());
+        problems.extend(of_inputs.map(|text| problem(Part::Input, text)));
+        problems.extend(never_heard(&tags).map(|text| problem(Part::Tag, text)));
         let silent = anchors
             .iter()
             .filter(|anchor| anchor.state == AnchorState::Silent);
@@ -146,4 +151,36 @@ impl Reader {
             tags,
         }
     }
+}
+
+/// Each input's advice, and each notice once, however many inputs give it.
+fn input_troubles(inputs: &[InputHealth]) -> impl Iterator<Item = String> {
+    let mut notices = BTreeMap::<&String, Vec<&str>>::new();
+    for input in inputs {
+        for notice in &input.notices {
+            notices.entry(notice).or_default().push(&input.name);
+        }
+    }
+    let advice = (inputs.iter()).filter_map(|it| Some((it.advice.as_ref()?, vec![&*it.name])));
+    (advice.chain(notices)).map(|(text, names)| format!("input {}: {text}", names.join(", ")))
+}
+
+/// Names the tags of site.toml that have had the time to be heard, and were not.
+fn never_heard(tags: &[TagReport]) -> Option<String> {
+    let is_missing = |tag: &&TagReport| tag.last_heard.is_none() && tag.presence == Presence::Away;
+    let label =
+        |tag: &TagReport| format!("`{}` (id {})", tag.name.as_deref().unwrap_or(""), tag.tag);
+    let mut missing = tags.iter().filter(is_missing);
+    let names: Vec<_> = missing.by_ref().take(MOST_NAMES).map(label).collect();
+    let more = match missing.count() {
+        0 => String::new(),
+        more => format!(" and {more} more"),
+    };
+    (!names.is_empty()).then(|| {
+        format!(
+            "nothing has ever been heard from {}{more}; switch each on near a receiver, or correct \
+             its id under [[tags]] in site.toml",
+            names.join(", ")
+        )
+    })
 }

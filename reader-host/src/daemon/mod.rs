@@ -24,9 +24,9 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use tokio::runtime::Runtime;
 use tracing::info;
 
@@ -37,12 +37,14 @@ pub use self::health::Health;
 use self::journal::Journal;
 use self::pipeline::Pipeline;
 pub use self::reader::{Observed, Part, Reader, Update};
-use self::recorder::Recorder;
+use self::recorder::{Recorder, Recording};
 pub use self::reports::{FixReport, Place, TagReport};
 use crate::inputs::Line;
 
 /// How long a stuck broker or standard output may delay the end.
 const FAREWELL: Duration = Duration::from_secs(2);
+/// How long a disk may. systemd kills a service that takes 90 s to stop.
+const LAST_WRITES: Duration = Duration::from_secs(20);
 
 /// The command-line options that `run` and `demo` share.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -69,7 +71,8 @@ pub struct Daemon {
     runtime: Runtime,
     stop_signal: StopSignal,
     pipeline: JoinHandle<()>,
-    journal: JoinHandle<()>,
+    /// The threads that write history and the recording.
+    writers: Vec<JoinHandle<()>>,
     farewells: Vec<tokio::task::JoinHandle<()>>,
     _claim: Claim,
 }
@@ -86,8 +89,8 @@ impl Daemon {
         let stop_signal = StopSignal::listen()?;
         let server = http::Server::bind(outputs.listen, &deployment.site)?;
         let address = server.address();
-        let record = |path| Recorder::open(path, deployment.device.kind());
-        let recorder = outputs.record.as_deref().map(record).transpose()?;
+        let record = |path| Recording::open(path, deployment.device.kind());
+        let recording = outputs.record.as_deref().map(record).transpose()?;
 
         let claim = Claim::take(&deployment.site.folder, address);
         let reader = Arc::new(Reader::new(deployment, address, claim.history_path()));
@@ -102,6 +105,7 @@ impl Daemon {
         if outputs.json {
             farewells.push(printer::start(reader.clone()));
         }
+        let (recorder, recording) = recording.map(|it| Recorder::start(it, &reader)).unzip();
         let mut pipeline = Pipeline::new(reader.clone(), recorder)?;
         let lines = pipeline.take_lines();
         tokio::spawn(server.serve(reader.clone()));
@@ -115,7 +119,10 @@ impl Daemon {
             lines,
             stop_signal,
             pipeline: spawn(&reader, move || pipeline.run()),
-            journal: spawn(&reader, move || journal.run()),
+            writers: [spawn(&reader, move || journal.run())]
+                .into_iter()
+                .chain(recording)
+                .collect(),
             farewells,
             reader,
             runtime,
@@ -134,15 +141,22 @@ impl Daemon {
         });
         let pipeline = self.pipeline.join();
         reader.journal.close();
-        let journal = self.journal.join();
+        let deadline = Instant::now() + LAST_WRITES;
+        while !self.writers.iter().all(JoinHandle::is_finished) && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(5));
+        }
         reader.publish(Update::End);
         self.runtime.block_on(async {
             let all = futures_util::future::join_all(self.farewells);
             _ = tokio::time::timeout(FAREWELL, all).await;
         });
         self.runtime.shutdown_background();
+        ensure!(
+            self.writers.iter().all(JoinHandle::is_finished),
+            "the disk does not answer, so the last of history or the recording is not written"
+        );
         pipeline
-            .and(journal)
+            .and(self.writers.into_iter().try_for_each(JoinHandle::join))
             .map_err(|_| anyhow!("the reader stopped on an internal error"))
     }
 }

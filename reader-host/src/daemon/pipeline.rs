@@ -7,13 +7,14 @@ use std::time::Duration;
 use anyhow::Result;
 use plils_engine::{Filtering, Locator};
 use tokio::sync::watch;
+use tracing::warn;
 
 use super::recorder::Recorder;
 use super::{Deployment, FixReport, Part, Reader, Update};
 use crate::history::Record;
-use crate::inputs::{Heard, Intake, Line};
-use crate::time::Moment;
-use crate::tracking::{Changes, Located, Presence};
+use crate::inputs::{Heard, InputHealth, Intake, Line};
+use crate::time::{ClockStep, Moment};
+use crate::tracking::{Changes, Located, Report, Working};
 
 const REVIEW_EVERY: Duration = Duration::from_millis(250);
 
@@ -65,20 +66,19 @@ impl Pipeline {
             let Some(intake) = &mut self.intake else {
                 return;
             };
-            let (batch, uptime) = (intake.poll(), intake.uptime());
+            let (batch, now) = (intake.poll(), intake.now());
+            if let Some(step) = batch.clock_step {
+                self.follow_clock(step);
+            }
             for name in batch.unknown_anchors {
-                let now = self.reader.clock.now();
                 self.reader.live.lock().anchors.hear_unknown(name, now.utc);
             }
             for heard in batch.heard {
-                self.locate(heard);
+                self.locate(heard, now);
             }
-            if uptime >= self.next_review {
-                self.next_review = uptime + REVIEW_EVERY;
-                self.review(Moment {
-                    uptime,
-                    ..self.reader.clock.now()
-                });
+            if now.uptime >= self.next_review {
+                self.next_review = now.uptime + REVIEW_EVERY;
+                self.review(now);
             }
         }
     }
@@ -120,92 +120,82 @@ impl Pipeline {
         Ok(())
     }
 
-    fn locate(&mut self, heard: Heard) {
+    fn follow_clock(&self, step: ClockStep) {
+        warn!("the system clock stepped from {} to {}", step.from, step.to);
+        if let Some(by_ms) = step.correction_ms() {
+            self.reader.live.lock().tags.redate(by_ms);
+        }
+    }
+
+    fn locate(&mut self, heard: Heard, now: Moment) {
         let Heard {
             mut observation,
-            arrived,
+            measured,
+            sent,
             input,
             battery_v,
             missed,
             period,
         } = heard;
         let (reader, deployment) = (&self.reader, &self.deployment);
-        reader.publish_observation(&deployment.layout, &observation);
+        reader.publish_observation(&deployment.layout, &observation, measured.utc);
         {
             let mut live = reader.live.lock();
             live.observations += 1;
-            live.anchors.hear(&observation.readings, arrived);
+            live.anchors.hear(&observation.readings, sent);
         }
-        let mut layout = &*deployment.layout;
-        if let Some(model) = &deployment.model {
-            deployment.translate(&mut observation);
-            layout = model.layout();
+        if let Some(recorder) = &mut self.recorder {
+            recorder.add(&deployment.layout, &observation);
         }
-        if let Some(Err(error)) = self
-            .recorder
-            .as_mut()
-            .map(|file| file.add(layout, &observation))
-        {
-            reader.set_problem(
-                Part::Recording,
-                Some(format!("{error:#}; recording has stopped")),
-            );
-            self.recorder = None;
-        }
-        let Some(outcome) = self
-            .locator
-            .as_mut()
-            .map(|locator| locator.locate(&observation))
-        else {
+        let Some(locator) = &mut self.locator else {
             return;
         };
+        deployment.translate(&mut observation);
+        let outcome = locator.locate(&observation);
+        let report = Report {
+            input,
+            outcome,
+            measured,
+            sent,
+            period,
+            battery_v,
+            missed,
+        };
 
-        let (tag, mut changes, mut live) =
-            (observation.tag, Changes::default(), reader.live.lock());
-        let returning = live
-            .tags
-            .get(&tag)
-            .is_none_or(|(_, state)| state.presence == Presence::Away);
-        let state = live.tags.hear(&tag, &input, outcome, arrived, &mut changes);
-        state.period = period;
-        state.battery_v = battery_v.or(state.battery_v);
-        // What a tag sent while it was out of the building was not lost.
-        state.lost += if returning { 0 } else { missed.into() };
+        let (tag, time) = (observation.tag, measured.utc);
+        let (mut changes, mut live) = (Changes::default(), reader.live.lock());
+        live.tags.hear(&tag, &report, now, &mut changes);
         if let Ok(fix) = outcome {
             live.fixes += 1;
-            let located = Located {
-                time: arrived.utc,
-                fix,
-            };
             reader.journal.add_fix(Record::Fix {
                 tag: tag.clone(),
-                input,
+                input: report.input,
                 period,
-                located,
+                located: Located { time, fix },
             });
         }
         let truth = live.truths.get(&tag);
-        reader.publish(Update::Fix(Arc::new(FixReport::new(
-            arrived.utc,
-            tag,
-            outcome,
-            truth,
-        ))));
+        let fix = FixReport::new(time, tag, outcome, truth);
+        reader.publish(Update::Fix(Arc::new(fix)));
         reader.announce(&live.tags, changes);
     }
 
     fn review(&mut self, now: Moment) {
-        let inputs = self.intake.as_ref().map(Intake::health).unwrap_or_default();
-        let by_name: HashMap<_, _> = inputs
-            .iter()
-            .map(|input| (&*input.name, input.worked_until))
-            .collect();
+        let Some(intake) = &self.intake else {
+            return;
+        };
+        let inputs = intake.health();
+        let sign = |input: &InputHealth| {
+            let (until, patience) = (input.worked_until?, input.patience);
+            Some(Working { until, patience })
+        };
+        let by_name: HashMap<_, _> = inputs.iter().map(|it| (&*it.name, sign(it))).collect();
         // For a tag that none of the present inputs has heard.
         let by_any = by_name.values().copied().max().flatten();
-        let worked_until =
+        let working =
             |input: Option<&str>| *input.and_then(|name| by_name.get(name)).unwrap_or(&by_any);
         self.reader
-            .change_tags(|tags, changes| tags.tick(now, worked_until, changes));
+            .change_tags(|tags, changes| tags.tick(now, working, changes));
 
         let silent = self
             .locator
@@ -220,5 +210,6 @@ impl Pipeline {
         let mut live = self.reader.live.lock();
         live.anchors.review(now.uptime, is_silent);
         live.inputs = inputs;
+        live.network_troubles = intake.troubles().to_vec();
     }
 }

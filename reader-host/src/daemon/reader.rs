@@ -17,7 +17,7 @@ use super::event_log::EventLog;
 use super::{Deployment, FixReport, TagReport, journal};
 use crate::history::{History, HistoryError};
 use crate::inputs::InputHealth;
-use crate::time::Clock;
+use crate::time::{Clock, Utc};
 use crate::tracking::{Changes, Tags};
 
 /// A subscriber that falls further behind loses the oldest, and is told so.
@@ -44,7 +44,7 @@ pub enum Update {
 pub struct Observed {
     /// The anchors that its ids refer to.
     pub layout: Arc<Layout>,
-    /// What was measured.
+    /// What was measured. Its time is when, in Unix seconds by the system clock.
     pub observation: Observation,
 }
 
@@ -60,6 +60,8 @@ pub enum Part {
     Input,
     /// An anchor.
     Anchor,
+    /// A tag.
+    Tag,
     /// history.sqlite.
     History,
     /// The file of `--record`.
@@ -75,6 +77,7 @@ pub(super) struct Live {
     pub tags: Tags,
     pub anchors: AnchorLog,
     pub inputs: Vec<InputHealth>,
+    pub network_troubles: Vec<String>,
     pub truths: HashMap<Tag, Point>,
     pub observations: u64,
     pub fixes: u64,
@@ -107,6 +110,7 @@ impl Reader {
             tags: Tags::new(config.zones.clone(), config.presence.timeouts()),
             anchors: AnchorLog::default(),
             inputs: Vec::new(),
+            network_troubles: Vec::new(),
             truths: HashMap::new(),
             observations: 0,
             fixes: 0,
@@ -281,12 +285,19 @@ impl Reader {
         _ = self.updates.send(update);
     }
 
-    pub(super) fn publish_observation(&self, layout: &Arc<Layout>, observation: &Observation) {
+    pub(super) fn publish_observation(
+        &self,
+        layout: &Arc<Layout>,
+        observation: &Observation,
+        measured: Utc,
+    ) {
         if self.observed.receiver_count() > 0 {
-            let (layout, observation) = (layout.clone(), observation.clone());
             _ = self.observed.send(Observed {
-                layout,
-                observation,
+                layout: layout.clone(),
+                observation: Observation {
+                    time_s: Some(measured.unix_s()),
+                    ..observation.clone()
+                },
             });
         }
     }

@@ -1,16 +1,66 @@
 //! `--record`: observations as a file that `plils locate` replays.
+//!
+//! A thread of its own writes the file, so that a disk that hangs holds up nothing else.
 
 use std::fs::{File, OpenOptions};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::{SyncSender, TrySendError, sync_channel};
+use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result, ensure};
 use plils_engine::{Kind, Layout, Observation};
 
+use super::{Part, Reader};
 use crate::files::Site;
 use crate::files::observations::ObservationWriter;
 
+/// A minute of a thousand tags.
+const QUEUED_OBSERVATIONS: usize = 60_000;
+
+/// The pipeline's end. Dropping it ends the thread, once that has written everything.
 pub(super) struct Recorder {
+    reader: Arc<Reader>,
+    queue: SyncSender<(Arc<Layout>, Observation)>,
+    has_overflowed: bool,
+}
+
+impl Recorder {
+    pub fn start(mut recording: Recording, reader: &Arc<Reader>) -> (Self, JoinHandle<()>) {
+        let (queue, queued) = sync_channel(QUEUED_OBSERVATIONS);
+        let recorder = Self {
+            reader: reader.clone(),
+            queue,
+            has_overflowed: false,
+        };
+        let reader = reader.clone();
+        let write = move || {
+            let add =
+                |(layout, observation): (Arc<Layout>, _)| recording.add(&layout, &observation);
+            if let Err(error) = queued.iter().try_for_each(add) {
+                let problem = format!("{error:#}; recording has stopped");
+                reader.set_problem(Part::Recording, Some(problem));
+            }
+        };
+        (recorder, thread::spawn(write))
+    }
+
+    /// Never waits.
+    pub fn add(&mut self, layout: &Arc<Layout>, observation: &Observation) {
+        let queued = self.queue.try_send((layout.clone(), observation.clone()));
+        if matches!(queued, Err(TrySendError::Full(_)))
+            && !std::mem::replace(&mut self.has_overflowed, true)
+        {
+            let problem =
+                "the recording has a gap, since its disk did not keep up; record to another disk";
+            (self.reader).set_problem(Part::Recording, Some(problem.to_owned()));
+        }
+    }
+}
+
+/// The file.
+pub(super) struct Recording {
     path: PathBuf,
     file: File,
     kind: Kind,
@@ -18,7 +68,7 @@ pub(super) struct Recorder {
     length: u64,
 }
 
-impl Recorder {
+impl Recording {
     /// Starts a recording, or goes on with one. Any other file is left alone.
     pub fn open(path: &Path, kind: Kind) -> Result<Self> {
         let open = || {
@@ -59,7 +109,7 @@ impl Recorder {
     }
 
     /// Adds an observation in one write, so that neither a kill nor a full disk leaves half of it.
-    pub fn add(&mut self, layout: &Layout, observation: &Observation) -> Result<()> {
+    fn add(&mut self, layout: &Layout, observation: &Observation) -> Result<()> {
         let mut rows = Vec::new();
         ObservationWriter::appending(&mut rows, self.kind).observation(layout, observation)?;
         if let Err(error) = self.file.write_all(&rows) {
@@ -86,7 +136,11 @@ mod tests {
         ] {
             let path = folder.path().join(name);
             std::fs::write(&path, format!("{header}\n{row}")).unwrap();
-            assert_eq!(Recorder::open(&path, Kind::Ranges).is_ok(), opens, "{name}");
+            assert_eq!(
+                Recording::open(&path, Kind::Ranges).is_ok(),
+                opens,
+                "{name}"
+            );
         }
     }
 }

@@ -35,21 +35,17 @@ impl From<Option<Fix>> for Place {
     }
 }
 
-fn status(no_fix: Option<NoFix>) -> &'static str {
-    no_fix.map_or("ok", NoFix::status)
-}
-
 /// What came of one observation.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct FixReport {
-    /// When it arrived.
+    /// When it was measured.
     pub time: Utc,
     /// The tag's id.
     pub tag: Tag,
     /// Where the tag is.
     #[serde(flatten)]
     pub place: Place,
-    /// `ok`, or why there is no fix.
+    /// `ok`, `outside`, or why there is no fix.
     pub status: &'static str,
     /// Where a simulated tag really is.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -70,7 +66,7 @@ impl FixReport {
             time,
             tag,
             place: outcome.ok().into(),
-            status: status(outcome.err()),
+            status: outcome.map_or_else(NoFix::status, Fix::status),
             true_x_m: truth.map(|truth| rounded(truth.x_m)),
             true_y_m: truth.map(|truth| rounded(truth.y_m)),
         }
@@ -88,12 +84,12 @@ pub struct TagReport {
     pub presence: Presence,
     /// The zones that it is in, smallest first.
     pub zones: Vec<Arc<str>>,
-    /// When its last fix was made.
+    /// When its last fix was measured.
     pub time: Option<Utc>,
     /// That fix, however old.
     #[serde(flatten)]
     pub place: Place,
-    /// `ok`, or why its last observation gave no fix, or `never_heard`.
+    /// `ok`, `outside`, why its last observation gave no fix, or `never_heard`.
     pub status: &'static str,
     /// When it last reported.
     pub last_heard: Option<Utc>,
@@ -117,9 +113,11 @@ impl TagReport {
             zones: zones.into_iter().map(|zone| zone.name.clone()).collect(),
             time: state.located.map(|located| located.time),
             place: state.located.map(|located| located.fix).into(),
-            status: state
-                .last_heard
-                .map_or("never_heard", |_| status(state.no_fix)),
+            status: match (state.no_fix, state.located) {
+                (Some(no_fix), _) => no_fix.status(),
+                (None, Some(located)) => located.fix.status(),
+                (None, None) => "never_heard",
+            },
             last_heard: state.last_heard,
             input: state.input.clone(),
             battery_v: state.battery_v.map(rounded),

@@ -1,5 +1,6 @@
 //! From the bytes of serial ports to observations. Decoders do no I/O and read no clock.
 
+mod dating;
 mod device;
 pub mod nrf24;
 pub mod uwb;
@@ -10,6 +11,7 @@ use plils_engine::{AnchorId, Layout, Observation};
 use plils_sim::RadioConfig;
 use serde::Serialize;
 
+pub use self::dating::Delay;
 pub use self::device::Device;
 use crate::files::{Site, anchors};
 
@@ -53,8 +55,11 @@ pub struct PortId(pub usize);
 pub enum Decoded {
     /// A tag's measurements. Each comes once, however many ports carried it.
     Observation {
-        /// Its time is the `now_s` at which it was complete, and rises strictly for each tag.
+        /// Its time is when it was measured, on the scale of `now_s`, and rises strictly for each
+        /// tag. That of a measurement which takes a while is its middle.
         observation: Observation,
+        /// When the tag had finished measuring.
+        sent_s: f64,
         /// The port that completed it.
         port: PortId,
         /// The tag's battery, if it says.
@@ -93,7 +98,19 @@ pub trait Decoder: Send {
     fn opened(&mut self, port: PortId, name: &str, now_s: f64, found: &mut Vec<Decoded>);
 
     /// Takes the next bytes of an opened port, in chunks of any size.
-    fn receive(&mut self, port: PortId, bytes: &[u8], now_s: f64, found: &mut Vec<Decoded>);
+    fn receive_late(
+        &mut self,
+        port: PortId,
+        bytes: &[u8],
+        delay: Delay,
+        now_s: f64,
+        found: &mut Vec<Decoded>,
+    );
+
+    /// The same for bytes that have only just come.
+    fn receive(&mut self, port: PortId, bytes: &[u8], now_s: f64, found: &mut Vec<Decoded>) {
+        self.receive_late(port, bytes, Delay::default(), now_s, found);
+    }
 
     /// Lets time pass. Called at least ten times a second.
     fn tick(&mut self, now_s: f64, found: &mut Vec<Decoded>);
@@ -101,9 +118,17 @@ pub trait Decoder: Send {
     /// What `port` has carried so far.
     fn counters(&self, port: PortId) -> Counters;
 
-    /// The time from one of `tag`'s observations to the next, if the tag says.
-    fn report_period_s(&self, _tag: &str) -> Option<f64> {
+    /// The time from one of `tag`'s observations to the next, if that is known.
+    fn report_period_s(&self, tag: &str) -> Option<f64>;
+
+    /// The time from one message at `port` to the next, if only its tags make it speak.
+    fn message_period_s(&self, _port: PortId) -> Option<f64> {
         None
+    }
+
+    /// What is wrong at present with the network as a whole, whichever port tells of it.
+    fn troubles(&self) -> &[String] {
+        &[]
     }
 
     /// Why the device at `port` can hear no tag at present, although it is understood.

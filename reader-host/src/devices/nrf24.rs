@@ -6,6 +6,7 @@ mod notices;
 mod tests;
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 
 use plils_engine::{AnchorId, LinkCounts, Observation, Readings, Window};
 use plils_protocol::TagId;
@@ -13,10 +14,10 @@ use plils_protocol::frame::{Entry, Frame, Part};
 use plils_protocol::link::{Deframer, LinkError, Message, Status, ToReader};
 use plils_protocol::packet::Packet;
 
-use self::frames::{Frames, Fresh, Merged};
+use self::frames::{Frames, Fresh, Merged, stamp_s};
 use self::notices::Notices;
 use super::uwb::Sniffer;
-use super::{Counters, Decoded, Decoder, PortId, Setup};
+use super::{Counters, Decoded, Decoder, Delay, PortId, Setup, dating};
 
 /// The bytes that a receiver of `network` sends for `frame`.
 pub fn serial_bytes(network: u16, frame: &Frame) -> Vec<u8> {
@@ -44,12 +45,13 @@ pub(super) struct Nrf24 {
 
 impl Nrf24 {
     pub(super) fn new(setup: &Setup) -> Self {
+        let schedule = setup.radio.schedule(setup.layout.anchors.len()).ok();
         Self {
             network: setup.radio.network,
             anchors: setup.anchors_by_node_id.clone(),
             ports: HashMap::new(),
-            frames: Frames::new(f64::from(setup.radio.h0_ms) / 1000.0),
-            notices: Notices::new(setup),
+            notices: Notices::new(setup, schedule.as_ref()),
+            frames: Frames::new(f64::from(setup.radio.h0_ms) / 1000.0, schedule),
         }
     }
 
@@ -57,22 +59,30 @@ impl Nrf24 {
         self.ports.entry(port).or_default()
     }
 
-    fn take(&mut self, port: PortId, message: ToReader, now_s: f64, found: &mut Vec<Decoded>) {
+    /// Gives the frame that `message` completes, if that is news.
+    fn take(
+        &mut self,
+        port: PortId,
+        message: ToReader,
+        came_s: &RangeInclusive<f64>,
+        now_s: f64,
+    ) -> Option<Fresh> {
         match message {
             ToReader::Part { network, .. } | ToReader::Roll { network, .. }
                 if network != self.network =>
             {
                 self.port(port).counters.ignored += 1;
             }
-            ToReader::Part { packet, .. } => self.take_part(port, &packet, now_s, found),
+            ToReader::Part { packet, .. } => return self.take_part(port, &packet, came_s, now_s),
             ToReader::Roll {
                 receiver, present, ..
             } => {
                 self.port(port).counters.accepted += 1;
-                self.notices.roll(port, receiver, present, now_s);
+                self.notices.roll(receiver, present, now_s);
             }
             ToReader::Status(status) => self.take_status(port, &status, now_s),
         }
+        None
     }
 
     fn take_status(&mut self, id: PortId, status: &Status, now_s: f64) {
@@ -87,9 +97,15 @@ impl Nrf24 {
         self.notices.status(id, status, now_s);
     }
 
-    fn take_part(&mut self, port: PortId, packet: &Packet, now_s: f64, found: &mut Vec<Decoded>) {
+    fn take_part(
+        &mut self,
+        port: PortId,
+        packet: &Packet,
+        came_s: &RangeInclusive<f64>,
+        now_s: f64,
+    ) -> Option<Fresh> {
         let merged = Part::decode(packet).map_or(Merged::Damaged, |part| {
-            self.frames.add(port, part, packet, now_s)
+            self.frames.add(port, part, packet, came_s, now_s)
         });
         let counters = &mut self.port(port).counters;
         match merged {
@@ -100,12 +116,14 @@ impl Nrf24 {
             Merged::Complete(fresh) => {
                 counters.accepted += 1;
                 self.notices.frame(port, &fresh, now_s);
-                self.observe(port, &fresh, found);
+                return Some(*fresh);
             }
         }
+        None
     }
 
-    fn observe(&self, port: PortId, fresh: &Fresh, found: &mut Vec<Decoded>) {
+    fn observe(&mut self, port: PortId, fresh: &Fresh, found: &mut Vec<Decoded>) {
+        let measured_s = self.frames.measured_s(fresh);
         let Frame { head, entries } = &fresh.frame;
         let link = |entry: &Entry| {
             let Some(&anchor) = self.anchors.get(&entry.reference.get()) else {
@@ -123,12 +141,13 @@ impl Nrf24 {
         found.push(Decoded::Observation {
             observation: Observation {
                 tag: head.id.tag.to_string().into(),
-                time_s: Some(fresh.time_s),
+                time_s: Some(measured_s),
                 readings: Readings::Counts(Window {
                     links,
                     cut: head.cut,
                 }),
             },
+            sent_s: fresh.sent_s,
             port,
             battery_v: (head.battery_mv > 0).then(|| f64::from(head.battery_mv) / 1000.0),
             missed: fresh.missed,
@@ -144,15 +163,23 @@ impl Decoder for Nrf24 {
         self.frames.reopened(id);
     }
 
-    fn receive(&mut self, port: PortId, bytes: &[u8], now_s: f64, found: &mut Vec<Decoded>) {
+    fn receive_late(
+        &mut self,
+        port: PortId,
+        bytes: &[u8],
+        delay: Delay,
+        now_s: f64,
+        found: &mut Vec<Decoded>,
+    ) {
         if self.port(port).counters.accepted == 0 {
             let advice = self.port(port).sniffer.advice(bytes);
             found.extend(advice.map(|advice| Decoded::Notice(port, advice)));
         }
+        let (came_s, mut frames) = (delay.before(now_s), Vec::new());
         let mut deframer = std::mem::take(&mut self.port(port).deframer);
         for outcome in bytes.iter().filter_map(|&byte| deframer.push(byte)) {
             match outcome {
-                Ok(message) => self.take(port, message, now_s, found),
+                Ok(message) => frames.extend(self.take(port, message, &came_s, now_s)),
                 Err(LinkError::Damaged | LinkError::TooLong) => {
                     self.port(port).counters.damaged += 1
                 }
@@ -164,10 +191,18 @@ impl Decoder for Nrf24 {
             }
         }
         self.port(port).deframer = deframer;
+        dating::space_out(frames.iter_mut().map(|fresh| {
+            let head = &fresh.frame.head;
+            (head.id.tag, stamp_s(head.tick), &mut fresh.sent_s)
+        }));
+        for fresh in &frames {
+            self.observe(port, fresh, found);
+        }
         found.extend(self.notices.take());
     }
 
     fn tick(&mut self, now_s: f64, _found: &mut Vec<Decoded>) {
+        self.notices.expire_rolls(now_s);
         for port in self.frames.expire(now_s) {
             self.port(port).counters.damaged += 1;
         }
@@ -182,6 +217,10 @@ impl Decoder for Nrf24 {
 
     fn report_period_s(&self, tag: &str) -> Option<f64> {
         self.frames.report_period_s(TagId(tag.parse().ok()?))
+    }
+
+    fn troubles(&self) -> &[String] {
+        self.notices.absences()
     }
 
     fn outage(&self, port: PortId) -> Option<&str> {

@@ -1,10 +1,11 @@
 //! A distant receiver's port, carried through an MQTT broker. Both ends are here.
 //!
 //! Bytes travel as they are, so that the reader alone needs the site and the decoders. They are
-//! never retained or queued: a late frame would place a tag where it no longer is.
+//! never retained, and each message of them follows a [`Stamp`] by which the reader dates it.
 
 use std::convert::Infallible;
 use std::thread;
+use std::time::Instant;
 
 use anyhow::Result;
 use rumqttc::{Event, LastWill, Packet, QoS};
@@ -12,8 +13,10 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::sleep;
 use tracing::{info, warn};
 
+use super::stamp::{IDLE_STAMP_EVERY, Stamp, Stamps};
 use super::{Fault, InputState, Line, QUEUED_CHUNKS, QUEUED_REPLIES, SerialPort, Signal};
 use crate::broker::{Broker, RETRY, topic_key};
+use crate::devices::Delay;
 
 /// The status of a port that is open. Any other status is a [`Fault`] as JSON.
 const OPEN: &[u8] = br#"{"state":"open"}"#;
@@ -21,6 +24,7 @@ const OPEN: &[u8] = br#"{"state":"open"}"#;
 struct Topics {
     /// Retained, and the forwarder's last will.
     status: String,
+    clock: String,
     bytes: String,
     replies: String,
 }
@@ -30,6 +34,7 @@ impl Topics {
         let topic = |leaf| broker.topic(format_args!("receivers/{}/{leaf}", topic_key(name)));
         Self {
             status: topic("status"),
+            clock: topic("clock"),
             bytes: topic("bytes"),
             replies: topic("replies"),
         }
@@ -41,8 +46,8 @@ fn no_forwarder() -> Fault {
     Fault::new(InputState::Absent, advice)
 }
 
-fn encode(fault: &Fault) -> Vec<u8> {
-    serde_json::to_vec(fault).unwrap_or_default()
+fn encode(message: &impl serde::Serialize) -> Vec<u8> {
+    serde_json::to_vec(message).unwrap_or_default()
 }
 
 /// The forwarder's end: relays `port` under `name` for ever.
@@ -50,9 +55,11 @@ pub async fn send(port: SerialPort, name: &str, broker: &Broker) -> Infallible {
     let (chunk_sender, mut chunks) = mpsc::channel(QUEUED_CHUNKS);
     let (replies, reply_queue) = mpsc::channel(QUEUED_REPLIES);
     let (status_sender, mut status) = watch::channel(encode(&no_forwarder()));
-    let path = port.path.clone();
+    let (path, started) = (port.path.clone(), Instant::now());
     let report = move |signal| match signal {
-        Signal::Bytes(bytes) => _ = chunk_sender.try_send(bytes),
+        Signal::Bytes(bytes, delay) => {
+            _ = chunk_sender.try_send((Stamp::new(started.elapsed(), delay, bytes.len()), bytes));
+        }
         Signal::Opened => {
             if status_sender.send_replace(OPEN.to_vec()) != OPEN {
                 info!("{path} is open");
@@ -93,8 +100,13 @@ pub async fn send(port: SerialPort, name: &str, broker: &Broker) -> Infallible {
                             let status = status.borrow_and_update().clone();
                             client.publish(&topics.status, QoS::AtLeastOnce, true, status).await?;
                         }
-                        Some(bytes) = chunks.recv() => {
+                        Some((stamp, bytes)) = chunks.recv() => {
+                            client.publish(&topics.clock, QoS::AtMostOnce, false, encode(&stamp)).await?;
                             client.publish(&topics.bytes, QoS::AtMostOnce, false, bytes).await?;
+                        }
+                        () = sleep(IDLE_STAMP_EVERY) => {
+                            let stamp = Stamp::new(started.elapsed(), Delay::default(), 0);
+                            client.publish(&topics.clock, QoS::AtMostOnce, false, encode(&stamp)).await?;
                         }
                     }
                 }
@@ -165,6 +177,7 @@ async fn listen(
     let role = format!("input-{}-{}", topic_key(name), std::process::id());
     let (client, mut connection) = broker.connect(&role, None).await?;
     report(Signal::Failed(no_forwarder()));
+    client.subscribe(&topics.clock, QoS::AtMostOnce).await?;
     client.subscribe(&topics.bytes, QoS::AtMostOnce).await?;
     client.subscribe(&topics.status, QoS::AtLeastOnce).await?;
     let downwards = async {
@@ -177,6 +190,7 @@ async fn listen(
         }
     };
     let upwards = async {
+        let (mut stamps, started) = (Stamps::new(), Instant::now());
         loop {
             let event = connection
                 .poll()
@@ -185,13 +199,23 @@ async fn listen(
             let Event::Incoming(Packet::Publish(message)) = event else {
                 continue;
             };
-            if message.topic == topics.bytes {
+            let now_s = started.elapsed().as_secs_f64();
+            if message.topic == topics.clock {
+                if let (Ok(stamp), false) =
+                    (serde_json::from_slice(&message.payload), message.retain)
+                {
+                    stamps.take(stamp, now_s);
+                }
+            } else if message.topic == topics.bytes {
                 if !message.retain {
-                    report(Signal::Bytes(message.payload.to_vec()));
+                    let delay = stamps.delay(message.payload.len(), now_s);
+                    report(Signal::Bytes(message.payload.to_vec(), delay));
                 }
             } else if message.payload == OPEN {
                 report(Signal::Opened);
             } else {
+                // The next forwarder of this name has another clock.
+                stamps = Stamps::new();
                 let fault = serde_json::from_slice(&message.payload).ok();
                 report(Signal::Failed(fault.unwrap_or_else(no_forwarder)));
             }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
 use super::InputState;
+use crate::devices::Delay;
 
 /// Why a port cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,12 +23,12 @@ impl Fault {
 }
 
 /// What happens at a port.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Signal {
     /// It is open, perhaps in the middle of a message.
     Opened,
-    /// It brought these bytes.
-    Bytes(Vec<u8>),
+    /// It brought these bytes, that long ago.
+    Bytes(Vec<u8>, Delay),
     /// It is closed, and will be tried again.
     Failed(Fault),
 }

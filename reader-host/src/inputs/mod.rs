@@ -7,6 +7,7 @@ pub mod forwarding;
 mod line;
 mod monitor;
 mod serial;
+mod stamp;
 
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
@@ -16,6 +17,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use plils_engine::Observation;
 use tokio::sync::mpsc;
+use tracing::warn;
 
 pub use self::line::{Fault, Line, Signal};
 use self::monitor::Monitor;
@@ -24,13 +26,15 @@ pub use self::serial::SerialPort;
 use crate::broker::Broker;
 use crate::devices::{Decoded, Decoder, Device, PortId, Setup};
 use crate::files::Site;
-use crate::time::{Clock, Moment};
+use crate::time::{Calendar, Clock, ClockStep, Moment};
 
 /// When this many chunks wait, the ports are not read until there is room.
 const QUEUED_CHUNKS: usize = 1024;
 /// Further replies to a port that takes none are dropped.
 const QUEUED_REPLIES: usize = 64;
 const TICK: Duration = Duration::from_millis(50);
+/// A port that speaks only when its tag does is silent once this many periods have passed.
+const SILENT_PERIODS: f64 = 1.5;
 
 /// Where bytes come from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,34 +81,38 @@ impl Source {
     }
 }
 
-/// An observation as it arrived.
+/// An observation, and what came with it.
 #[derive(Clone, Debug)]
 pub struct Heard {
-    /// Its anchor ids are those of the [`Setup`]'s layout. Its time is about Unix time, but
-    /// never jumps.
+    /// Its anchor ids are those of the [`Setup`]'s layout. Its time is `measured` in Unix
+    /// seconds, except that it does not follow the system clock back.
     pub observation: Observation,
-    /// When its last byte was read.
-    pub arrived: Moment,
+    /// When it was measured, however late it came.
+    pub measured: Moment,
+    /// When the tag had finished measuring.
+    pub sent: Moment,
     /// The input that completed it.
     pub input: Arc<str>,
     /// The tag's battery, if it says.
     pub battery_v: Option<f64>,
     /// How many of the tag's observations went missing just before.
     pub missed: u32,
-    /// The time until the tag's next observation, or zero if it does not say.
+    /// The time until the tag's next observation, or zero if that is not known.
     pub period: Duration,
 }
 
 /// What one [`Intake::poll`] found.
 #[derive(Debug, Default)]
 pub struct Batch {
+    /// A step of the system clock, which the dates in `heard` already follow.
+    pub clock_step: Option<ClockStep>,
     /// In order of arrival.
     pub heard: Vec<Heard>,
     /// Anchors that were heard and are not in the site.
     pub unknown_anchors: Vec<String>,
 }
 
-type Arrival = (PortId, Moment, Signal);
+type Arrival = (PortId, Duration, Signal);
 
 struct Port {
     monitor: Monitor,
@@ -126,13 +134,14 @@ impl Drop for Threads {
 /// Open inputs and their decoder. Their troubles are logged and shown by [`Intake::health`].
 pub struct Intake {
     clock: Clock,
-    /// The Unix time at which uptime was zero.
-    epoch_ms: i64,
+    calendar: Calendar,
     /// The latest uptime that the decoder has been told.
     uptime: Duration,
     next_tick: Duration,
     patience: Duration,
     decoder: Box<dyn Decoder>,
+    /// The decoder's, as last logged.
+    troubles: Vec<String>,
     memory_lines: Vec<Line>,
     arrivals: Receiver<Arrival>,
     /// Keeps `arrivals` waiting, rather than failing at once, when there are no inputs.
@@ -156,7 +165,7 @@ impl Intake {
         for (index, source) in sources.iter().cloned().enumerate() {
             let (replies, reply_queue) = mpsc::channel(QUEUED_REPLIES);
             let sender = sender.clone();
-            let report = move |signal| _ = sender.send((PortId(index), clock.now(), signal));
+            let report = move |signal| _ = sender.send((PortId(index), clock.now().uptime, signal));
             let line = Line::new(report, reply_queue);
             let monitor = Monitor::new(source.name().into(), now.uptime);
             ports.push(Port { monitor, replies });
@@ -175,11 +184,12 @@ impl Intake {
         }
         Self {
             clock,
-            epoch_ms: now.utc.minus(now.uptime).unix_ms,
+            calendar: Calendar::new(now),
             uptime: now.uptime,
             next_tick: now.uptime,
             patience,
             decoder,
+            troubles: Vec::new(),
             memory_lines,
             arrivals,
             _arrivals_open: sender,
@@ -211,7 +221,7 @@ impl Intake {
                     .opened(PortId(index), &monitor.name, now_s, &mut found);
             }
         }
-        self.sort_out(found, self.clock.now());
+        self.sort_out(found);
     }
 
     /// Changes how long an input may bring nothing.
@@ -224,13 +234,12 @@ impl Intake {
         let mut found = Vec::new();
         let wait = self.next_tick.saturating_sub(self.clock.now().uptime);
         let arrival = self.arrivals.recv_timeout(wait).ok();
+        let present = self.clock.now();
+        let clock_step = self.calendar.follow(present);
         // While chunks queue up, time is theirs: a delay here must not look like a silent port.
-        let mut now = arrival
-            .as_ref()
-            .map_or_else(|| self.clock.now(), |&(_, at, _)| at);
-        self.uptime = self.uptime.max(now.uptime);
-        now.uptime = self.uptime;
-        let now_s = self.now_s();
+        let uptime = arrival.as_ref().map_or(present.uptime, |&(_, at, _)| at);
+        self.uptime = self.uptime.max(uptime);
+        let (now, now_s) = (self.now(), self.now_s());
         if let Some((id, _, signal)) = arrival {
             let monitor = &mut self.ports[id.0].monitor;
             match signal {
@@ -238,23 +247,44 @@ impl Intake {
                     monitor.opened(now.uptime);
                     self.decoder.opened(id, &monitor.name, now_s, &mut found);
                 }
-                Signal::Bytes(bytes) if monitor.is_open() => {
-                    self.decoder.receive(id, &bytes, now_s, &mut found);
+                Signal::Bytes(bytes, delay) if monitor.is_open() => {
+                    (self.decoder).receive_late(id, &bytes, delay, now_s, &mut found);
                     let (counters, outage) = (self.decoder.counters(id), self.decoder.outage(id));
                     monitor.carried(bytes.len(), counters, outage, now);
                 }
-                Signal::Bytes(_) => {}
+                Signal::Bytes(..) => {}
                 Signal::Failed(fault) => monitor.failed(fault),
             }
         }
         if now.uptime >= self.next_tick {
             self.next_tick = now.uptime + TICK;
             self.decoder.tick(now_s, &mut found);
-            for port in &mut self.ports {
-                port.monitor.review(now.uptime, self.patience);
-            }
+            self.review();
         }
-        self.sort_out(found, now)
+        Batch {
+            clock_step,
+            ..self.sort_out(found)
+        }
+    }
+
+    fn review(&mut self) {
+        for (index, port) in self.ports.iter_mut().enumerate() {
+            let period_s = self.decoder.message_period_s(PortId(index));
+            let usual = Duration::from_secs_f64(SILENT_PERIODS * period_s.unwrap_or(0.0));
+            port.monitor.review(self.uptime, self.patience.max(usual));
+        }
+        let troubles = self.decoder.troubles();
+        if troubles != self.troubles {
+            for trouble in troubles.iter().filter(|it| !self.troubles.contains(it)) {
+                warn!("{trouble}");
+            }
+            self.troubles = troubles.to_vec();
+        }
+    }
+
+    /// What is wrong with the network as a whole.
+    pub fn troubles(&self) -> &[String] {
+        &self.troubles
     }
 
     /// How each input is doing.
@@ -266,35 +296,38 @@ impl Intake {
     }
 
     /// The time up to which everything that arrived has been decoded.
-    pub fn uptime(&self) -> Duration {
-        self.uptime
+    pub fn now(&self) -> Moment {
+        self.calendar.moment(self.now_s())
     }
 
     fn now_s(&self) -> f64 {
-        (self.epoch_ms + self.uptime.as_millis() as i64) as f64 / 1000.0
+        self.uptime.as_millis() as f64 / 1000.0
     }
 
-    fn sort_out(&mut self, found: Vec<Decoded>, arrived: Moment) -> Batch {
+    fn sort_out(&mut self, found: Vec<Decoded>) -> Batch {
         let mut batch = Batch::default();
         for decoded in found {
             match decoded {
                 Decoded::Observation {
-                    observation,
+                    mut observation,
+                    sent_s,
                     port,
                     battery_v,
                     missed,
-                } => batch.heard.push(Heard {
-                    period: Duration::from_secs_f64(
-                        self.decoder
-                            .report_period_s(&observation.tag)
-                            .unwrap_or(0.0),
-                    ),
-                    observation,
-                    arrived,
-                    input: self.ports[port.0].monitor.name.clone(),
-                    battery_v,
-                    missed,
-                }),
+                } => {
+                    let measured_s = observation.time_s.unwrap_or(sent_s);
+                    observation.time_s = Some(self.calendar.rising_s(measured_s));
+                    let period_s = self.decoder.report_period_s(&observation.tag);
+                    batch.heard.push(Heard {
+                        observation,
+                        measured: self.calendar.moment(measured_s),
+                        sent: self.calendar.moment(sent_s),
+                        input: self.ports[port.0].monitor.name.clone(),
+                        battery_v,
+                        missed,
+                        period: Duration::from_secs_f64(period_s.unwrap_or(0.0)),
+                    });
+                }
                 Decoded::Reply(port, bytes) => _ = self.ports[port.0].replies.try_send(bytes),
                 Decoded::UnknownAnchor(name) => batch.unknown_anchors.push(name),
                 Decoded::Notice(port, text) => self.ports[port.0].monitor.notice(text, self.uptime),

@@ -61,6 +61,9 @@ pub struct InputHealth {
     /// The uptime of `last_heard`, while it works.
     #[serde(skip)]
     pub worked_until: Option<Duration>,
+    /// For how long it may bring nothing and still work.
+    #[serde(skip)]
+    pub patience: Duration,
 }
 
 pub(super) struct Monitor {
@@ -77,6 +80,7 @@ pub(super) struct Monitor {
     quiet_since: Duration,
     /// The uptime of the first bytes since any were understood.
     garbled_since: Option<Duration>,
+    patience: Duration,
 }
 
 impl Monitor {
@@ -92,6 +96,7 @@ impl Monitor {
             understood: None,
             quiet_since: uptime,
             garbled_since: None,
+            patience: Duration::ZERO,
         }
     }
 
@@ -149,6 +154,7 @@ impl Monitor {
     }
 
     pub fn review(&mut self, uptime: Duration, patience: Duration) {
+        self.patience = patience;
         self.notices
             .retain(|&(_, given)| uptime < given + NOTICE_LIFE);
         let garbled_for = self.garbled_since.map(|since| self.quiet_since - since);
@@ -184,6 +190,7 @@ impl Monitor {
             bytes: self.bytes,
             messages: self.counters,
             worked_until: working.map(|moment| moment.uptime),
+            patience: self.patience,
         }
     }
 

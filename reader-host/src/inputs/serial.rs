@@ -5,6 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::{Fault, InputState, Line, Signal};
+use crate::devices::Delay;
 
 /// What all the supported kits use. A Plils receiver is a USB device, and ignores the speed.
 const USUAL_BAUD: u32 = 115_200;
@@ -13,6 +14,14 @@ const READ_TIMEOUT: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_millis(250);
 /// A hung USB adapter, or a link that now leads to another device, gives silence and no error.
 const REOPEN_WHEN_SILENT: Duration = Duration::from_secs(20);
+/// A read that ends this long after the one before was not waiting all the time: the program was
+/// stopped, or had no room for more.
+const STALL: Duration = Duration::from_millis(300);
+/// What waited during a stall takes several reads, and is passed on as one piece, so that it can
+/// be dated as a whole. The system hands it over within this time,
+const GATHERING: Duration = Duration::from_millis(50);
+/// and holds less than this.
+const MOST_GATHERED_BYTES: usize = 128 * 1024;
 
 /// A port of this machine.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -87,28 +96,50 @@ impl SerialPort {
     }
 }
 
+fn is_passing(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::TimedOut | ErrorKind::Interrupted)
+}
+
 /// Returns when the port has long been silent, or is no longer wanted.
 fn relay(mut port: impl Read + Write, line: &mut Line) -> io::Result<()> {
-    let passing =
-        |error: &io::Error| matches!(error.kind(), ErrorKind::TimedOut | ErrorKind::Interrupted);
-    let mut buffer = [0; 4096];
-    let mut last_bytes = Instant::now();
-    while line.is_wanted() && last_bytes.elapsed() < REOPEN_WHEN_SILENT {
+    let (mut last_read, mut silence) = (Instant::now(), Duration::ZERO);
+    while line.is_wanted() && silence < REOPEN_WHEN_SILENT {
         if let Ok(reply) = line.replies.try_recv()
             && let Err(error) = port.write_all(&reply)
-            && !passing(&error)
+            && !is_passing(&error)
         {
             return Err(error);
         }
-        match port.read(&mut buffer) {
-            Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
-            Ok(length) => {
-                line.report(Signal::Bytes(buffer[..length].to_vec()));
-                last_bytes = Instant::now();
+        let (mut bytes, mut delay) = (Vec::new(), Delay::default());
+        let mut outcome = read(&mut port, &mut bytes);
+        if last_read.elapsed() < STALL {
+            silence += last_read.elapsed();
+        } else {
+            let woke = Instant::now();
+            while outcome.is_ok() && woke.elapsed() < GATHERING && bytes.len() < MOST_GATHERED_BYTES
+            {
+                outcome = read(&mut port, &mut bytes);
             }
-            Err(error) if passing(&error) => {}
-            Err(error) => return Err(error),
+            delay.most_s = last_read.elapsed().as_secs_f64();
         }
+        last_read = Instant::now();
+        if !bytes.is_empty() {
+            silence = Duration::ZERO;
+            line.report(Signal::Bytes(bytes, delay));
+        }
+        outcome?;
+    }
+    Ok(())
+}
+
+/// Adds to `bytes` what comes within the port's timeout, if anything does.
+fn read(port: &mut impl Read, bytes: &mut Vec<u8>) -> io::Result<()> {
+    let mut buffer = [0; 4096];
+    match port.read(&mut buffer) {
+        Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
+        Ok(length) => bytes.extend_from_slice(&buffer[..length]),
+        Err(error) if is_passing(&error) => {}
+        Err(error) => return Err(error),
     }
     Ok(())
 }

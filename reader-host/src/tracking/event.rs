@@ -51,7 +51,7 @@ impl From<Cause> for &str {
 /// A change of one tag's zones.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Crossing {
-    /// When the reader became sure of it.
+    /// When the fix that decided it was measured, or else when the reader decided.
     pub time: Utc,
     /// The tag's id.
     pub tag: Tag,

@@ -5,5 +5,7 @@ mod tags;
 mod zones;
 
 pub use event::{Cause, Crossing, Direction, Event};
-pub use tags::{Changes, LastKnown, Located, MAX_TAGS, Presence, TagState, Tags, Timeouts};
+pub use tags::{
+    Changes, LastKnown, Located, MAX_TAGS, Presence, Report, TagState, Tags, Timeouts, Working,
+};
 pub use zones::{Occupancy, Zone};

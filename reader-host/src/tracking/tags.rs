@@ -51,10 +51,38 @@ impl Timeouts {
 /// A fix with its time.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Located {
-    /// When its observation arrived.
+    /// When its observation was measured.
     pub time: Utc,
     /// Where the tag was.
     pub fix: Fix,
+}
+
+/// What came of one of a tag's observations.
+#[derive(Clone, Debug)]
+pub struct Report {
+    /// The input that delivered it.
+    pub input: Arc<str>,
+    /// Its fix, or why there is none.
+    pub outcome: Result<Fix, NoFix>,
+    /// When it was measured.
+    pub measured: Moment,
+    /// When the tag had finished measuring.
+    pub sent: Moment,
+    /// The time until the next, or zero if that is not known.
+    pub period: Duration,
+    /// The tag's battery, if it says.
+    pub battery_v: Option<f64>,
+    /// How many went missing just before.
+    pub missed: u32,
+}
+
+/// The last sign that an input works.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Working {
+    /// Its uptime.
+    pub until: Duration,
+    /// The longest time from one such sign to the next.
+    pub patience: Duration,
 }
 
 /// What history remembers of a tag.
@@ -87,12 +115,16 @@ impl Silence {
         }
     }
 
-    /// An input that works is heard from within `patience`, so a longer step means that the reader
-    /// itself was suspended.
-    fn count(&mut self, worked_until: Option<Duration>, uptime: Duration, patience: Duration) {
-        let step = worked_until.map(|until| until.saturating_sub(self.counted_until));
-        self.length += step.filter(|&step| step <= patience).unwrap_or_default();
-        self.counted_until = self.counted_until.max(worked_until.unwrap_or(uptime));
+    /// A step that is longer than the input's patience means that the reader itself was suspended.
+    fn count(&mut self, working: Option<Working>, uptime: Duration) {
+        if let Some(Working { until, patience }) = working {
+            let step = until.saturating_sub(self.counted_until);
+            if step <= patience {
+                self.length += step;
+            }
+        }
+        let until = working.map_or(uptime, |working| working.until);
+        self.counted_until = self.counted_until.max(until);
     }
 }
 
@@ -109,7 +141,7 @@ pub struct TagState {
     pub no_fix: Option<NoFix>,
     /// The input that delivered its last report.
     pub input: Option<Arc<str>>,
-    /// How often it reports, or zero if it does not tell.
+    /// How often it reports, or zero if that is not known.
     pub period: Duration,
     /// Its battery's voltage, if it tells.
     pub battery_v: Option<f64>,
@@ -120,6 +152,8 @@ pub struct TagState {
     heard_at_uptime: Option<Duration>,
     unheard: Silence,
     unlocated: Silence,
+    /// The uptime of the first report that gave no fix, if none has since.
+    no_fix_since: Option<Duration>,
     occupancy: Occupancy,
 }
 
@@ -145,6 +179,14 @@ impl Changes {
 }
 
 impl TagState {
+    /// For how long it has given no fix, while it could have. Its own reports show that its input
+    /// works, however far apart they are.
+    fn unlocated_for(&self) -> Duration {
+        let run = self.heard_at_uptime.zip(self.no_fix_since);
+        let reporting = run.map_or(Duration::ZERO, |(last, first)| last.saturating_sub(first));
+        self.unlocated.length.max(reporting)
+    }
+
     /// Whether it was in any zone.
     fn time_out(&mut self, tag: &Tag, zones: &[Zone], now: Moment, changes: &mut Changes) -> bool {
         let before = changes.crossings.len();
@@ -189,6 +231,32 @@ impl Tags {
     /// The zones that a tag of this table is in, in the site's order.
     pub fn zones_of(&self, state: &TagState) -> impl Iterator<Item = &Zone> {
         state.occupancy.inside().map(|zone| &self.zones[zone])
+    }
+
+    /// Every tag that is in a zone.
+    pub fn occupants(&self) -> Vec<LastKnown> {
+        let occupant = |(tag, state): (&Tag, &TagState)| {
+            let zones: Vec<_> = self.zones_of(state).map(|it| it.name.clone()).collect();
+            Some(LastKnown {
+                located: state.located.filter(|_| !zones.is_empty())?,
+                input: state.input.clone()?,
+                period: state.period,
+                tag: tag.clone(),
+                zones,
+            })
+        };
+        self.iter().filter_map(occupant).collect()
+    }
+
+    /// Follows a step of the system clock, so that the tags' times stay as long ago as they are.
+    pub fn redate(&mut self, by_ms: i64) {
+        let heard = self.by_id.values_mut();
+        for state in heard.filter(|state| state.heard_at_uptime.is_some()) {
+            let located = state.located.as_mut().map(|located| &mut located.time);
+            for time in located.into_iter().chain(&mut state.last_heard) {
+                *time = time.plus_ms(by_ms);
+            }
+        }
     }
 
     /// Takes up a tag from before a restart. It keeps its zones until it is heard or times out.
@@ -241,32 +309,41 @@ impl Tags {
         }
     }
 
-    /// Takes a tag's report, and gives its state for the caller to add to.
-    pub fn hear(
-        &mut self,
-        tag: &Tag,
-        input: &Arc<str>,
-        outcome: Result<Fix, NoFix>,
-        now: Moment,
-        changes: &mut Changes,
-    ) -> &mut TagState {
+    /// Takes a tag's report, which may have been long on its way.
+    pub fn hear(&mut self, tag: &Tag, report: &Report, now: Moment, changes: &mut Changes) {
+        let Report { measured, sent, .. } = *report;
         self.admit(tag, now, changes);
         let state = self.by_id.entry(tag.clone()).or_default();
-        let mut changed = state.presence != Presence::Live;
-        state.presence = Presence::Live;
-        state.last_heard = Some(now.utc);
-        state.heard_at_uptime = Some(now.uptime);
-        state.unheard = Silence::starting(now.uptime);
-        state.input = Some(input.clone());
-        state.no_fix = outcome.err();
+        // What a tag sent while it was out of the building was not lost.
+        if state.last_heard.is_some() && state.presence != Presence::Away {
+            state.lost += u64::from(report.missed);
+        }
+        if !report.period.is_zero() {
+            state.period = report.period;
+        }
+        let is_fresh = now.uptime < sent.uptime + self.timeouts.for_period(state.period).stale;
+        let presence = if is_fresh {
+            Presence::Live
+        } else {
+            Presence::Stale
+        };
+        let mut changed = std::mem::replace(&mut state.presence, presence) != presence;
+        state.last_heard = Some(sent.utc);
+        state.heard_at_uptime = Some(sent.uptime);
+        state.unheard = Silence::starting(sent.uptime);
+        state.input = Some(report.input.clone());
+        state.battery_v = report.battery_v.or(state.battery_v);
+        state.no_fix = report.outcome.err();
+        state.no_fix_since = state.no_fix.and(state.no_fix_since.or(Some(sent.uptime)));
         state.reports += 1;
-        if let Ok(fix) = outcome {
-            state.located = Some(Located { time: now.utc, fix });
-            state.unlocated = Silence::starting(now.uptime);
-            for (direction, zone) in state.occupancy.update(&self.zones, fix, now.uptime) {
+        if let Ok(fix) = report.outcome {
+            let time = measured.utc;
+            state.located = Some(Located { time, fix });
+            state.unlocated = Silence::starting(sent.uptime);
+            for (direction, zone) in state.occupancy.update(&self.zones, fix, measured.uptime) {
                 changed = true;
                 changes.crossings.push(Crossing {
-                    time: now.utc,
+                    time,
                     tag: tag.clone(),
                     zone: self.zones[zone].name.clone(),
                     direction,
@@ -277,31 +354,29 @@ impl Tags {
         if changed {
             changes.tags.push(tag.clone());
         }
-        state
     }
 
-    /// Lets time pass. `worked_until` gives the uptime at which a tag's input last showed that it
-    /// works, or `None` while it does not. Only time up to then counts against the tag.
+    /// Lets time pass. `working` gives the last sign that a tag's input works, or `None` while it
+    /// does not. Only time up to then counts against the tag.
     pub fn tick(
         &mut self,
         now: Moment,
-        worked_until: impl Fn(Option<&str>) -> Option<Duration>,
+        working: impl Fn(Option<&str>) -> Option<Working>,
         changes: &mut Changes,
     ) {
-        let patience = self.timeouts.stale;
         for (tag, state) in &mut self.by_id {
             let Timeouts { stale, away } = self.timeouts.for_period(state.period);
-            let worked_until = worked_until(state.input.as_deref());
-            state.unheard.count(worked_until, now.uptime, patience);
-            state.unlocated.count(worked_until, now.uptime, patience);
-            let presence = match (state.heard_at_uptime, worked_until) {
-                _ if state.unheard.length >= away && worked_until.is_some() => Presence::Away,
+            let working = working(state.input.as_deref());
+            state.unheard.count(working, now.uptime);
+            state.unlocated.count(working, now.uptime);
+            let presence = match (state.heard_at_uptime, working) {
+                _ if state.unheard.length >= away && working.is_some() => Presence::Away,
                 (Some(heard), _) if now.uptime.saturating_sub(heard) < stale => Presence::Live,
                 (Some(_), Some(_)) => Presence::Stale,
                 (None, _) | (_, None) => Presence::Unknown,
             };
             let left =
-                state.unlocated.length >= away && state.time_out(tag, &self.zones, now, changes);
+                state.unlocated_for() >= away && state.time_out(tag, &self.zones, now, changes);
             if left || presence != state.presence {
                 state.presence = presence;
                 changes.tags.push(tag.clone());

@@ -10,6 +10,12 @@
 //!   a tag which stopped just inside a door.
 //! - **Resting.** A cumulative sum (Page's test) gathers how far past [`RESTING_MARGIN`] its fixes
 //!   fall on the other side. The sum stops at zero, so a long rest does not delay the next change.
+//! - **Beyond the outline.** A fix there may be only just past the wall, with a wide radius. Once
+//!   such fixes have changed the tag's [`side`], it leaves its indoor zones with no margin.
+//!
+//! A fix weighs as much as the time since the one before, so that the rules hold at any rate.
+
+mod side;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -18,6 +24,7 @@ use std::time::Duration;
 use plils_engine::{Bounds, Fix, Point, Polygon};
 use serde::{Deserialize, Serialize};
 
+use self::side::{Side, Verdict};
 use super::Direction;
 
 /// How far from its place of rest, in radii, two fixes in a row show that a tag has set off.
@@ -36,12 +43,16 @@ const MOVING_MARGIN: f64 = 0.3;
 const RESTING_MARGIN: f64 = 0.5;
 /// The sum, in radii × seconds, at which a resting tag changes side.
 const CONVINCING: f64 = 2.5;
-/// One stray fix, however far off, changes nothing.
+/// While fixes come often, one stray fix changes nothing, however far off it is.
 const MOST_FROM_ONE_FIX: f64 = 0.6 * CONVINCING;
+/// After a gap this long a fix is believed alone: to wait for the next would miss whole visits.
+const SPARSE: Duration = Duration::from_secs(3);
+/// The greatest weight of a sparse fix. With it, one decides if its whole circle is past a border.
+const MOST_WEIGHT_S: f64 = CONVINCING / (1.0 - RESTING_MARGIN);
 /// Borders are not drawn more finely than this, whatever the method claims.
 const LEAST_RADIUS_M: f64 = 0.15;
 /// Past either limit, the line between two fixes says nothing of the way that the tag took.
-const LONGEST_STRIDE: Duration = Duration::from_millis(3500);
+const LONGEST_STRIDE: Duration = Duration::from_secs(4);
 const FASTEST_M_S: f64 = 10.0;
 const PATH_STEP_M: f64 = 0.25;
 
@@ -63,6 +74,8 @@ struct Watch {
     inside: bool,
     /// Evidence that `inside` is wrong.
     doubt: f64,
+    /// Whether the tag has been in the zone while beyond the outline, so that the zone is there too.
+    outdoors: bool,
 }
 
 /// The place where the tag has been since it last moved.
@@ -130,9 +143,13 @@ impl Stay {
         }
     }
 
+    fn is_left(&self, position: Point, radius_m: f64) -> bool {
+        position.distance_m(self.centre) > DEPARTURE * radius_m
+    }
+
     fn update(&mut self, position: Point, radius_m: f64, elapsed: Duration) -> Motion {
-        if position.distance_m(self.centre) > DEPARTURE * radius_m {
-            if self.strayed || matches!(self.motion(), Motion::Moving) {
+        if self.is_left(position, radius_m) {
+            if self.strayed || elapsed >= SPARSE || matches!(self.motion(), Motion::Moving) {
                 *self = Self::at(position, true);
             } else {
                 self.strayed = true;
@@ -141,7 +158,7 @@ impl Stay {
         }
         self.strayed = false;
         self.lasted += elapsed;
-        let settling = self.settling.as_mut();
+        let (settling, elapsed) = (self.settling.as_mut(), elapsed.min(LONGEST_STRIDE));
         if let Some(mean) = settling.and_then(|scatter| scatter.add(position, radius_m, elapsed)) {
             (self.centre, self.settling) = (mean, None);
             return Motion::Placed(mean);
@@ -156,17 +173,14 @@ pub struct Occupancy {
     /// In the order of the zones.
     watches: Vec<Watch>,
     stay: Option<Stay>,
+    side: Side,
     previous: Option<(Point, Duration)>,
 }
 
 impl Occupancy {
     /// A tag that was resting at `position`, inside these zones, before a restart.
     pub fn resumed(position: Point, inside: impl IntoIterator<Item = usize>) -> Self {
-        let watch = |zone| Watch {
-            zone,
-            inside: true,
-            doubt: 0.0,
-        };
+        let watch = |zone| Watch::new(zone, true);
         let mut watches: Vec<_> = inside.into_iter().map(watch).collect();
         watches.sort_by_key(|watch| watch.zone);
         Self {
@@ -175,7 +189,7 @@ impl Occupancy {
                 settling: None,
                 ..Stay::at(position, false)
             }),
-            previous: None,
+            ..Self::default()
         }
     }
 
@@ -195,7 +209,7 @@ impl Occupancy {
         }
     }
 
-    /// Takes the fix made at `uptime`, and gives the borders crossed, in order.
+    /// Takes the fix measured at `uptime`, and gives the borders crossed, in order.
     pub fn update(
         &mut self,
         zones: &[Zone],
@@ -204,22 +218,18 @@ impl Occupancy {
     ) -> Vec<(Direction, usize)> {
         let (position, radius_m) = (fix.position, fix.radius_m.max(LEAST_RADIUS_M));
         let (from, then) = self.previous.unwrap_or((position, uptime));
-        self.previous = Some((position, uptime));
         let elapsed = uptime.saturating_sub(then);
-        let motion = match &mut self.stay {
-            Some(stay) => stay.update(position, radius_m, elapsed.min(LONGEST_STRIDE)),
-            None => {
-                self.stay = Some(Stay::at(position, false));
-                Motion::Placed(position)
-            }
+        let Some(motion) = self.motion(fix, radius_m, elapsed) else {
+            self.previous = Some((from, uptime));
+            return Vec::new();
         };
+        self.previous = Some((position, uptime));
         let path = match motion {
             Motion::Placed(place) => vec![place],
             Motion::Moving => path(from, position, elapsed),
             Motion::Resting => vec![position],
         };
-        // Fixes less than a second apart share most of their error.
-        let weight_s = elapsed.as_secs_f64().min(1.0);
+        let has_left = fix.outside && self.side.outside;
 
         let mut crossings = Vec::new();
         let mut watched = std::mem::take(&mut self.watches).into_iter().peekable();
@@ -227,16 +237,19 @@ impl Occupancy {
         for (index, zone) in zones.iter().enumerate() {
             let mut watch = match watched.next_if(|watch| watch.zone == index) {
                 Some(watch) => watch,
-                None if reach.is_some_and(|reach| overlap(reach, zone.area.bounds())) => Watch {
-                    zone: index,
-                    inside: false,
-                    doubt: 0.0,
-                },
+                None if reach.is_some_and(|reach| overlap(reach, zone.area.bounds())) => {
+                    Watch::new(index, false)
+                }
                 None => continue,
             };
+            watch.outdoors |= fix.outside && zone.area.depth_m(position) > LEAST_RADIUS_M;
+            if has_left && !watch.outdoors {
+                crossings.extend(watch.inside.then_some((0, Direction::Exit, index)));
+                continue;
+            }
             for (step, &point) in path.iter().enumerate() {
                 let depth = zone.area.depth_m(point) / radius_m;
-                if let Some(direction) = watch.judge(depth, motion, weight_s) {
+                if let Some(direction) = watch.judge(depth, motion, elapsed) {
                     crossings.push((step, direction, index));
                 }
             }
@@ -257,21 +270,51 @@ impl Occupancy {
         let without_step = |(_, direction, zone)| (direction, zone);
         crossings.into_iter().map(without_step).collect()
     }
+
+    /// What the tag is doing, unless the fix is to be passed over.
+    fn motion(&mut self, fix: Fix, radius_m: f64, elapsed: Duration) -> Option<Motion> {
+        let Some(stay) = &mut self.stay else {
+            (self.stay, self.side.outside) = (Some(Stay::at(fix.position, false)), fix.outside);
+            return Some(Motion::Placed(fix.position));
+        };
+        let stands_alone = elapsed >= SPARSE && stay.is_left(fix.position, radius_m);
+        match self.side.update(fix.outside, elapsed) {
+            Verdict::Stray if !stands_alone => None,
+            Verdict::Stray | Verdict::Stays => Some(stay.update(fix.position, radius_m, elapsed)),
+            Verdict::Changes => {
+                *stay = Stay::at(fix.position, false);
+                Some(Motion::Placed(fix.position))
+            }
+        }
+    }
 }
 
 impl Watch {
+    fn new(zone: usize, inside: bool) -> Self {
+        Self {
+            zone,
+            inside,
+            doubt: 0.0,
+            outdoors: false,
+        }
+    }
+
     /// Weighs a point that is `depth` radii inside the zone.
-    fn judge(&mut self, depth: f64, motion: Motion, weight_s: f64) -> Option<Direction> {
+    fn judge(&mut self, depth: f64, motion: Motion, elapsed: Duration) -> Option<Direction> {
         let against = if self.inside { -depth } else { depth };
         self.doubt = match motion {
+            Motion::Resting if elapsed >= SPARSE => {
+                let weight_s = elapsed.as_secs_f64().min(MOST_WEIGHT_S);
+                (self.doubt + (against - RESTING_MARGIN) * weight_s).max(0.0)
+            }
             Motion::Resting => {
-                let evidence = (against - RESTING_MARGIN) * weight_s;
+                let evidence = (against - RESTING_MARGIN) * elapsed.as_secs_f64();
                 (self.doubt + evidence.min(MOST_FROM_ONE_FIX)).max(0.0)
             }
             Motion::Placed(_) | Motion::Moving => 0.0,
         };
         let convinced = match motion {
-            // Fixes are confined to the site's outline, which a zone's border may share.
+            // A fix may lie on the site's outline, which a zone's border may share.
             Motion::Placed(_) => self.inside != (depth > -1e-6),
             Motion::Moving => against > MOVING_MARGIN,
             Motion::Resting => self.doubt >= CONVINCING,

@@ -1,13 +1,17 @@
 //! Puts frames together from the parts that any receiver passes on, and lets each through once.
 
 use std::collections::{HashMap, VecDeque};
+use std::ops::RangeInclusive;
 
 use crc::{CRC_32_ISO_HDLC, Crc};
 use plils_protocol::TagId;
 use plils_protocol::frame::{Assembly, Frame, FrameId, Head, Part};
 use plils_protocol::packet::Packet;
+use plils_protocol::schedule::{Schedule, Tick};
 
 use crate::devices::PortId;
+use crate::devices::dating::{self, DEVICE_CLOCK};
+use crate::time::RemoteClock;
 
 /// How long a frame waits for its missing parts, which may come over a slow forwarder.
 const PATIENCE_S: f64 = 3.0;
@@ -19,8 +23,6 @@ const MOST_TAGS: usize = 16_384;
 const REMEMBERED_FRAMES: usize = 1024;
 /// A longer jump in the sequence is a restart, not a loss.
 const MOST_MISSED: u16 = 4096;
-/// Keeps a tag's times rising when several of its frames come in one read.
-const LEAST_STEP_S: f64 = 0.001;
 
 static FINGERPRINT: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
 
@@ -38,7 +40,8 @@ pub(super) enum Merged {
 /// A frame that is news.
 pub(super) struct Fresh {
     pub(super) frame: Frame,
-    pub(super) time_s: f64,
+    /// When the tag stopped listening.
+    pub(super) sent_s: f64,
     pub(super) missed: u32,
     /// Whether two boards take turns at using this tag's id.
     pub(super) has_twin: bool,
@@ -50,11 +53,15 @@ struct Open {
     assembly: Assembly,
     /// The port that brought the first part, for as long as others are missing.
     incomplete: Option<PortId>,
+    /// Its time stamp, once it is whole.
+    tick: Option<Tick>,
 }
 
 struct History {
     latest: Head,
-    time_s: f64,
+    sent_s: f64,
+    /// The time that its last observation was given.
+    measured_s: f64,
     port: PortId,
     /// The mark of the board that used this id before the latest one.
     earlier_mark: Option<u8>,
@@ -64,22 +71,35 @@ struct History {
 
 pub(super) struct Frames {
     window_s: f64,
+    schedule: Option<Schedule>,
+    /// One for each receiver, since the parts of a split network keep different times.
+    clocks: HashMap<PortId, RemoteClock>,
     open: HashMap<FrameId, Open>,
     opened: VecDeque<(f64, FrameId)>,
     tags: HashMap<TagId, History>,
 }
 
 impl Frames {
-    pub(super) fn new(window_s: f64) -> Self {
+    pub(super) fn new(window_s: f64, schedule: Option<Schedule>) -> Self {
         Self {
             window_s,
+            schedule,
+            clocks: HashMap::new(),
             open: HashMap::new(),
             opened: VecDeque::new(),
             tags: HashMap::new(),
         }
     }
 
-    pub(super) fn add(&mut self, port: PortId, part: Part, packet: &Packet, now_s: f64) -> Merged {
+    /// Takes a part that came to `port` within `came_s`.
+    pub(super) fn add(
+        &mut self,
+        port: PortId,
+        part: Part,
+        packet: &Packet,
+        came_s: &RangeInclusive<f64>,
+        now_s: f64,
+    ) -> Merged {
         if self.open.len() >= MOST_OPEN && !self.open.contains_key(&part.frame) {
             return Merged::Refused;
         }
@@ -88,16 +108,38 @@ impl Frames {
             Open {
                 assembly: Assembly::default(),
                 incomplete: Some(port),
+                tick: None,
             }
         });
+        let clock = self.clocks.entry(port).or_insert(DEVICE_CLOCK);
         if open.incomplete.is_none() || open.assembly.has(part) {
+            // A receiver that is always second must have its clock known too, for when it stalls.
+            if let Some(tick) = open.tick {
+                clock.sent_s(stamp_s(tick), came_s);
+            }
             return Merged::Repeated;
         }
         let Some(outcome) = open.assembly.add(part, packet) else {
             return Merged::Pending;
         };
         open.incomplete = None;
-        outcome.map_or(Merged::Damaged, |frame| self.admit(port, frame, now_s))
+        let Ok(frame) = outcome else {
+            return Merged::Damaged;
+        };
+        open.tick = Some(frame.head.tick);
+        let sent_s = clock.sent_s(stamp_s(frame.head.tick), came_s);
+        self.admit(port, frame, sent_s)
+    }
+
+    /// The middle of the time for which a fresh frame's tag listened.
+    pub(super) fn measured_s(&mut self, fresh: &Fresh) -> f64 {
+        let head = &fresh.frame.head;
+        let listened_s = (self.schedule.as_ref()).map_or(0.0, |it| listened_s(it, head.sent));
+        let middle_s = fresh.sent_s - listened_s / 2.0;
+        self.tags.get_mut(&head.id.tag).map_or(middle_s, |history| {
+            history.measured_s = dating::after(history.measured_s, middle_s);
+            history.measured_s
+        })
     }
 
     pub(super) fn report_period_s(&self, tag: TagId) -> Option<f64> {
@@ -118,6 +160,7 @@ impl Frames {
     /// A receiver keeps nothing for long, so what a reopened port brings is news even if it looks
     /// like the past: a simulator that is started again says exactly what it said before.
     pub(super) fn reopened(&mut self, port: PortId) {
+        self.clocks.remove(&port);
         for history in self
             .tags
             .values_mut()
@@ -127,18 +170,19 @@ impl Frames {
         }
     }
 
-    fn admit(&mut self, port: PortId, frame: Frame, now_s: f64) -> Merged {
+    fn admit(&mut self, port: PortId, frame: Frame, sent_s: f64) -> Merged {
         let (head, fingerprint) = (frame.head, FINGERPRINT.checksum(&frame.encode()));
         if self.tags.len() >= MOST_TAGS && !self.tags.contains_key(&head.id.tag) {
-            let mut times_s: Vec<_> = self.tags.values().map(|history| history.time_s).collect();
+            let mut times_s: Vec<_> = self.tags.values().map(|history| history.sent_s).collect();
             let median_s = *times_s
                 .select_nth_unstable_by(MOST_TAGS / 2, f64::total_cmp)
                 .1;
-            self.tags.retain(|_, history| history.time_s > median_s);
+            self.tags.retain(|_, history| history.sent_s > median_s);
         }
         let history = self.tags.entry(head.id.tag).or_insert_with(|| History {
             latest: head,
-            time_s: f64::NEG_INFINITY,
+            sent_s: f64::NEG_INFINITY,
+            measured_s: f64::NEG_INFINITY,
             port,
             earlier_mark: None,
             fingerprints: VecDeque::new(),
@@ -148,7 +192,7 @@ impl Frames {
         let step = head.id.sequence.wrapping_sub(latest.id.sequence);
         // A sequence that falls back is a restart only if the tag was silent meanwhile.
         let is_reporting =
-            now_s < history.time_s + PATIENCE_S + self.window_s * f64::from(latest.report_every);
+            sent_s < history.sent_s + PATIENCE_S + self.window_s * f64::from(latest.report_every);
         let overtaken = same_board && step as i16 <= 0 && is_reporting;
         if overtaken || history.fingerprints.contains(&fingerprint) {
             return Merged::Repeated;
@@ -158,10 +202,10 @@ impl Frames {
         history.fingerprints.truncate(REMEMBERED_FRAMES - 1);
         history.fingerprints.push_front(fingerprint);
         (history.latest, history.port) = (head, port);
-        history.time_s = now_s.max(history.time_s + LEAST_STEP_S);
+        history.sent_s = dating::after(history.sent_s, sent_s);
         Merged::Complete(Box::new(Fresh {
             frame,
-            time_s: history.time_s,
+            sent_s,
             missed: if same_board && step <= MOST_MISSED {
                 step.saturating_sub(1).into()
             } else {
@@ -173,4 +217,22 @@ impl Frames {
                 && head.recoveries > 0,
         }))
     }
+}
+
+pub(super) fn stamp_s(tick: Tick) -> f64 {
+    f64::from(tick.0) / 1000.0
+}
+
+/// For how long a tag listened, if it counted `sent` packets at each level: two in each sweep.
+fn listened_s(schedule: &Schedule, sent: u8) -> f64 {
+    let plan = schedule.plan();
+    let (counted, channels) = (u32::from(sent).div_ceil(2), plan.channels.len() as u32);
+    // From one cycle up, a tag listens for whole ones, and leaves jammed channels out of `sent`.
+    let most_cycles = u32::from(schedule.counted_sweeps()) / channels;
+    let cycles = (counted.div_ceil(channels)..=most_cycles).find(|cycles| counted % cycles == 0);
+    let sweeps = match cycles {
+        Some(cycles) if counted >= channels => cycles * channels,
+        _ => counted.min(most_cycles * channels),
+    };
+    f64::from(sweeps * plan.sweep_ticks()) / 1000.0
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use plils_protocol::ReferenceId;
 use plils_protocol::link::{Activity, LinkError, Status};
 use plils_protocol::roll::Roll;
-use plils_protocol::schedule::Plan;
+use plils_protocol::schedule::{Plan, Schedule};
 use plils_protocol::settings::RoleKind;
 
 use super::frames::Fresh;
@@ -30,7 +30,10 @@ pub(super) struct Notices {
     plan: Option<Plan>,
     /// How long a roll call's outcome stays true.
     roll_life_s: f64,
-    rolls: HashMap<u16, (f64, Roll)>,
+    /// Each receiver's last roll call, with its time.
+    rolls: BTreeMap<u16, (f64, Roll)>,
+    /// What those show to be wrong.
+    absences: Vec<String>,
     searching_since_s: HashMap<PortId, f64>,
     outages: HashMap<PortId, Option<String>>,
     said_s: HashMap<(PortId, String), f64>,
@@ -38,16 +41,16 @@ pub(super) struct Notices {
 }
 
 impl Notices {
-    pub(super) fn new(setup: &Setup) -> Self {
+    pub(super) fn new(setup: &Setup, schedule: Option<&Schedule>) -> Self {
         let name = |(&node_id, &anchor)| (node_id, setup.layout.name(anchor).to_owned());
-        let schedule = setup.radio.schedule(setup.layout.anchors.len()).ok();
-        let roll_call_ms = schedule.as_ref().map_or(0, |it| it.roll_call_ticks());
+        let roll_call_ms = schedule.map_or(0, Schedule::roll_call_ticks);
         Self {
             names: setup.anchors_by_node_id.iter().map(name).collect(),
             network: setup.radio.network,
             plan: schedule.map(|schedule| schedule.plan().clone()),
             roll_life_s: 1.5 * f64::from(roll_call_ms) / 1000.0,
-            rolls: HashMap::new(),
+            rolls: BTreeMap::new(),
+            absences: Vec::new(),
             searching_since_s: HashMap::new(),
             outages: HashMap::new(),
             said_s: HashMap::new(),
@@ -148,40 +151,51 @@ impl Notices {
         }
     }
 
-    pub(super) fn roll(&mut self, port: PortId, receiver: u16, present: Roll, now_s: f64) {
-        self.rolls
-            .retain(|_, (heard_s, _)| now_s < *heard_s + self.roll_life_s);
-        let ids = self
-            .names
-            .keys()
-            .filter_map(|&node_id| ReferenceId::new(node_id));
-        let missing: Vec<_> = ids.filter(|&id| !present.contains(id)).collect();
-        self.rolls.remove(&receiver);
-        // References that died were on other receivers' earlier rolls too, but not without ours.
-        let is_other_island = |roll: &Roll| !present.iter().any(|id| roll.contains(id));
-        let islands: Vec<_> = self
-            .rolls
-            .values()
-            .map(|(_, roll)| roll)
-            .filter(|roll| is_other_island(roll))
-            .collect();
-        let (apart, silent): (Vec<_>, Vec<_>) = missing
-            .iter()
-            .partition(|&&id| islands.iter().any(|roll| roll.contains(id)));
+    pub(super) fn roll(&mut self, receiver: u16, present: Roll, now_s: f64) {
         self.rolls.insert(receiver, (now_s, present));
+        self.compare_rolls();
+    }
+
+    pub(super) fn expire_rolls(&mut self, now_s: f64) {
+        let before = self.rolls.len();
+        (self.rolls).retain(|_, (heard_s, _)| now_s < *heard_s + self.roll_life_s);
+        if self.rolls.len() < before {
+            self.compare_rolls();
+        }
+    }
+
+    pub(super) fn absences(&self) -> &[String] {
+        &self.absences
+    }
+
+    /// All receivers' rolls are judged together, so that one dead reference is one problem.
+    fn compare_rolls(&mut self) {
+        self.absences.clear();
+        let Some((receiver, (_, first))) = self.rolls.first_key_value() else {
+            return;
+        };
+        let rolls = || self.rolls.values().map(|(_, roll)| roll);
+        let islands: Vec<_> = rolls()
+            .filter(|roll| !first.iter().any(|id| roll.contains(id)))
+            .collect();
+        let ids = || self.names.keys().copied().filter_map(ReferenceId::new);
+        let apart: Vec<_> = ids()
+            .filter(|&id| islands.iter().any(|roll| roll.contains(id)))
+            .collect();
+        let silent: Vec<_> = ids()
+            .filter(|&id| !rolls().any(|roll| roll.contains(id)))
+            .collect();
         if !apart.is_empty() {
-            let text = format!(
+            self.absences.push(format!(
                 "the network is split: {} keep another clock than receiver {receiver}; add a reference that links them",
                 self.list(&apart)
-            );
-            self.say(port, text, now_s);
+            ));
         }
         if !silent.is_empty() {
-            let text = format!(
-                "the roll call at receiver {receiver} lacks {}: switched off, set up differently, or split from the network by walls",
+            self.absences.push(format!(
+                "the roll call lacks {}: switched off, set up differently, or split from the network by walls; check each one's power and LED",
                 self.list(&silent)
-            );
-            self.say(port, text, now_s);
+            ));
         }
     }
 

@@ -54,17 +54,21 @@ impl Reader {
         }
     }
 
-    /// Each observation's time and the frames missed before it.
+    /// When each observation was sent, and the frames missed before it.
     fn observed(&self) -> Vec<(f64, u32)> {
         let observed = |decoded: &Decoded| match decoded {
-            Decoded::Observation {
-                observation,
-                missed,
-                ..
-            } => Some((observation.time_s?, *missed)),
+            Decoded::Observation { sent_s, missed, .. } => Some((*sent_s, *missed)),
             _ => None,
         };
         self.found.iter().filter_map(observed).collect()
+    }
+
+    fn measured_s(&self) -> Vec<f64> {
+        let time_s = |decoded: &Decoded| match decoded {
+            Decoded::Observation { observation, .. } => observation.time_s,
+            _ => None,
+        };
+        self.found.iter().filter_map(time_s).collect()
     }
 
     fn notices(&self) -> String {
@@ -140,7 +144,59 @@ fn a_site_that_lost_power_may_repeat_its_sequence_numbers() {
     reader.feed(A, &[bytes(3), bytes(4)].concat(), 0.0);
     again.entries[0].heard[2] += 1;
     reader.feed(A, &serial_bytes(1, &again), 10.0);
-    assert_eq!(reader.observed(), [(0.0, 0), (0.001, 0), (10.0, 0)]);
+    assert_eq!(reader.observed(), [(-1.0, 0), (0.0, 0), (10.0, 0)]);
+}
+
+#[test]
+fn an_observation_is_of_the_middle_of_the_listening() {
+    // A sweep takes 40 ms and a cycle 320 ms. In the last case, three channels were jammed.
+    for (sent, listened_s) in [(48, 0.96), (16, 0.32), (4, 0.08), (30, 0.96)] {
+        let (mut reader, mut frame) = (Reader::new(), frame(1));
+        frame.head.sent = sent;
+        (frame.entries.iter_mut()).for_each(|entry| entry.heard = [0, 1, 2, 4]);
+        reader.feed(A, &serial_bytes(1, &frame), 10.0);
+        assert!((reader.measured_s()[0] - (10.0 - listened_s / 2.0)).abs() < 1e-9);
+    }
+}
+
+#[test]
+fn frames_that_a_stall_held_up_keep_their_times() {
+    let mut reader = Reader::new();
+    for sequence in 1..30 {
+        let held_until = if sequence > 5 { 19 } else { 0 };
+        reader.feed(A, &bytes(sequence), sequence.max(held_until).into());
+    }
+    let sent_s = (1..30).map(|second| (f64::from(second), 0));
+    assert_eq!(reader.observed(), sent_s.collect::<Vec<_>>());
+}
+
+#[test]
+fn a_stalled_receiver_does_not_bring_back_a_tag_that_another_saw_leave() {
+    let mut reader = Reader::new();
+    for (port, sequence, now_s) in [(A, 1, 1.0), (B, 1, 1.1), (A, 3, 3.0), (B, 2, 30.0)] {
+        reader.feed(port, &bytes(sequence), now_s);
+    }
+    assert_eq!(reader.observed(), [(1.0, 0), (3.0, 1)]);
+}
+
+#[test]
+fn a_reference_that_every_receiver_misses_is_one_trouble_until_it_is_back() {
+    let mut reader = Reader::new();
+    let mut call = |first_id: u16, now_s: f64| {
+        let mut present = plils_protocol::roll::Roll::default();
+        (first_id..=10).for_each(|id| present.insert(ReferenceId::new(id).unwrap()));
+        for (port, receiver) in [(A, 1), (B, 2)] {
+            let roll = ToReader::Roll {
+                network: 1,
+                receiver,
+                present: present.clone(),
+            };
+            reader.feed(port, &roll.encode(), now_s);
+        }
+        reader.decoder.troubles().to_vec()
+    };
+    assert!(matches!(&call(2, 0.0)[..], [only] if only.contains("lacks R1:")));
+    assert!(call(1, 21.0).is_empty());
 }
 
 #[test]
@@ -176,6 +232,7 @@ fn several_receivers_yield_each_frame_once_and_a_sound_network_no_notice() {
     assert_eq!(reader.observed().len() - before, 3 * 45);
     assert!(reader.decoder.counters(B).repeated > 100);
     assert_eq!(reader.notices(), "");
+    assert!(reader.decoder.troubles().is_empty());
 }
 
 #[test]
@@ -189,15 +246,12 @@ fn a_split_and_a_dead_reference_are_reported() {
     reader.follow(&mut trial, 2);
     trial.network.power_off(4);
     reader.follow(&mut trial, 70);
-    let notices = reader.notices();
+    let notices = reader.decoder.troubles().join("\n");
     assert!(
         notices.contains("split: R1, R2, R8, R9, R10 keep another clock than receiver 1"),
         "{notices}"
     );
-    assert!(
-        notices.contains("receiver 1 lacks R5: switched off"),
-        "{notices}"
-    );
+    assert!(notices.contains("lacks R5: switched off"), "{notices}");
 }
 
 #[test]
@@ -249,7 +303,7 @@ proptest! {
         let mut reader = Reader::new();
         stream.chunks(chunk).for_each(|chunk| reader.feed(A, chunk, 0.0));
         reader.feed(A, &[], 10.0);
-        prop_assert_eq!(reader.observed(), [(0.0, 0), (0.001, 1)]);
+        prop_assert!(reader.observed().iter().map(|it| it.1).eq([0, 1]));
         prop_assert!(reader.decoder.counters(A).damaged >= 2);
     }
 }

@@ -46,16 +46,31 @@ impl Hall {
     }
 
     fn hear(&mut self, tag: &str, outcome: Result<Fix, NoFix>) {
-        let (tag, input) = (tag.into(), "north".into());
-        self.tags
-            .hear(&tag, &input, outcome, self.now, &mut self.changes);
+        self.hear_of(self.now, tag, outcome);
+    }
+
+    fn hear_of(&mut self, measured: Moment, tag: &str, outcome: Result<Fix, NoFix>) {
+        let report = Report {
+            input: "north".into(),
+            outcome,
+            measured,
+            sent: measured,
+            period: Duration::ZERO,
+            battery_v: None,
+            missed: 0,
+        };
+        (self.tags).hear(&tag.into(), &report, self.now, &mut self.changes);
     }
 
     /// Passes time while only `working` works, and gives the cart's presence.
     fn wait(&mut self, seconds: u32, working: &str) -> Presence {
         for _ in 0..seconds {
             self.now.uptime += Duration::from_secs(1);
-            let worked = |input: Option<&str>| (input == Some(working)).then_some(self.now.uptime);
+            let sign = Working {
+                until: self.now.uptime,
+                patience: TIMEOUTS.stale,
+            };
+            let worked = |input: Option<&str>| (input == Some(working)).then_some(sign);
             self.tags.tick(self.now, worked, &mut self.changes);
         }
         self.tags.get("cart").unwrap().1.presence
@@ -122,6 +137,28 @@ fn a_tag_that_hears_no_anchor_is_live_but_leaves_its_zone() {
         assert_eq!(hall.wait(1, "north"), Live);
     }
     assert_eq!(hall.crossings(), [(Entry, Moved), (Exit, TimedOut)]);
+}
+
+#[test]
+fn reports_that_give_no_fix_end_a_visit_even_if_the_port_is_silent_between_them() {
+    let mut hall = Hall::new();
+    hall.hear("cart", Ok(fix(2.0)));
+    for gap_s in [20, 45, 30] {
+        hall.wait(gap_s, "south");
+        assert_eq!(hall.tags.occupants().len(), 1);
+        hall.hear("cart", Err(NoFix::ImplausibleRanges));
+    }
+    hall.wait(1, "south");
+    assert_eq!(hall.crossings(), [(Entry, Moved), (Exit, TimedOut)]);
+}
+
+#[test]
+fn a_late_report_is_an_event_of_its_own_time_and_makes_nobody_live() {
+    let mut hall = Hall::new();
+    hall.now = Moment::at(20.0);
+    hall.hear_of(Moment::at(5.0), "cart", Ok(fix(2.0)));
+    assert_eq!(hall.changes.crossings[0].time, Moment::at(5.0).utc);
+    assert_eq!(hall.wait(0, "north"), Stale);
 }
 
 #[test]

@@ -33,6 +33,8 @@ struct Walker {
     /// Between the errors of consecutive fixes.
     correlation: f64,
     uptime: Duration,
+    /// The time between fixes.
+    period: Duration,
 }
 
 impl Walker {
@@ -48,21 +50,39 @@ impl Walker {
             error: Point::default(),
             correlation,
             uptime: Duration::ZERO,
+            period: Duration::from_secs(1),
         }
     }
 
-    /// One fix a second, for a tag at each of `places_m`.
+    /// One fix for a tag at each of `places_m`.
     fn go(&mut self, places_m: impl IntoIterator<Item = f64>) -> Vec<(Direction, usize)> {
         let sigma_m = RADIUS_M / 2.448 * (1.0 - self.correlation.powi(2)).sqrt();
         let mut crossings = Vec::new();
         for x_m in places_m {
             let mut normal = || self.rng.sample::<f64, _>(StandardNormal);
             self.error = self.error * self.correlation + Point::new(normal(), normal()) * sigma_m;
-            self.uptime += Duration::from_secs(1);
+            self.uptime += self.period;
             let fix = Fix::new(Point::new(x_m, 0.0) + self.error, RADIUS_M);
             crossings.extend(self.occupancy.update(&self.zones, fix, self.uptime));
         }
         crossings
+    }
+
+    /// One exact fix, at a site whose outline ends at x = 4.
+    fn place(&mut self, x_m: f64, radius_m: f64) -> Vec<(Direction, usize)> {
+        self.uptime += self.period;
+        let fix = Fix {
+            outside: x_m > 4.0,
+            ..Fix::new(Point::new(x_m, 0.0), radius_m)
+        };
+        self.occupancy.update(&self.zones, fix, self.uptime)
+    }
+
+    fn every(period_s: f64, seed: u64) -> Self {
+        Self {
+            period: Duration::from_secs_f64(period_s),
+            ..Self::new(seed, 0.0)
+        }
     }
 
     fn rest(&mut self, x_m: f64, seconds: usize) -> Vec<(Direction, usize)> {
@@ -135,4 +155,81 @@ fn a_gap_in_the_fixes_invents_no_pass() {
     walker.go([-9.0, -7.0, -5.0, -3.0]);
     walker.uptime += Duration::from_secs(20);
     assert_eq!(walker.rest(6.0, 5), []);
+}
+
+#[test]
+fn a_sparse_fix_that_is_clearly_in_the_next_room_is_believed_at_once() {
+    for (period_s, radius_m) in [(3.5, 0.7), (3.5, 2.5), (10.0, 0.7), (60.0, 3.0)] {
+        let mut walker = Walker::every(period_s, 0);
+        walker.zones[1] = Zone::strip("east", 0.0, 20.0);
+        (0..20).for_each(|_| _ = walker.place(-1.0, radius_m));
+        assert_eq!(walker.place(3.5, radius_m), [(Exit, 0), (Entry, 1)]);
+        assert_eq!(walker.place(-3.5, radius_m), [(Exit, 1), (Entry, 0)]);
+    }
+}
+
+#[test]
+fn an_hour_by_the_border_is_as_quiet_at_one_fix_a_minute_as_at_ten_a_second() {
+    for (period_s, seed) in [0.1, 3.5, 10.0, 60.0]
+        .into_iter()
+        .flat_map(|it| (0..10).map(move |seed| (it, seed)))
+    {
+        let mut walker = Walker::every(period_s, seed);
+        walker.rest(-0.3, 1);
+        let crossings = walker.rest(-0.3, (3600.0 / period_s) as usize);
+        assert!(crossings.len() <= 2, "{period_s} {seed}: {crossings:?}");
+    }
+}
+
+#[test]
+fn a_tag_that_is_only_just_outside_leaves_soon_and_comes_back() {
+    for (period_s, most_fixes) in [(0.1, 30), (1.0, 4), (10.0, 3), (60.0, 2)] {
+        let mut walker = Walker::every(period_s, 0);
+        let mut stay = |x_m| -> Vec<_> {
+            (0..most_fixes)
+                .flat_map(|_| walker.place(x_m, 4.0))
+                .collect()
+        };
+        assert_eq!(stay(3.5), [(Entry, 1)]);
+        assert_eq!(stay(4.05), [(Exit, 1)], "{period_s}");
+        assert_eq!(stay(3.5), [(Entry, 1)], "{period_s}");
+    }
+}
+
+#[test]
+fn stray_fixes_through_a_wall_change_nothing_from_either_side() {
+    for period_s in [0.1, 1.0, 10.0, 60.0] {
+        for (usual_m, stray_m) in [(3.8, 4.5), (4.5, 3.8)] {
+            let mut walker = Walker::every(period_s, 1);
+            walker.place(usual_m, RADIUS_M);
+            for _ in 0..(3600.0 / period_s) as u32 {
+                let strays = walker.rng.random_bool(0.02);
+                let x_m = if strays { stray_m } else { usual_m };
+                assert_eq!(walker.place(x_m, RADIUS_M), [], "{period_s}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_stray_fix_outside_does_not_end_the_visit_of_a_moving_tag() {
+    let mut walker = Walker::every(1.0, 0);
+    let places_m = [0.5, 1.5, 2.5, 3.5, 4.4, 3.5, 2.5];
+    let crossings = places_m.map(|x_m| walker.place(x_m, 0.2)).concat();
+    assert_eq!(crossings, [(Entry, 1)]);
+}
+
+#[test]
+fn zones_that_are_drawn_beyond_the_outline_go_by_position() {
+    let mut walker = Walker::every(1.0, 0);
+    walker.zones = vec![
+        Zone::strip("hall", 0.0, 4.0),
+        Zone::strip("yard", 4.0, 10.0),
+        Zone::strip("ramp", 2.0, 7.0),
+    ];
+    let mut stay = |x_m| -> Vec<_> { (0..10).flat_map(|_| walker.place(x_m, 0.5)).collect() };
+    assert_eq!(stay(3.0), [(Entry, 0), (Entry, 2)]);
+    assert_eq!(stay(6.0), [(Exit, 0), (Entry, 1)]);
+    assert_eq!(stay(9.0), [(Exit, 2)]);
+    assert_eq!(stay(12.0), [(Exit, 1)]);
 }

@@ -1,0 +1,55 @@
+//! Whether a tag is inside the site's outline or beyond it.
+//!
+//! A tag by a wall has a stray `outside` fix now and then, and one that has left has a stray fix
+//! inside. So the side changes only when fixes of the other side have gathered a lead.
+
+use std::time::Duration;
+
+/// The lead, in seconds of fixes, that changes the side. Fixes that come fast stray together.
+const CONVINCING_S: f64 = 3.0;
+/// The fewest fixes in that lead, by the time between them. If one fix in fifty strays, each of
+/// these is met by chance less than twice a day.
+const FEWEST_FIXES: [(Duration, f64); 3] = [
+    (Duration::from_secs(30), 2.0),
+    (Duration::from_secs(2), 3.0),
+    (Duration::ZERO, 4.0),
+];
+
+/// What a fix does to the side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Verdict {
+    /// It is the first to speak against the side.
+    Stray,
+    Stays,
+    Changes,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Side {
+    pub outside: bool,
+    /// The other side's lead, as a share of what it needs.
+    doubt: f64,
+}
+
+impl Side {
+    pub fn update(&mut self, outside: bool, elapsed: Duration) -> Verdict {
+        let fewest = FEWEST_FIXES.iter().find(|(gap, _)| elapsed >= *gap);
+        let most = fewest.map_or(1.0, |(_, fixes)| fixes.recip());
+        let weight = (elapsed.as_secs_f64() / CONVINCING_S).min(most);
+        let before = self.doubt;
+        if outside == self.outside {
+            self.doubt = (before - weight).max(0.0);
+            return Verdict::Stays;
+        }
+        self.doubt += weight;
+        // Thirds do not add up exactly.
+        if self.doubt > 0.999 {
+            (self.outside, self.doubt) = (outside, 0.0);
+            Verdict::Changes
+        } else if before < weight / 2.0 {
+            Verdict::Stray
+        } else {
+            Verdict::Stays
+        }
+    }
+}
