@@ -52,6 +52,7 @@ enum Command {
 impl Cli {
     /// Carries out the command.
     pub fn run(self) -> Result<()> {
+        crate::daemon::log_to_stderr();
         match self.command {
             Command::Demo(args) => demo::run(args),
             Command::Node(args) => node::run(args),
