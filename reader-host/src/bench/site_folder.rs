@@ -1,7 +1,7 @@
 //! A simulated room as a site folder.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use crc::{CRC_32_ISO_HDLC, Crc};
@@ -11,12 +11,10 @@ use toml::{Table, toml};
 
 use crate::files::anchors::{self, AnchorRow};
 use crate::files::observations::ObservationWriter;
-use crate::files::{Site, write_atomically};
+use crate::files::{Change, Site};
 use crate::simulated;
 
-/// The name of the test set.
-pub const TEST: &str = "test.csv";
-const DATA_FILES: [&str; 3] = [Site::ANCHORS, Site::SURVEY, TEST];
+const DATA_FILES: [&str; 3] = [Site::ANCHORS, Site::SURVEY, Site::TEST];
 /// Opens `site.toml`, followed by a checksum of all that was written.
 const STAMP: &str =
     "# Simulated. While this checksum fits, `plils sim` may replace the site's files: ";
@@ -68,6 +66,7 @@ impl<'a> SiteFolder<'a> {
     /// and nobody has changed since.
     pub fn write(self, folder: &Path, progress: impl Fn()) -> Result<()> {
         fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        let mut change = Change::begin(folder)?;
         let site = Site {
             folder: folder.to_owned(),
             ..Site::default()
@@ -82,9 +81,9 @@ impl<'a> SiteFolder<'a> {
                 path.display()
             );
         }
-        anchors::write(&site.path(Site::ANCHORS), &self.anchors)?;
-        for (name, samples) in [(Site::SURVEY, self.survey), (TEST, self.test)] {
-            write_atomically(&site.path(name), |file| {
+        anchors::stage(&mut change, &site.path(Site::ANCHORS), &self.anchors)?;
+        for (name, samples) in [(Site::SURVEY, self.survey), (Site::TEST, self.test)] {
+            change.write(&site.path(name), |file| {
                 let mut writer = ObservationWriter::new(file, self.kind)?;
                 for sample in samples {
                     writer.sample(&self.layout, &sample)?;
@@ -94,10 +93,11 @@ impl<'a> SiteFolder<'a> {
             })?;
         }
         let config = self.config.to_string();
-        let stamp = stamp(&site, &config)?;
-        write_atomically(&site.path(Site::CONFIG), |file| {
+        let stamp = stamp(&config, |name| change.staged(&site.path(name)))?;
+        change.write(&site.path(Site::CONFIG), |file| {
             Ok(write!(file, "{stamp}\n{config}")?)
-        })
+        })?;
+        change.commit()
     }
 }
 
@@ -128,12 +128,12 @@ pub fn config(scenario: &Scenario, tag_id: impl Fn(usize) -> String) -> Table {
     config
 }
 
-fn stamp(site: &Site, config: &str) -> Result<String> {
+fn stamp(config: &str, path_of: impl Fn(&str) -> PathBuf) -> Result<String> {
     let crc = Crc::<u32>::new(&CRC_32_ISO_HDLC);
     let mut digest = crc.digest();
     digest.update(config.as_bytes());
     for name in DATA_FILES {
-        digest.update(&fs::read(site.path(name))?);
+        digest.update(&fs::read(path_of(name))?);
     }
     Ok(format!("{STAMP}{:08x}", digest.finalize()))
 }
@@ -141,5 +141,6 @@ fn stamp(site: &Site, config: &str) -> Result<String> {
 fn is_untouched(site: &Site) -> bool {
     let text = fs::read_to_string(site.path(Site::CONFIG)).unwrap_or_default();
     let (first_line, config) = text.split_once('\n').unwrap_or_default();
-    first_line.starts_with(STAMP) && stamp(site, config).is_ok_and(|stamp| stamp == first_line)
+    first_line.starts_with(STAMP)
+        && stamp(config, |name| site.path(name)).is_ok_and(|stamp| stamp == first_line)
 }

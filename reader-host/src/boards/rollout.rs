@@ -15,7 +15,7 @@ use toml_edit::DocumentMut;
 
 use super::register::{Entry, Register};
 use crate::files::anchors::{self, AnchorRow};
-use crate::files::{Site, read_text, write_atomically};
+use crate::files::{Site, read_text};
 
 /// Two references in one slot that are nearer than this, twice their range, spoil each other's counts.
 const LEAST_REUSE_M: f64 = 12.0;
@@ -155,9 +155,14 @@ impl<'a> Rollout<'a> {
 
     /// Writes what was left open into `anchors.csv` and `site.toml`, and says which it changed.
     pub fn pin(&self) -> Result<Vec<&'static str>> {
+        let (now, mut change) = Site::change(&self.site.folder)?;
+        ensure!(
+            now.anchors == self.site.anchors && now.config.radio == self.site.config.radio,
+            "the site's files were changed meanwhile; set the board up again"
+        );
         let mut changed = Vec::new();
         if self.anchors != self.site.anchors {
-            anchors::write(&self.site.path(Site::ANCHORS), &self.anchors)?;
+            anchors::stage(&mut change, &self.site.path(Site::ANCHORS), &self.anchors)?;
             changed.push(Site::ANCHORS);
         }
         let (written, exact) = (
@@ -175,11 +180,12 @@ impl<'a> Rollout<'a> {
             for (key, value) in toml::to_string(&exact)?.parse::<DocumentMut>()?.iter() {
                 radio[key].or_insert(value.clone());
             }
-            write_atomically(&self.site.path(Site::CONFIG), |file| {
+            change.write(&self.site.path(Site::CONFIG), |file| {
                 Ok(write!(file, "{config}")?)
             })?;
             changed.push(Site::CONFIG);
         }
+        change.commit()?;
         Ok(changed)
     }
 

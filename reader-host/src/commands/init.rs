@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 
 use crate::devices::Device;
-use crate::files::{Site, anchors, write_atomically};
+use crate::files::{Change, Site, anchors};
 
 const TEMPLATE: &str = include_str!("init.toml");
 
@@ -42,6 +42,7 @@ fn parse_size(text: &str) -> Result<(f64, f64), &'static str> {
 pub fn run(args: Args) -> Result<()> {
     let folder = args.site.display();
     fs::create_dir_all(&args.site).with_context(|| format!("cannot make {folder}"))?;
+    let mut change = Change::begin(&args.site)?;
     let site = Site {
         folder: args.site.clone(),
         ..Site::default()
@@ -69,12 +70,13 @@ pub fn run(args: Args) -> Result<()> {
         .replace("{outline}", &outline)
         .replace("{device}", device.get_name())
         .replace("{name}", &toml_edit::Value::from(&*name).to_string());
-    write_atomically(&site.path(Site::CONFIG), |file| {
+    change.write(&site.path(Site::CONFIG), |file| {
         Ok(file.write_all(text.as_bytes())?)
     })?;
     if !has_anchors {
-        anchors::write(&site.path(Site::ANCHORS), &[])?;
+        anchors::stage(&mut change, &site.path(Site::ANCHORS), &[])?;
     }
+    change.commit()?;
     writeln!(
         io::stdout(),
         "Wrote {}. Next:

@@ -6,11 +6,22 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use plils_engine::{MAX_ANCHORS, Point};
 
-use super::table::{Table, spells};
-use super::{holds_other_than, keep_original, read_text, spreadsheet, write_atomically};
+use super::header::{Field, Header};
+use super::place::{OF_ANCHOR, OneFloor, PlaceColumns};
+use super::table::{Notes, Table};
+use super::{Change, holds_other_than, read_text, spreadsheet};
 
 const MAX_FILE_MB: u64 = 16;
 const COLUMNS: [&str; 6] = ["anchor", "x_m", "y_m", "z_m", "node_id", "slot"];
+
+static NAME: Field = Field::new(
+    "anchor",
+    "(?:anchor|beacon|station|device|uwb)?(?:id|name|label|no|nr|number|addr|address|mac|macaddress)
+     |anchors|beacon|station|node|device",
+    &[],
+);
+static NODE_ID: Field = Field::plain("node_id");
+static SLOT: Field = Field::plain("slot");
 
 /// One row of `anchors.csv`.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -31,32 +42,42 @@ pub struct AnchorRow {
 
 /// Reads the file at `path`.
 pub fn read(path: &Path) -> Result<Vec<AnchorRow>> {
+    let (rows, notes) = read_with_notes(path)?;
+    notes.log();
+    Ok(rows)
+}
+
+pub(super) fn read_with_notes(path: &Path) -> Result<(Vec<AnchorRow>, Notes)> {
     parse(path, &read_text(path, MAX_FILE_MB)?)
 }
 
-fn parse(path: &Path, text: &str) -> Result<Vec<AnchorRow>> {
-    let mut table = Table::find(path, text, "`anchor,x_m,y_m,z_m`", |header| {
-        COLUMNS.iter().filter(|name| header.has(name)).count() >= 2
-    })?;
-    let name = table.required("anchor")?;
-    let (x_m, y_m) = (table.required("x_m")?, table.required("y_m")?);
-    let z_m = table.optional("z_m")?;
-    let (node_id, slot) = (table.optional("node_id")?, table.optional("slot")?);
-    let other_columns: Vec<_> = (table.header().columns())
-        .filter(|(_, written)| !COLUMNS.iter().any(|name| spells(written, name)))
+fn parse(path: &Path, text: &str) -> Result<(Vec<AnchorRow>, Notes)> {
+    let [x_m, y_m, z_m] = &OF_ANCHOR;
+    let find = |fields: &[&Field], least| {
+        let is_header =
+            |header: &Header| fields.iter().filter(|it| header.has(it)).count() >= least;
+        Table::find(path, text, "`anchor,x_m,y_m,z_m`", is_header)
+    };
+    // Failing a whole header, the error is about what looks most like one.
+    let mut table = find(&[&NAME, x_m, y_m], 3)
+        .or_else(|_| find(&[&NAME, x_m, y_m, z_m, &NODE_ID, &SLOT], 2))?;
+    let name = table.required(&NAME)?;
+    let place = PlaceColumns::find(&mut table, &OF_ANCHOR)?;
+    let (node_id, slot) = (table.optional(&NODE_ID)?, table.optional(&SLOT)?);
+    let other_columns: Vec<_> = (table.header().free())
         .map(|(column, written)| (column, spreadsheet::unescape(written).to_owned()))
         .collect();
+    let mut floor = OneFloor::of_anchors(&mut table);
 
     let mut rows = Vec::new();
     let (mut names, mut node_ids) = (HashSet::new(), HashSet::new());
     while table.advance()? {
+        floor.check(&table)?;
+        let (position, z_m) = place.read(&mut table)?;
         let row = AnchorRow {
             name: table.name(name)?.to_owned(),
-            position: Point::new(table.coordinate_m(x_m)?, table.coordinate_m(y_m)?),
-            z_m: table
-                .filled(z_m)
-                .map(|z_m| table.coordinate_m(z_m))
-                .transpose()?,
+            position,
+            z_m,
             node_id: table
                 .filled(node_id)
                 .map(|id| table.whole(id, 1..=1023))
@@ -91,11 +112,18 @@ fn parse(path: &Path, text: &str) -> Result<Vec<AnchorRow>> {
         }
         rows.push(row);
     }
-    Ok(rows)
+    Ok((rows, table.finish()))
 }
 
 /// Replaces the file at `path`, unless the rows would not read back.
 pub fn write(path: &Path, rows: &[AnchorRow]) -> Result<()> {
+    let mut change = Change::beside(path)?;
+    stage(&mut change, path, rows)?;
+    change.commit()
+}
+
+/// Like [`write`], as a part of `change`.
+pub fn stage(change: &mut Change, path: &Path, rows: &[AnchorRow]) -> Result<()> {
     fn cell(value: Option<impl ToString>) -> String {
         value.map(|value| value.to_string()).unwrap_or_default()
     }
@@ -120,14 +148,14 @@ pub fn write(path: &Path, rows: &[AnchorRow]) -> Result<()> {
     }
     let text = String::from_utf8(csv.into_inner()?)?;
     ensure!(
-        parse(path, &text)?.len() == rows.len(),
-        "an anchor has no name"
+        parse(path, &text)?.0.len() == rows.len(),
+        "an anchor has no name, or one such as `Total` that marks a summary"
     );
     // A title above the header, or a spreadsheet's spelling, is not written back.
     if holds_other_than(path, COLUMNS[..3].join(",").as_bytes())? {
-        keep_original(path)?;
+        change.keep_original(path)?;
     }
-    write_atomically(path, |file| Ok(file.write_all(text.as_bytes())?))
+    change.write(path, |file| Ok(file.write_all(text.as_bytes())?))
 }
 
 /// Each anchor's reference node: its `node_id`, or else the lowest id that is free, in file order.
@@ -144,7 +172,59 @@ mod tests {
     use super::*;
 
     fn parsed(text: &str) -> Result<Vec<AnchorRow>, String> {
-        parse(Path::new("anchors.csv"), text).map_err(|error| error.to_string())
+        let parsed = parse(Path::new("anchors.csv"), text);
+        Ok(parsed.map_err(|error| error.to_string())?.0)
+    }
+
+    #[test]
+    fn published_tables_read_like_the_clean_file() {
+        let clean = parsed("anchor,x_m,y_m,z_m\na,1.5,-2,2.1\nb,0,3,\n").unwrap();
+        for text in [
+            "id,x,y,z\na,1.5,-2,2.1\nb,0,3,NaN",
+            "anchor,x_m,y_m,height\na,1.5,-2,2.1\nb,0,3,\nTotal,1.5,1,2.1",
+            "anchor,x_m,y_m,Mounting height above floor [cm]\na,1.5,-2,210\nb,0,3,n/a",
+            "Anchor ID;X (mm);Y (mm);Z (mm)\na;1500;-2000;2100\nb;0;3000;-",
+            "name\tposX\tposY\theight_m\na\t1.5\t-2\t2.1\nb\t0\t3",
+            "anchor_name,anchor_x_in_cm,anchor_y_in_cm,z_m\na,150,-200,2.1\nb,0,300,",
+            "Hall 2\n# id   x    y   z\n  a   1.5  -2  2.1\n  b   0     3",
+            "Name,Hall 2,X,7\n\nid,x,y,h\na,1.5,-2,2.1\nb,0,3,",
+        ] {
+            assert_eq!(parsed(text).as_ref(), Ok(&clean), "{text}");
+        }
+        let feet = parsed("id,x (ft),y (in)\na,10,100").unwrap()[0].position;
+        assert!(feet.distance_m(Point::new(3.048, 2.54)) < 1e-9);
+    }
+
+    #[test]
+    fn what_is_assumed_or_not_read_is_named() {
+        let notes = |text| parse(Path::new("f"), text).unwrap().1.0.join("\n");
+        assert_eq!(
+            notes("anchor,x_m,y_m,z_cm,floor,spare\na,1,2,3,1,\nb,1,2,3,1.0,"),
+            ""
+        );
+        assert!(notes("anchor,x_m,y_m,z\na,1,2,3").contains("`z` as `z_m`"));
+        assert!(notes("anchor,x_m,y_m,z_m,z,up\na,1,2,,3,4").contains("not read: `z`, `up`"));
+        assert!(notes("anchor,x_m,y_m\na,1,2\nTotal,1,2").contains("line 3: the row `Total`"));
+    }
+
+    #[test]
+    fn what_is_ambiguous_is_refused() {
+        for (text, cause) in [
+            (
+                "anchor,x_m,y_m,Floor\na,1,2,0\nb,1,2,1",
+                "line 3: `Floor` is `1`",
+            ),
+            ("anchor,x_m,y_m,level\na,1,2,G\nb,1,2,1", "one floor"),
+            ("anchor,x_m,y_m,z,height\na,1,2,3,4", "(`z`, `height`)"),
+            ("id,x,y,z\na,1500,2000,2100", "too high for metres"),
+            ("id,x_mm,y_mm,z\na,1500,2000,2", "`z` names no unit"),
+            ("id,x_mm,y_mm\na,\"1,500\",200", "may mean thousands"),
+            ("id,lat,lon,z\na,1,2,3", "`x_m` among `id`, `lat`"),
+            ("\n0,1,2", "line 2: no header found in `0,1,2`"),
+        ] {
+            let error = parsed(text).unwrap_err();
+            assert!(error.contains(cause), "{error}");
+        }
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Whole-file reads with a size limit, and writes that happen completely or not at all.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{BufWriter, Read, Write};
 use std::path::Path;
 
@@ -71,19 +71,6 @@ pub fn holds_other_than(path: &Path, signature: &[u8]) -> Result<bool> {
             .with_context(|| format!("cannot read {}", path.display()))?;
     }
     Ok(!signature.starts_with(&start))
-}
-
-/// Copies `NAME.csv` to `NAME.original.csv`, or to a numbered name if that is taken.
-pub fn keep_original(path: &Path) -> Result<()> {
-    let mut copy = path.with_extension("original.csv");
-    for number in 2.. {
-        if !copy.exists() {
-            break;
-        }
-        copy = path.with_extension(format!("original-{number}.csv"));
-    }
-    fs::copy(path, &copy).with_context(|| format!("cannot write {}", copy.display()))?;
-    Ok(())
 }
 
 #[cfg(test)]

@@ -8,7 +8,8 @@ use plils_protocol::schedule::Schedule;
 
 use super::anchors::{self, AnchorRow};
 use super::config::Config;
-use super::observations;
+use super::table::Notes;
+use super::{Change, observations, read_whole};
 
 /// A site's settings and anchors. Its survey and model are read when needed.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -28,6 +29,8 @@ impl Site {
     pub const CONFIG: &str = "site.toml";
     /// The name of the survey.
     pub const SURVEY: &str = "survey.csv";
+    /// The name of the test set.
+    pub const TEST: &str = "test.csv";
     /// The name of the model.
     pub const MODEL: &str = "model.plils";
 
@@ -40,17 +43,40 @@ impl Site {
             Self::ANCHORS,
             Self::SURVEY
         );
+        let (site, notes) = read_whole(folder, || Self::read(folder))?;
+        notes.log();
+        Ok(site)
+    }
+
+    /// Begins a change to the site in `folder`, and gives the site as it is now.
+    pub fn change(folder: &Path) -> Result<(Self, Change)> {
+        let change = Change::begin(folder)?;
+        Ok((Self::read(folder)?.0, change))
+    }
+
+    /// The anchors of the site that the file at `path` lies in, if it has any that can be read.
+    pub(super) fn anchors_beside(path: &Path) -> Option<Vec<AnchorRow>> {
+        let site = Self {
+            folder: std::path::absolute(path).ok()?.parent()?.to_owned(),
+            ..Self::default()
+        };
+        let read = anchors::read_with_notes(&site.existing(Self::ANCHORS)?);
+        Some(read.ok()?.0)
+    }
+
+    fn read(folder: &Path) -> Result<(Self, Notes)> {
         let mut site = Self {
             folder: folder.to_owned(),
             ..Self::default()
         };
+        let mut notes = Notes::default();
         if let Some(path) = site.existing(Self::CONFIG) {
             site.config = Config::read(&path)?;
         }
         if let Some(path) = site.existing(Self::ANCHORS) {
-            site.anchors = anchors::read(&path)?;
+            (site.anchors, notes) = anchors::read_with_notes(&path)?;
         }
-        Ok(site)
+        Ok((site, notes))
     }
 
     /// The site's file `name` in whatever letter case it was saved, if there is one.
@@ -94,17 +120,21 @@ impl Site {
 
     /// The survey, which is empty if there is none, and the layout that its anchor ids refer to.
     /// Without `anchors.csv`, the anchors are those that the survey names.
+    ///
+    /// The layout is read again with the survey, since anchors may have been renamed meanwhile.
     pub fn survey(&self) -> Result<(Layout, Vec<Sample>)> {
-        let mut layout = self.layout();
-        let samples = match self.existing(Self::SURVEY) {
-            None => Vec::new(),
-            Some(path) if self.anchors.is_empty() => {
-                let (anchors, samples) = observations::read_samples_and_anchors(&path)?;
-                layout.anchors = anchors;
-                samples
+        read_whole(&self.folder, || {
+            let Some(path) = self.existing(Self::SURVEY) else {
+                return Ok((self.layout(), Vec::new()));
+            };
+            let mut layout = Self::read(&self.folder)?.0.layout();
+            if !layout.anchors.is_empty() {
+                let samples = observations::read_samples(&path, &layout)?;
+                return Ok((layout, samples));
             }
-            Some(path) => observations::read_samples(&path, &layout)?,
-        };
-        Ok((layout, samples))
+            let (anchors, contents) = observations::read_samples_and_anchors(&path)?;
+            layout.anchors = anchors;
+            Ok((layout, contents.samples))
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! CSV tables as people save them, with errors that name the file and line.
 //!
-//! The header may lie below a title, use any letter case and punctuation, and be separated by
-//! commas, semicolons or tabs. Empty rows and unknown columns are passed over.
+//! The header may lie below a title, and be separated by commas, semicolons, tabs or spaces.
+//! Empty rows are passed over. Whatever else is passed over or assumed goes into the [`Notes`].
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;
@@ -9,45 +9,48 @@ use std::path::Path;
 
 use anyhow::{Error, Result, anyhow, bail};
 use csv::StringRecord;
-use plils_engine::Polygon;
 
 use super::disk::line_at;
+use super::header::{Column, Field, Header};
 use super::number::{NumberError, NumberReader};
 use super::spreadsheet;
+use super::units::Unit;
 
-const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
+/// Spaces are tried on no line until the others have failed on all, since titles are full of them.
+const SEPARATORS: [&[u8]; 2] = [b",;\t", b" "];
 /// How far down the header is looked for.
 const MAX_TITLE_LINES: usize = 50;
 /// The longest name of a tag or an anchor.
 pub const MAX_NAME_BYTES: usize = 200;
+/// What a row starts with if it sums up the others.
+const SUMMARIES: [&str; 9] = [
+    "total",
+    "totals",
+    "subtotal",
+    "grand total",
+    "sum",
+    "average",
+    "mean",
+    "summe",
+    "gesamt",
+];
+/// What programs write where there is no number.
+const BLANKS: [&str; 11] = [
+    "", "nan", "inf", "infinity", "∞", "na", "n/a", "#n/a", "null", "none", "–",
+];
 
-/// A column's place in the header.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Column(usize);
+/// What the user should know about a file that was read.
+#[derive(Debug, Default)]
+#[must_use]
+pub struct Notes(pub Vec<String>);
 
-/// The names of a table's columns.
-pub struct Header(StringRecord);
-
-impl Header {
-    /// Every column that has a name, with the name as written.
-    pub fn columns(&self) -> impl Iterator<Item = (Column, &str)> {
-        let names = self.0.iter().map(cell_text).enumerate();
-        names.filter_map(|(index, name)| (!name.is_empty()).then_some((Column(index), name)))
+impl Notes {
+    /// Every command shows the log.
+    pub fn log(self) {
+        for note in self.0 {
+            tracing::warn!("{note}");
+        }
     }
-
-    /// Whether there is a column `name`.
-    pub fn has(&self, name: &str) -> bool {
-        self.columns().any(|(_, written)| spells(written, name))
-    }
-}
-
-/// Whether `written` is `name` in some spelling: `X (m)` is `x_m`.
-pub fn spells(written: &str, name: &str) -> bool {
-    fn letters(text: &str) -> impl Iterator<Item = char> {
-        let letters = text.chars().filter(|letter| letter.is_alphanumeric());
-        letters.flat_map(char::to_lowercase)
-    }
-    letters(written).eq(letters(name))
 }
 
 /// A quote that follows a separator and a space is not one to the CSV parser.
@@ -59,24 +62,52 @@ fn cell_text(cell: &str) -> &str {
     quoted.filter(|_| cell.starts_with(' ')).unwrap_or(trimmed)
 }
 
-fn csv_reader(text: &str, separator: u8) -> csv::Reader<&[u8]> {
-    let mut builder = csv::ReaderBuilder::new();
-    builder
-        .delimiter(separator)
-        .has_headers(false)
-        .flexible(true);
-    builder.from_reader(text.as_bytes())
+/// The rows of some text.
+struct Rows<'a> {
+    reader: csv::Reader<&'a [u8]>,
+    is_aligned_by_spaces: bool,
+}
+
+impl<'a> Rows<'a> {
+    fn new(text: &'a str, separator: u8) -> Self {
+        let mut builder = csv::ReaderBuilder::new();
+        builder
+            .delimiter(separator)
+            .has_headers(false)
+            .flexible(true);
+        Self {
+            reader: builder.from_reader(text.as_bytes()),
+            is_aligned_by_spaces: separator == b' ',
+        }
+    }
+
+    fn read(&mut self, row: &mut StringRecord) -> Result<bool> {
+        let is_read = self.reader.read_record(row)?;
+        if self.is_aligned_by_spaces {
+            let position = row.position().cloned();
+            *row = row.iter().filter(|cell| !cell.is_empty()).collect();
+            row.set_position(position);
+        }
+        Ok(is_read)
+    }
 }
 
 /// A cursor over a table's rows. It starts on the header.
 pub struct Table<'a> {
     path: &'a Path,
     text: &'a str,
+    separator: u8,
     header: Header,
     header_offset: usize,
-    reader: csv::Reader<&'a [u8]>,
+    rows: Rows<'a>,
     row: StringRecord,
     numbers: NumberReader,
+    /// For each column, whether any row has had something in it.
+    is_filled: Vec<bool>,
+    /// The columns that name no unit, each with what it is taken for.
+    assumed: Vec<String>,
+    has_summary: bool,
+    notes: Notes,
 }
 
 impl<'a> Table<'a> {
@@ -87,34 +118,46 @@ impl<'a> Table<'a> {
         expected: &str,
         is_header: impl Fn(&Header) -> bool,
     ) -> Result<Self> {
-        let mut header_offset = 0;
-        for line in text.split_inclusive(['\n', '\r']).take(2 * MAX_TITLE_LINES) {
-            for separator in SEPARATORS {
-                let mut names = StringRecord::new();
-                csv_reader(line, separator).read_record(&mut names)?;
-                let header = Header(names);
-                if is_header(&header) {
-                    let mut table = Self {
-                        path,
-                        text,
-                        header,
-                        header_offset,
-                        reader: csv_reader(&text[header_offset..], separator),
-                        row: StringRecord::new(),
-                        numbers: NumberReader::default(),
-                    };
-                    table.reader.read_record(&mut table.row)?;
-                    return Ok(table);
+        for separators in SEPARATORS {
+            let mut header_offset = 0;
+            for line in text.split_inclusive(['\n', '\r']).take(2 * MAX_TITLE_LINES) {
+                for &separator in separators {
+                    let mut row = StringRecord::new();
+                    Rows::new(line, separator).read(&mut row)?;
+                    // NumPy and gnuplot write the header as a comment.
+                    let names = row.iter().skip_while(|&it| separator == b' ' && it == "#");
+                    let header = Header::new(names.map(|it| cell_text(it).to_owned()).collect());
+                    if is_header(&header) {
+                        let mut rows = Rows::new(&text[header_offset..], separator);
+                        rows.read(&mut row)?;
+                        return Ok(Self {
+                            path,
+                            text,
+                            separator,
+                            is_filled: vec![false; header.width()],
+                            header,
+                            header_offset,
+                            rows,
+                            row,
+                            numbers: NumberReader::default(),
+                            assumed: Vec::new(),
+                            has_summary: false,
+                            notes: Notes::default(),
+                        });
+                    }
                 }
+                header_offset += line.len();
             }
-            header_offset += line.len();
         }
-        if text.trim().is_empty() {
+        let rest = text.trim_start();
+        let Some(first) = rest.split_terminator(['\n', '\r']).next() else {
             bail!("{}: the file is empty", path.display());
-        }
+        };
         bail!(
-            "{}, line 1: no header found; expected {expected}",
-            path.display()
+            "{}, line {}: no header found in `{:.80}` or below it; expected {expected}",
+            path.display(),
+            line_at(text, text.len() - rest.len()),
+            first.replace(char::is_control, " ")
         )
     }
 
@@ -122,39 +165,95 @@ impl<'a> Table<'a> {
         &self.header
     }
 
-    /// The column `name`, if there is one.
-    pub fn optional(&self, name: &str) -> Result<Option<Column>> {
-        let mut found = self
-            .header
-            .columns()
-            .filter(|(_, written)| spells(written, name));
-        match (found.next(), found.next()) {
-            (_, Some(_)) => Err(self.error(format!("there are two columns `{name}`"))),
-            (first, None) => Ok(first.map(|(column, _)| column)),
+    /// Notes that `column` is read.
+    pub fn take(&mut self, column: Column) {
+        self.header.take(column);
+    }
+
+    /// Takes every column that could be `field`'s.
+    pub fn take_all(&mut self, field: &Field) -> Vec<Column> {
+        let columns = self.header.find(field);
+        columns.iter().for_each(|&column| self.take(column));
+        columns
+    }
+
+    /// Takes the column of `field`, if there is one.
+    pub fn optional(&mut self, field: &Field) -> Result<Option<Column>> {
+        let (name, columns) = (field.name, self.take_all(field));
+        match columns[..] {
+            [] => Ok(None),
+            [column] => {
+                if column.unit.is_none() && field.is_measured() {
+                    let written = self.header.name(column);
+                    self.assumed.push(format!("`{written}` as `{name}`"));
+                }
+                Ok(Some(column))
+            }
+            _ => Err(self.header_error(format!(
+                "there are two columns `{name}`, or that could be it ({}); give that name to the \
+                 right one alone",
+                self.header.list(columns)
+            ))),
         }
     }
 
-    /// The column `name`.
-    pub fn required(&self, name: &str) -> Result<Column> {
-        let missing = || self.error(format!("the header has no column `{name}`"));
-        self.optional(name)?.ok_or_else(missing)
+    /// Takes the column of `field`.
+    pub fn required(&mut self, field: &Field) -> Result<Column> {
+        self.optional(field)?.ok_or_else(|| {
+            let (name, columns) = (field.name, self.header.list_all());
+            self.header_error(format!("the header has no column `{name}` among {columns}"))
+        })
     }
 
     /// Moves to the next row with anything in it. Returns `false` at the end.
     pub fn advance(&mut self) -> Result<bool> {
-        let filled = |cell: &str| !cell.trim().is_empty();
-        while self.reader.read_record(&mut self.row)? {
-            if self.row.iter().skip(self.header.0.len()).any(filled) {
-                return Err(self.error(
-                    "the row has more cells than the header; if its numbers have decimal commas, \
-                     separate the cells with semicolons",
-                ));
+        while self.rows.read(&mut self.row)? {
+            let cells = self.row.iter().map(cell_text).enumerate();
+            let mut filled = cells.filter(|(_, cell)| !cell.is_empty()).peekable();
+            let Some(&(_, first)) = filled.peek() else {
+                continue;
+            };
+            let label = first.trim_end_matches(':');
+            if SUMMARIES.iter().any(|it| it.eq_ignore_ascii_case(label)) {
+                if !std::mem::replace(&mut self.has_summary, true) {
+                    let note = self.error(format!("the row `{first}` is passed over as a summary"));
+                    self.notes.0.push(note.to_string());
+                }
+                continue;
             }
-            if self.row.iter().any(filled) {
-                return Ok(true);
+            for (index, _) in filled {
+                let Some(is_filled) = self.is_filled.get_mut(index) else {
+                    return Err(self.error(
+                        "the row has more cells than the header; if its numbers have decimal \
+                         commas, separate the cells with semicolons",
+                    ));
+                };
+                *is_filled = true;
             }
+            return Ok(true);
         }
         Ok(false)
+    }
+
+    /// Adds a remark about the file as a whole.
+    pub fn note(&mut self, remark: impl Display) {
+        (self.notes.0).push(format!("{}: {remark}", self.path.display()));
+    }
+
+    /// What the user should know, once all rows have been read.
+    pub fn finish(mut self) -> Notes {
+        if !self.assumed.is_empty() {
+            let assumed = self.assumed.join(", ");
+            self.note(format!("no unit is named, so Plils reads {assumed}"));
+        }
+        let unread = self.header.free().map(|(column, _)| column);
+        let unread = self
+            .header
+            .list(unread.filter(|it| self.is_filled[it.index]));
+        if !unread.is_empty() {
+            self.note(format!("these columns are not read: {unread}"));
+        }
+        self.notes
     }
 
     /// An error about the current row.
@@ -177,7 +276,7 @@ impl<'a> Table<'a> {
 
     /// An error that quotes a cell and goes on with `complaint`.
     pub fn cell_error(&self, column: Column, complaint: impl Display) -> Error {
-        let name = cell_text(&self.header.0[column.0]);
+        let name = self.header.name(column);
         match self.cell(column) {
             "" => self.error(format!("`{name}` is empty, {complaint}")),
             cell => self.error(format!("`{name}` is `{cell:.40}`, {complaint}")),
@@ -186,12 +285,20 @@ impl<'a> Table<'a> {
 
     /// The cell, without the spaces around it.
     pub fn cell(&self, column: Column) -> &str {
-        cell_text(self.row.get(column.0).unwrap_or_default())
+        cell_text(self.row.get(column.index).unwrap_or_default())
     }
 
     /// `column`, if there is such a column and its cell is not empty.
     pub fn filled(&self, column: Option<Column>) -> Option<Column> {
         column.filter(|&column| !self.cell(column).is_empty())
+    }
+
+    /// `column`, if there is such a column and its cell does not say that nothing was measured.
+    pub fn measured(&self, column: Option<Column>) -> Option<Column> {
+        column.filter(|&column| {
+            let cell = self.cell(column).trim_start_matches(['-', '+']);
+            !BLANKS.iter().any(|blank| blank.eq_ignore_ascii_case(cell))
+        })
     }
 
     /// The name of a tag or an anchor, which may be empty.
@@ -204,29 +311,29 @@ impl<'a> Table<'a> {
         Ok(name)
     }
 
-    /// A finite number.
+    /// A finite number, in metres or seconds if the column has a unit.
     pub fn number(&mut self, column: Column) -> Result<f64> {
-        let cell = cell_text(self.row.get(column.0).unwrap_or_default());
-        self.numbers.read(cell).map_err(|error| {
-            let complaint = match error {
-                NumberError::NotANumber => "but must be a number",
-                NumberError::MixedMarks => {
-                    "but earlier numbers have the other decimal mark; use points or commas \
-                     throughout, with no thousands separators"
-                }
-            };
-            self.cell_error(column, complaint)
-        })
-    }
-
-    /// A position along one axis.
-    pub fn coordinate_m(&mut self, column: Column) -> Result<f64> {
-        let value_m = self.number(column)?;
-        if value_m.abs() > Polygon::MAX_COORDINATE_M {
-            let complaint = format!("which is beyond {} m", Polygon::MAX_COORDINATE_M);
-            return Err(self.cell_error(column, complaint));
-        }
-        Ok(value_m)
+        let cell = cell_text(self.row.get(column.index).unwrap_or_default());
+        let unit = column.unit.unwrap_or(Unit::BASE);
+        // Semicolons go with decimal commas, so the other mark may be grouping digits.
+        let grouping = if self.separator == b';' { '.' } else { ',' };
+        let may_be_thousands = cell.split_once(grouping).is_some_and(|(whole, rest)| {
+            (1..=3).contains(&whole.trim_start_matches(['-', '0']).len())
+                && rest.len() == 3
+                && rest.bytes().all(|it| it.is_ascii_digit())
+        });
+        let complaint = match self.numbers.read(cell) {
+            Ok(_) if may_be_thousands && [Unit::CENTI, Unit::MILLI].contains(&unit) => {
+                "which may mean thousands or a fraction; save the file with no thousands separators"
+            }
+            Ok(value) => return Ok(unit.convert(value)),
+            Err(NumberError::NotANumber) => "but must be a number",
+            Err(NumberError::MixedMarks) => {
+                "but earlier numbers have the other decimal mark; use points or commas \
+                 throughout, with no thousands separators"
+            }
+        };
+        Err(self.cell_error(column, complaint))
     }
 
     /// A whole number within `range`.

@@ -5,16 +5,11 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::routing::get;
 use axum::{Json, Router};
-use parking_lot::Mutex;
 
 use super::{folder, on_disk};
 use crate::daemon::Reader;
 use crate::daemon::http::ApiError;
-use crate::files::Site;
 use crate::setup::Drawing;
-
-/// Makes the check of a drawing's revision and its saving one step.
-static SAVING: Mutex<()> = Mutex::new(());
 
 pub fn routes() -> Router<Arc<Reader>> {
     Router::new().route("/api/v1/site", get(show).put(save))
@@ -30,8 +25,7 @@ async fn save(
     Json(drawing): Json<Drawing>,
 ) -> Result<(), ApiError> {
     on_disk(move || {
-        let _alone = SAVING.lock();
-        drawing.save(&Site::open(&folder(&reader)?)?, reader.deployment().device)?;
+        drawing.save(&folder(&reader)?, reader.deployment().device)?;
         reader.reload()
     })
     .await

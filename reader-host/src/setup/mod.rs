@@ -6,6 +6,7 @@ mod tests;
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use plils_engine::{Point, Polygon};
@@ -14,8 +15,8 @@ use serde::{Deserialize, Serialize};
 use crate::devices::Device;
 use crate::files::anchors::{self, AnchorRow};
 use crate::files::config::{Config, Plan as PlanImage};
-use crate::files::{Site, write_atomically};
-use crate::survey::{AnchorChanges, Store};
+use crate::files::{Change, Site};
+use crate::survey::AnchorChanges;
 
 type Corners = Vec<[f64; 2]>;
 
@@ -84,9 +85,10 @@ impl Drawing {
         drawing
     }
 
-    /// Writes what differs from `site`, and keeps all that a drawing does not show. Nothing is
-    /// written unless all of it is valid.
-    pub fn save(&self, site: &Site, device: Device) -> Result<()> {
+    /// Writes what differs from the site in `folder`, and keeps all that a drawing does not show.
+    /// All of its files change, or none.
+    pub fn save(&self, folder: &Path, device: Device) -> Result<()> {
+        let (ref site, mut change) = Site::change(folder)?;
         ensure!(
             self.revision == Self::of(site, device).revision,
             "the site's files were changed meanwhile; discard, and make your change again"
@@ -104,14 +106,14 @@ impl Drawing {
             .transpose()?;
         let text = config_text::edit(before.as_deref().unwrap_or_default(), self)?;
         let config = Config::parse(&path, &text)?;
-        self.save_anchors(site, device)?;
+        self.stage_anchors(&mut change, site, device)?;
         if config != site.config {
-            write_atomically(&path, |file| Ok(file.write_all(text.as_bytes())?))?;
+            change.write(&path, |file| Ok(file.write_all(text.as_bytes())?))?;
         }
-        Ok(())
+        change.commit()
     }
 
-    fn save_anchors(&self, site: &Site, device: Device) -> Result<()> {
+    fn stage_anchors(&self, change: &mut Change, site: &Site, device: Device) -> Result<()> {
         let saved: HashMap<_, _> = site.anchors.iter().map(|row| (&row.name, row)).collect();
         let row = |anchor: &DrawnAnchor| {
             let before = anchor.saved_as.as_ref().and_then(|name| saved.get(name));
@@ -127,14 +129,20 @@ impl Drawing {
         if rows == with_node_ids(site.anchors.clone(), device) {
             return Ok(());
         }
+        anchors::stage(change, &site.path(Site::ANCHORS), &rows)?;
         let changes = self.anchor_changes(&site.anchors);
-        // A survey that cannot follow must stop the change before anything is written.
-        let survey = (changes != AnchorChanges::default() && site.existing(Site::SURVEY).is_some())
-            .then(|| Store::open(&site.path(Site::SURVEY)))
-            .transpose()?;
-        survey.iter().try_for_each(Store::check_editable)?;
-        anchors::write(&site.path(Site::ANCHORS), &rows)?;
-        survey.map_or(Ok(()), |mut survey| survey.follow(&changes))
+        if changes == AnchorChanges::default() {
+            return Ok(());
+        }
+        let files = [Site::SURVEY, Site::TEST].map(|name| site.existing(name));
+        (files.iter().flatten()).try_for_each(|path| {
+            (changes.stage(change, path)).with_context(|| {
+                format!(
+                    "{} cannot follow the anchors; mend it, or move it away",
+                    path.display()
+                )
+            })
+        })
     }
 
     fn anchor_changes(&self, saved: &[AnchorRow]) -> AnchorChanges {
@@ -143,7 +151,7 @@ impl Drawing {
                 .iter()
                 .map(|row| (row.name.to_lowercase(), None))
                 .collect(),
-            added: HashMap::new(),
+            ..AnchorChanges::default()
         };
         for anchor in &self.anchors {
             let name = anchor.name.trim();
@@ -151,9 +159,8 @@ impl Drawing {
                 Some(old) if old == name.to_lowercase() => _ = changes.renamed.remove(&old),
                 Some(old) => _ = changes.renamed.insert(old, Some(name.to_owned())),
                 None => {
-                    _ = changes
-                        .added
-                        .insert(name.to_lowercase(), Point::new(anchor.x_m, anchor.y_m))
+                    let new = (name.to_owned(), Point::new(anchor.x_m, anchor.y_m));
+                    changes.added.insert(name.to_lowercase(), new);
                 }
             }
         }

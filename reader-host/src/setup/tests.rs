@@ -50,7 +50,7 @@ fn site_with(config: &str) -> TempDir {
 fn redraw(folder: &TempDir, change: impl FnOnce(&mut Drawing)) -> Result<Site> {
     let mut drawing = Drawing::of(&Site::open(folder.path())?, Device::Nrf24);
     change(&mut drawing);
-    drawing.save(&Site::open(folder.path())?, Device::Nrf24)?;
+    drawing.save(folder.path(), Device::Nrf24)?;
     Site::open(folder.path())
 }
 
@@ -129,8 +129,8 @@ fn the_survey_and_node_ids_follow_a_renamed_and_a_removed_anchor() {
 }
 
 #[test]
-fn the_old_survey_does_not_claim_that_a_new_anchor_was_silent() {
-    let is_cut = |x_m| {
+fn the_old_survey_leaves_only_a_new_anchor_unknown() {
+    let sent = |x_m| {
         let folder = site_with(CONFIG);
         let site = redraw(&folder, |drawing| {
             let new = DrawnAnchor {
@@ -143,9 +143,46 @@ fn the_old_survey_does_not_claim_that_a_new_anchor_was_silent() {
             };
             drawing.anchors.push(new);
         });
-        matches!(&site.unwrap().survey().unwrap().1[0].observation.readings, Readings::Counts(window) if window.cut)
+        let (_, survey) = site.unwrap().survey().unwrap();
+        let Readings::Counts(window) = &survey[0].observation.readings else {
+            panic!("the survey holds counts");
+        };
+        assert!(!window.cut, "the other anchors' silences still count");
+        let link = window.links.iter().find(|link| link.anchor.0 == 3);
+        link.map(|link| link.sent)
     };
-    assert!(is_cut(3.0) && !is_cut(40.0));
+    assert_eq!([sent(3.0), sent(40.0)], [Some(0), None]);
+}
+
+fn swap_two_names(drawing: &mut Drawing) {
+    (drawing.anchors[0].name, drawing.anchors[1].name) = ("b".into(), "a".into());
+}
+
+#[test]
+fn the_test_set_follows_swapped_names_and_an_earlier_reader_sees_them_in_both_files() {
+    let folder = site_with(CONFIG);
+    fs::write(folder.path().join(Site::TEST), SURVEY).unwrap();
+    let earlier = Site::open(folder.path()).unwrap();
+    let (_, samples) = earlier.survey().unwrap();
+    redraw(&folder, swap_two_names).unwrap();
+    assert!(text(&folder, Site::TEST).contains(",b,4,0,0,0,1,"));
+    assert_eq!(text(&folder, Site::TEST), text(&folder, Site::SURVEY));
+    assert_eq!(text(&folder, "test.original.csv"), SURVEY);
+    assert_eq!(earlier.survey().unwrap().1, samples);
+}
+
+#[test]
+fn a_file_that_cannot_follow_stops_the_whole_change() {
+    for test in ["x_m,y_m,a,b,c\n1,1,2.5,3.5,4.5\n", "nonsense"] {
+        let folder = site_with(CONFIG);
+        fs::write(folder.path().join(Site::TEST), test).unwrap();
+        let files = || [Site::ANCHORS, Site::SURVEY].map(|name| text(&folder, name));
+        let before = files();
+        let error = redraw(&folder, swap_two_names).unwrap_err();
+        assert!(error.to_string().contains("test.csv cannot follow"));
+        assert_eq!(files(), before);
+        assert!(!folder.path().join("survey.original.csv").exists());
+    }
 }
 
 #[test]

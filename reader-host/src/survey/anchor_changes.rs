@@ -1,24 +1,51 @@
-//! What a change to a site's anchors means for the survey that was taken before it.
+//! What a change to a site's anchors means for the observations that were taken before it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
 
-use plils_engine::{Layout, Point, Readings, Sample};
+use anyhow::Result;
+use plils_engine::{Anchor, AnchorId, Kind, LEVELS, Layout, LinkCounts, Point, Readings, Sample};
 
-/// Further from a new anchor than this, not hearing it would have been true anyway.
-const EARSHOT_M: f64 = 15.0;
+use super::store::{check_editable, read, write_rows};
+use crate::files::Change;
+
+/// Further from a new anchor than this, not hearing it would have been true anyway. It is five
+/// times the distance at which half of the packets are heard.
+const EARSHOT_M: f64 = 30.0;
 
 /// Anchors are known by their names in lower case.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AnchorChanges {
     /// The new names of anchors, or `None` for those that are gone.
     pub renamed: HashMap<String, Option<String>>,
-    /// Where new anchors stand.
-    pub added: HashMap<String, Point>,
+    /// The new anchors, each with its name as written and where it stands.
+    pub added: BTreeMap<String, (String, Point)>,
 }
 
 impl AnchorChanges {
+    /// Brings the observations at `path` into line, as a part of `change`. The file as it was is
+    /// kept beside it.
+    pub fn stage(&self, change: &mut Change, path: &Path) -> Result<()> {
+        if path.metadata()?.len() == 0 {
+            return Ok(());
+        }
+        let (mut layout, mut contents) = read(path)?;
+        let Some(kind) = (contents.samples.first()).map(|it| it.observation.readings.kind()) else {
+            return Ok(());
+        };
+        // A table of codes needs a column for every anchor.
+        if self.apply(&mut layout, &mut contents.samples) || kind == Kind::Mrpl {
+            check_editable(path, contents.is_wide)?;
+            change.keep_original(path)?;
+            change.write(path, |file| {
+                write_rows(file, true, &layout, kind, &contents.samples)
+            })?;
+        }
+        Ok(())
+    }
+
     /// Changes a survey and the layout of the anchors that it names. False if neither needs to.
-    pub(super) fn apply(&self, layout: &mut Layout, samples: &mut [Sample]) -> bool {
+    fn apply(&self, layout: &mut Layout, samples: &mut [Sample]) -> bool {
         let (mut changed, mut removed, mut added) = (false, HashSet::new(), self.added.clone());
         for (index, anchor) in layout.anchors.iter_mut().enumerate() {
             let name = anchor.name.to_lowercase();
@@ -29,6 +56,15 @@ impl AnchorChanges {
                 None => _ = added.remove(&name),
             }
         }
+        let mut unknown = Vec::new();
+        for (name, at) in added.into_values() {
+            unknown.push((AnchorId(layout.anchors.len() as u16), at));
+            layout.anchors.push(Anchor {
+                name,
+                position: None,
+                z_m: None,
+            });
+        }
         for Sample {
             observation,
             position,
@@ -38,14 +74,19 @@ impl AnchorChanges {
             observation
                 .readings
                 .retain_anchors(|id| !removed.contains(&id.index()));
-            // An anchor with no row counts as not heard, unless the window is cut: then it is unknown.
+            // An anchor with no row counts as not heard. One that was not listened for is unknown.
             if let Readings::Counts(window) = &mut observation.readings
                 && !window.cut
-                && added
-                    .values()
-                    .any(|at| at.distance_m(*position) <= EARSHOT_M)
             {
-                (window.cut, changed) = (true, true);
+                let near = (unknown.iter()).filter(|(_, at)| at.distance_m(*position) <= EARSHOT_M);
+                for &(anchor, _) in near {
+                    changed = true;
+                    window.links.push(LinkCounts {
+                        anchor,
+                        sent: 0,
+                        heard: [0; LEVELS],
+                    });
+                }
             }
         }
         changed

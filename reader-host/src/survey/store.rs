@@ -6,7 +6,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -14,9 +14,8 @@ use anyhow::{Context, Result, ensure};
 use plils_engine::{Kind, Layout, Point, Sample, Tag};
 use serde::Serialize;
 
-use super::AnchorChanges;
-use crate::files::observations::{ObservationWriter, read_samples_and_anchors};
-use crate::files::{keep_original, write_atomically};
+use crate::files::observations::{Contents, ObservationWriter, read_samples_and_anchors};
+use crate::files::{Change, read_whole};
 
 const POINT_PREFIX: &str = "point-";
 const LINE_PREFIX: &str = "line-";
@@ -58,6 +57,7 @@ pub struct Store {
     path: PathBuf,
     entries: Vec<Entry>,
     kind: Option<Kind>,
+    is_wide: bool,
     /// The highest number in any tag of ours.
     serial: u64,
     stamp: Stamp,
@@ -66,15 +66,22 @@ pub struct Store {
 impl Store {
     /// Reads the survey at `path`, which need not exist yet.
     pub fn open(path: &Path) -> Result<Self> {
+        read_whole(path.parent().unwrap_or(path), || Self::load(path))
+    }
+
+    fn load(path: &Path) -> Result<Self> {
         let mut store = Self {
             path: path.to_owned(),
             entries: Vec::new(),
             kind: None,
+            is_wide: false,
             serial: 0,
             stamp: stamp(path),
         };
         if store.stamp.is_some() {
-            store.index(&read_samples_and_anchors(path)?.1);
+            let (_, contents) = read(path)?;
+            store.index(&contents.samples);
+            store.is_wide = contents.is_wide && store.kind.is_some();
         }
         Ok(store)
     }
@@ -105,17 +112,7 @@ impl Store {
             "{} holds {held}, and this hardware gives {kind}; move the file away to start a new survey",
             self.path.display()
         );
-        Ok(())
-    }
-
-    /// Fails if the file is of a kind that is read and never written.
-    pub fn check_editable(&self) -> Result<()> {
-        ensure!(
-            self.kind != Some(Kind::Mrpl),
-            "{} is a table of MRPL codes, which Plils does not edit; change it in a spreadsheet",
-            self.path.display()
-        );
-        Ok(())
+        check_editable(&self.path, self.is_wide)
     }
 
     /// Saves one point's samples, in place of any that were taken there before.
@@ -130,30 +127,18 @@ impl Store {
 
     /// Moves the entries with these ids to the file of removed rows.
     pub fn remove(&mut self, ids: &[String]) -> Result<()> {
-        let _lock = self.lock()?;
-        self.check_editable()?;
+        let change = self.lock()?;
+        check_editable(&self.path, self.is_wide)?;
         let ids: HashSet<_> = ids.iter().collect();
         let is_removed = |sample: &Sample| ids.contains(&entry_id(sample));
-        self.kind
-            .map_or(Ok(()), |kind| self.rewrite(kind, is_removed))
-    }
-
-    /// Brings the survey into line with changed anchors. The file as it was is kept beside it.
-    pub fn follow(&mut self, changes: &AnchorChanges) -> Result<()> {
-        let _lock = self.lock()?;
-        let Some(kind) = self.kind else {
-            return Ok(());
-        };
-        let (mut layout, mut samples) = self.read()?;
-        if changes.apply(&mut layout, &mut samples) {
-            keep_original(&self.path)?;
-            self.replace(&layout, kind, &samples)?;
+        match self.kind {
+            Some(kind) => self.rewrite(change, kind, is_removed, &Layout::default(), &[]),
+            None => Ok(()),
         }
-        Ok(())
     }
 
     fn add(&mut self, layout: &Layout, prefix: &str, mut samples: Vec<Sample>) -> Result<()> {
-        let _lock = self.lock()?;
+        let change = self.lock()?;
         let tag: Tag = format!("{prefix}{}", self.serial + 1).into();
         // Counted from the entry's start: a spreadsheet would round seconds since 1970.
         let start_s = samples.first().and_then(|first| first.observation.time_s);
@@ -166,30 +151,22 @@ impl Store {
         let first = samples.first().context("there are no samples to save")?;
         let (id, kind) = (entry_id(first), first.observation.readings.kind());
         self.check_kind(kind)?;
-        if !self.is_appendable(kind)? {
-            self.rewrite(kind, |_| false)?;
+        if !self.is_appendable(kind)? || self.entries.iter().any(|entry| entry.id == id) {
+            return self.rewrite(change, kind, |old| entry_id(old) == id, layout, &samples);
         }
-        // The new samples are safe before the old ones go.
-        let redone = self.entries.iter().any(|entry| entry.id == id);
         append(&self.path, layout, kind, &samples)?;
         self.stamp = stamp(&self.path);
         self.index(&samples);
-        if redone {
-            self.rewrite(kind, |old| {
-                old.observation.tag != tag && entry_id(old) == id
-            })?;
-        }
         Ok(())
     }
 
     /// Keeps the page and a terminal from writing at once, and brings the index up to date.
-    fn lock(&mut self) -> Result<File> {
-        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        let path = self.path.with_file_name(format!(".{name}.lock"));
-        let lock = File::create(&path).and_then(|file| file.lock().map(|()| file));
-        let lock = lock.with_context(|| format!("cannot write {}", self.path.display()))?;
-        self.refresh()?;
-        Ok(lock)
+    fn lock(&mut self) -> Result<Change> {
+        let change = Change::beside(&self.path)?;
+        if stamp(&self.path) != self.stamp {
+            *self = Self::load(&self.path)?;
+        }
+        Ok(change)
     }
 
     fn index(&mut self, samples: &[Sample]) {
@@ -233,46 +210,70 @@ impl Store {
         Ok(header.trim_ascii_end() == ours.as_bytes() && last == *b"\n")
     }
 
-    fn read(&self) -> Result<(Layout, Vec<Sample>)> {
-        let (anchors, samples) = read_samples_and_anchors(&self.path)?;
-        Ok((
-            Layout {
-                anchors,
-                outline: None,
-            },
-            samples,
-        ))
-    }
-
-    fn rewrite(&mut self, kind: Kind, is_removed: impl Fn(&Sample) -> bool) -> Result<()> {
-        let (layout, samples) = self.read()?;
+    /// In one step, moves some samples to the file of removed rows and adds the `new` ones.
+    fn rewrite(
+        &mut self,
+        mut change: Change,
+        kind: Kind,
+        is_removed: impl Fn(&Sample) -> bool,
+        new_layout: &Layout,
+        new: &[Sample],
+    ) -> Result<()> {
+        let (layout, Contents { samples, .. }) = read(&self.path)?;
         if !self.is_appendable(kind)? {
-            keep_original(&self.path)?;
+            change.keep_original(&self.path)?;
         }
         let (removed, kept): (Vec<_>, Vec<_>) = samples.into_iter().partition(is_removed);
         if !removed.is_empty() {
-            append(
-                &self.path.with_extension("removed.csv"),
-                &layout,
-                kind,
-                &removed,
-            )?;
+            let path = self.path.with_extension("removed.csv");
+            change.write(&path, |file| {
+                let is_new = !path.exists() || io::copy(&mut File::open(&path)?, file)? == 0;
+                write_rows(file, is_new, &layout, kind, &removed)
+            })?;
         }
-        self.replace(&layout, kind, &kept)
-    }
-
-    fn replace(&mut self, layout: &Layout, kind: Kind, samples: &[Sample]) -> Result<()> {
-        write_atomically(&self.path, |file| {
-            let mut writer = ObservationWriter::new(file, kind)?;
-            samples
-                .iter()
-                .try_for_each(|sample| writer.sample(layout, sample))?;
-            writer.flush()
+        change.write(&self.path, |file| {
+            write_rows(file, true, &layout, kind, &kept)?;
+            write_rows(file, false, new_layout, kind, new)
         })?;
+        change.commit()?;
         (self.entries, self.kind, self.stamp) = (Vec::new(), None, stamp(&self.path));
-        self.index(samples);
+        self.index(&kept);
+        self.index(new);
         Ok(())
     }
+}
+
+/// The observations at `path`, and the anchors that they name.
+pub(super) fn read(path: &Path) -> Result<(Layout, Contents)> {
+    let (anchors, contents) = read_samples_and_anchors(path)?;
+    let outline = None;
+    Ok((Layout { anchors, outline }, contents))
+}
+
+/// Fails if the file has a shape that is read and never written.
+pub(super) fn check_editable(path: &Path, is_wide: bool) -> Result<()> {
+    ensure!(
+        !is_wide,
+        "{} has a column for each anchor, which Plils does not edit; change it in a spreadsheet",
+        path.display()
+    );
+    Ok(())
+}
+
+pub(super) fn write_rows(
+    file: &mut dyn Write,
+    with_header: bool,
+    layout: &Layout,
+    kind: Kind,
+    samples: &[Sample],
+) -> Result<()> {
+    let mut writer = if with_header {
+        ObservationWriter::new(file, kind)?
+    } else {
+        ObservationWriter::appending(file, kind)
+    };
+    (samples.iter()).try_for_each(|sample| writer.sample(layout, sample))?;
+    writer.flush()
 }
 
 /// Adds all of the rows or none.
@@ -285,15 +286,7 @@ fn append(path: &Path, layout: &Layout, kind: Kind, samples: &[Sample]) -> Resul
             .open(path)?;
         let length = file.seek(SeekFrom::End(0))?;
         let mut rows = Vec::new();
-        let mut writer = match length {
-            0 => ObservationWriter::new(&mut rows, kind)?,
-            _ => ObservationWriter::appending(&mut rows, kind),
-        };
-        samples
-            .iter()
-            .try_for_each(|sample| writer.sample(layout, sample))?;
-        writer.flush()?;
-        drop(writer);
+        write_rows(&mut rows, length == 0, layout, kind, samples)?;
         let written = file.write_all(&rows).and_then(|()| file.sync_all());
         if written.is_err() {
             file.set_len(length)?;

@@ -1,33 +1,42 @@
 //! Observation files: surveys, tests and recordings, of counts, MRPL codes or ranges.
 
-mod mrpl;
+mod labels;
 mod roster;
+mod rounds;
 mod rows;
 #[cfg(test)]
 mod tests;
+mod wide;
 mod write;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use anyhow::Result;
-use plils_engine::{Anchor, Layout, Observation, Point, Readings, Sample, Tag};
+use anyhow::{Result, ensure};
+use plils_engine::{Anchor, Observation, Readings, Sample, quantile};
 
+use self::labels::{TIME, Truth};
 use self::roster::Roster;
+pub use self::roster::Scope;
+use self::rows::{ANCHOR, RANGE, SENT};
 pub use self::write::ObservationWriter;
+use super::header::{Column, Header};
+use super::place::OF_TAG;
 use super::read_text;
-use super::table::{Column, Header, Table};
+use super::table::{Notes, Table};
 
 const MAX_FILE_MB: u64 = 2000;
 const HEARD_COLUMNS: [&str; plils_engine::LEVELS] =
     ["heard_m18", "heard_m12", "heard_m6", "heard_0"];
 const EXPECTED_HEADER: &str = "`time_s,tag,x_m,y_m,anchor` followed by \
     `sent,heard_m18,heard_m12,heard_m6,heard_0` or `range_m`, or else `x_m,y_m` and a column of \
-    MRPL codes for each anchor";
+    ranges or MRPL codes for each anchor";
+/// Ranges that are usually longer than this, and name no unit, are not in metres.
+const LONGEST_USUAL_RANGE_M: f64 = 100.0;
 
 /// Reads the observations at `path`, passing over any true positions.
-pub fn read_observations(path: &Path, layout: &Layout) -> Result<Vec<Observation>> {
-    let samples = read(path, &mut Roster::of(layout), Truth::Ignored)?;
+pub fn read_observations<'a>(path: &Path, scope: impl Into<Scope<'a>>) -> Result<Vec<Observation>> {
+    let samples = read(path, &mut Roster::of(scope.into()), Truth::Ignored)?.samples;
     Ok(samples
         .into_iter()
         .map(|sample| sample.observation)
@@ -35,54 +44,105 @@ pub fn read_observations(path: &Path, layout: &Layout) -> Result<Vec<Observation
 }
 
 /// Reads the observations at `path`, all of which must have true positions.
-pub fn read_samples(path: &Path, layout: &Layout) -> Result<Vec<Sample>> {
-    read(path, &mut Roster::of(layout), Truth::Required)
+pub fn read_samples<'a>(path: &Path, scope: impl Into<Scope<'a>>) -> Result<Vec<Sample>> {
+    Ok(read(path, &mut Roster::of(scope.into()), Truth::Required)?.samples)
+}
+
+/// What a file of observations holds.
+#[derive(Debug)]
+pub struct Contents {
+    /// Its observations, with their true positions.
+    pub samples: Vec<Sample>,
+    /// Whether it has a column for each anchor, which is not how Plils writes.
+    pub is_wide: bool,
 }
 
 /// Like [`read_samples`], where the anchors are whichever the file names.
-pub fn read_samples_and_anchors(path: &Path) -> Result<(Vec<Anchor>, Vec<Sample>)> {
+pub fn read_samples_and_anchors(path: &Path) -> Result<(Vec<Anchor>, Contents)> {
     let mut roster = Roster::open();
-    let samples = read(path, &mut roster, Truth::Required)?;
-    Ok((roster.into_anchors(), samples))
+    let contents = read(path, &mut roster, Truth::Required)?;
+    Ok((roster.into_anchors(), contents))
 }
 
 /// Whether the file at `path` has a header for ranges, which is all that an empty file can tell.
 pub fn has_range_column(path: &Path) -> bool {
     read_text(path, MAX_FILE_MB).is_ok_and(|text| {
-        Table::find(path, &text, EXPECTED_HEADER, |header| header.has("range_m")).is_ok()
+        Table::find(path, &text, EXPECTED_HEADER, |header| header.has(&RANGE)).is_ok()
     })
 }
 
-#[derive(Clone, Copy)]
-enum Truth {
-    Required,
-    /// Every sample is put at the origin.
-    Ignored,
+fn read(path: &Path, roster: &mut Roster, truth: Truth) -> Result<Contents> {
+    let (contents, notes) = parse(path, &read_text(path, MAX_FILE_MB)?, roster, truth)?;
+    notes.log();
+    Ok(contents)
 }
 
-fn read(path: &Path, roster: &mut Roster, truth: Truth) -> Result<Vec<Sample>> {
-    parse(path, &read_text(path, MAX_FILE_MB)?, roster, truth)
-}
-
-fn parse(path: &Path, text: &str, roster: &mut Roster, truth: Truth) -> Result<Vec<Sample>> {
-    let has_a_row_per_anchor = |header: &Header| {
-        let names = ["anchor", "sent", "range_m", "time_s"];
-        names[..3].iter().any(|name| header.has(name))
-            && names.iter().filter(|name| header.has(name)).count() >= 2
-    };
+fn parse(path: &Path, text: &str, roster: &mut Roster, truth: Truth) -> Result<(Contents, Notes)> {
     let mut table = Table::find(path, text, EXPECTED_HEADER, |header| {
-        has_a_row_per_anchor(header)
-            || header.has("x_m") && header.has("y_m")
+        let fields = [&ANCHOR, &SENT, &RANGE, &TIME].into_iter();
+        fields.filter(|field| header.has(field)).count() >= 2
+            || OF_TAG[..2].iter().all(|axis| header.has(axis))
             || roster.is_listed_by(header)
     })?;
-    let labels = LabelColumns::find(&table, truth)?;
-    let mut samples = if has_a_row_per_anchor(table.header()) || table.header().has("anchor") {
-        rows::read(&mut table, labels, roster)?
+    let is_wide = is_wide(table.header(), roster);
+    let mut samples = if is_wide {
+        wide::read(&mut table, truth, roster)?
     } else {
-        mrpl::read(&mut table, labels, roster)?
+        rows::read(&mut table, truth, roster)?
     };
     put_in_time_order(&mut samples);
-    Ok(samples)
+    rounds::gather(&mut samples);
+    if truth == Truth::Ignored {
+        check_rounds(path, &samples)?;
+    }
+    Ok((Contents { samples, is_wide }, table.finish()))
+}
+
+/// A wide table may have a column `id` or `distance` of the user's own.
+fn is_wide(header: &Header, roster: &Roster) -> bool {
+    let has_own_name = |column: &Column| column.unit.is_some();
+    let is_measured = header.has(&SENT) || header.has(&RANGE);
+    !header.find(&ANCHOR).iter().any(has_own_name) && (!is_measured || roster.is_listed_by(header))
+}
+
+/// Refuses the ranges of a `column` that names no unit, if they cannot be metres.
+fn check_metres(table: &Table, column: Column, samples: &[Sample]) -> Result<()> {
+    let ranges = samples
+        .iter()
+        .flat_map(|it| match &it.observation.readings {
+            Readings::Ranges(ranges) => &ranges[..],
+            Readings::Counts(_) | Readings::Mrpl(_) => &[],
+        });
+    let mut ranges_m: Vec<f64> = ranges.map(|range| range.range_m).collect();
+    match quantile(&mut ranges_m, 0.5) {
+        Some(usual) if usual > LONGEST_USUAL_RANGE_M => Err(table.header_error(format!(
+            "the ranges are about {usual:.0}, which is too far for metres; name their unit in the \
+             header, as in `{} (mm)`",
+            table.header().name(column)
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// Refuses ranges to enough anchors that still could not be formed into rounds.
+fn check_rounds(path: &Path, samples: &[Sample]) -> Result<()> {
+    let mut anchors = HashSet::new();
+    let are_single = samples.iter().all(|it| match &it.observation.readings {
+        Readings::Ranges(ranges) if ranges.len() <= 1 => {
+            anchors.extend(ranges.iter().map(|range| range.anchor));
+            true
+        }
+        _ => false,
+    });
+    ensure!(
+        !are_single || anchors.len() < rounds::USEFUL,
+        "{}: every range stands alone, so no tag can be located. The ranges of a round must have \
+         one tag, and times within {} s of each other; if the times are not seconds, name their \
+         unit, as in `time_ms`",
+        path.display(),
+        rounds::LONGEST_GAP_S
+    );
+    Ok(())
 }
 
 /// Filters need each tag's observations in order. A file that has them so stays as it is.
@@ -95,68 +155,5 @@ fn put_in_time_order(samples: &mut [Sample]) {
     };
     if samples.iter().any(goes_back) {
         samples.sort_by(|a, b| time_s(a).total_cmp(&time_s(b)));
-    }
-}
-
-/// The columns that say who observed, when and where, in every kind of file.
-struct LabelColumns {
-    time_s: Option<Column>,
-    tag: Option<Column>,
-    truth: Option<(Column, Column, Option<Column>)>,
-    /// Most rows repeat the tag of the row before, and share its allocation.
-    last_tag: Tag,
-}
-
-impl LabelColumns {
-    fn find(table: &Table, truth: Truth) -> Result<Self> {
-        Ok(Self {
-            time_s: table.optional("time_s")?,
-            tag: table.optional("tag")?,
-            truth: match truth {
-                Truth::Ignored => None,
-                Truth::Required => Some((
-                    table.required("x_m")?,
-                    table.required("y_m")?,
-                    table.optional("z_m")?,
-                )),
-            },
-            last_tag: "".into(),
-        })
-    }
-
-    /// The sample that the current row labels.
-    fn read(&mut self, table: &mut Table, readings: Readings) -> Result<Sample> {
-        let tag = self
-            .tag
-            .map(|tag| table.name(tag))
-            .transpose()?
-            .unwrap_or_default();
-        if *tag != *self.last_tag {
-            self.last_tag = tag.into();
-        }
-        let time_s = table
-            .filled(self.time_s)
-            .map(|time_s| table.number(time_s))
-            .transpose()?;
-        let (position, z_m) = match self.truth {
-            None => (Point::default(), None),
-            Some((x_m, y_m, z_m)) => (
-                Point::new(table.coordinate_m(x_m)?, table.coordinate_m(y_m)?),
-                table
-                    .filled(z_m)
-                    .map(|z_m| table.coordinate_m(z_m))
-                    .transpose()?,
-            ),
-        };
-        let observation = Observation {
-            tag: self.last_tag.clone(),
-            time_s,
-            readings,
-        };
-        Ok(Sample {
-            observation,
-            position,
-            z_m,
-        })
     }
 }

@@ -1,12 +1,27 @@
 //! Tables with a row for each anchor, whose rows are gathered into observations.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 use plils_engine::{AnchorId, LEVELS, LinkCounts, Range, Readings, Sample, Tag, Window};
 
-use super::{HEARD_COLUMNS, LabelColumns, Roster};
-use crate::files::table::{Column, Table};
+use super::labels::{LabelColumns, TIME, Truth};
+use super::{HEARD_COLUMNS, Roster, check_metres};
+use crate::files::header::{self, Column, Field};
+use crate::files::table::Table;
+use crate::files::units::LENGTHS;
+
+pub(super) static ANCHOR: Field = Field::new(
+    "anchor",
+    "(?:anchor|beacon|responder)(?:id|name|no|number|index|addr|address)?|id|addr|address|mac",
+    &[],
+);
+pub(super) static SENT: Field = Field::plain("sent");
+pub(super) static RANGE: Field = Field::new(
+    "range_m",
+    "(?:measured|uwb)?(?:ranges?|dist|distances?)(?:measured)?",
+    LENGTHS,
+);
 
 /// Keeps the search for a repeated anchor short. A frame holds 26 or so, a ranging round 64.
 const MAX_ROWS_PER_OBSERVATION: usize = 1024;
@@ -23,18 +38,21 @@ enum Measurements {
 }
 
 impl Measurements {
-    fn find(table: &Table) -> Result<Self> {
-        match (table.optional("sent")?, table.optional("range_m")?) {
+    fn find(table: &mut Table) -> Result<Self> {
+        match (table.optional(&SENT)?, table.optional(&RANGE)?) {
             (None, Some(range_m)) => Ok(Self::Ranges(range_m)),
             (Some(sent), None) => {
-                let [a, b, c, d] = HEARD_COLUMNS.map(|name| table.required(name));
+                let [a, b, c, d] = HEARD_COLUMNS.map(|name| table.required(&Field::plain(name)));
                 Ok(Self::Counts {
                     sent,
                     heard: [a?, b?, c?, d?],
-                    cut: table.optional("cut")?,
+                    cut: table.optional(&Field::plain("cut"))?,
                 })
             }
-            _ => Err(table.error("the header needs either `sent`, for counts, or `range_m`")),
+            _ => Err(table.error(format!(
+                "the header needs either `sent`, for counts, or `range_m`, and has {}",
+                table.header().list_all()
+            ))),
         }
     }
 
@@ -76,13 +94,13 @@ impl Measurements {
                 window.links.push(link);
             }
             (Self::Ranges(column), Readings::Ranges(ranges)) => {
-                match (anchor, table.filled(Some(column))) {
+                match (anchor, table.measured(Some(column))) {
                     (Some(anchor), Some(_)) => ranges.push(Range {
                         anchor,
                         range_m: table.number(column)?,
                     }),
                     (None, Some(_)) => return Err(table.cell_error(column, NO_ANCHOR)),
-                    // An anchor with an empty range did not answer.
+                    // An anchor with no range did not answer.
                     (_, None) => {}
                 }
             }
@@ -106,22 +124,26 @@ fn rows_and_repeat(readings: &Readings, anchor: Option<AnchorId>) -> (usize, boo
     }
 }
 
-pub(super) fn read(
-    table: &mut Table,
-    mut labels: LabelColumns,
-    roster: &mut Roster,
-) -> Result<Vec<Sample>> {
-    let anchor_column = table.required("anchor")?;
+pub(super) fn read(table: &mut Table, truth: Truth, roster: &mut Roster) -> Result<Vec<Sample>> {
+    let anchor_column = table.required(&ANCHOR)?;
     let measurements = Measurements::find(table)?;
-    let time_s = table.required("time_s")?;
+    let mut labels = LabelColumns::find(table, truth)?;
+    let time_s = labels.time.map_or_else(|| table.required(&TIME), Ok)?;
+    let mut newer = BTreeSet::new();
 
     let mut samples: Vec<Sample> = Vec::new();
     let mut index_by_label: HashMap<(Tag, u64), usize> = HashMap::new();
     let mut index = 0;
     while table.advance()? {
-        let anchor = match table.name(anchor_column)? {
+        let name = table.name(anchor_column)?;
+        let is_newer = roster.is_newer(name);
+        let anchor = match name {
             "" => None,
-            name => Some(roster.resolve(name).map_err(|cause| table.error(cause))?),
+            _ if is_newer => {
+                newer.insert(name.to_owned());
+                None
+            }
+            _ => Some(roster.resolve(name).map_err(|cause| table.error(cause))?),
         };
         let row = labels.read(table, measurements.nothing())?;
         let Some(row_time_s) = row.observation.time_s else {
@@ -152,8 +174,18 @@ pub(super) fn read(
                 let most = MAX_ROWS_PER_OBSERVATION;
                 return Err(table.error(format!("an observation has at most {most} rows")));
             }
+            _ if is_newer => {}
             _ => measurements.add(table, anchor, readings)?,
         }
+    }
+    if !newer.is_empty() {
+        let newer = header::list(newer);
+        table.note(format!(
+            "the model lacks the site's {newer}, whose rows are passed over"
+        ));
+    }
+    if let Measurements::Ranges(column @ Column { unit: None, .. }) = measurements {
+        check_metres(table, column, &samples)?;
     }
     Ok(samples)
 }

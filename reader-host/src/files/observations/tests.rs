@@ -1,4 +1,4 @@
-use plils_engine::{AnchorId, Kind, LinkCounts, Range, Window};
+use plils_engine::{AnchorId, Kind, Layout, LinkCounts, Point, Range, Window};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -7,8 +7,12 @@ use super::*;
 const COUNTS: &str = "time_s,tag,x_m,y_m,anchor,sent,heard_m18,heard_m12,heard_m6,heard_0\n";
 
 fn layout() -> Layout {
+    layout_of(&["a", "Tür", "=b, \"c\""])
+}
+
+fn layout_of(names: &[&str]) -> Layout {
     let mut roster = Roster::open();
-    for name in ["a", "Tür", "=b, \"c\""] {
+    for name in names {
         roster.resolve(name).unwrap();
     }
     Layout {
@@ -18,8 +22,121 @@ fn layout() -> Layout {
 }
 
 fn parsed(text: &str) -> Result<Vec<Sample>, String> {
-    let mut roster = Roster::of(&layout());
-    parse(Path::new("f.csv"), text, &mut roster, Truth::Required).map_err(|error| error.to_string())
+    let mut roster = Roster::of((&layout()).into());
+    samples_of(text, &mut roster, Truth::Required).map_err(|error| error.to_string())
+}
+
+fn samples_of(text: &str, roster: &mut Roster, truth: Truth) -> Result<Vec<Sample>> {
+    Ok(parse(Path::new("f.csv"), text, roster, truth)?.0.samples)
+}
+
+/// Each round as `time: anchor=range …` and then each note, or the error. The anchors are 0 to 3.
+fn located(text: &str) -> Result<Vec<String>, String> {
+    let mut roster = Roster::of(Scope {
+        layout: &layout_of(&["0", "1", "2", "3"]),
+        others: ["0", "new"].map(String::from).into(),
+    });
+    let parsed = parse(Path::new("f.csv"), text, &mut roster, Truth::Ignored);
+    let (contents, notes) = parsed.map_err(|error| error.to_string())?;
+    let round = |Sample { observation, .. }| {
+        let Readings::Ranges(ranges) = observation.readings else {
+            panic!("{text} holds ranges");
+        };
+        let ranges = (ranges.iter()).map(|it| format!(" {}={}", it.anchor.0, it.range_m));
+        format!(
+            "{}:{}",
+            observation.time_s.unwrap(),
+            String::from_iter(ranges)
+        )
+    };
+    Ok((contents.samples.into_iter().map(round).chain(notes.0)).collect())
+}
+
+#[test]
+fn published_tables_of_ranges_read_like_the_clean_file() {
+    for text in [
+        "time_s,tag,anchor,range_m\n0.5,t,0,2.94\n0.5,t,1,8\n0.5,t,2,5.88\n0.5,t,3,inf",
+        "Time (ms),Anchor ID,Distance [mm]\n500,0,2940\n500,1,8000\n500,2,5880\n500,3,NaN",
+        "t;id;dist_cm\n00:00:00,5;0;294\n00:00:00,512;1;800\n00:00:00,524;2;588",
+        "timestamp,anchor,range\n1970-01-01 00:00:00.5,0,2.94\n1970-01-01T01:00:00.5+01:00,1,8\n0.5,2,5.88",
+        "time_s,x_m,y_m,0,1,2,3\n0.5,2,2,2.94,8,5.88,\nTotal,2,2,1,1,1,1",
+        "time,d0,d1,d2,d3\n0.5,2.94,8,5.88,-1",
+        "id,time_us,range_0_mm,range_1_mm,range_2_mm,range_3_mm\n7,500000,2940,8000,5880,0",
+        "time_s\tAnchor 0 (cm)\tAnchor 1 (cm)\tA2 distance in cm\n0.5\t294\t800\t588",
+    ] {
+        assert_eq!(
+            located(text).unwrap()[0],
+            "0.5: 0=2.94 1=8 2=5.88",
+            "{text}"
+        );
+    }
+    let since_1970 = located("timestamp,anchor,range_m\n1741096923250,0,1").unwrap();
+    assert_eq!(since_1970[0], "1741096923.25: 0=1");
+}
+
+#[test]
+fn a_table_of_ranges_that_would_be_misread_is_refused() {
+    for (text, cause) in [
+        ("time_s,0,1,2,3\n0,2940,5430,5880,3730", "as in `0 (mm)`"),
+        ("time_s,anchor,range\n0,0,294", "as in `range (mm)`"),
+        ("time_s,0,1,2,3\n0,-70,-81,100,100", "signal strengths"),
+        (
+            "time_s,d1,d2,d3,d4\n0,1.5,2.5,3.5,4.5",
+            "`d4` is no anchor's",
+        ),
+        ("time_s,floor,0,1,2,3\n0,1,2.5\n1,2,2.5", "line 3: `floor`"),
+        (
+            "time,anchor,range\n0,0,1\n12,1,2\n24,2,3",
+            "as in `time_ms`",
+        ),
+        (
+            "time_s,anchor,range_m\n0,0,1\n0,7,2\n0,8,3",
+            "line 3: unknown",
+        ),
+    ] {
+        let error = located(text).unwrap_err();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn an_anchor_that_is_newer_than_the_model_is_passed_over_and_named() {
+    let read = located("time_s,anchor,range_m,nlos\n0,0,1,0\n0,new,2,0\n0,1,3,1").unwrap();
+    assert_eq!(read[0], "0: 0=1 1=3");
+    assert!(read[1].contains("`new`") && read[2].contains("not read: `nlos`"));
+}
+
+#[test]
+fn ranges_with_times_of_their_own_form_rounds_that_stay_in_step() {
+    let rounds = |anchors: &str, step_ms: usize| {
+        let ranges = anchors.chars().enumerate().filter(|it| it.1 != ' ');
+        let rows = ranges.map(|(at, anchor)| format!("{},{anchor},1\n", at * step_ms));
+        let read = located(&format!(
+            "time_ms,anchor,range_m\n{}",
+            String::from_iter(rows)
+        ));
+        read.unwrap().join(", ").replace("=1", "")
+    };
+    assert_eq!(
+        rounds("0123       123      0123", 12),
+        "0: 0 1 2 3, 0.132: 1 2 3, 0.24: 0 1 2 3"
+    );
+    assert_eq!(rounds("01230123", 100), "0: 0 1 2 3, 0.4: 0 1 2 3");
+
+    // Whole rounds stay as they are, though some are short.
+    let whole = "time_s,0,1,2,3\n0,1.5,1.5,1.5,1.5\n0.1,1.5,,,\n0.2,,1.5,,";
+    assert_eq!(located(whole).unwrap()[1..3], ["0.1: 0=1.5", "0.2: 1=1.5"]);
+}
+
+#[test]
+fn anchors_named_by_letters_are_not_taken_for_heights_or_times() {
+    let (text, mut roster) = ("x_m,y_m,z_m,g,h,t,z\n1,2,3,8,10,12,14", Roster::open());
+    for _ in ["open", "closed"] {
+        let sample = &samples_of(text, &mut roster, Truth::Required).unwrap()[0];
+        assert_eq!(roster.names(), ["g", "h", "t", "z"]);
+        assert_eq!((sample.z_m, sample.observation.time_s), (Some(3.0), None));
+        roster.is_open = false;
+    }
 }
 
 #[test]
@@ -70,7 +187,7 @@ fn bad_rows_are_named() {
 fn the_papers_tables_name_their_own_anchors() {
     let mut roster = Roster::open();
     let text = "x_m,y_m,r1,r2\n0.25,0.75,8,0\n0.25,0.75,14,12\n";
-    let samples = parse(Path::new("f.csv"), text, &mut roster, Truth::Required).unwrap();
+    let samples = samples_of(text, &mut roster, Truth::Required).unwrap();
     assert_eq!(roster.names(), ["r1", "r2"]);
     let codes = |sample: &Sample| -> Vec<u8> {
         sample
@@ -86,7 +203,7 @@ fn the_papers_tables_name_their_own_anchors() {
     );
 
     roster.is_open = false;
-    let mut located = |text| parse(Path::new("f.csv"), text, &mut roster, Truth::Ignored);
+    let mut located = |text| samples_of(text, &mut roster, Truth::Ignored);
     assert_eq!(codes(&located("note,R2,r1\nhall,10,0\n").unwrap()[0]), [10]);
     let error = located("r1,r2,r3\n8,8,8\n").unwrap_err().to_string();
     assert!(error.contains("line 1: unknown anchor `r3`"), "{error}");

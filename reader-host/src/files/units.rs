@@ -1,0 +1,70 @@
+//! The units that people write beside lengths and times.
+
+/// A multiple of the metre or of the second. It is a ratio, so that 2100 mm is exactly 2.1 m.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Unit {
+    times: u32,
+    over: u32,
+}
+
+/// Units with their names in lower case.
+pub type Units = &'static [(&'static str, Unit)];
+
+/// The units of length.
+pub const LENGTHS: Units = &[
+    ("m metre metres meter meters", Unit::BASE),
+    ("dm", Unit::ratio(1, 10)),
+    (
+        "cm centimetre centimetres centimeter centimeters",
+        Unit::CENTI,
+    ),
+    (
+        "mm millimetre millimetres millimeter millimeters",
+        Unit::MILLI,
+    ),
+    ("ft foot feet", Unit::ratio(3048, 10_000)),
+    ("in inch inches", Unit::ratio(254, 10_000)),
+];
+
+/// The units of time.
+pub const TIMES: Units = &[
+    ("s sec secs second seconds", Unit::BASE),
+    ("ms msec millis millisecond milliseconds", Unit::MILLI),
+    ("us µs μs usec micros microsecond microseconds", Unit::MICRO),
+    ("ns nsec nanos nanosecond nanoseconds", Unit::NANO),
+];
+
+impl Unit {
+    /// The metre or the second.
+    pub const BASE: Self = Self::ratio(1, 1);
+    /// A hundredth of it.
+    pub const CENTI: Self = Self::ratio(1, 100);
+    /// A thousandth of it.
+    pub const MILLI: Self = Self::ratio(1, 1000);
+    /// A millionth of it.
+    pub const MICRO: Self = Self::ratio(1, 1_000_000);
+    const NANO: Self = Self::ratio(1, 1_000_000_000);
+
+    const fn ratio(times: u32, over: u32) -> Self {
+        Self { times, over }
+    }
+
+    /// The one of `units` that `word` names.
+    pub fn named(word: &str, units: Units) -> Option<Self> {
+        let is_named = |names: &str| names.split(' ').any(|name| name == word);
+        let found = units.iter().find(|(names, _)| is_named(names));
+        found.map(|&(_, unit)| unit)
+    }
+
+    /// So many of this unit, in metres or seconds.
+    pub fn convert(self, value: f64) -> f64 {
+        value / f64::from(self.over) * f64::from(self.times)
+    }
+}
+
+/// The seconds since 1970 that `value` is, if in some unit it is a time from 2001 to 2096.
+/// No log is long enough for a time since its start to be taken for one.
+pub fn since_1970_s(value: f64) -> Option<f64> {
+    let mut times_s = TIMES.iter().map(|(_, unit)| unit.convert(value));
+    times_s.find(|time_s| (1e9..4e9).contains(time_s))
+}
