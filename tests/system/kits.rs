@@ -21,16 +21,22 @@ fn bare_site(names: [&str; 4]) -> TempDir {
 const HEX_IDS: [&str; 4] = ["1A01", "1A02", "0B03", "C404"];
 const NUMBERS: [&str; 4] = ["0", "1", "2", "3"];
 const LES: &str = "1A01[0.00,0.00,2.00]=1.73 1A02[4.00,0.00,2.00]=3.32 0B03[4.00,3.00,2.00]=3.74 C404[0.00,3.00,2.00]=2.45 le_us=2810 est[1.01,0.99,1.04,88]\r\n";
-const MC: &str = "mc 0f 000006c4 00000cf5 00000e9e 00000991 01a4 2b 0001d4c0 a7:0\r\nmr 0f 00000652 00000ca1 00000e51 0000092f 01a4 2b 40344034 a7:0\r\n";
+const MC: &str = "mc 0f 000006c4 00000cf5 00000e9e 00000991 01a4 {n} 0001d4c0 a7:0\r\nmr 0f 00000652 00000ca1 00000e51 0000092f 01a4 {n} 40344034 a7:0\r\n";
 const FROM: &str = "from: 1A01\t Range: 1.73 m\t RX power: -61.20 dBm\r\nfrom: 1A02\t Range: 3.32 m\t RX power: -66.85 dBm\r\nfrom: B03\t Range: 3.74 m\t RX power: -67.10 dBm\r\nfrom: C404\t Range: 2.45 m\t RX power: -63.00 dBm\r\n";
-const AT: &str = "AT+RANGE=tid:7,mask:0F,seq:41,range:(173,332,374,245,0,0,0,0),rssi:(-71.20,-76.45,-78.02,-74.90,0.00,0.00,0.00,0.00)\r\n";
+const AT: &str = "AT+RANGE=tid:7,mask:0F,seq:{n},range:(173,332,374,245,0,0,0,0),rssi:(-71.20,-76.45,-78.02,-74.90,0.00,0.00,0.00,0.00)\r\n";
+const NTF: &str = "SESSION_INFO_NTF: {session_handle=1, sequence_number={n}, block_index={n}, n_measurements=4\r\n [mac_address=0x0000, status=\"SUCCESS\", distance[cm]=173];\r\n [mac_address=0x0001, status=\"SUCCESS\", distance[cm]=332];\r\n [mac_address=0x0002, status=\"SUCCESS\", distance[cm]=374];\r\n [mac_address=0x0003, status=\"SUCCESS\", distance[cm]=245]}\r\n";
 /// Each device with its anchors' names, a round, and the tag of that round in a file or port `kit`.
-const KITS: [(&str, [&str; 4], &str, &str); 4] = [
+const KITS: [(&str, [&str; 4], &str, &str); 5] = [
+    ("dwm3001", NUMBERS, NTF, "kit"),
     ("dwm1001", HEX_IDS, LES, "kit"),
     ("trek1000", NUMBERS, MC, "7"),
     ("arduino-dw1000", HEX_IDS, FROM, "kit"),
     ("mauwb", NUMBERS, AT, "7"),
 ];
+
+fn numbered(round: &str, number: usize) -> String {
+    round.replace("{n}", &format!("{:02}", number % 100))
+}
 
 fn replay(folder: &Path, log: &[u8], options: &str) -> String {
     fs::write(folder.join("kit.log"), log).unwrap();
@@ -44,7 +50,7 @@ fn a_saved_log_replays_at_a_stated_rate() {
         let folder = bare_site(names);
         let log = [
             b"\xff\xfd booting\r\n",
-            round.repeat(3).as_bytes(),
+            [1, 2, 3].map(|n| numbered(round, n)).concat().as_bytes(),
             &round.as_bytes()[..20],
         ]
         .concat();
@@ -52,7 +58,7 @@ fn a_saved_log_replays_at_a_stated_rate() {
         let output = plils(folder.path(), &command).output().unwrap();
         let remarks = String::from_utf8(output.stderr).unwrap();
         assert!(
-            remarks.contains("3 rounds; skipped") && remarks.contains("10 Hz"),
+            remarks.contains("3 rounds; skipped") && remarks.contains(" Hz; --rate"),
             "{remarks}"
         );
 
@@ -71,13 +77,17 @@ fn a_log_that_cannot_serve_says_why() {
     let refusal = |log: &str, options| {
         fails(
             folder.path(),
-            &replay(folder.path(), log.as_bytes(), options),
+            &replay(folder.path(), numbered(log, 1).as_bytes(), options),
         )
     };
     assert!(refusal(AT, "--device dwm1001").contains("--device mauwb"));
     assert!(
         refusal("POS,0,5E21,1.01,0.99,1.04,88,x03", "--device dwm1001").contains("tag's own port")
     );
+    assert!(refusal(NTF, "--device dwm1001").contains("--device dwm3001"));
+    assert!(refusal(LES, "").contains("--device dwm1001"));
+    assert!(refusal("hello\r\nd=1 r=2\r\nbye", "--device mauwb").contains("line 2: `d=1 r=2`"));
+    assert!(refusal("\n\nDIST,4,AN0", "--device dwm1001").contains("line 3: `DIST,4,AN0`"));
     assert!(refusal(MC, "--device trek1000").contains("(0, 1, 2, 3)"));
     assert!(refusal(LES, "--device dwm1001 --rate 0").contains("0.001 to 500"));
 }
@@ -198,7 +208,9 @@ mod terminal {
                     // Long enough for a reader that heard nothing to open the shell.
                     let is_late = || started.elapsed() > Duration::from_secs(5);
                     let wanted = |line: &str| is_late() && is_fix(line, tag, [1.0, 1.0], 0.02);
+                    let mut rounds = (0..).map(|number| numbered(round, number));
                     await_line(&reader.output, wanted, || {
+                        let round = rounds.next().unwrap();
                         pty.send(format!("a banner\r\n{}\r\n{round}", &round[..15]).into());
                         typed.extend(pty.receive());
                     });
@@ -249,7 +261,7 @@ mod terminal {
             await_line(
                 &reader.log,
                 |line| line.contains(advice),
-                || pty.send(text.into()),
+                || pty.send(numbered(text, 1).into()),
             );
         }
     }

@@ -110,6 +110,7 @@ impl UwbSite {
 fn firmware(kit: Kit) -> Firmware {
     match kit {
         Kit::Dwm1001 => Firmware::Dwm1001,
+        Kit::Dwm3001 => Firmware::Dwm3001,
         Kit::Trek1000 => Firmware::Trek1000,
         Kit::Arduino => Firmware::Arduino,
         Kit::Mauwb => Firmware::Mauwb,

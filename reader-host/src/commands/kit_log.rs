@@ -1,17 +1,22 @@
 //! The options with which `plils locate` reads a saved log of a UWB kit.
 
+use std::fs::File;
+use std::io::Read;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use plils_engine::{Layout, Observation};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use plils_engine::Observation;
 
 use crate::devices::Device;
-use crate::devices::uwb::{DEFAULT_RATE_HZ, Kit, Replay};
-use crate::files::{observations, read_bytes};
+use crate::devices::uwb::{Kit, Replay, Sniffer};
+use crate::files::observations::{self, Scope};
+use crate::files::read_bytes;
 
 const MAX_LOG_MB: u64 = 1000;
 const RATES_HZ: RangeInclusive<f64> = 0.001..=500.0;
+/// How much of a file that is no table is searched for a kit's lines.
+const SNIFFED_BYTES: u64 = 65_536;
 /// How many unknown anchors a message names.
 const ANCHORS_NAMED: usize = 12;
 
@@ -20,7 +25,8 @@ pub struct LogArgs {
     /// The file is a saved log of this UWB kit's lines, not CSV
     #[arg(long)]
     device: Option<Device>,
-    /// Each tag's rounds a second in that log [default: the log's own times, or else 10]
+    /// Each tag's rounds a second in that log [default: the log's own times, or else the kit's
+    /// usual rate]
     #[arg(long, value_name = "HZ", value_parser = rate_hz, requires = "device")]
     rate: Option<f64>,
 }
@@ -33,9 +39,15 @@ fn rate_hz(text: &str) -> Result<f64, String> {
 
 impl LogArgs {
     /// The observations of the file, which is CSV unless a device is given.
-    pub fn read(&self, path: &Path, layout: &Layout) -> Result<Vec<Observation>> {
+    pub fn read<'a>(&self, path: &Path, scope: impl Into<Scope<'a>>) -> Result<Vec<Observation>> {
+        let scope = scope.into();
         let Some(device) = self.device else {
-            return observations::read_observations(path, layout);
+            return observations::read_observations(path, scope).map_err(|error| match kit_advice(
+                path,
+            ) {
+                Some(advice) => anyhow!("{error:#}; {advice}"),
+                None => error,
+            });
         };
         let kit = Kit::of(device).context(
             "only a UWB kit's log can be replayed; for nRF24, record with `plils run --record` \
@@ -45,30 +57,39 @@ impl LogArgs {
         // A log may hold line noise, so bytes that are not text spoil only their own line.
         let (log, ..) = encoding_rs::UTF_8.decode(&bytes);
         let own_tag = path.file_stem().unwrap_or_default().to_string_lossy();
-        let replay = Replay::read(kit, layout, log.as_bytes(), &own_tag, self.rate)?;
-        self.report(&replay, device, path)?;
+        let replay = Replay::read(kit, scope.layout, log.as_bytes(), &own_tag, self.rate)?;
+        self.report(&replay, kit, path)?;
         Ok(replay.observations)
     }
 
     /// Says what the log held, and fails if that is of no use.
-    fn report(&self, replay: &Replay, device: Device, path: &Path) -> Result<()> {
+    fn report(&self, replay: &Replay, kit: Kit, path: &Path) -> Result<()> {
         let (path, rounds, lines) = (path.display(), &replay.observations, replay.counters);
         let notices: String = replay.notices.iter().map(|it| format!("; {it}")).collect();
-        ensure!(
-            !rounds.is_empty(),
-            "{path} has no ranges from `{device}` among its {} broken and {} other lines{notices}",
-            lines.damaged,
-            lines.ignored
-        );
+        let broken =
+            (replay.first_broken.as_ref()).map(|it| format!("; the first broken one is {it}"));
+        if rounds.is_empty() {
+            let other = || Some(format!("; one is {}", replay.unknown.as_ref()?));
+            bail!(
+                "{path} has no ranges from `{}` among its {} broken and {} other lines{notices}{}",
+                kit.device(),
+                lines.damaged,
+                lines.ignored,
+                broken.or_else(other).unwrap_or_default()
+            );
+        }
         eprintln!(
-            "{path}: {} rounds; skipped {} broken and {} other lines{notices}",
+            "{path}: {} rounds; skipped {} repeated, {} broken and {} other lines{notices}{}",
             rounds.len(),
+            lines.repeated,
             lines.damaged,
-            lines.ignored + lines.repeated
+            lines.ignored,
+            broken.unwrap_or_default()
         );
         if replay.paced > 0 && self.rate.is_none() {
             eprintln!(
-                "{path}: rounds with no time are replayed at {DEFAULT_RATE_HZ} Hz; --rate sets another"
+                "{path}: rounds with no time are replayed at {} Hz; --rate sets another",
+                kit.usual_rate_hz()
             );
         }
         let unknown = replay.unknown_anchors.iter().take(ANCHORS_NAMED);
@@ -84,4 +105,13 @@ impl LogArgs {
         }
         Ok(())
     }
+}
+
+/// What to tell the user, if the file is a kit's log.
+fn kit_advice(path: &Path) -> Option<String> {
+    // A pipe cannot be read again.
+    let file = File::open(Some(path).filter(|path| path.is_file())?).ok()?;
+    let mut start = Vec::new();
+    file.take(SNIFFED_BYTES).read_to_end(&mut start).ok()?;
+    Sniffer::default().advice(&start)
 }

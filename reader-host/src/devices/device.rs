@@ -17,6 +17,8 @@ pub enum Device {
     Nrf24,
     /// A Qorvo DWM1001 tag.
     Dwm1001,
+    /// A Qorvo DWM3001CDK tag.
+    Dwm3001,
     /// A TREK1000 or EVK1000 board.
     Trek1000,
     /// A tag running the arduino-dw1000 library.
@@ -30,7 +32,9 @@ impl Device {
     pub fn kind(self) -> Kind {
         match self {
             Self::Nrf24 => Kind::Counts,
-            Self::Dwm1001 | Self::Trek1000 | Self::ArduinoDw1000 | Self::Mauwb => Kind::Ranges,
+            Self::Dwm1001 | Self::Dwm3001 | Self::Trek1000 | Self::ArduinoDw1000 | Self::Mauwb => {
+                Kind::Ranges
+            }
         }
     }
 

@@ -18,6 +18,8 @@ const MAX_TYPED: usize = 64;
 pub enum Firmware {
     /// A DWM1001 tag. It is silent until its shell is opened and told `lec`.
     Dwm1001,
+    /// A DWM3001CDK tag that starts as the initiator.
+    Dwm3001,
     /// A TREK1000 anchor, or a clone's with eight ranges.
     Trek1000,
     /// An arduino-dw1000 tag.
@@ -39,7 +41,10 @@ impl Firmware {
 
     /// How many anchors a round has room for. The nearest are chosen.
     fn slots(self) -> usize {
-        if self.names_tags() { 8 } else { 4 }
+        match self {
+            Self::Dwm1001 | Self::Arduino => 4,
+            Self::Dwm3001 | Self::Trek1000 | Self::Mauwb => 8,
+        }
     }
 }
 
@@ -173,6 +178,27 @@ impl Board {
                 write!(out, "\r\n")
             }
             Firmware::Dwm1001 => Ok(()),
+            Firmware::Dwm3001 => {
+                let (block, count) = (self.rounds, ids.len());
+                write!(
+                    out,
+                    "SESSION_INFO_NTF: {{session_handle=1, sequence_number={block}, \
+                     block_index={block}, n_measurements={count}"
+                )?;
+                for (index, id) in ids.iter().enumerate() {
+                    let end = if index + 1 == count { '}' } else { ';' };
+                    write!(out, "\r\n [mac_address=0x{id:04x}, status=")?;
+                    match ranges.iter().find(|range| range.0 == index) {
+                        Some((_, range_m)) => write!(
+                            out,
+                            "\"SUCCESS\", distance[cm]={:.0}]{end}",
+                            range_m * 100.0
+                        )?,
+                        None => write!(out, "\"RX_TIMEOUT\"]{end}")?,
+                    }
+                }
+                write!(out, "\r\n")
+            }
             Firmware::Trek1000 => {
                 let slots = if ids.iter().all(|&id| id < 4) { 4 } else { 8 };
                 let (mut mask, mut ranges_mm) = (0_u8, vec![0; slots]);

@@ -1,5 +1,5 @@
 //! The reports of Makerfabs' MaUWB firmware, in centimetres, and the JSON of the maker's sketch.
-//! Versions differ in which keys they print.
+//! Versions differ in which keys they print, and have four slots or eight.
 //!
 //! ```text
 //! AT+RANGE=tid:0,mask:0B,seq:43,range:(174,330,0,246,0,0,0,0),ancid:(0,1,-1,3,-1,-1,-1,-1)
@@ -7,44 +7,45 @@
 //! ```
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+use super::formats::Formats;
 use super::{Line, Reading, Round, hex};
 
-type Slots = [i32; 8];
+const FIELD: &str = r"[[:alpha:]]+:\s*(?:\([-\d., ]*\)|[[:xdigit:]]+\b)";
+/// What is left of a later list that was cut. Without `ancid`, the ranges may be other anchors'.
+const CUT: &str = r",(?:(?:rssi|rs?s?|ancid|an?c?i?)\b|$)";
 
-const IN_ORDER: Slots = [0, 1, 2, 3, 4, 5, 6, 7];
-
-pub(super) fn parse(text: &str) -> Line {
-    if let Some((_, fields)) = text.rsplit_once("AT+RANGE=") {
-        report(fields).into()
-    } else if let Some(start) = text.find('{').filter(|_| text.contains("\"range\"")) {
-        json(&text[start..]).into()
-    } else if text.contains("range:(") {
-        Line::Broken
-    } else {
-        Line::Other
-    }
-}
+pub(super) static FORMATS: LazyLock<Formats> = LazyLock::new(|| {
+    let pattern = format!(r"AT\+RANGE={FIELD}(?:, ?{FIELD})*(?:{CUT})?");
+    Formats::new(&[
+        (&pattern, |text| report(text).into()),
+        (r#"\{[^{}]*"range"[^{}]*\}"#, |text| json(text).into()),
+        (r#"AT\+RANGE=|range:\(|"range":\s*\["#, |_| Line::Broken),
+    ])
+});
 
 fn report(text: &str) -> Option<Round> {
-    let fields = fields(text)?;
-    let slots = |list: &str| -> Option<Slots> {
-        let numbers = list.split(',').map(|it| it.trim().parse().ok());
-        numbers.collect::<Option<Vec<_>>>()?.try_into().ok()
+    let fields = fields(text.strip_prefix("AT+RANGE=")?)?;
+    let list = |text: &str| -> Option<Vec<i32>> {
+        text.split(',').map(|it| it.trim().parse().ok()).collect()
     };
-    let ids = fields.get("ancid").map_or(Some(IN_ORDER), |it| slots(it))?;
-    let mask = hex(fields.get("mask")?)?;
+    let ranges_cm = list(fields.get("range")?)?;
+    let ids = match fields.get("ancid") {
+        Some(ids) => list(ids).filter(|ids| ids.len() == ranges_cm.len())?,
+        None => in_order(&ranges_cm)?,
+    };
     Some(Round {
         tag: Some(fields.get("tid")?.parse().ok()?),
         sequence: Some(fields.get("seq")?.parse::<u32>().ok()? as u8),
         clock_ms: fields.get("timer").and_then(|it| it.parse().ok()),
-        readings: readings(mask, ids, slots(fields.get("range")?)?),
+        readings: readings(hex(fields.get("mask")?)?, ids, ranges_cm),
     })
 }
 
-/// Splits `key:value,key:(list)`, unless it is cut short or repeats a key.
+/// Splits `key:value,key:(list)` as far as `ancid`, unless it is cut short or repeats a key.
 fn fields(mut text: &str) -> Option<HashMap<&str, &str>> {
     let mut fields = HashMap::new();
     loop {
@@ -53,10 +54,10 @@ fn fields(mut text: &str) -> Option<HashMap<&str, &str>> {
             Some(list) => list.split_once(')')?,
             None => rest.split_at(rest.find(',').unwrap_or(rest.len())),
         };
-        if value.is_empty() || fields.insert(key.trim(), value.trim()).is_some() {
+        if fields.insert(key.trim(), value.trim()).is_some() {
             return None;
         }
-        if rest.trim().is_empty() {
+        if rest.is_empty() || fields.contains_key("ancid") && fields.contains_key("range") {
             return Some(fields);
         }
         text = rest.strip_prefix(',')?;
@@ -67,18 +68,23 @@ fn json(text: &str) -> Option<Round> {
     #[derive(Deserialize)]
     struct Report {
         id: u16,
-        range: Slots,
+        range: Vec<i32>,
     }
     let report: Report = serde_json::from_str(text).ok()?;
     Some(Round {
         tag: Some(report.id),
-        ..Round::of(readings(u32::MAX, IN_ORDER, report.range))
+        ..Round::of(readings(u32::MAX, in_order(&report.range)?, report.range))
     })
 }
 
+/// The ids of slots that do not name their anchors. With any other number of them, bytes were lost.
+fn in_order(ranges_cm: &[i32]) -> Option<Vec<i32>> {
+    matches!(ranges_cm.len(), 4 | 8).then(|| (0..).take(ranges_cm.len()).collect())
+}
+
 /// An empty slot may have its bit set, or the id 0, but never a range.
-fn readings(mask: u32, ids: Slots, ranges_cm: Slots) -> Vec<Reading> {
-    (ids.into_iter().zip(ranges_cm).enumerate())
+fn readings(mask: u32, ids: Vec<i32>, ranges_cm: Vec<i32>) -> Vec<Reading> {
+    ((0..u32::BITS).zip(ids.into_iter().zip(ranges_cm)))
         .filter(|&(slot, (_, range_cm))| mask >> slot & 1 == 1 && range_cm != 0)
         .filter_map(|(_, (id, range_cm))| Some((id.try_into().ok()?, f64::from(range_cm) / 100.0)))
         .collect()

@@ -1,28 +1,34 @@
 //! The UWB kits, which all print lines of text.
 //!
-//! Each kit's module parses single lines. A [`stream`] turns one port's bytes into rounds, which
+//! Each kit's module gives the [`formats`] of its lines. A [`stream`] turns one port's bytes into rounds, which
 //! the [`live`] decoder and the [`replay`] of a saved log then give their names and times.
 
 mod arduino;
 mod dwm1001;
+mod dwm3001;
+mod formats;
+mod gatherer;
 mod lines;
 mod live;
 mod mauwb;
 mod replay;
 mod shell;
+mod stamps;
 mod stream;
 #[cfg(test)]
 mod tests;
 mod trek1000;
 
 use std::collections::HashMap;
+use std::ops;
 
 use anyhow::{Result, bail};
 use plils_engine::{AnchorId, Layout, Range, Readings};
 
 pub use self::lines::Sniffer;
 pub use self::live::KitDecoder;
-pub use self::replay::{DEFAULT_RATE_HZ, Replay};
+pub use self::replay::Replay;
+pub use self::stream::Example;
 use super::Device;
 
 /// A family of UWB kits with one format of lines.
@@ -30,6 +36,8 @@ use super::Device;
 pub enum Kit {
     /// The shell of Qorvo's PANS firmware.
     Dwm1001,
+    /// The command-line firmware of Qorvo's QM33 SDK.
+    Dwm3001,
     /// TREK1000 and its clones.
     Trek1000,
     /// The sketches of the arduino-dw1000 library.
@@ -39,7 +47,13 @@ pub enum Kit {
 }
 
 impl Kit {
-    const ALL: [Self; 4] = [Self::Dwm1001, Self::Trek1000, Self::Arduino, Self::Mauwb];
+    const ALL: [Self; 5] = [
+        Self::Dwm1001,
+        Self::Dwm3001,
+        Self::Trek1000,
+        Self::Arduino,
+        Self::Mauwb,
+    ];
 
     /// The kit that `device` is, if it is one.
     pub fn of(device: Device) -> Option<Self> {
@@ -50,16 +64,25 @@ impl Kit {
     pub fn device(self) -> Device {
         match self {
             Self::Dwm1001 => Device::Dwm1001,
+            Self::Dwm3001 => Device::Dwm3001,
             Self::Trek1000 => Device::Trek1000,
             Self::Arduino => Device::ArduinoDw1000,
             Self::Mauwb => Device::Mauwb,
         }
     }
 
+    /// How many rounds a second it makes as it comes from the factory, or is usually set to.
+    pub fn usual_rate_hz(self) -> f64 {
+        match self {
+            Self::Dwm3001 => 5.0,
+            Self::Dwm1001 | Self::Trek1000 | Self::Arduino | Self::Mauwb => 10.0,
+        }
+    }
+
     /// The kit whose ranges or positions `text` is a line of.
     fn printing(text: &str) -> Option<Self> {
         let is_data = |line| !matches!(line, Line::Other | Line::Broken | Line::Idle);
-        Self::ALL.into_iter().find(|kit| is_data(kit.parse(text)))
+        Self::ALL.into_iter().find(|kit| is_data(kit.find(text).0))
     }
 
     /// The id of the anchor that has `name` in a site, if that name is one of this kit's ids.
@@ -68,10 +91,9 @@ impl Kit {
     pub fn id_named(self, name: &str) -> Option<u16> {
         let name = name.trim().to_ascii_lowercase();
         match self {
-            Self::Dwm1001 | Self::Arduino => {
-                // A DWM1001's label is its id after `DW`.
-                let digits = name.strip_prefix("0x").or(name.strip_prefix("dw"));
-                hex(digits.unwrap_or(&name))?.try_into().ok()
+            // A DWM1001's label is its id after `DW`.
+            Self::Dwm1001 | Self::Dwm3001 | Self::Arduino => {
+                hex_id(name.strip_prefix("dw").unwrap_or(&name))
             }
             Self::Trek1000 | Self::Mauwb => name.parse().ok(),
         }
@@ -81,21 +103,28 @@ impl Kit {
     pub fn spell_id(self, id: u16) -> String {
         match self {
             Self::Dwm1001 => format!("{id:04X}"),
+            Self::Dwm3001 => format!("0x{id:04x}"),
             Self::Arduino => format!("{id:X}"),
             Self::Trek1000 | Self::Mauwb => id.to_string(),
         }
     }
 
-    fn parse(self, text: &str) -> Line {
-        let line = match self {
-            Self::Dwm1001 => dwm1001::parse(text),
-            Self::Trek1000 => trek1000::parse(text),
-            Self::Arduino => arduino::parse(text),
-            Self::Mauwb => mauwb::parse(text),
+    /// The message in a line that has been unescaped, and where it lies.
+    fn find(self, text: &str) -> (Line, ops::Range<usize>) {
+        let formats = match self {
+            Self::Dwm1001 => &dwm1001::FORMATS,
+            Self::Dwm3001 => &dwm3001::FORMATS,
+            Self::Trek1000 => &trek1000::FORMATS,
+            Self::Arduino => &arduino::FORMATS,
+            Self::Mauwb => &mauwb::FORMATS,
         };
-        match line {
-            Line::Round(round) if round.names_an_anchor_twice() => Line::Broken,
-            line => line,
+        match formats.find(text) {
+            (Line::Round(round) | Line::Part { part: round, .. }, place)
+                if round.names_an_anchor_twice() =>
+            {
+                (Line::Broken, place)
+            }
+            found => found,
         }
     }
 }
@@ -141,8 +170,11 @@ impl Round {
 #[derive(Clone, Debug, PartialEq)]
 enum Line {
     Round(Round),
-    /// One range of a round.
-    Single(Reading),
+    /// Some of a round's ranges, with its tag and number if the line has them.
+    Part {
+        part: Round,
+        is_last: bool,
+    },
     /// Another print of the round before.
     Copy,
     /// A sign of a healthy kit that holds no range of a tag.
@@ -165,6 +197,11 @@ impl From<Option<Round>> for Line {
 
 fn hex(digits: &str) -> Option<u32> {
     u32::from_str_radix(digits, 16).ok()
+}
+
+fn hex_id(text: &str) -> Option<u16> {
+    let digits = text.strip_prefix("0x").or(text.strip_prefix("0X"));
+    hex(digits.unwrap_or(text))?.try_into().ok()
 }
 
 fn finite(text: &str) -> Option<f64> {

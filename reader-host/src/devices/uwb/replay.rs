@@ -1,6 +1,6 @@
 //! The observations in a saved log of a kit's lines.
 //!
-//! A round's time is the stamp that a terminal program put before its line, or else follows the
+//! A round's time is the stamp that a logger put beside its line, or else follows the
 //! kit's own clock, or else a steady rate.
 
 use std::collections::{BTreeSet, HashMap};
@@ -8,16 +8,14 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::Result;
 use plils_engine::{Layout, Observation, Tag};
 
-use super::stream::{Event, Stream};
-use super::{AnchorIds, Kit, Round, finite};
+use super::stamps::{SAMPLE_LINES, Stamps};
+use super::stream::{Event, Example, Stream};
+use super::{AnchorIds, Kit, Round};
 use crate::devices::Counters;
 
-/// The factory setting of most kits.
-pub const DEFAULT_RATE_HZ: f64 = 10.0;
 /// A kit's clock that moves further between two rounds of a tag has been reset.
 const LONGEST_STEP_MS: u32 = 3_600_000;
 const CHUNK_BYTES: usize = 65_536;
-const DAY_S: f64 = 86_400.0;
 
 /// What a log holds.
 #[derive(Debug, Default)]
@@ -28,6 +26,10 @@ pub struct Replay {
     pub paced: usize,
     /// What its lines were.
     pub counters: Counters,
+    /// The first that was broken.
+    pub first_broken: Option<Example>,
+    /// One that is not the kit's, to show if none is.
+    pub unknown: Option<Example>,
     /// The ids of anchors that are in the log and not in the layout.
     pub unknown_anchors: BTreeSet<String>,
     /// Sentences that the user should read.
@@ -53,25 +55,30 @@ impl Replay {
         rate_hz: Option<f64>,
     ) -> Result<Self> {
         let anchors = AnchorIds::new(kit, layout)?;
-        let (mut stream, mut stamps) = (Stream::new(kit, anchors.by_id.len()), Stamps::default());
+        let mut stream = Stream::new(kit, anchors.by_id.len());
+        let mut stamps = rate_hz.map_or_else(|| stamps_of(kit, log), |_| None);
+        let period_s = rate_hz.unwrap_or(kit.usual_rate_hz()).recip();
         let mut events = Vec::new();
-        for bytes in log.chunks(CHUNK_BYTES).chain([&b"\n"[..]]) {
-            let time_of = |text: &str| stamps.read(text).filter(|_| rate_hz.is_none());
-            stream.receive(bytes, time_of, &mut events);
+        for bytes in chunks(log) {
+            stream.receive(bytes, |around| stamps.as_mut()?.read(around), &mut events);
         }
         stream.flush(None, &mut events);
 
         let mut replay = Self {
             counters: stream.counters,
+            first_broken: stream.first_broken,
+            unknown: stream.unknown,
+            notices: stamps.iter().filter_map(Stamps::assumption).collect(),
             ..Self::default()
         };
         let mut tags = HashMap::<Option<u16>, (Tag, Option<Last>)>::new();
         for event in events {
             match event {
-                Event::Round(round, stamp_s) => {
+                Event::Round(mut round, stamp_s) => {
+                    round.clock_ms = round.clock_ms.filter(|_| rate_hz.is_none());
                     let name = || round.tag.map_or(own_tag.into(), |it| it.to_string().into());
                     let (tag, last) = tags.entry(round.tag).or_insert_with(|| (name(), None));
-                    let time_s = stamp_s.unwrap_or_else(|| replay.time_s(&round, *last, rate_hz));
+                    let time_s = stamp_s.unwrap_or_else(|| replay.time_s(&round, *last, period_s));
                     *last = Some(Last {
                         time_s,
                         sequence: round.sequence,
@@ -81,8 +88,7 @@ impl Replay {
                         anchors.resolve(&round, |it| _ = replay.unknown_anchors.insert(it));
                     replay.observations.push(Observation {
                         tag: tag.clone(),
-                        // Sums of tenths would print with sixteen digits.
-                        time_s: Some((time_s * 1e6).round() / 1e6),
+                        time_s: Some(time_s),
                         readings,
                     });
                 }
@@ -90,54 +96,66 @@ impl Replay {
                 Event::Traffic | Event::Banner => {}
             }
         }
+        spread_shared_times(&mut replay.observations, period_s);
         Ok(replay)
     }
 
     /// The time of a round with no stamp.
-    fn time_s(&mut self, round: &Round, last: Option<Last>, rate_hz: Option<f64>) -> f64 {
+    fn time_s(&mut self, round: &Round, last: Option<Last>, period_s: f64) -> f64 {
         let Some(last) = last else {
             return 0.0;
         };
         let ticked_ms = (round.clock_ms.zip(last.clock_ms))
             .map(|(this, last)| this.wrapping_sub(last))
-            .filter(|ticked_ms| (1..LONGEST_STEP_MS).contains(ticked_ms) && rate_hz.is_none());
+            .filter(|ticked_ms| (1..LONGEST_STEP_MS).contains(ticked_ms));
         if let Some(ticked_ms) = ticked_ms {
             return last.time_s + f64::from(ticked_ms) / 1000.0;
         }
         self.paced += 1;
         let rounds = 1 + round.missed_since(last.sequence);
-        last.time_s + f64::from(rounds) / rate_hz.unwrap_or(DEFAULT_RATE_HZ)
+        last.time_s + f64::from(rounds) * period_s
     }
 }
 
-/// Reads the stamps of minicom, the Arduino IDE, `ts` and their like.
-#[derive(Default)]
-struct Stamps {
-    /// The last time of day, counted from the log's first midnight.
-    last_s: f64,
-}
-
-impl Stamps {
-    /// Seconds with a fraction, or a time of day that may follow a date, at the start of `text`.
-    fn read(&mut self, text: &str) -> Option<f64> {
-        let words = text.split(['[', ']', ' ', '\t', ',', 'T', 'Z', '>']);
-        let mut words = words.filter(|word| !word.is_empty()).take(3).peekable();
-        if let Some(seconds) = words.peek().filter(|word| word.contains('.'))
-            && let Some(seconds) = finite(seconds)
-        {
-            return Some(seconds);
+/// Chooses the stamp from the log's first lines that have any number around their ranges.
+fn stamps_of(kit: Kit, log: &[u8]) -> Option<Stamps> {
+    let (mut stream, mut sample) = (Stream::new(kit, 0), Vec::new());
+    for bytes in chunks(log) {
+        let keep = |around: &str| {
+            if sample.len() < SAMPLE_LINES && around.bytes().any(|it| it.is_ascii_digit()) {
+                sample.push(around.to_owned());
+            }
+            None
+        };
+        stream.receive(bytes, keep, &mut Vec::new());
+        if sample.len() == SAMPLE_LINES {
+            break;
         }
-        let of_day_s = words.find_map(time_of_day_s)?;
-        let days = ((self.last_s - of_day_s) / DAY_S).round().max(0.0);
-        self.last_s = of_day_s + days * DAY_S;
-        Some(self.last_s)
     }
+    Stamps::choose(&sample)
 }
 
-fn time_of_day_s(word: &str) -> Option<f64> {
-    let mut parts = word.splitn(3, ':');
-    let mut whole = || parts.next()?.parse::<u8>().ok().map(f64::from);
-    let (hours, minutes) = (whole()?, whole()?);
-    let seconds = finite(parts.next()?.split(['+', '-', ':']).next()?)?;
-    Some(3600.0 * hours + 60.0 * minutes + seconds)
+fn chunks(log: &[u8]) -> impl Iterator<Item = &[u8]> {
+    log.chunks(CHUNK_BYTES).chain([&b"\n"[..]])
+}
+
+/// A stamp in whole seconds is shared by many rounds of a tag. They are spread over the time until
+/// its next stamp, or else a filter would take a moving tag to be in all those places at once.
+fn spread_shared_times(observations: &mut [Observation], period_s: f64) {
+    let mut times_by_tag = HashMap::<&Tag, Vec<&mut f64>>::new();
+    for Observation { tag, time_s, .. } in observations {
+        times_by_tag.entry(tag).or_default().extend(time_s);
+    }
+    for times_s in times_by_tag.values_mut() {
+        let mut runs = times_s.chunk_by_mut(|a, b| a == b).peekable();
+        while let Some(run) = runs.next() {
+            let gap_s = runs.peek().map(|next| *next[0] - *run[0]);
+            let gap_s = gap_s.filter(|&gap_s| gap_s > 0.0).unwrap_or(f64::INFINITY);
+            let step_s = period_s.min(gap_s / run.len() as f64);
+            for (time_s, steps) in run.iter_mut().zip(0_u32..) {
+                // Sums of tenths would print with sixteen digits.
+                **time_s = ((**time_s + f64::from(steps) * step_s) * 1e6).round() / 1e6;
+            }
+        }
+    }
 }

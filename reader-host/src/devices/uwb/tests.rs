@@ -10,7 +10,11 @@ const LES: &str = "1A01[0.00,0.00,2.00]=1.73 1A02[4.00,0.00,2.00]=3.32 0B03[-4.0
 const MC: &str = "mc 0f 000006c4 00000cf5 00000e9e 00000991 01a4 2b 0001d4c0 a0:0";
 const FROM: &str = "from: 1A01\t Range: 1.73 m\t RX power: -61.20 dBm";
 const AT: &str = "AT+RANGE=tid:3,timer:50120,timerSys:49870,mask:06,seq:42,range:(0,331,376,0,0,0,0,0),rssi:(0.00,-76.10,-78.30,0.00,0.00,0.00,0.00,0.00),ancid:(0,9,10,0,0,0,0,0)";
-const SAMPLES: [(Kit, &str); 5] = [
+const NTF: &str = r#"SESSION_INFO_NTF: {session_handle=1, sequence_number=7, block_index=7, n_measurements=3 [mac_address=0x0001, status="SUCCESS", distance[cm]=173, RSSI[dBm]=-66.5]; [mac_address=0x0002, status="RX_TIMEOUT"]; [mac_address=0x000a, status="SUCCESS", distance[cm]=332]}"#;
+const BLOCK: &str = r#"{"Block":7, "results":[{"Addr":"0x0001","Status":"Ok","D_cm":173,"LFoM":0},{"Addr":"0x0002","Status":"Err"}]}"#;
+const SAMPLES: [(Kit, &str); 7] = [
+    (Kit::Dwm3001, NTF),
+    (Kit::Dwm3001, BLOCK),
     (Kit::Dwm1001, LEC),
     (Kit::Dwm1001, LES),
     (Kit::Trek1000, MC),
@@ -32,9 +36,8 @@ fn layout(names: &str) -> Layout {
 
 /// A line's tag and ranges, or else what kind of line it is.
 fn parsed(kit: Kit, text: &str) -> String {
-    let (tag, readings) = match kit.parse(text) {
-        Line::Round(round) => (round.tag, round.readings),
-        Line::Single(reading) => (None, vec![reading]),
+    let (tag, readings) = match kit.find(text).0 {
+        Line::Round(round) | Line::Part { part: round, .. } => (round.tag, round.readings),
         Line::WrongBoard(_) => return "WrongBoard".to_owned(),
         other => return format!("{other:?}"),
     };
@@ -79,6 +82,24 @@ fn dwm1001_lines() {
 }
 
 #[test]
+fn dwm3001_lines() {
+    assert_parses(
+        Kit::Dwm3001,
+        &[
+            (NTF, "0x0001=1.73 0x000a=3.32"),
+            (BLOCK, "0x0001=1.73"),
+            (
+                r#" [mac_address=0x0001, status="SUCCESS", distance[cm]=17"#,
+                "Broken",
+            ),
+            (&BLOCK[..60], "Broken"),
+            ("DEVICE_ROLE: RESPONDER,", "WrongBoard"),
+            (r#"SESSION_STATUS_NTF: {state="ACTIVE"}"#, "Other"),
+        ],
+    );
+}
+
+#[test]
 fn trek1000_lines() {
     let eight = "mc 00 000003e8 ffffffff ffffffff ffffffff ffffffff ffffffff 000007d0 00000bb8 01ab 2d 0001d588 a12:0 1f40";
     assert_parses(
@@ -110,6 +131,8 @@ fn trek1000_lines() {
             ),
             (&MC.replace("00000cf5", "0000cf5"), "Broken"),
             (&MC.replace("00000cf5 ", ""), "Broken"),
+            ("T:101500000:RR:1:2:3012:3000:7:40", "tag 1: 2=3.012"),
+            ("T:101500000:RR:1:2:30", "Broken"),
             ("me 0001 0002", "Other"),
             ("$RANGE_ERROR,3", "Other"),
         ],
@@ -122,6 +145,9 @@ fn arduino_lines() {
         Kit::Arduino,
         &[
             (FROM, "1A01=1.73"),
+            (&FROM.replace("1A01", "0x1A01"), "1A01=1.73"),
+            ("1781,3.00", "1781=3"),
+            ("12.50,0x82, -0.27,-70.25", "82=-0.27"),
             (
                 "from: 82\t Range: -0.27 m\t RX power: -58.10 dBm",
                 "82=-0.27",
@@ -159,6 +185,10 @@ fn mauwb_lines() {
             (
                 r#"{"id":7,"range":[173,0,374,0,0,0,0,0]}"#,
                 "tag 7: 0=1.73 2=3.74",
+            ),
+            (
+                "AT+RANGE=tid:0,mask:0B,seq:0,range:(300,551,0,376),ancid:(4,5,6,7)",
+                "tag 0: 4=3 5=5.51 7=3.76",
             ),
             (&AT[..AT.len() - 3], "Broken"),
             (&AT.replace("331,", ""), "Broken"),
@@ -384,35 +414,199 @@ fn a_slow_stream_that_is_switched_off_by_mistake_comes_back_for_good() {
 }
 
 #[test]
-fn a_log_is_timed_by_its_stamps_or_the_kits_clock_or_a_rate() {
-    let times = |kit, lines: &[String], rate_hz| {
-        let log = lines.join("\n");
-        let replay = Replay::read(kit, &layout("0"), log.as_bytes(), "log", rate_hz).unwrap();
-        let times_s = replay.observations.iter().map(|it| it.time_s.unwrap());
-        (times_s.collect::<Vec<_>>(), replay.paced)
-    };
-    for text in [LEC, LES] {
-        let stamped = |stamps: [&str; 2]| {
-            let lines = stamps.map(|stamp| format!("{stamp}{text}"));
-            times(Kit::Dwm1001, &lines, None)
-        };
-        assert_eq!(stamped(["", ""]), (vec![0.0, 0.1], 1));
-        assert_eq!(stamped(["12.5 ", "[13.25] "]), (vec![12.5, 13.25], 0));
-        assert_eq!(
-            stamped(["23:59:59.5 -> ", "00:00:01 -> "]).0,
-            [86_399.5, 86_401.0]
-        );
-        assert_eq!(
-            stamped(["[2026-01-02 00:01:00] ", "Jan 02 00:01:02 "]).0,
-            [60.0, 62.0]
-        );
+fn a_round_that_a_port_repeats_counts_for_nothing() {
+    for (kit, text) in [(Kit::Mauwb, AT), (Kit::Trek1000, MC), (Kit::Dwm3001, NTF)] {
+        let mut bench = Bench::new(kit, "0 1 2 3 9 10");
+        for _ in 0..3 {
+            bench.line(PORT, text);
+            bench.wait(10.0);
+        }
+        assert_eq!(bench.rounds().len(), 1, "{text}");
+        assert_eq!(bench.decoder.counters(PORT).repeated, 2);
+        assert_eq!(replay(kit, &[text; 3].join("\n")).observations.len(), 1);
     }
-    let ticking = [MC.to_owned(), MC.replace("2b 0001d4c0", "2d 0001d5ba")];
-    assert_eq!(times(Kit::Trek1000, &ticking, None), (vec![0.0, 0.25], 0));
-    assert_eq!(
-        times(Kit::Trek1000, &ticking, Some(2.0)),
-        (vec![0.0, 1.0], 1)
+    let rounds = |lines: &[String]| replay(Kit::Mauwb, &lines.join("\n")).observations.len();
+    let numbered = |number: usize| AT.replace("seq:42", &format!("seq:{}", number % 256));
+    assert_eq!(rounds(&Vec::from_iter((0..600).map(numbered))), 600);
+    assert_eq!(rounds(&[1, 2, 1, 2].map(numbered)), 2);
+    let others = [
+        AT.into(),
+        AT.replace("331", "335"),
+        AT.replace("tid:3", "tid:4"),
+    ];
+    assert_eq!(rounds(&others), 3);
+}
+
+fn replay(kit: Kit, log: &str) -> Replay {
+    Replay::read(
+        kit,
+        &layout("0 1 2 3 9 10 a 1A01"),
+        log.as_bytes(),
+        "log",
+        None,
+    )
+    .unwrap()
+}
+
+fn times_s(replay: &Replay) -> Vec<f64> {
+    let observations = replay.observations.iter();
+    observations.map(|it| it.time_s.unwrap()).collect()
+}
+
+#[test]
+fn a_round_on_several_lines_is_one_round() {
+    let sizes = |replay: &Replay| -> Vec<usize> {
+        let rounds = replay.observations.iter();
+        rounds
+            .map(|it| it.readings.anchors_heard().count())
+            .collect()
+    };
+    let lines = NTF.replace(" [mac", "\n [mac");
+    let (cut, next) = (&lines[..lines.len() - 9], lines.replace("=7", "=8"));
+    let log = replay(Kit::Dwm3001, &format!("1.5 {cut}\n1.7 {next}"));
+    assert_eq!((sizes(&log), times_s(&log)), (vec![1, 2], vec![1.5, 1.7]));
+
+    let logged = |time, anchor, round| format!("T:1015{time}:RR:0:{anchor}:3012:3012:{round}:40\n");
+    let ranges = [
+        ("00000", 0, 0),
+        ("00000", 1, 0),
+        ("00100", 2, 1),
+        ("00100", 3, 1),
+    ];
+    let log = replay(
+        Kit::Trek1000,
+        &ranges.map(|(a, b, c)| logged(a, b, c)).concat(),
     );
+    assert_eq!(
+        (sizes(&log), times_s(&log)),
+        (vec![2, 2], vec![36_900.0, 36_900.1])
+    );
+}
+
+#[test]
+fn a_line_is_found_inside_any_wrapper() {
+    let wrappers: [fn(&str) -> String; 9] = [
+        |text| format!("1741096923.000,{text}"),
+        |text| format!("{text};1741096923.000;ok"),
+        |text| format!("7,\"{}\",ttyACM0", text.replace('"', "\"\"")),
+        |text| format!("b'{}\\r\\n'", text.replace('\t', "\\t")),
+        |text| serde_json::json!({"line": format!("{text}\r\n"), "port": 3}).to_string(),
+        |text| format!("\x1b[0;32mI (1200) uwb: {text}\x1b[0m"),
+        |text| {
+            format!(
+                "Mar  4 14:02:03 pi uwb[812]: {}#015",
+                text.replace('\t', "#011")
+            )
+        },
+        |text| format!("<rx port=\"COM3\">{text}</rx>"),
+        |text| format!("| 12 | {text}<CR><LF> |"),
+    ];
+    let others = [
+        (Kit::Dwm1001, &LEC[..LEC.find(",POS").unwrap()]),
+        (Kit::Dwm1001, &LES[..LES.find(" le_us").unwrap()]),
+        (Kit::Arduino, "1A01,1.73"),
+        (Kit::Arduino, r#"{"links":[{"A":"1A01","R":"1.7"}]}"#),
+        (Kit::Mauwb, &AT[..AT.find(",ancid").unwrap()]),
+        (Kit::Mauwb, r#"{"id":7,"range":[173,0,374,0,0,0,0,0]}"#),
+    ];
+    for (kit, text) in SAMPLES.into_iter().chain(others) {
+        let readings = |log: &str| -> Vec<_> {
+            let rounds = replay(kit, log).observations.into_iter();
+            rounds.map(|it| (it.tag, it.readings)).collect()
+        };
+        let clean = readings(text);
+        assert!(clean[0].1.anchors_heard().count() > 0, "{text}");
+        for wrapped in wrappers.map(|wrap| wrap(text)) {
+            assert_eq!(readings(&wrapped), clean, "{wrapped}");
+        }
+    }
+}
+
+#[test]
+fn stamps_keep_their_fractions_and_their_units() {
+    // Each log has two lines, in which `@` is the kit's.
+    for (first, second, expected_s) in [
+        ("12.5 @", "[13.25] @", [12.5, 13.25]),
+        ("12,5;@", "13,25;@", [12.5, 13.25]),
+        ("23:59:59.5 -> @", "00:00:01 -> @", [86_399.5, 86_401.0]),
+        ("[2026-01-02 00:01:00] @", "Jan 02 00:01:02 @", [60.0, 62.0]),
+        (
+            "2026-01-02T00:00:01.5Z @",
+            "2026-01-04T00:00:01+01:00 @",
+            [1.5, 172_801.0],
+        ),
+        (
+            "2025-03-04 00:00:03,050 - INFO - @",
+            "2025-03-04 00:00:03,150 - INFO - @",
+            [3.05, 3.15],
+        ),
+        ("[00:00:03:050] @", "[00:00:03:150] @", [3.05, 3.15]),
+        (
+            "20250304_000003.050 @",
+            "20250304_000003.150 @",
+            [3.05, 3.15],
+        ),
+        (
+            "[Tue Mar 04 00:00:03.250 2025] @",
+            "[Tue Mar 04 00:00:04.250 2025] @",
+            [3.25, 4.25],
+        ),
+        (
+            "04.03.2025 12:59:59.5 PM @",
+            "04.03.2025 1:00:00.5 PM @",
+            [46_799.5, 46_800.5],
+        ),
+        (
+            "1741096923000.0,@",
+            "1741096923500.0,@",
+            [1_741_096_923.0, 1_741_096_923.5],
+        ),
+        (
+            "@,1741096923000000000",
+            "@,1741096923500000000",
+            [1_741_096_923.0, 1_741_096_923.5],
+        ),
+        (
+            "[INFO] [1741096923.25]: @",
+            "[INFO] [1741096924.25]: @",
+            [1_741_096_923.25, 1_741_096_924.25],
+        ),
+        (
+            "10.0.0.7 #1 t_ms=20 @",
+            "10.0.0.7 #2 t_ms=25 @",
+            [0.02, 0.025],
+        ),
+        ("v1.2 1 1500 @", "v1.2 2 1600 @", [1.5, 1.6]),
+        ("14:00:00 @", "14:00:00 @", [50_400.0, 50_400.1]),
+    ] {
+        for text in [LEC, LES] {
+            let log = replay(
+                Kit::Dwm1001,
+                &format!("{first}\n{second}").replace('@', text),
+            );
+            assert_eq!(
+                (times_s(&log), log.paced),
+                (expected_s.into(), 0),
+                "{first}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_log_with_no_stamps_is_timed_by_the_kits_clock_or_a_rate() {
+    let counted = replay(Kit::Dwm1001, &format!("1: {LEC}\n2: {LEC}"));
+    assert_eq!((times_s(&counted), counted.paced), (vec![0.0, 0.1], 1));
+    let ticking = format!("{MC}\n{}", MC.replace("2b 0001d4c0", "2d 0001d5ba"));
+    assert_eq!(times_s(&replay(Kit::Trek1000, &ticking)), [0.0, 0.25]);
+    let paced = Replay::read(
+        Kit::Trek1000,
+        &layout("0"),
+        ticking.as_bytes(),
+        "",
+        Some(2.0),
+    );
+    assert_eq!(times_s(&paced.unwrap()), [0.0, 1.0]);
 }
 
 proptest! {
@@ -441,7 +635,9 @@ proptest! {
                 bench.decoder.receive(PORT, piece, 0.0, &mut bench.found);
             }
             bench.wait(0.7);
-            (bench.found, bench.decoder.counters(PORT))
+            let observations = bench.observations().into_iter();
+            let measured = observations.map(|(it, missed)| (it.tag.clone(), it.readings.clone(), missed));
+            (measured.collect::<Vec<_>>(), bench.decoder.counters(PORT))
         };
         let (found, counters) = decode(&bytes, chunk);
         prop_assert!(counters.accepted >= 1);

@@ -1,30 +1,37 @@
 //! The lines of TREK1000 and its clones: a kind, a mask, four or eight ranges in millimetres, a
 //! count, the round's number and a clock, all in hexadecimal, and then the tag and an anchor.
 //!
+//! The kit's PC program logs each range by itself, in decimal: the tag, the anchor, the range as
+//! reported and as the program corrected it, the round's number and a count.
+//!
 //! ```text
 //! mc 0b 000006c9 00000cee 00000000 00000996 01a7 2c 0001d524 t1:0
+//! T:101500000:RR:1:0:1737:1737:44:423
 //! ```
 
+use std::sync::LazyLock;
+
+use super::formats::Formats;
 use super::{Line, Round, hex};
 
 /// What clones print for a missing range.
 const MISSING: u32 = u32::MAX;
 
-pub(super) fn parse(text: &str) -> Line {
+const REPORT: &str = r"m[acr](?:\s+[[:xdigit:]]+)+\s+[at]\d+:\d+(?: [[:xdigit:]]{4}\b)*";
+
+pub(super) static FORMATS: LazyLock<Formats> = LazyLock::new(|| {
+    Formats::new(&[
+        (REPORT, report),
+        (r"RR(?::-?\d+){6}", |text| {
+            logged(text).unwrap_or(Line::Broken)
+        }),
+        (r"(?:^|[^a-z])m[acr] [[:xdigit:]]|:RR:", |_| Line::Broken),
+    ])
+});
+
+fn report(text: &str) -> Line {
     let words: Vec<&str> = text.split_whitespace().collect();
-    // Noise from before the port was open may be stuck to the kind.
-    let kind = |word: &str| {
-        let mut kinds = ["mc", "mr", "ma"].into_iter();
-        kinds.find(|kind| {
-            word.strip_suffix(kind)
-                .is_some_and(|it| !it.ends_with(char::is_lowercase))
-        })
-    };
-    let last_kind = (words.iter().enumerate().rev()).find_map(|(at, it)| Some((at, kind(it)?)));
-    let Some((at, kind)) = last_kind else {
-        return Line::Other;
-    };
-    match (kind, round(&words[at + 1..])) {
+    match (words[0], round(&words[1..])) {
         (_, None) => Line::Broken,
         ("mc", Some(round)) => Line::Round(round),
         // The same ranges before the firmware's bias correction.
@@ -32,6 +39,24 @@ pub(super) fn parse(text: &str) -> Line {
         // Ranges between the anchors.
         _ => Line::Idle,
     }
+}
+
+/// The reported range is the one that the port gives, and so the one that a survey calibrates.
+fn logged(text: &str) -> Option<Line> {
+    let [_, tag, anchor, range_mm, _, sequence, _] = text.split(':').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let range_mm: i32 = range_mm.parse().ok()?;
+    let reading = (anchor.parse().ok()?, f64::from(range_mm) / 1000.0);
+    let part = Round {
+        tag: Some(tag.parse().ok()?),
+        sequence: Some(sequence.parse::<u32>().ok()? as u8),
+        ..Round::of((range_mm != 0).then_some(reading).into_iter().collect())
+    };
+    Some(Line::Part {
+        part,
+        is_last: false,
+    })
 }
 
 fn round(words: &[&str]) -> Option<Round> {
