@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use plils::devices::Device;
 use plils::files::Site;
 use plils::files::config::Config;
 use plils::planning::{Brief, Plan};
@@ -36,10 +37,10 @@ fn planned(
         ..Site::default()
     };
     let brief = Brief {
-        kind: Kind::Counts,
+        device: Device::Nrf24,
         anchors: Some(anchors),
         tags: 1,
-        spacing_m,
+        spacing_m: Some(spacing_m),
         receiver_gain_db: 0.0,
     };
     let plan = Plan::new(&site, brief).unwrap();

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use indicatif::ProgressIterator;
 use plils_engine::{Accuracy, Filtering, Forecast, Method, Variant};
 
 use super::{accuracy_table, progress};
@@ -27,7 +28,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let site = Site::open(&args.site)?;
     let survey = Survey::read(&site)?;
-    let test_file = args.test.or_else(|| site.existing("test.csv"));
+    let test_file = args.test.or_else(|| site.existing(Site::TEST));
     let read_test = |path: &PathBuf| observations::read_samples(path, &survey.layout);
     let test = test_file
         .as_ref()
@@ -42,7 +43,9 @@ pub fn run(args: Args) -> Result<()> {
         .context("there is no survey or test file to compare on")?;
 
     let (mut measured, mut forecasts) = (Vec::new(), Vec::new());
-    for method in Method::suiting(kind) {
+    let methods = Method::suiting(kind).count();
+    for (method, number) in Method::suiting(kind).zip(1..) {
+        eprintln!("Method {number} of {methods}: {method}");
         let bar = progress::share_bar(format!("training {method}"));
         let trained = survey.train(method, &Variant::default(), 0, &bar);
         drop(bar);
@@ -51,7 +54,9 @@ pub fn run(args: Args) -> Result<()> {
             Ok(trained) if test.is_empty() => forecasts.push((method, trained.forecast)),
             Ok(trained) => {
                 for (filtering, label) in [(Filtering::Off, "alone"), (Filtering::On, "filtered")] {
-                    let accuracy = Accuracy::measure(trained.model.model.locator(filtering), &test);
+                    let bar = progress::bar(format!("testing {method}, {label}"), test.len());
+                    let locator = trained.model.model.locator(filtering);
+                    let accuracy = Accuracy::measure(locator, test.iter().progress_with(bar));
                     measured.push((format!("{method}, {label}"), accuracy));
                 }
             }

@@ -36,9 +36,9 @@ pub struct Args {
     /// The hardware [default: the site's]
     #[arg(long)]
     device: Option<Device>,
-    /// Metres between survey points
-    #[arg(long, value_name = "METRES", default_value_t = survey::USUAL_SPACING_M, value_parser = survey::parse_spacing_m)]
-    spacing: f64,
+    /// Metres between survey points [default: 1.5, or about five points with UWB]
+    #[arg(long, value_name = "METRES", value_parser = survey::parse_spacing_m)]
+    spacing: Option<f64>,
     /// What an amplifier or antenna adds to each receiver
     #[arg(long, value_name = "DB", default_value_t = 0, value_parser = value_parser!(u8).range(..=30))]
     receiver_gain: u8,
@@ -63,11 +63,7 @@ pub fn run(args: Args) -> Result<()> {
         );
     }
     let brief = Brief {
-        kind: args
-            .device
-            .or(site.config.device)
-            .unwrap_or_default()
-            .kind(),
+        device: args.device.or(site.config.device).unwrap_or_default(),
         anchors: args.anchors,
         tags: args.tags,
         spacing_m: args.spacing,

@@ -19,7 +19,8 @@ use crate::daemon::http::{ApiError, Params};
 use crate::daemon::{Observed, Reader};
 use crate::files::Site;
 use crate::floor;
-use crate::survey::{self, Surveyor, Task};
+use crate::survey::{self, Itinerary, Surveyor, Task};
+use crate::time::Utc;
 
 const POLL: std::time::Duration = std::time::Duration::from_millis(20);
 
@@ -96,7 +97,7 @@ impl Desk {
                         observation,
                     }) => {
                         if let Err(error) =
-                            surveyor.hear(&layout, &observation, now_s(&self.reader))
+                            surveyor.hear(&layout, &observation, now_s(&self.reader), Utc::now())
                         {
                             session.failure = Some(format!("{error:#}"));
                         }
@@ -129,17 +130,17 @@ async fn show(State(desk): State<Desk>, Params(wishes): Params<Wishes>) -> Answe
             .as_deref()
             .map(survey::parse_spacing_m)
             .transpose();
-        let spacing_m = spacing_m
-            .map_err(anyhow::Error::msg)?
-            .unwrap_or(survey::USUAL_SPACING_M);
+        let spacing_m = spacing_m.map_err(anyhow::Error::msg)?;
         let deployment = reader.deployment();
+        let (kind, anchors) = (deployment.device.kind(), deployment.layout.anchors.len());
         let floor = floor::outline(&deployment.layout, []);
+        let itinerary = floor.map(|floor| Itinerary::suiting(&floor, spacing_m, kind, anchors));
         surveyor.refresh()?;
         Ok(Json(json!({
             "entries": surveyor.entries(),
-            "guidance": floor.map(|floor| surveyor.guidance(&floor, spacing_m)).unwrap_or_default(),
-            "usual_samples": survey::usual_samples(deployment.device.kind()),
-            "ranges": deployment.device.kind() == Kind::Ranges,
+            "guidance": itinerary.map(|it| surveyor.guidance(&it)).unwrap_or_default(),
+            "usual_samples": survey::usual_samples(kind),
+            "ranges": kind == Kind::Ranges,
             "recording": surveyor.progress().is_some(),
         })))
     })

@@ -30,7 +30,7 @@ const LEAST_DISTANCE_M: f64 = 1.0;
 /// The standard deviation of a UWB range in line of sight, uncorrected bias included.
 const RANGE_NOISE_M: f64 = 0.1;
 /// How far a UWB kit is counted on indoors.
-const RANGE_REACH_M: f64 = 25.0;
+pub const RANGE_REACH_M: f64 = 25.0;
 
 /// A symmetric 2 × 2 Fisher information matrix, in 1/m².
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

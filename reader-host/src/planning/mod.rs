@@ -4,6 +4,7 @@
 
 mod accuracy;
 mod information;
+mod kit;
 mod placement;
 mod summary;
 #[cfg(test)]
@@ -18,9 +19,12 @@ use serde::Serialize;
 
 pub use self::accuracy::{Prediction, WorstLoss};
 use self::information::Link;
+pub use self::kit::KitBudget;
 pub use self::summary::CAVEAT;
 use self::uplink::LossCurve;
 pub use self::uplink::Uplink;
+use crate::devices::Device;
+use crate::devices::uwb::Kit;
 use crate::files::Site;
 use crate::files::anchors::AnchorRow;
 use crate::floor::{self, Grid};
@@ -34,20 +38,18 @@ const CELL_M: f64 = 0.1;
 const MAX_CELLS: usize = 8000;
 /// Walking to a survey point and finding it with a tape.
 const WALK_S: f64 = 15.0;
-/// A usual rate for UWB kits.
-const ROUNDS_PER_S: f64 = 10.0;
 
 /// What the user wants to know about.
 #[derive(Clone, Copy, Debug)]
 pub struct Brief {
-    /// What the hardware measures.
-    pub kind: Kind,
+    /// The hardware.
+    pub device: Device,
     /// Proposes a layout for this many. Otherwise the site's anchors are judged, if it has any.
     pub anchors: Option<u16>,
     /// How many things are tracked.
     pub tags: u32,
-    /// The distance between survey points.
-    pub spacing_m: f64,
+    /// The distance between survey points, if not the usual one.
+    pub spacing_m: Option<f64>,
     /// What the receivers' amplifiers add.
     pub receiver_gain_db: f64,
 }
@@ -117,6 +119,8 @@ pub struct Plan {
     pub error: Prediction,
     /// Absent for UWB.
     pub network: Option<Network>,
+    /// Absent for nRF24.
+    pub kit: Option<KitBudget>,
     /// The points of a guided survey.
     pub survey_points: usize,
     /// How long that takes one person.
@@ -132,10 +136,12 @@ impl Plan {
         })?;
         let grid = Grid::new(outline.bounds(), CELL_M, MAX_CELLS);
         let places: Vec<_> = grid.centres().filter(|&at| outline.contains(at)).collect();
+        let (kind, kit) = (brief.device.kind(), Kit::of(brief.device));
+        let spacing_m = brief.spacing_m.unwrap_or(survey::USUAL_SPACING_M);
         let proposed = brief.anchors.is_some() || site.anchors.is_empty();
         let count = match brief.anchors {
             Some(count) => count.into(),
-            None if proposed => usual_anchors(brief.kind, outline.area_m2()),
+            None if proposed => usual_anchors(kind, outline.area_m2()),
             None => site.anchors.len(),
         };
         ensure!(
@@ -143,8 +149,9 @@ impl Plan {
             "a plan has {MIN_ANCHORS} to {MAX_ANCHORS} anchors, not {count}; --anchors proposes a layout"
         );
         let size = outline.bounds().size();
+        let has_grid = kit.is_none() || brief.spacing_m.is_some();
         ensure!(
-            size.x_m * size.y_m / brief.spacing_m.powi(2) <= survey::MAX_STOPS as f64,
+            !has_grid || size.x_m * size.y_m / spacing_m.powi(2) <= survey::MAX_STOPS as f64,
             "a floor of {:.0} by {:.0} m has more than {} survey points; check that its lengths are \
              metres, or widen --spacing",
             size.x_m,
@@ -156,13 +163,14 @@ impl Plan {
             "the floor is too small or too narrow for {count} anchors"
         );
 
-        let schedule = (brief.kind != Kind::Ranges)
+        let schedule = kit
+            .is_none()
             .then(|| site.config.radio.schedule(count))
             .transpose()
             .with_context(|| format!("{}, [radio]", site.path(Site::CONFIG).display()))?;
         let link = schedule.as_ref().map_or(Link::Range, |schedule| {
             let channels = schedule.plan().channels.len();
-            Link::power_levels(ChannelModel::default(), channels, brief.spacing_m)
+            Link::power_levels(ChannelModel::default(), channels, spacing_m)
         });
         let rows = if proposed {
             numbered(placement::anchors(&outline, &places, link, count))
@@ -178,11 +186,14 @@ impl Plan {
                 uplink: losses.cover(&outline, &places),
             })
         };
-        let observation_s = schedule.as_ref().map_or(ROUNDS_PER_S.recip(), |schedule| {
-            f64::from(schedule.plan().window_ms) / 1000.0
-        });
-        let observations = survey::usual_samples(brief.kind) + survey::SETTLING_OBSERVATIONS;
-        let survey_points = survey::Itinerary::new(&outline, brief.spacing_m)
+        let positions: Vec<_> = rows.iter().map(|row| row.position).collect();
+        let kit = kit.map(|kit| KitBudget::new(kit, brief.tags, &positions, &places));
+        let observation_s = match &kit {
+            Some(kit) => kit.rate_hz.recip(),
+            None => survey::window(site).as_secs_f64(),
+        };
+        let observations = survey::usual_samples(kind) + survey::SETTLING_OBSERVATIONS;
+        let survey_points = survey::Itinerary::suiting(&outline, brief.spacing_m, kind, count)
             .stops()
             .len();
         let planned = |row: AnchorRow| PlannedAnchor {
@@ -195,6 +206,7 @@ impl Plan {
             tags: brief.tags,
             error,
             network: schedule.as_ref().map(network).transpose()?,
+            kit,
             survey_points,
             survey_s: survey_points as f64 * (WALK_S + observations as f64 * observation_s),
             outline,

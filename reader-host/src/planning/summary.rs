@@ -1,6 +1,6 @@
 //! A plan in words, for the terminal and the report alike.
 
-use super::{AirTime, Network, Plan, Uplink};
+use super::{AirTime, KitBudget, Network, Plan, Uplink};
 
 /// To be shown with every plan.
 pub const CAVEAT: &str = "This is a model of an open floor, not a measurement: walls, shelves and \
@@ -47,6 +47,9 @@ impl Plan {
                 ("Receivers", receivers(uplink)),
             ]);
         }
+        if let Some(kit) = &self.kit {
+            findings.extend([("Capacity", self.capacity(kit)), ("Ports", self.ports(kit))]);
+        }
         let minutes = (self.survey_s / 60.0).ceil();
         let time = if minutes < 120.0 {
             format!("{minutes} minutes")
@@ -69,12 +72,26 @@ impl Plan {
     pub fn parts(&self) -> Vec<(usize, &'static str)> {
         let (anchors, tags) = (self.anchors.len(), self.tags as usize);
         let Some(Network { uplink, .. }) = &self.network else {
-            return vec![
+            let wired = self.kit.as_ref().map_or(0, |kit| kit.wired_anchors.len());
+            let (loose_tags, wired_tags) = if wired > 0 { (tags, 0) } else { (0, tags) };
+            let parts = [
                 (anchors + tags, "UWB board of one kit"),
-                (anchors, "USB power supply, for an anchor"),
-                (tags, "battery, for a tag"),
-                (1, "USB cable, from the board that reports to the reader"),
+                (anchors - wired, "USB power supply, for an anchor"),
+                (loose_tags, "battery, for a tag"),
+                (
+                    wired,
+                    "USB cable, from an anchor to the reader or a forwarder",
+                ),
+                (
+                    wired_tags,
+                    "USB cable, from a tag to the reader or a forwarder",
+                ),
+                (
+                    wired_tags,
+                    "small computer with a battery, as the forwarder of a tag that roams",
+                ),
             ];
+            return parts.into_iter().filter(|part| part.0 > 0).collect();
         };
         let boards = anchors + tags + uplink.receivers.len();
         vec![
@@ -91,6 +108,29 @@ impl Plan {
                 "USB cable, from a receiver to the reader or a forwarder",
             ),
         ]
+    }
+
+    fn capacity(&self, kit: &KitBudget) -> String {
+        let (device, tags, most_tags) = (kit.device, self.tags, kit.most_tags);
+        let mut text = format!("`{device}` serves {most_tags} tag(s); ");
+        text += &if tags <= most_tags {
+            format!("each of yours can have {:.1} rounds a second", kit.rate_hz)
+        } else {
+            format!("your {tags} DO NOT FIT")
+        };
+        let anchors = self.anchors.len();
+        if let Some(most) = kit.most_anchors.filter(|&most| anchors > most) {
+            text += &format!(". It serves {most} anchors; your {anchors} DO NOT FIT");
+        }
+        text
+    }
+
+    fn ports(&self, kit: &KitBudget) -> String {
+        let names = (kit.wired_anchors.iter()).map(|&index| &*self.anchors[index].anchor);
+        match &*names.collect::<Vec<_>>().join(", ") {
+            "" => "one for each tag, since only a tag has its ranges".to_owned(),
+            names => format!("plug in {names}, to hear of a tag anywhere on the floor"),
+        }
     }
 
     fn beacons(&self, air: &AirTime) -> String {

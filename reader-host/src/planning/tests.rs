@@ -3,10 +3,10 @@ use crate::files::config::Config;
 
 const L_SHAPE: &str = "outline = [[0, 0], [12, 0], [12, 4], [4, 4], [4, 10], [0, 10]]";
 const BRIEF: Brief = Brief {
-    kind: Kind::Counts,
+    device: Device::Nrf24,
     anchors: None,
     tags: 1,
-    spacing_m: survey::USUAL_SPACING_M,
+    spacing_m: None,
     receiver_gain_db: 0.0,
 };
 
@@ -71,4 +71,36 @@ fn the_h0_that_is_advised_holds_the_tags() {
     let advice = air_time(L_SHAPE);
     let (_, setting) = advice.split_once("DO NOT FIT unless [radio] has ").unwrap();
     assert!(air_time(&format!("{L_SHAPE}\n[radio]\n{setting}")).contains("yours use"));
+}
+
+#[test]
+fn a_uwb_plan_has_the_kits_cables_and_limits_and_a_short_survey() {
+    let plan = |outline: &str, device, tags| {
+        let brief = Brief {
+            device,
+            tags,
+            ..BRIEF
+        };
+        Plan::new(&site(outline, &[]), brief).unwrap()
+    };
+    let cables = |plan: &Plan| -> usize {
+        let parts = plan.parts().into_iter();
+        parts
+            .filter(|it| it.1.contains("cable"))
+            .map(|it| it.0)
+            .sum()
+    };
+    let says = |plan: &Plan, words: &str| plan.findings().iter().any(|it| it.1.contains(words));
+
+    let room = plan(L_SHAPE, Device::Dwm1001, 30);
+    assert_eq!((cables(&room), room.survey_points), (30, 5));
+    assert!(says(&room, "5.0 rounds a second"));
+    assert_eq!(cables(&plan(L_SHAPE, Device::Mauwb, 30)), 1);
+    assert!(says(&plan(L_SHAPE, Device::Mauwb, 65), "65 DO NOT FIT"));
+
+    let hall = "outline = [[0, 0], [60, 0], [60, 40], [0, 40]]";
+    let wide = plan(hall, Device::Mauwb, 1);
+    assert!((2..8).contains(&cables(&wide)) && !says(&wide, "DO NOT FIT"));
+    assert_eq!(wide.survey_points, 5);
+    assert!(says(&plan(hall, Device::Trek1000, 1), "16 DO NOT FIT"));
 }

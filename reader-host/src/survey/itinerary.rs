@@ -2,12 +2,20 @@
 
 use std::collections::HashSet;
 
-use plils_engine::{Point, Polygon};
+use plils_engine::{Kind, Point, Polygon};
 
 use crate::floor::{Grid, to_decimetre};
 
+/// Gives the paper's room 12 points.
+pub const USUAL_SPACING_M: f64 = 1.5;
+/// A survey of ranges only calibrates them, and the real sites' surveys do that with this many.
+const RANGE_STOPS: usize = 5;
+/// A round has the ranges of four anchors or more, so a stop serves that many.
+const ANCHORS_PER_STOP: usize = 4;
 /// Stops are spread further apart on a floor that would have more.
 pub const MAX_STOPS: usize = 20_000;
+/// A tape measure and a tag in the hand do no better.
+pub const LEAST_SPACING_M: f64 = 0.25;
 /// A stop in a cell that the outline cuts keeps this far from the wall, in cells.
 const CLEARANCE: f64 = 0.15;
 
@@ -16,10 +24,42 @@ const CLEARANCE: f64 = 0.15;
 #[derive(Clone, Debug)]
 pub struct Itinerary {
     grid: Grid,
+    spacing_m: f64,
     stops: Vec<Point>,
 }
 
 impl Itinerary {
+    /// With stops about `spacing_m` apart, or else as many as readings of `kind` need.
+    pub fn suiting(floor: &Polygon, spacing_m: Option<f64>, kind: Kind, anchors: usize) -> Self {
+        match (spacing_m, kind) {
+            (Some(spacing_m), _) => Self::new(floor, spacing_m),
+            (None, Kind::Counts | Kind::Mrpl) => Self::new(floor, USUAL_SPACING_M),
+            (None, Kind::Ranges) => Self::few(floor, RANGE_STOPS.max(anchors / ANCHORS_PER_STOP)),
+        }
+    }
+
+    /// With `count` stops spread over the floor, unless it is too narrow for so many.
+    fn few(floor: &Polygon, count: usize) -> Self {
+        let size = floor.bounds().size();
+        let mut spacing_m = size.x_m.max(size.y_m);
+        let mut itinerary = Self::new(floor, spacing_m);
+        while itinerary.stops.len() < count && spacing_m > LEAST_SPACING_M {
+            spacing_m *= 0.95;
+            itinerary = Self::new(floor, spacing_m);
+        }
+        let all = &itinerary.stops;
+        if all.len() > count {
+            let evenly = |stop: usize| all[stop * (all.len() - 1) / (count - 1)];
+            itinerary.stops = (0..count).map(evenly).collect();
+        }
+        itinerary
+    }
+
+    /// About how far apart the stops are.
+    pub fn spacing_m(&self) -> f64 {
+        self.spacing_m
+    }
+
     /// With stops about `spacing_m` apart.
     pub fn new(floor: &Polygon, spacing_m: f64) -> Self {
         let grid = Grid::new(floor.bounds(), spacing_m, MAX_STOPS);
@@ -38,7 +78,11 @@ impl Itinerary {
             .step_by(2)
             .for_each(<[_]>::reverse);
         let stops = centres.into_iter().filter_map(stop_in).collect();
-        Self { grid, stops }
+        Self {
+            grid,
+            spacing_m,
+            stops,
+        }
     }
 
     /// Every stop.

@@ -13,19 +13,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use plils_engine::{Kind, Layout, Observation, Point, Polygon};
+use plils_engine::{Kind, Layout, Observation, Point};
 use serde::Serialize;
 
 pub use self::anchor_changes::AnchorChanges;
-pub use self::itinerary::{Itinerary, MAX_STOPS};
+pub use self::itinerary::{Itinerary, MAX_STOPS, USUAL_SPACING_M};
 use self::recording::Recording;
 pub use self::recording::{MAX_SAMPLES, Progress, SETTLING_OBSERVATIONS, Task};
 pub use self::store::{Entry, Store};
 use crate::files::Site;
+use crate::time::Utc;
 
-/// Gives the paper's room 12 points.
-pub const USUAL_SPACING_M: f64 = 1.5;
-const SPACING_M: RangeInclusive<f64> = 0.25..=50.0;
+const SPACING_M: RangeInclusive<f64> = itinerary::LEAST_SPACING_M..=50.0;
 
 /// The samples that a point takes unless the user says otherwise. Ranges come ten times as fast.
 pub fn usual_samples(kind: Kind) -> usize {
@@ -109,14 +108,13 @@ impl Surveyor {
     }
 
     /// Proposes the nearest stop that is neither surveyed nor skipped.
-    pub fn guidance(&self, floor: &Polygon, spacing_m: f64) -> Guidance {
-        let itinerary = Itinerary::new(floor, spacing_m);
+    pub fn guidance(&self, itinerary: &Itinerary) -> Guidance {
         let surveyed = self.entries().iter().flat_map(|entry| &entry.places);
         let remaining = itinerary.remaining(surveyed.chain(&self.skipped).copied());
         // Whole stops away, so that among near ones the itinerary's order decides.
         let stops_away = |stop: &Point| {
             (self.last_place).map_or(0, |last| {
-                (last.distance_m(*stop) / spacing_m).round() as u64
+                (last.distance_m(*stop) / itinerary.spacing_m()).round() as u64
             })
         };
         Guidance {
@@ -152,17 +150,19 @@ impl Surveyor {
     }
 
     /// Takes any tag's observation, and tells whether that completed and saved a point. An error
-    /// ends the recording.
+    /// ends the recording. `now` is the present on the clock of the observation's own time.
     pub fn hear(
         &mut self,
         layout: &Arc<Layout>,
         observation: &Observation,
         now_s: f64,
+        now: Utc,
     ) -> Result<bool> {
         let Some(mut recording) = self.recording.take() else {
             return Ok(false);
         };
-        recording.hear(layout, observation, now_s)?;
+        let age_s = (observation.time_s).map_or(0.0, |time_s| now.unix_s() - time_s);
+        recording.hear(layout, observation, now_s, now_s - age_s.max(0.0))?;
         let complete = recording.is_complete();
         self.recording = Some(recording);
         if complete {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use plils_engine::{Kind, Layout, Observation, Point, Polygon, Sample, Tag};
+use plils_engine::{Layout, Observation, Point, Polygon, Sample, Tag};
 use serde::{Deserialize, Serialize};
 
 /// A point passes over this many observations, which may have been counted on the way there.
@@ -74,7 +74,7 @@ pub(super) struct Recording {
     patience_s: f64,
     passed_over: usize,
     layout: Arc<Layout>,
-    /// Each with the time at which it arrived.
+    /// Each with the time at which it was measured.
     taken: Vec<(f64, Observation)>,
 }
 
@@ -118,8 +118,10 @@ impl Recording {
         layout: &Arc<Layout>,
         observation: &Observation,
         now_s: f64,
+        measured_s: f64,
     ) -> Result<()> {
-        if observation.tag != self.progress.task.tag {
+        // What was held up on its way may be of the place before.
+        if observation.tag != self.progress.task.tag || measured_s < self.started_s {
             return Ok(());
         }
         self.check_silence(now_s)?;
@@ -144,7 +146,7 @@ impl Recording {
                 .entry(layout.name(anchor).to_owned())
                 .or_default() += 1;
         }
-        self.taken.push((now_s, observation.clone()));
+        self.taken.push((measured_s, observation.clone()));
         self.progress.taken += 1;
         Ok(())
     }
@@ -158,20 +160,19 @@ impl Recording {
             task.tag
         );
         ensure!(!heard.is_empty(), "tag {} heard no anchor here", task.tag);
-        let lag_s = self.lag_s();
-        let place = |arrived_s: f64| {
+        let place = |measured_s: f64| {
             let Some(to) = task.to else {
                 return Some(task.at);
             };
-            let share = (arrived_s - lag_s - self.started_s) / (now_s - self.started_s);
+            let share = (measured_s - self.started_s) / (now_s - self.started_s);
             (0.0..=1.0)
                 .contains(&share)
                 .then(|| task.at + (to - task.at) * share)
         };
-        let sample = |(arrived_s, observation)| {
+        let sample = |(measured_s, observation)| {
             Some(Sample {
                 observation,
-                position: place(arrived_s)?,
+                position: place(measured_s)?,
                 z_m: task.z_m,
             })
         };
@@ -181,20 +182,5 @@ impl Recording {
             "the walk gave fewer than {LEAST_LINE_SAMPLES} samples; walk more slowly"
         );
         Ok((self.layout, samples))
-    }
-
-    /// Counts describe the middle of the window that ended as they arrived.
-    fn lag_s(&self) -> f64 {
-        let mut gaps_s: Vec<_> = self
-            .taken
-            .windows(2)
-            .map(|pair| pair[1].0 - pair[0].0)
-            .collect();
-        match self.taken.first().map(|(_, first)| first.readings.kind()) {
-            Some(Kind::Counts) => {
-                plils_engine::quantile(&mut gaps_s, 0.5).unwrap_or_default() / 2.0
-            }
-            _ => 0.0,
-        }
     }
 }

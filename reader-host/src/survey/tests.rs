@@ -52,7 +52,14 @@ impl Bench {
 
     /// A second later, `tag` has heard `count` packets.
     fn hear(&mut self, tag: &str, count: u16) -> Result<bool> {
-        self.now_s += 1.0;
+        self.hear_after(1.0, 0.5, tag, count)
+    }
+
+    fn hear_after(&mut self, wait_s: f64, age_s: f64, tag: &str, count: u16) -> Result<bool> {
+        self.now_s += wait_s;
+        let now = Utc {
+            unix_ms: (self.now_s * 1000.0) as i64 + 7000,
+        };
         let link = LinkCounts {
             anchor: AnchorId(1),
             sent: 48,
@@ -60,13 +67,14 @@ impl Bench {
         };
         let observation = Observation {
             tag: tag.into(),
-            time_s: Some(self.now_s),
+            time_s: Some(now.unix_s() - age_s),
             readings: Readings::Counts(Window {
                 links: vec![link],
                 cut: false,
             }),
         };
-        self.surveyor.hear(&self.layout, &observation, self.now_s)
+        self.surveyor
+            .hear(&self.layout, &observation, self.now_s, now)
     }
 
     fn record(&mut self, x_m: f64, count: u16) {
@@ -76,7 +84,7 @@ impl Bench {
 
     /// The x and count of every sample in one of the folder's files.
     fn saved(&self, name: &str) -> Vec<(f64, u16)> {
-        let samples = read_samples(&self.folder.path().join(name), &self.layout).unwrap();
+        let samples = read_samples(&self.folder.path().join(name), &*self.layout).unwrap();
         let brief = |sample: &plils_engine::Sample| match &sample.observation.readings {
             Readings::Counts(window) => (sample.position.x_m, window.links[0].heard[3]),
             other => panic!("{other:?}"),
@@ -150,12 +158,12 @@ fn an_interrupted_survey_resumes_at_the_next_stop() {
     bench.hear("7", 9).unwrap();
 
     let mut resumed = Surveyor::open(bench.surveyor.path()).unwrap();
-    let guidance = resumed.guidance(&floor, 2.0);
+    let guidance = resumed.guidance(&Itinerary::new(&floor, 2.0));
     assert_eq!((guidance.stops, guidance.remaining.len()), (4, 3));
     assert_eq!(guidance.next, Some(Point::new(3.0, 1.0)));
     resumed.skip(Point::new(3.0, 1.0));
     assert_eq!(
-        resumed.guidance(&floor, 2.0).next,
+        resumed.guidance(&Itinerary::new(&floor, 2.0)).next,
         Some(Point::new(5.0, 1.0))
     );
 }
@@ -192,6 +200,18 @@ fn a_walk_places_each_window_where_its_middle_was() {
         [(1.0, 1), (3.0, 2), (5.0, 3), (7.0, 4)]
     );
     assert_eq!(bench.surveyor.entries().len(), 1);
+}
+
+#[test]
+fn a_walk_places_sparse_and_late_reports_where_they_were_measured() {
+    let mut bench = Bench::with_file("");
+    bench.start(0.0, Some(Point::new(8.0, 1.0)));
+    // The first was measured before the walk, and the third was held up for 3 s.
+    for (count, (wait_s, age_s)) in (1..).zip([(1.0, 2.0), (4.0, 1.0), (8.0, 4.0), (2.0, 1.0)]) {
+        bench.hear_after(wait_s, age_s, "7", count).unwrap();
+    }
+    bench.surveyor.finish(16.0).unwrap();
+    assert_eq!(bench.saved("survey.csv"), [(2.0, 2), (4.5, 3), (7.0, 4)]);
 }
 
 #[test]

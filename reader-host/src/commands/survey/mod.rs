@@ -17,7 +17,7 @@ use self::source::Source;
 use crate::daemon::InputArgs;
 use crate::files::Site;
 use crate::floor;
-use crate::survey::{self, Surveyor};
+use crate::survey::{self, Itinerary, Surveyor};
 
 /// Record a survey, guided from point to point
 #[derive(clap::Args)]
@@ -39,9 +39,9 @@ pub struct Args {
     /// The file to start or resume [default: SITE/survey.csv]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// Metres between proposed points
-    #[arg(long, value_name = "METRES", default_value_t = survey::USUAL_SPACING_M, value_parser = survey::parse_spacing_m)]
-    spacing: f64,
+    /// Metres between proposed points [default: 1.5, or about five points with UWB]
+    #[arg(long, value_name = "METRES", value_parser = survey::parse_spacing_m)]
+    spacing: Option<f64>,
     /// Observations at each point [default: 15, or 50 with UWB]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=survey::MAX_SAMPLES as i64))]
     samples: Option<u16>,
@@ -74,10 +74,14 @@ pub fn run(args: Args) -> Result<()> {
         samples: args
             .samples
             .map_or(survey::usual_samples(source.device.kind()), usize::from),
-        spacing_m: args.spacing,
+        itinerary: Itinerary::suiting(
+            &floor,
+            args.spacing,
+            source.device.kind(),
+            site.anchors.len(),
+        ),
         z_m: args.height,
         site,
-        floor,
         surveyor,
         source,
         tag,

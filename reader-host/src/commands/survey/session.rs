@@ -7,25 +7,25 @@ use std::thread;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
-use plils_engine::{Bounds, Point, Polygon, Tag};
+use plils_engine::{Bounds, Point, Tag};
 
 use super::order::{HELP, Order};
 use super::source::Source;
 use crate::commands::{progress, train};
 use crate::files::Site;
-use crate::survey::{Entry, Surveyor, Task};
+use crate::survey::{Entry, Itinerary, Surveyor, Task};
+use crate::time::Utc;
 
 /// A typed position means a recorded one that is this near.
 const SAME_PLACE_M: f64 = 0.05;
 
 pub struct Session {
     pub site: Site,
-    pub floor: Polygon,
+    pub itinerary: Itinerary,
     pub surveyor: Surveyor,
     pub source: Source,
     pub tag: Tag,
     pub samples: usize,
-    pub spacing_m: f64,
     pub z_m: Option<f64>,
 }
 
@@ -45,7 +45,7 @@ impl Session {
             self.surveyor.path().display()
         );
         loop {
-            let guidance = self.surveyor.guidance(&self.floor, self.spacing_m);
+            let guidance = self.surveyor.guidance(&self.itinerary);
             let done = format!(
                 "{} of {} points covered",
                 guidance.stops - guidance.remaining.len(),
@@ -172,6 +172,7 @@ impl Session {
                     &observed.layout,
                     &observed.observation,
                     started.elapsed().as_secs_f64(),
+                    Utc::now(),
                 )?;
             }
             self.surveyor.wait(started.elapsed().as_secs_f64())?;

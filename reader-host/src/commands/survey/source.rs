@@ -9,6 +9,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use plils_engine::Observation;
 use ureq::http::Method;
 
 use crate::commands::running_reader;
@@ -54,7 +55,11 @@ impl Source {
                 for heard in intake.poll().heard {
                     _ = sender.try_send(Observed {
                         layout: layout.clone(),
-                        observation: heard.observation,
+                        // The filter's times do not follow a clock that is set back.
+                        observation: Observation {
+                            time_s: Some(heard.measured.utc.unix_s()),
+                            ..heard.observation
+                        },
                     });
                 }
             }
