@@ -1,21 +1,23 @@
 //! Reaching an MQTT broker, and naming topics on it.
 
+mod diagnosis;
+mod retained;
+mod url;
+
 use std::fmt::{self, Write};
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use axum::http::Uri;
-use percent_encoding::percent_decode_str;
-use rumqttc::{
-    AsyncClient, ConnectReturnCode, ConnectionError, EventLoop, LastWill, MqttOptions, Transport,
-};
+use rumqttc::{AsyncClient, Event, EventLoop, LastWill, MqttOptions, Request, Transport};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
-use serde::Deserialize;
 
+use self::diagnosis::Attempt;
+pub use self::retained::{ECHO_WITHIN, TagTopics, erase_retained};
+pub use self::url::{BrokerUrl, check_prefix};
 use crate::files::config::{Mqtt, Secret};
 use crate::files::read_bytes;
 
@@ -23,89 +25,12 @@ use crate::files::read_bytes;
 pub const PASSWORD_VARIABLE: &str = "PLILS_MQTT_PASSWORD";
 /// The wait before a lost broker is tried again.
 pub const RETRY: Duration = Duration::from_secs(2);
+/// A connection that has lasted this long has no rival, who would have come back after [`RETRY`].
+pub const SETTLED: Duration = Duration::from_secs(4);
 
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 const MAX_PACKET_BYTES: usize = 1 << 20;
 const QUEUED_MESSAGES: usize = 256;
-
-/// `mqtt[s]://[USER[:PASSWORD]@]HOST[:PORT][/PREFIX]`. It displays without the login.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
-pub struct BrokerUrl {
-    /// Whether the scheme is `mqtts`.
-    pub tls: bool,
-    host: String,
-    port: u16,
-    prefix: String,
-    username: Option<String>,
-    password: Option<Secret>,
-}
-
-impl FromStr for BrokerUrl {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, &'static str> {
-        const FORM: &str = "write it as mqtt://HOST[:PORT][/PREFIX], or mqtts:// for TLS, and \
-            percent-encode any USER:PASSWORD@ before the host";
-        let uri: Uri = text.parse().map_err(|_| FORM)?;
-        let (tls, usual_port) = match uri.scheme_str() {
-            Some("mqtt") => (false, 1883),
-            Some("mqtts") => (true, 8883),
-            _ => return Err(FORM),
-        };
-        let authority = uri.authority().ok_or(FORM)?;
-        let (login, address) = authority
-            .as_str()
-            .rsplit_once('@')
-            .unwrap_or(("", authority.as_str()));
-        let host = authority.host();
-        let port = match address.strip_prefix(host).ok_or(FORM)? {
-            "" => usual_port,
-            _ => authority.port_u16().ok_or(FORM)?,
-        };
-        if host.is_empty() || text.contains(['#', '?']) || uri.path().contains('@') {
-            return Err(FORM);
-        }
-        let decode = |part: &str| {
-            let decoded = percent_decode_str(part).decode_utf8_lossy().into_owned();
-            Some(decoded).filter(|decoded| !decoded.is_empty())
-        };
-        let (username, password) = login.split_once(':').unwrap_or((login, ""));
-        let prefix = decode(uri.path().trim_matches('/')).unwrap_or_else(|| "plils".to_owned());
-        check_prefix(&prefix)?;
-        Ok(Self {
-            tls,
-            host: host.to_owned(),
-            port,
-            prefix,
-            username: decode(username),
-            password: decode(password).map(Secret::from),
-        })
-    }
-}
-
-impl TryFrom<String> for BrokerUrl {
-    type Error = &'static str;
-    fn try_from(text: String) -> Result<Self, &'static str> {
-        text.parse()
-    }
-}
-
-impl fmt::Display for BrokerUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let scheme = if self.tls { "mqtts" } else { "mqtt" };
-        write!(f, "{scheme}://{}:{}/{}", self.host, self.port, self.prefix)
-    }
-}
-
-/// Says why topics cannot start with `prefix`.
-pub fn check_prefix(prefix: &str) -> Result<(), &'static str> {
-    let forbidden = |c: char| "+#$".contains(c) || c.is_control();
-    if prefix.is_empty() || prefix.len() > 200 || prefix.contains(forbidden) {
-        return Err("a topic prefix has 1 to 200 characters, and none of + # $");
-    }
-    Ok(())
-}
 
 /// A name as one level of a topic, or as a Home Assistant id. Different names stay different.
 pub fn topic_key(name: &str) -> String {
@@ -118,6 +43,11 @@ pub fn topic_key(name: &str) -> String {
         }
     }
     key
+}
+
+/// A role that displaces no other connection, from this machine or another.
+pub fn unique_role(role: &str) -> String {
+    format!("{role}-{:08x}", RandomState::new().hash_one(role) as u32)
 }
 
 /// A broker, with all that is needed to log in.
@@ -144,9 +74,14 @@ impl Broker {
         Self::new(url, config.ca_file.as_ref().map(|file| folder.join(file)))
     }
 
-    /// What the site's topics start with.
-    pub fn prefix(&self) -> &str {
-        &self.url.prefix
+    /// Says so if there is a password that cannot be sent.
+    pub fn unused_password(&self) -> Option<String> {
+        (self.url.username.is_none() && self.url.password.is_some()).then(|| {
+            format!(
+                "{self} has a password but no user name, so the password is not sent; add the \
+                 user name, or remove the password"
+            )
+        })
     }
 
     /// The site's topic `rest`.
@@ -160,44 +95,38 @@ impl Broker {
         &self,
         role: &str,
         will: Option<LastWill>,
-    ) -> Result<(AsyncClient, EventLoop)> {
+    ) -> Result<(AsyncClient, Connection)> {
         let url = &self.url;
-        let client_id = format!("{}-{role}", topic_key(&url.prefix));
-        let host = url.host.trim_matches(['[', ']']);
-        let mut options = MqttOptions::new(client_id, host, url.port);
+        let mut options = MqttOptions::new(self.client_id(role), url.bare_host(), url.port);
         options
             .set_keep_alive(KEEP_ALIVE)
             .set_max_packet_size(MAX_PACKET_BYTES, MAX_PACKET_BYTES)
             .set_transport(self.transport()?);
-        if let Some(username) = &url.username {
-            options.set_credentials(username, url.password.as_ref().map_or("", Secret::reveal));
+        if let Some((username, password)) = url.login() {
+            options.set_credentials(username, password);
         }
         if let Some(will) = will {
             options.set_last_will(will);
         }
-        let (client, mut connection) = AsyncClient::new(options, QUEUED_MESSAGES);
-        connection.network_options.set_tcp_nodelay(true);
-        connection
-            .poll()
-            .await
-            .map_err(|error| self.explain(&error))?;
+        let (client, mut events) = AsyncClient::new(options, QUEUED_MESSAGES);
+        events.network_options.set_tcp_nodelay(true);
+        let mut connection = Connection {
+            broker: self.clone(),
+            events,
+            logged_in: None,
+        };
+        connection.poll().await?;
+        connection.logged_in = Some(Instant::now());
         Ok((client, connection))
     }
 
     /// A failure in the user's terms.
-    pub fn explain(&self, error: &ConnectionError) -> anyhow::Error {
-        use ConnectReturnCode::{BadUserNamePassword, NotAuthorized};
-        let url = &self.url;
-        match error {
-            ConnectionError::ConnectionRefused(BadUserNamePassword | NotAuthorized) => {
-                anyhow!("{url} refused the login; check the user name and password")
-            }
-            ConnectionError::Tls(cause) => anyhow!(
-                "no TLS with {url} ({cause}); if its certificate is your own, name the CA's file"
-            ),
-            ConnectionError::Io(cause) => anyhow!("cannot reach {url}: {cause}"),
-            other => anyhow!("lost {url}: {other}"),
-        }
+    pub fn explain(&self, error: &anyhow::Error) -> anyhow::Error {
+        anyhow!("{error:#}")
+    }
+
+    fn client_id(&self, role: &str) -> String {
+        format!("{}-{role}", topic_key(&self.url.prefix))
     }
 
     fn transport(&self) -> Result<Transport> {
@@ -237,29 +166,36 @@ impl fmt::Display for Broker {
     }
 }
 
+/// A connection to a broker, which makes progress only while it is polled.
+pub struct Connection {
+    broker: Broker,
+    events: EventLoop,
+    logged_in: Option<Instant>,
+}
+
+impl Connection {
+    /// What happens next. A failure ends the connection, and says what to do about it.
+    pub async fn poll(&mut self) -> Result<Event> {
+        let error = match self.events.poll().await {
+            Ok(event) => return Ok(event),
+            Err(error) => error,
+        };
+        let size = |request: &Request| match request {
+            Request::Publish(message) => message.size(),
+            _ => 0,
+        };
+        let attempt = Attempt {
+            client_id: &self.events.mqtt_options.client_id(),
+            lasted: self.logged_in.map(|then| then.elapsed()),
+            unacknowledged_bytes: self.events.pending.iter().map(size).max().unwrap_or(0),
+        };
+        Err(anyhow!(self.broker.diagnose(&error, attempt).await))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn urls_give_login_port_and_prefix() {
-        let url: BrokerUrl = "mqtts://me:p%40ss@[::1]/works/hall-2/".parse().unwrap();
-        assert_eq!(url.to_string(), "mqtts://[::1]:8883/works/hall-2");
-        assert_eq!(url.password.unwrap().reveal(), "p@ss");
-        let shown = |text: &str| text.parse::<BrokerUrl>().ok().map(|url| url.to_string());
-        assert_eq!(
-            shown("mqtt://localhost:1900").unwrap(),
-            "mqtt://localhost:1900/plils"
-        );
-        for bad in [
-            "localhost",
-            "mqtt://localhost:99999",
-            "mqtt://localhost/a/+",
-            "mqtt://me:a/b@c",
-        ] {
-            assert_eq!(shown(bad), None, "{bad}");
-        }
-    }
 
     #[test]
     fn names_cannot_add_levels_or_wildcards_to_a_topic() {

@@ -5,17 +5,12 @@
 
 use serde_json::{Value, json};
 
-use crate::broker::topic_key;
+use crate::broker::TagTopics;
 use crate::daemon::TagReport;
 
-/// Made of ids alone, so that renaming a tag keeps its entities.
-pub(super) fn device_id(prefix: &str, tag: &str) -> String {
-    format!("{}__{}", topic_key(prefix), topic_key(tag))
-}
-
 /// The discovery message. Users' text appears only as values, and never inside a template.
-pub(super) fn device(prefix: &str, tag: &TagReport, state_topic: &str) -> Value {
-    let id = device_id(prefix, &tag.tag);
+pub(super) fn device(topics: &TagTopics, tag: &TagReport) -> Value {
+    let (id, state_topic) = (topics.device_id(&tag.tag), topics.state(&tag.tag));
     let coordinate = |axis: &str| {
         json!({
             "platform": "sensor",
@@ -37,7 +32,7 @@ pub(super) fn device(prefix: &str, tag: &TagReport, state_topic: &str) -> Value 
         "state_topic": state_topic,
         "availability_mode": "all",
         "availability": [
-            { "topic": format!("{prefix}/status") },
+            { "topic": format!("{}/status", topics.prefix) },
             {
                 "topic": state_topic,
                 "value_template": "{{ 'offline' if value_json.presence == 'unknown' else 'online' }}",

@@ -3,28 +3,26 @@
 //! A dead or slow broker holds up only this task. Fixes that it misses are gone, states are sent
 //! afresh, and events go on from the last one that it acknowledged.
 
+mod echoes;
 mod home_assistant;
+mod session;
 mod states;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use anyhow::Result;
 use parking_lot::Mutex;
-use rumqttc::{AsyncClient, Event, EventLoop, LastWill, Outgoing, Packet, QoS};
-use tokio::sync::Notify;
-use tokio::sync::broadcast::error::RecvError;
-use tokio::time::{MissedTickBehavior, interval, sleep};
-use tracing::{info, warn};
+use rumqttc::{LastWill, QoS};
+use tokio::time::sleep;
+use tracing::info;
 
+use self::session::Session;
 use self::states::States;
-use super::{Part, Reader, Update};
-use crate::broker::{Broker, RETRY, topic_key};
+use super::{Part, Reader};
+use crate::broker::{Broker, RETRY, TagTopics};
 use crate::files::config::Mqtt;
 
-const STATES_EVERY: Duration = Duration::from_millis(500);
-const EVENTS_AT_ONCE: usize = 200;
 const ONLINE: &str = "online";
 const OFFLINE: &str = "offline";
 
@@ -35,10 +33,28 @@ struct Retained {
     payload: String,
 }
 
+impl Retained {
+    fn clearing(topic: String) -> Self {
+        let payload = String::new();
+        Self { topic, payload }
+    }
+}
+
 /// What outlasts a connection.
 struct Progress {
     acknowledged_id: Mutex<i64>,
     states: Mutex<States>,
+    working: AtomicBool,
+}
+
+impl Progress {
+    /// Tells health how the broker is doing, and the log when that changes.
+    fn report(&self, reader: &Reader, broker: &Broker, problem: Option<String>) {
+        if !self.working.swap(problem.is_none(), Relaxed) && problem.is_none() {
+            info!("publishing to {broker}");
+        }
+        reader.set_problem(Part::Mqtt, problem);
+    }
 }
 
 /// Serves whichever broker the site names, until the reader ends.
@@ -72,12 +88,10 @@ async fn keep_connected(
     config: &Mqtt,
     after_id: i64,
 ) -> i64 {
-    let discovery_prefix = config
-        .home_assistant
-        .then(|| config.discovery_prefix.clone());
     let progress = Progress {
         acknowledged_id: Mutex::new(after_id),
-        states: Mutex::new(States::new(broker.prefix(), discovery_prefix)),
+        states: Mutex::new(States::new(TagTopics::of(config))),
+        working: AtomicBool::new(false),
     };
     let mut pause = Duration::ZERO;
     loop {
@@ -93,147 +107,13 @@ async fn keep_connected(
         };
         let outcome = async {
             let (client, connection) = connected?;
-            info!("publishing to {broker}");
-            reader.set_problem(Part::Mqtt, None);
-            let session = Session {
-                reader,
-                broker,
-                config,
-                client,
-                progress: &progress,
-                unacknowledged: Mutex::default(),
-                birth: Notify::new(),
-            };
-            tokio::try_join!(session.speak(), session.listen(connection))
+            let session = Session::new(reader, broker, config, client, &progress);
+            session.run(connection).await
         };
         match outcome.await {
-            Ok(_) => break,
-            Err(error) => reader.set_problem(Part::Mqtt, Some(format!("{error:#}"))),
+            Ok(()) => break,
+            Err(error) => progress.report(reader, broker, Some(format!("{error:#}"))),
         }
     }
     progress.acknowledged_id.into_inner()
-}
-
-struct Session<'a> {
-    reader: &'a Arc<Reader>,
-    broker: &'a Broker,
-    config: &'a Mqtt,
-    client: AsyncClient,
-    progress: &'a Progress,
-    /// For each message that awaits its acknowledgement, in order, its event's id if it has one.
-    unacknowledged: Mutex<VecDeque<Option<i64>>>,
-    birth: Notify,
-}
-
-impl Session<'_> {
-    async fn listen(&self, mut connection: EventLoop) -> Result<()> {
-        loop {
-            match connection
-                .poll()
-                .await
-                .map_err(|error| self.broker.explain(&error))?
-            {
-                Event::Incoming(Packet::PubAck(_)) => {
-                    if let Some(Some(id)) = self.unacknowledged.lock().pop_front() {
-                        *self.progress.acknowledged_id.lock() = id;
-                    }
-                }
-                // Only Home Assistant's status is subscribed to.
-                Event::Incoming(Packet::Publish(status))
-                    if status.payload == ONLINE && !status.retain =>
-                {
-                    self.birth.notify_one();
-                }
-                Event::Outgoing(Outgoing::Disconnect) => return Ok(()),
-                _ => {}
-            }
-        }
-    }
-
-    async fn speak(&self) -> Result<()> {
-        let (mut updates, mut newest_id) = (self.reader.updates(), self.reader.events.newest());
-        let mut last_id = *self.progress.acknowledged_id.lock();
-        let mut states_due = interval(STATES_EVERY);
-        states_due.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        if self.config.home_assistant {
-            let topic = format!("{}/status", self.config.discovery_prefix);
-            self.client.subscribe(topic, QoS::AtLeastOnce).await?;
-        }
-        self.introduce().await?;
-        let mut settings_change = std::pin::pin!(settings_change(self.reader, Some(self.config)));
-        loop {
-            while *newest_id.borrow_and_update() != last_id {
-                last_id = self.send_events(last_id).await?;
-            }
-            tokio::select! {
-                update = updates.recv() => match update {
-                    Ok(Update::Fix(fix)) if self.config.fixes => {
-                        let topic = self.broker.topic(format_args!("tags/{}/fix", topic_key(&fix.tag)));
-                        self.client.publish(topic, QoS::AtMostOnce, false, serde_json::to_vec(&*fix)?).await?;
-                    }
-                    Ok(Update::End) | Err(RecvError::Closed) => break,
-                    Ok(_) => {}
-                    Err(RecvError::Lagged(_)) => updates = updates.resubscribe(),
-                },
-                _ = newest_id.changed() => {}
-                _ = states_due.tick() => self.send_states().await?,
-                () = self.birth.notified() => self.introduce().await?,
-                () = &mut settings_change => break,
-            }
-        }
-        if *newest_id.borrow() != last_id {
-            self.send_events(last_id).await?;
-        }
-        self.send(self.broker.topic("status"), OFFLINE.into(), true, None)
-            .await?;
-        // Closing with acknowledgements unread would reset the connection, and lose the last words.
-        while !self.unacknowledged.lock().is_empty() {
-            sleep(Duration::from_millis(10)).await;
-        }
-        Ok(self.client.disconnect().await?)
-    }
-
-    /// Everything that a broker or Home Assistant forgets when it restarts.
-    async fn introduce(&self) -> Result<()> {
-        self.progress.states.lock().send_again();
-        self.send_states().await?;
-        self.send(self.broker.topic("status"), ONLINE.into(), true, None)
-            .await
-    }
-
-    async fn send_states(&self) -> Result<()> {
-        let (tags, uptime) = (self.reader.tags(), self.reader.clock.now().uptime);
-        let due = self.progress.states.lock().due(&tags, uptime);
-        for Retained { topic, payload } in due {
-            self.send(topic, payload, true, None).await?;
-        }
-        Ok(())
-    }
-
-    async fn send_events(&self, after: i64) -> Result<i64> {
-        let page = self.reader.follow_events(after, EVENTS_AT_ONCE).await;
-        if page.gap {
-            warn!("some events expired before {} could take them", self.broker);
-        }
-        for event in page.events {
-            let payload = serde_json::to_string(&event)?;
-            self.send(self.broker.topic("events"), payload, false, Some(event.id))
-                .await?;
-        }
-        Ok(page.last_id)
-    }
-
-    async fn send(
-        &self,
-        topic: String,
-        payload: String,
-        retain: bool,
-        event_id: Option<i64>,
-    ) -> Result<()> {
-        self.unacknowledged.lock().push_back(event_id);
-        Ok(self
-            .client
-            .publish(topic, QoS::AtLeastOnce, retain, payload)
-            .await?)
-    }
 }
