@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use plils_engine::Kind;
 
+use crate::broker::Broker;
 use crate::daemon::{Deployment, InputArgs, Overrides, http};
 use crate::devices::Device;
 use crate::files::Site;
@@ -33,6 +34,7 @@ pub fn run(args: Args) -> Result<()> {
         "{} has none of a site's files; `plils init` starts a site",
         args.site.display()
     );
+    Deployment::check_safeguards(&args.site)?;
     http::check_access(site.config.http.listen, &site.config.http)?;
     if let Some(path) = site.existing(history::FILE_NAME) {
         History::open(&path)?;
@@ -65,6 +67,9 @@ pub fn run(args: Args) -> Result<()> {
     };
     let has_model_file = trained.is_some();
     let deployment = Deployment::new(site, trained, overrides)?;
+    if let Some(problem) = deployment.broker.as_ref().and_then(Broker::unused_password) {
+        bail!(problem);
+    }
     match &deployment.model_problem {
         Some(problem) if has_model_file => bail!("{problem}"),
         Some(problem) => eprintln!("note: {problem}"),

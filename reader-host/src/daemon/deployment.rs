@@ -1,19 +1,25 @@
 //! A site together with its model and inputs, checked against each other.
 
+mod safeguards;
+mod snapshot;
+
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use plils_engine::{AnchorId, Kind, Layout, Method, Model, Observation, Tag, Training, Variant};
 
+use self::safeguards::{Lost, Safeguards};
+use self::snapshot::Snapshot;
 use super::mismatch::{ids_by_name, judge};
 use crate::broker::Broker;
 use crate::devices::{Decoder, Device, Setup};
 use crate::files::Site;
 use crate::files::model::ModelFile;
 use crate::inputs::Source;
+use crate::time::Utc;
 
 /// The command line's INPUT, which takes the place of the site's own.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -65,6 +71,10 @@ pub struct Deployment {
     pub broker: Option<Broker>,
     /// What is wrong with the model, and what is done instead.
     pub model_problem: Option<String>,
+    /// What site.toml had lost when the reader started, and what is done instead.
+    pub site_problem: Option<String>,
+    /// What the site was read from.
+    snapshot: Arc<Snapshot>,
     /// The trained model, if that is what locates.
     trained: Option<ModelFile>,
     /// The model's id for each anchor of `layout`.
@@ -75,16 +85,62 @@ pub struct Deployment {
 }
 
 impl Deployment {
-    /// Reads the site in `folder`, and its model if it has one.
+    /// Reads the site in `folder`, and its model if it has one. Limits on history that site.toml has
+    /// lost since it was last served stay in force, and a damaged model is done without.
     pub fn load(folder: &Path, overrides: Overrides) -> Result<Self> {
-        let site = Site::open(folder)?;
-        let trained = read_model(&site, &overrides)?;
-        Self::new(site, trained, overrides)
+        let (mut site, snapshot) = Snapshot::take(folder)?;
+        let site_problem = restore_safeguards(&mut site, &snapshot)?;
+        let has_more = !site.anchors.is_empty() || site.existing(Site::CONFIG).is_some();
+        let deployment = match read_model(&site, &overrides) {
+            Err(damage) if overrides.model.is_none() && has_more => {
+                Self::new(site, None, overrides)?.despite(&format!("{damage:#}"))
+            }
+            trained => Self::new(site, trained?, overrides)?,
+        };
+        Ok(Self {
+            site_problem,
+            snapshot: Arc::new(snapshot),
+            ..deployment
+        })
     }
 
-    /// Reads the files again. A model that is damaged or does not suit leaves this one's in place.
+    /// Refuses the site in `folder` if it has lost a safeguard since it was last served.
+    pub fn check_safeguards(folder: &Path) -> Result<()> {
+        let (mut site, snapshot) = Snapshot::take(folder)?;
+        restore_safeguards(&mut site, &snapshot)?.map_or(Ok(()), |problem| bail!(problem))
+    }
+
+    /// Reads the files again, and refuses them if they seem deleted, emptied or half written.
     pub fn reload(&self) -> Result<Self> {
-        let site = Site::open(&self.site.folder)?;
+        let (site, snapshot) = Snapshot::take(&self.site.folder)?;
+        snapshot::check_whole((&self.site, &self.snapshot), (&site, &snapshot))?;
+        self.succeed(site, snapshot)
+    }
+
+    /// Reads files that this program has just saved, in which less than before is no accident.
+    pub(super) fn reload_saved(&self) -> Result<Self> {
+        let (site, snapshot) = Snapshot::take(&self.site.folder)?;
+        self.succeed(site, snapshot)
+    }
+
+    /// Notes in the site's folder what the next start must not lose.
+    pub(super) fn note_safeguards(&self) -> Result<()> {
+        Safeguards::of(&self.site.config).note(&self.site.folder)
+    }
+
+    fn succeed(&self, mut site: Site, snapshot: Snapshot) -> Result<Self> {
+        let safeguards = Safeguards::of(&self.site.config);
+        if let Some(lost) = safeguards.restore(&mut site.config, snapshot.config()) {
+            bail!(lost.complaint(&site.path(Site::CONFIG)));
+        }
+        Ok(Self {
+            snapshot: Arc::new(snapshot),
+            ..self.with_site(site)?
+        })
+    }
+
+    /// A model that is damaged or does not suit leaves this one's in place.
+    fn with_site(&self, site: Site) -> Result<Self> {
         let with = |trained| Self::new(site.clone(), trained, self.overrides.clone());
         let complaint = match read_model(&site, &self.overrides).and_then(with) {
             Ok(fresh) if fresh.trained.is_some() || fresh.model_problem.is_none() => {
@@ -101,9 +157,18 @@ impl Deployment {
             },
             Err(error) => format!("{error:#}"),
         };
-        let mut kept = with(self.trained.clone())?;
-        kept.model_problem = Some(format!("{complaint}; the previous model stays in use"));
-        Ok(kept)
+        Ok(with(self.trained.clone())?.despite(&complaint))
+    }
+
+    /// Says what is wrong with the model's file, and what locates instead.
+    fn despite(mut self, complaint: &str) -> Self {
+        let instead = match (&self.trained, &self.model) {
+            (Some(_), _) => "the previous model stays in use",
+            (None, Some(_)) => "meanwhile the anchors' positions alone are used",
+            (None, None) => "meanwhile no tag can be located",
+        };
+        self.model_problem = Some(format!("{complaint}; {instead}"));
+        self
     }
 
     /// Puts a site and a model together. A model that would give wrong positions at this site is
@@ -162,6 +227,8 @@ impl Deployment {
             layout: Arc::new(layout),
             broker: broker.transpose()?,
             model_problem: problem,
+            site_problem: None,
+            snapshot: Arc::default(),
             site,
             model,
             device,
@@ -236,6 +303,18 @@ impl Deployment {
             "{anchors} anchor(s), {zones} zone(s), {} input(s), {model}",
             self.sources.len()
         )
+    }
+}
+
+/// Gives the problem if any was lost. Without its token, a site must not be served at all.
+fn restore_safeguards(site: &mut Site, snapshot: &Snapshot) -> Result<Option<String>> {
+    let path = site.path(Site::CONFIG);
+    match Safeguards::recall(site, Utc::now()).restore(&mut site.config, snapshot.config()) {
+        Some(lost @ Lost::Token) => bail!(lost.complaint(&path)),
+        lost => Ok(lost.map(|lost| {
+            let complaint = lost.complaint(&path);
+            format!("{complaint}; until then, history is kept as it was")
+        })),
     }
 }
 

@@ -1,11 +1,17 @@
 //! Sites that are wrong, or that change under a running reader.
 
 use std::fs;
+use std::path::Path;
+use std::time::Duration;
 
 use plils::files::anchors;
-use serde_json::json;
+use plils::history::{History, Record};
+use plils::time::Utc;
+use plils::tracking::{Cause, Crossing, Direction, Event};
+use rustix::process::Signal;
+use serde_json::{Value, json};
 
-use super::rig::{self, EAST, Reader, Receiver, WEST};
+use super::rig::{self, EAST, Reader, Receiver, WEST, eventually};
 use crate::support::{fails, succeeds};
 
 #[test]
@@ -104,4 +110,117 @@ fn changes_are_taken_up_and_bad_ones_leave_the_old_in_place() {
     reader.shows("tags/8", "/zones", json!(["east"]));
     reader.shows("health", "/status", "ok");
     assert_eq!(reader.events()[1], "7 exit west zone_removed");
+}
+
+/// Waits until health has a problem with `text` in it.
+#[track_caller]
+fn complains(reader: &Reader, headers: &[&str], text: &str) {
+    eventually(|| {
+        let health: Value = reader.ask("GET /api/v1/health", headers).1.parse().unwrap();
+        let problems = health["problems"].to_string();
+        problems.contains(text).then_some(()).ok_or(problems)
+    });
+}
+
+#[test]
+fn settings_that_vanish_leave_the_running_ones_in_force() {
+    const BEARER: [&str; 1] = ["Authorization: Bearer a-long-token"];
+    let site = rig::site("");
+    let (config, anchors) = (
+        site.path().join("site.toml"),
+        site.path().join("anchors.csv"),
+    );
+    let head = format!("{}[history]\nkeep_days = 365\n", rig::ZONES);
+    let whole = format!("{head}[http]\ntoken = 'a-long-token'\n");
+    fs::write(&config, &whole).unwrap();
+    let mut reader = Reader::start(site.path(), "--port north");
+    let drawing = reader.ask("GET /api/v1/site", &BEARER);
+    let holds = |expected| {
+        complains(&reader, &BEARER, expected);
+        assert_eq!(reader.ask("GET /api/v1/site", &[]).0, 401);
+        assert_eq!(reader.ask("GET /api/v1/site", &BEARER), drawing);
+    };
+    fs::remove_file(&config).unwrap();
+    holds("site.toml is missing");
+    for (text, expected) in [
+        ("# keep_days = 365\n", "site.toml has no settings left"),
+        (&head[..head.len() - 3], "seems half written"),
+        (&head, "has lost its `http.token`"),
+        (&whole.replace("keep_days = 365", ""), "`history.keep_days`"),
+    ] {
+        fs::write(&config, text).unwrap();
+        holds(expected);
+    }
+    fs::write(&config, &whole).unwrap();
+    fs::rename(&anchors, site.path().join("moved")).unwrap();
+    holds("anchors.csv is missing");
+    fs::rename(site.path().join("moved"), &anchors).unwrap();
+
+    // Nor does a restart open the site up. Saying so does.
+    reader.process.end_with(Signal::TERM);
+    fs::write(&config, &head).unwrap();
+    for command in ["check .", "run . --port north --listen 0"] {
+        assert!(fails(site.path(), command).contains("write the line `token = \"\"`"));
+    }
+    fs::write(&config, format!("{head}[http]\ntoken = ''")).unwrap();
+    let reader = Reader::start(site.path(), "--port north");
+    assert_eq!(reader.ask("GET /api/v1/site", &[]), drawing);
+}
+
+fn store_an_event_of_last_season(folder: &Path) {
+    let crossing = Crossing {
+        time: Utc::now().minus(Duration::from_secs(100 * 86_400)),
+        tag: "7".into(),
+        zone: "west".into(),
+        direction: Direction::Exit,
+        cause: Cause::Moved,
+    };
+    let mut history = History::create(&folder.join("history.sqlite")).unwrap();
+    let event = Event { id: 1, crossing };
+    history.append(&[Record::Event(event)]).unwrap();
+}
+
+#[test]
+fn a_start_without_the_settings_keeps_the_history_that_they_kept() {
+    use plils::daemon::{Deployment, Overrides};
+    let keep_days = |folder: &Path| {
+        let deployment = Deployment::load(folder, Overrides::default()).unwrap();
+        deployment.site.config.history.keep_days
+    };
+    // With nothing to tell the old limit, as in a folder that an earlier release served.
+    let site = rig::site("");
+    store_an_event_of_last_season(site.path());
+    fs::remove_file(site.path().join("site.toml")).unwrap();
+    assert!(keep_days(site.path()) > 365.0);
+
+    rig::configure(site.path(), "history.keep_days = 365");
+    let mut reader = Reader::start(site.path(), "--port north");
+    reader.process.end_with(Signal::TERM);
+    for cut_short in ["", rig::ZONES, "history.keep_days = 3"] {
+        fs::write(site.path().join("site.toml"), cut_short).unwrap();
+        assert_eq!(keep_days(site.path()), 365.0);
+    }
+    let reader = Reader::start(site.path(), "--port north");
+    complains(&reader, &[], "has lost its `history.keep_days`");
+    assert_eq!(reader.events(), ["7 exit west moved"]);
+
+    rig::configure(site.path(), "history.keep_days = 30");
+    reader.process.logs("the site was read again");
+    assert!(!reader.get("health").to_string().contains("keep_days"));
+    assert_eq!(keep_days(site.path()), 30.0);
+}
+
+#[test]
+fn a_damaged_model_does_not_stop_a_start() {
+    let site = rig::site("");
+    let model = site.path().join("model.plils");
+    let trained = fs::read(&model).unwrap();
+    fs::write(&model, &trained[..100]).unwrap();
+    assert!(fails(site.path(), "check .").contains("damaged"));
+    let _receiver = Receiver::plug_in(&site.path().join("north"), &[(7, WEST)]);
+    let reader = Reader::start(site.path(), "--port north");
+    complains(&reader, &[], "model.plils: the model file is damaged");
+    reader.shows("tags/7", "/zones", json!(["west"]));
+    fs::write(&model, &trained).unwrap();
+    reader.shows("health", "/model/trained", true);
 }

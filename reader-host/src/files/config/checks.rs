@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use toml::de::DeTable;
 
-use super::{Config, VERSION};
+use super::{Config, KEEP_DAYS, MOST_HISTORY_MB, VERSION, holds_login};
 use crate::broker::check_prefix;
 
 const MAX_ZONES: usize = 2000;
@@ -71,6 +71,12 @@ impl Key {
         )
     }
 
+    /// For a value that logs and health show.
+    fn no_login(self, value: &str) -> Result<(), Fault> {
+        let cause = "it seems to hold a password; a broker's URL belongs in `url` under [mqtt]";
+        self.require(!holds_login(value), cause)
+    }
+
     fn unique<'a>(self, name: &'a str, seen: &mut HashSet<&'a str>) -> Result<(), Fault> {
         self.require(seen.insert(name), format_args!("`{name}` is given twice"))
     }
@@ -129,12 +135,16 @@ pub fn all(config: &Config) -> Result<(), Fault> {
             presence.stale_after_s
         ),
     )?;
-    Key("history", None, "keep_days").within(history.keep_days, 0.001..=36_500.0)?;
-    Key("history", None, "max_mb").within(history.max_mb.into(), 1.0..=1e6)?;
+    Key("history", None, "keep_days").within(history.keep_days, KEEP_DAYS)?;
+    Key("history", None, "max_mb").within(history.max_mb.into(), 1.0..=MOST_HISTORY_MB.into())?;
     if let Some(mqtt) = &config.mqtt {
         let fault = check_prefix(&mqtt.discovery_prefix).err();
         Key("mqtt", None, "discovery_prefix")
             .require(fault.is_none(), fault.unwrap_or_default())?;
+        Key("mqtt", None, "discovery_prefix").no_login(&mqtt.discovery_prefix)?;
+        if let Some(file) = &mqtt.ca_file {
+            Key("mqtt", None, "ca_file").no_login(&file.to_string_lossy())?;
+        }
         Key("mqtt", None, "ca_file").require(
             mqtt.ca_file.is_none() || mqtt.url.tls,
             "it needs a `url` that starts with mqtts://",
@@ -150,11 +160,13 @@ fn inputs(config: &Config) -> Result<(), Fault> {
         match (&input.port, &input.forwarded) {
             (Some(port), None) => {
                 key("port").require(!port.is_empty(), "it is empty")?;
+                key("port").no_login(port)?;
                 key("port").unique(port, &mut names)?;
                 key("baud").within(input.baud.unwrap_or(300).into(), 300.0..=12e6)?;
             }
             (None, Some(name)) => {
                 key("forwarded").name(name)?;
+                key("forwarded").no_login(name)?;
                 key("forwarded").unique(name, &mut names)?;
                 key("forwarded").require(config.mqtt.is_some(), "it needs an [mqtt] table")?;
                 key("baud").require(input.baud.is_none(), "give it to `plils forward` instead")?;

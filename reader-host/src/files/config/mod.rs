@@ -1,20 +1,24 @@
 //! `site.toml`: the optional settings of a site.
 
 mod checks;
+mod names;
 mod secret;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use plils_engine::{Polygon, Tag};
 use plils_sim::RadioConfig;
 use serde::{Deserialize, Deserializer, Serialize};
+use toml::de::DeTable;
 
-pub use self::secret::Secret;
+pub use self::secret::{Secret, holds_login};
 use super::disk::line_at;
 use super::read_text;
 use crate::broker::BrokerUrl;
@@ -24,6 +28,10 @@ use crate::tracking::{Timeouts, Zone};
 
 /// The newest format of `site.toml` that this release reads, and the one meant if none is given.
 pub const VERSION: u32 = 1;
+/// What `history.keep_days` may be.
+pub const KEEP_DAYS: RangeInclusive<f64> = 0.001..=36_500.0;
+/// The greatest `history.max_mb`.
+pub const MOST_HISTORY_MB: u32 = 1_000_000;
 const MAX_FILE_MB: u64 = 4;
 
 /// The content of `site.toml`. A misspelt key is an error.
@@ -34,7 +42,7 @@ pub struct Config {
     pub version: Option<u32>,
     /// What people call the site.
     pub name: Option<String>,
-    /// The floor's border, which no fix leaves.
+    /// The floor's border. A fix beyond it has the status `outside`.
     pub outline: Option<Polygon>,
     /// The image under the map.
     pub plan: Option<Plan>,
@@ -56,11 +64,15 @@ pub struct Config {
     pub http: Http,
     /// The broker to publish to, and from which forwarded inputs come.
     pub mqtt: Option<Mqtt>,
+    /// The keys that the file sets, as in `zones` and `history.keep_days`.
+    #[serde(skip)]
+    pub keys: BTreeSet<String>,
 }
 
 /// The `[plan]` table. The image's height follows from its width.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[serde(expecting = "a table: the line [plan], with keys such as `image` below it")]
 pub struct Plan {
     /// The name of a file in the site folder.
     pub image: String,
@@ -74,6 +86,7 @@ pub struct Plan {
 /// One `[[inputs]]` table, which has either `port` or `forwarded`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[serde(expecting = "a table: the line [[inputs]], with keys such as `port` below it")]
 pub struct Input {
     /// A serial port of this machine.
     pub port: Option<String>,
@@ -86,6 +99,7 @@ pub struct Input {
 /// One `[[tags]]` table.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[serde(expecting = "a table: the line [[tags]], with keys such as `id` below it")]
 pub struct TagName {
     /// The id that fixes carry.
     #[serde(deserialize_with = "text_or_number")]
@@ -97,6 +111,7 @@ pub struct TagName {
 /// The `[presence]` table.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[serde(expecting = "a table: the line [presence], with keys such as `away_after_s` below it")]
 pub struct Presence {
     /// The silence after which a tag is stale, and an input is out.
     pub stale_after_s: f64,
@@ -126,6 +141,7 @@ impl Presence {
 /// The `[history]` table.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[serde(expecting = "a table: the line [history], with keys such as `keep_days` below it")]
 pub struct History {
     /// Whether fixes and events are stored.
     pub enabled: bool,
@@ -158,6 +174,7 @@ impl History {
 /// The `[http]` table.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[serde(expecting = "a table: the line [http], with keys such as `token` below it")]
 pub struct Http {
     /// The address to listen on. Any but loopback needs a token.
     pub listen: Option<SocketAddr>,
@@ -168,6 +185,7 @@ pub struct Http {
 /// The `[mqtt]` table.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[serde(expecting = "a table: the line [mqtt], with keys such as `url` below it")]
 pub struct Mqtt {
     /// The broker, and the prefix of the site's topics.
     pub url: BrokerUrl,
@@ -220,12 +238,30 @@ impl Config {
         read_text(path, MAX_FILE_MB)
     }
 
-    /// Reads `text`, and names `path` in errors. These never quote a line, which may hold a secret.
+    /// Whether the file gives `key` a value, be it the default.
+    pub fn sets(&self, key: &str) -> bool {
+        self.keys.contains(key)
+    }
+
+    /// Whether the file is missing, or says nothing about the site.
+    pub fn is_empty(&self) -> bool {
+        self.keys.iter().all(|key| key == "version")
+    }
+
+    /// Reads `text`, and names `path` in errors. These quote neither a line nor a misplaced value,
+    /// which may be a secret.
     pub fn parse(path: &Path, text: &str) -> Result<Self> {
+        ensure!(
+            text.len() as u64 <= MAX_FILE_MB * 1_000_000,
+            "{} would be larger than the limit of {MAX_FILE_MB} MB",
+            path.display()
+        );
         let complain = |offset: usize, key: &str, cause: &str| {
             let (file, line) = (path.display(), line_at(text, offset.min(text.len())));
             match key {
-                "" | "." => anyhow!("{file}, line {line}: {cause}"),
+                key if key.is_empty() || key == "." || holds_login(key) => {
+                    anyhow!("{file}, line {line}: {cause}")
+                }
                 key => anyhow!("{file}, line {line}, `{key}`: {cause}"),
             }
         };
@@ -235,10 +271,10 @@ impl Config {
                 ("duplicate key", Some(key)) => {
                     complain(span.start, key, "this key is given twice")
                 }
-                (cause, _) => complain(span.start, key, cause),
+                (cause, _) => complain(span.start, key, &secret::unquoted(cause)),
             }
         };
-        let document = toml::de::DeTable::parse(text).map_err(|error| {
+        let document = DeTable::parse(text).map_err(|error| {
             let offset = error.span().unwrap_or_default().start.min(text.len());
             let line = text
                 .lines()
@@ -258,9 +294,21 @@ impl Config {
         };
         checks::version(document.get_ref()).map_err(refuse)?;
         let deserializer = toml::de::Deserializer::from(document.clone());
-        let config = serde_path_to_error::deserialize(deserializer)
+        let mut config: Self = serde_path_to_error::deserialize(deserializer)
             .map_err(|error| misread(error.inner(), &error.path().to_string()))?;
         checks::all(&config).map_err(refuse)?;
+        config.keys = keys(document.get_ref());
         Ok(config)
     }
+}
+
+fn keys(document: &DeTable) -> BTreeSet<String> {
+    let mut keys = BTreeSet::new();
+    for (name, value) in document {
+        match value.get_ref().as_table() {
+            Some(table) => keys.extend(table.keys().map(|key| format!("{name}.{key}"))),
+            None => _ = keys.insert(name.to_string()),
+        }
+    }
+    keys
 }

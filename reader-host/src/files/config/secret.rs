@@ -1,12 +1,14 @@
 //! Passwords and tokens, which neither print nor serialise.
 
 use std::fmt;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
 /// Text that stays out of logs, errors and the API.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Secret(String);
 
 impl Secret {
@@ -40,5 +42,32 @@ impl<'de> Deserialize<'de> for Secret {
         let text = String::deserialize(deserializer);
         text.map(Self)
             .map_err(|_| D::Error::custom("it must be text in quotes"))
+    }
+}
+
+/// Whether `text` looks like a URL with a login, or like `USER:PASSWORD@HOST`.
+pub fn holds_login(text: &str) -> bool {
+    static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?s):/.*:.*@|://.*@|^[^/\\]*:[^/\\].*@").expect("it is fixed")
+    });
+    LOGIN.is_match(text)
+}
+
+/// One of serde's complaints without the text that it found.
+pub(super) fn unquoted(complaint: &str) -> String {
+    let Some((found, expected)) = complaint.rsplit_once(", expected ") else {
+        return complaint.to_owned();
+    };
+    let what = [
+        "invalid type",
+        "invalid value",
+        "unknown variant",
+        "unknown field",
+    ]
+    .into_iter()
+    .find(|what| found.starts_with(what));
+    match what {
+        Some(what) => format!("{what}, expected {expected}"),
+        None => complaint.to_owned(),
     }
 }

@@ -80,6 +80,71 @@ fn secrets_show_neither_in_errors_nor_in_debug_output() {
     }
 }
 
+#[test]
+fn no_complaint_quotes_a_secret_that_was_put_in_the_wrong_place() {
+    let keys = "mqtt http history presence plan radio inputs tags zones device version outline \
+        http.listen history.enabled history.keep_days radio.channels radio.network mqtt.url \
+        mqtt.fixes mqtt.home_assistant";
+    let logins = ["'mqtt://me:31415926@host'", "'me:31415926@host'"];
+    let others = [
+        "'31415926, expected 31415926'",
+        "['31415926']",
+        "3141592600000",
+    ];
+    let mut texts = Vec::new();
+    for key in keys.split_whitespace() {
+        let values = logins.iter().chain(&others[..2]);
+        texts.extend(values.map(|value| format!("{key} = {value}")));
+    }
+    texts.extend(["http", "mqtt"].map(|key| format!("{key} = {}", others[2])));
+    for login in logins {
+        let broker = "[mqtt]\nurl = 'mqtts://host'";
+        texts.extend([
+            format!("{broker}\n{login} = 1"),
+            format!("{login} = 1\n{login} = 1"),
+            format!("{broker}\nca_file = {login}"),
+            format!("{broker}\ndiscovery_prefix = {login}"),
+            format!("{broker}\n[[inputs]]\nport = {login}"),
+            format!("{broker}\n[[inputs]]\nforwarded = {login}"),
+        ]);
+    }
+    for text in texts {
+        let shown = format!("{:?}", parse(&text));
+        assert!(!shown.contains("31415926"), "{text}: {shown}");
+    }
+    let complaint = parse(&format!("mqtt = {}", logins[0])).unwrap_err();
+    assert!(complaint.contains("the line [mqtt]"), "{complaint}");
+}
+
+#[test]
+fn paths_are_not_taken_for_logins() {
+    for path in [
+        "/dev/serial/by-path/pci-0000:00:14.0-usb-0:1:1.0",
+        "/home/me@works/site",
+        r"C:\Users\me@works\ca.pem",
+        "C:/Users/me@works/ca.pem",
+    ] {
+        assert!(!holds_login(path), "{path}");
+    }
+}
+
+#[test]
+fn an_id_goes_before_a_name_and_a_shared_name_is_refused() {
+    let tags = "tags = [{id = 1, name = '2'}, {id = 2, name = 'b'}, {id = 3, name = 'b'}, \
+        {id = 4, name = '9'}]";
+    let config = parse(tags).unwrap();
+    let id = |given, is_id| config.tag_id(given, || is_id).ok();
+    assert_eq!(
+        [
+            id("2", false),
+            id("b", false),
+            id("9", false),
+            id("9", true)
+        ],
+        [Some("2"), None, Some("4"), Some("9")]
+    );
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: proptest::test_runner::RngSeed::Fixed(1),
