@@ -1,26 +1,22 @@
 //! `plils history`
 
+mod erase;
+
+use std::collections::HashMap;
 use std::io::{self, StdoutLock};
-use std::net::SocketAddr;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::Deserialize;
-use ureq::http::Method;
 
-use super::running_reader;
-use crate::daemon;
 use crate::files::Site;
+use crate::files::config::Config;
 use crate::files::spreadsheet::escape;
 use crate::history::{FILE_NAME, Filter, History, LastPlace, StoredFix};
 use crate::time::Utc;
 
 const FIX_COLUMNS: [&str; 5] = ["time", "tag", "x_m", "y_m", "radius_m"];
 const EVENTS_AT_ONCE: usize = 10_000;
-
-type Csv = csv::Writer<StdoutLock<'static>>;
 
 /// Ask where tags have been, as CSV; it works while `plils run` does
 #[derive(clap::Args)]
@@ -74,7 +70,7 @@ enum Question {
         #[command(flatten)]
         period: Period,
     },
-    /// Delete all that is stored about one tag, for good
+    /// Delete all that history and the broker hold on one tag, for good
     Erase {
         #[command(flatten)]
         tag: TagArg,
@@ -91,6 +87,12 @@ struct TagArg {
     tag: Option<String>,
 }
 
+impl TagArg {
+    fn given(self) -> Option<String> {
+        self.plain.or(self.tag)
+    }
+}
+
 #[derive(clap::Args)]
 struct Period {
     /// From this time on: 2026-03-01T14:05:00Z, 2026-03-01 (midnight UTC) or 8h (that long ago)
@@ -102,101 +104,193 @@ struct Period {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let mut history = History::open(&args.site.join(FILE_NAME))?;
-    let id_of = |tag: TagArg| -> Result<Option<String>> {
-        let Some(given) = tag.plain.or(tag.tag) else {
-            return Ok(None);
-        };
-        if history.knows(&given)? {
-            return Ok(Some(given));
-        }
-        let tags = Site::open(&args.site)?.config.tags;
-        let named: Vec<_> = tags.iter().filter(|tag| tag.name == given).collect();
-        ensure!(
-            named.len() < 2,
-            "several tags are called `{given}`; give an id"
-        );
-        let id = named.first().map_or(given.as_str(), |tag| &tag.id);
-        ensure!(
-            history.knows(id)?,
-            "history has no tag `{given}`; `last` lists those it has"
-        );
-        Ok(Some(id.to_owned()))
-    };
-    let filter = |tag, Period { from, to }| {
-        ensure!(
-            from.zip(to).is_none_or(|(from, to)| from <= to),
-            "--from is later than --to"
-        );
-        Ok(Filter {
-            tag: id_of(tag)?,
-            zone: None,
-            from,
-            to,
-        })
-    };
-    let mut csv = csv::Writer::from_writer(io::stdout().lock());
+    let open = || Archive::open(&args.site);
     match args.question {
-        Question::Last { tag } => write_last(&history, id_of(tag)?.as_deref(), &mut csv)?,
+        Question::Last { tag } => {
+            let archive = open()?;
+            archive.write_last(archive.tag_id(tag)?.as_deref())
+        }
         Question::Track {
             tag,
             period,
             step_s,
         } => {
-            let filter = filter(tag, period)?;
+            let archive = open()?;
+            let filter = archive.filter(tag, None, period)?;
             ensure!(
                 filter.tag.is_some(),
                 "name the tag to track; `export` gives all tags"
             );
-            write_fixes(&history, &filter, step_s, &mut csv)?;
+            archive.write_fixes(&filter, step_s)
         }
         Question::Dwell { tag, zone, period } => {
-            write_dwell(
-                &history,
-                &Filter {
-                    zone,
-                    ..filter(tag, period)?
-                },
-                &mut csv,
-            )?;
+            let archive = open()?;
+            archive.write_dwell(&archive.filter(tag, zone, period)?)
         }
         Question::Export {
             tag,
-            events: true,
+            events,
             period,
-        } => write_events(&history, &filter(tag, period)?, &mut csv)?,
-        Question::Export { tag, period, .. } => {
-            write_fixes(&history, &filter(tag, period)?, 0, &mut csv)?
+        } => {
+            let archive = open()?;
+            let filter = archive.filter(tag, None, period)?;
+            if events {
+                archive.write_events(&filter)
+            } else {
+                archive.write_fixes(&filter, 0)
+            }
         }
         Question::Erase { tag } => {
-            let Some(id) = id_of(tag)? else {
-                anyhow::bail!("name the tag to erase");
-            };
-            let (fixes, events) = match daemon::running_at(&args.site) {
-                Some(address) => erase_through_reader(&Site::open(&args.site)?, address, &id)
-                    .with_context(|| format!("the reader at {address} did not erase `{id}`"))?,
-                None => history.erase(&id)?,
-            };
-            eprintln!("erased `{id}`: {fixes} fixes and {events} events");
+            erase::run(&args.site, &tag.given().context("name the tag to erase")?)
         }
     }
-    Ok(csv.flush()?)
 }
 
-/// The reader must forget the tag's zones too, or history would never learn of them again.
-fn erase_through_reader(site: &Site, address: SocketAddr, tag: &str) -> Result<(usize, usize)> {
-    #[derive(Deserialize)]
-    struct Erased {
-        fixes: usize,
-        events: usize,
+/// A site's history, with the names that site.toml gives.
+struct Archive {
+    history: History,
+    config: Config,
+}
+
+impl Archive {
+    /// A mistake in the site's files does not keep anybody from its history.
+    fn open(folder: &Path) -> Result<Self> {
+        let history = History::open(&folder.join(FILE_NAME))?;
+        let site = Site::open(folder)
+            .inspect_err(|error| eprintln!("note: tags have no names here, since {error:#}"));
+        let config = site.unwrap_or_default().config;
+        Ok(Self { history, config })
     }
-    let path = format!(
-        "/api/v1/tags/{}",
-        utf8_percent_encode(tag, NON_ALPHANUMERIC)
-    );
-    let answer = running_reader::ask(site, address, Method::DELETE, &path)?;
-    let Erased { fixes, events } = serde_json::from_reader(answer.into_reader())?;
-    Ok((fixes, events))
+
+    fn tag_id(&self, tag: TagArg) -> Result<Option<String>> {
+        let Some(given) = tag.given() else {
+            return Ok(None);
+        };
+        let is_id = self.history.knows(&given)?;
+        let id = self.config.tag_id(&given, || is_id)?;
+        ensure!(
+            self.history.knows(id)?,
+            "history has no tag `{given}`; `last` lists those it has"
+        );
+        Ok(Some(id.to_owned()))
+    }
+
+    fn filter(&self, tag: TagArg, zone: Option<String>, period: Period) -> Result<Filter> {
+        let Period { from, to } = period;
+        ensure!(
+            from.zip(to).is_none_or(|(from, to)| from <= to),
+            "--from is later than --to"
+        );
+        let ever = Filter {
+            zone,
+            ..Filter::default()
+        };
+        // A zone that has been removed still has its past.
+        if let Some(Err(unknown)) = ever.zone.as_ref().map(|zone| self.config.check_zone(zone)) {
+            ensure!(!self.history.dwell(&ever, 1)?.is_empty(), unknown);
+        }
+        Ok(Filter {
+            tag: self.tag_id(tag)?,
+            from,
+            to,
+            ..ever
+        })
+    }
+
+    fn table(&self, columns: &[&str]) -> Result<Table<'_>> {
+        let mut csv = csv::Writer::from_writer(io::stdout().lock());
+        csv.write_record(columns.iter().chain(&["name"]))?;
+        let tags = self.config.tags.iter();
+        Ok(Table {
+            csv,
+            names: tags.map(|tag| (&*tag.id, &*tag.name)).collect(),
+        })
+    }
+
+    fn write_last(&self, tag: Option<&str>) -> Result<()> {
+        let mut table = self.table(&[&FIX_COLUMNS[..], &["zones", "status"]].concat())?;
+        let mut known = self.history.last_known(tag, usize::MAX)?;
+        known.sort_by(|a, b| a.tag.cmp(&b.tag));
+        for LastPlace { fix, zones } in known.into_iter().map(LastPlace::from) {
+            let zones = escape(&zones.join(" | ")).into_owned();
+            table.add(
+                &fix.tag,
+                cells(&fix)
+                    .into_iter()
+                    .chain([zones, fix.status.to_owned()]),
+            )?;
+        }
+        table.finish()
+    }
+
+    fn write_fixes(&self, filter: &Filter, step_s: u32) -> Result<()> {
+        let mut table = self.table(&[&FIX_COLUMNS[..], &["status"]].concat())?;
+        let write = |fix: StoredFix| {
+            let cells = cells(&fix).into_iter().chain([fix.status.to_owned()]);
+            match table.add(&fix.tag, cells) {
+                Ok(()) => ControlFlow::Continue(()),
+                Err(error) => ControlFlow::Break(error),
+            }
+        };
+        let failure = self
+            .history
+            .fixes(filter, i64::from(step_s) * 1000, write)?;
+        failure.map_or_else(|| table.finish(), Err)
+    }
+
+    fn write_dwell(&self, filter: &Filter) -> Result<()> {
+        let mut table = self.table(&["tag", "zone", "visits", "time_s"])?;
+        for row in self.history.dwell(filter, usize::MAX)? {
+            let (visits, time_s) = (row.visits.to_string(), format!("{:.1}", row.time_s));
+            let cells = [&*escape(&row.tag), &escape(&row.zone), &visits, &time_s];
+            table.add(&row.tag, cells)?;
+        }
+        table.finish()
+    }
+
+    fn write_events(&self, filter: &Filter) -> Result<()> {
+        let mut table = self.table(&["id", "time", "tag", "zone", "type", "cause"])?;
+        let mut after = 0;
+        loop {
+            let events = self.history.events(filter, after, EVENTS_AT_ONCE)?;
+            for event in &events {
+                let (id, crossing) = (event.id.to_string(), &event.crossing);
+                let cells = [
+                    id.as_str(),
+                    &crossing.time.to_string(),
+                    &escape(&crossing.tag),
+                    &escape(&crossing.zone),
+                    crossing.direction.into(),
+                    crossing.cause.into(),
+                ];
+                table.add(&crossing.tag, cells)?;
+                after = event.id;
+            }
+            if events.len() < EVENTS_AT_ONCE {
+                return table.finish();
+            }
+        }
+    }
+}
+
+/// CSV on standard output, whose last column is the name of each row's tag.
+struct Table<'a> {
+    csv: csv::Writer<StdoutLock<'static>>,
+    names: HashMap<&'a str, &'a str>,
+}
+
+impl Table<'_> {
+    fn add(&mut self, tag: &str, cells: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<()> {
+        for cell in cells {
+            self.csv.write_field(cell)?;
+        }
+        let name = self.names.get(tag).copied().unwrap_or_default();
+        Ok(self.csv.write_record([&*escape(name)])?)
+    }
+
+    fn finish(mut self) -> Result<()> {
+        Ok(self.csv.flush()?)
+    }
 }
 
 fn cells(fix: &StoredFix) -> [String; 5] {
@@ -209,60 +303,4 @@ fn cells(fix: &StoredFix) -> [String; 5] {
         y_m,
         radius_m,
     ]
-}
-
-fn write_last(history: &History, tag: Option<&str>, csv: &mut Csv) -> Result<()> {
-    csv.write_record(FIX_COLUMNS.into_iter().chain(["zones"]))?;
-    let mut known = history.last_known(tag, usize::MAX)?;
-    known.sort_by(|a, b| a.tag.cmp(&b.tag));
-    for LastPlace { fix, zones } in known.into_iter().map(LastPlace::from) {
-        csv.write_record(
-            cells(&fix)
-                .into_iter()
-                .chain([escape(&zones.join(" | ")).into_owned()]),
-        )?;
-    }
-    Ok(())
-}
-
-fn write_fixes(history: &History, filter: &Filter, step_s: u32, csv: &mut Csv) -> Result<()> {
-    csv.write_record(FIX_COLUMNS)?;
-    let write = |fix| match csv.write_record(cells(&fix)) {
-        Ok(()) => ControlFlow::Continue(()),
-        Err(error) => ControlFlow::Break(error),
-    };
-    let failure = history.fixes(filter, i64::from(step_s) * 1000, write)?;
-    failure.map_or(Ok(()), |error| Err(error.into()))
-}
-
-fn write_dwell(history: &History, filter: &Filter, csv: &mut Csv) -> Result<()> {
-    csv.write_record(["tag", "zone", "visits", "time_s"])?;
-    for row in history.dwell(filter, usize::MAX)? {
-        let (visits, time_s) = (row.visits.to_string(), format!("{:.1}", row.time_s));
-        csv.write_record([&*escape(&row.tag), &escape(&row.zone), &visits, &time_s])?;
-    }
-    Ok(())
-}
-
-fn write_events(history: &History, filter: &Filter, csv: &mut Csv) -> Result<()> {
-    csv.write_record(["id", "time", "tag", "zone", "type", "cause"])?;
-    let mut after = 0;
-    loop {
-        let events = history.events(filter, after, EVENTS_AT_ONCE)?;
-        for event in &events {
-            let crossing = &event.crossing;
-            csv.write_record([
-                event.id.to_string().as_str(),
-                &crossing.time.to_string(),
-                &escape(&crossing.tag),
-                &escape(&crossing.zone),
-                crossing.direction.into(),
-                crossing.cause.into(),
-            ])?;
-            after = event.id;
-        }
-        if events.len() < EVENTS_AT_ONCE {
-            return Ok(());
-        }
-    }
 }

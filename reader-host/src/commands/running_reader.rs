@@ -3,29 +3,44 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use anyhow::Result;
-use ureq::http::{Method, Request};
+use anyhow::{Result, bail};
+use serde::Deserialize;
+use ureq::http::{Method, Request, StatusCode};
 use ureq::{Agent, Body};
 
-use crate::daemon;
+use crate::daemon::http::{TOKEN_VARIABLE, token};
 use crate::files::Site;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// The answer of the site's reader, which listens at `address`.
+#[derive(Deserialize)]
+struct Refusal {
+    error: String,
+}
+
+/// The answer of the site's reader, which listens at `address`. A refusal fails with its reason.
 pub fn ask(site: &Site, address: SocketAddr, method: Method, path: &str) -> Result<Body> {
     let mut request = Request::builder()
         .method(method)
         .uri(format!("http://{address}{path}"));
-    if let Some(token) = daemon::http::token(&site.config.http) {
+    if let Some(token) = token(&site.config.http) {
         request = request.header("Authorization", format!("Bearer {}", token.reveal()));
     }
     let config = Agent::config_builder()
         .proxy(None)
+        .http_status_as_error(false)
         .timeout_connect(Some(CONNECT_TIMEOUT));
-    Ok(config
-        .build()
-        .new_agent()
-        .run(request.body(())?)?
-        .into_body())
+    let answer = config.build().new_agent().run(request.body(())?)?;
+    match answer.status() {
+        status if status.is_success() => Ok(answer.into_body()),
+        StatusCode::UNAUTHORIZED => bail!(
+            "it wants the token that it runs with; put that in {TOKEN_VARIABLE}, or in \
+             `http.token` of {}",
+            site.path(Site::CONFIG).display()
+        ),
+        status => match serde_json::from_reader(answer.into_body().into_reader()) {
+            Ok(Refusal { error }) => bail!(error),
+            Err(_) => bail!("it answered {status}"),
+        },
+    }
 }

@@ -13,6 +13,7 @@ use futures_util::stream::{iter, unfold};
 use plils_engine::{Layout, Observation};
 use serde::{Deserialize, Serialize};
 
+use crate::daemon::http::StreamPermit;
 use crate::daemon::{Observed, Reader};
 use crate::devices::Device;
 
@@ -41,7 +42,7 @@ pub(super) fn routes() -> Router<Arc<Reader>> {
 }
 
 /// A client that falls far behind is cut off.
-async fn open(State(reader): State<Arc<Reader>>) -> impl IntoResponse {
+async fn open(State(reader): State<Arc<Reader>>, permit: StreamPermit) -> impl IntoResponse {
     let deployment = reader.deployment();
     let first = Message::Inputs {
         names: deployment
@@ -52,15 +53,15 @@ async fn open(State(reader): State<Arc<Reader>>) -> impl IntoResponse {
         device: deployment.device,
     };
     let rest = unfold(
-        (reader.observations(), Arc::default()),
-        async |(mut all, told)| {
+        (reader.observations(), Arc::default(), permit),
+        async |(mut all, told, permit)| {
             let Observed {
                 layout,
                 observation,
             } = all.recv().await.ok()?;
             let news = (!Arc::ptr_eq(&layout, &told)).then(|| Message::Layout(layout.clone()));
             let messages = news.into_iter().chain([Message::Observation(observation)]);
-            Some((iter(messages), (all, layout)))
+            Some((iter(messages), (all, layout, permit)))
         },
     );
     let messages = iter([first]).chain(rest.flatten());

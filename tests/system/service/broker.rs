@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::rig::{self, EAST, IMPATIENT, Process, Pty, Reader, Receiver, WEST, eventually};
-use crate::support::plils;
+use crate::support::{fails, plils, succeeds};
 
 const PASSWORD: &str = "31415926";
 
@@ -24,6 +24,11 @@ struct Mosquitto {
 
 impl Mosquitto {
     fn start() -> Self {
+        Self::start_with("", "")
+    }
+
+    /// Runs the shell commands `preparation` among its files, and adds `settings` to its own.
+    fn start_with(preparation: &str, settings: &str) -> Self {
         let folder = TempDir::new().unwrap();
         let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
         let [port, tls_port] = listeners.map(|listener| listener.local_addr().unwrap().port());
@@ -34,6 +39,7 @@ impl Mosquitto {
              openssl req {key} -subj /CN=localhost -keyout server.key -out server.pem -CA ca.pem \
                  -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE
              mosquitto_passwd -b -c passwords plils {PASSWORD}
+             {preparation}
              chmod a+r *"
         );
         let made = Command::new("sh")
@@ -45,7 +51,7 @@ impl Mosquitto {
         // Started by root, it reads its files as another user.
         fs::set_permissions(&folder, fs::Permissions::from_mode(0o755)).unwrap();
         let config = format!(
-            "password_file passwords\nlistener {port} 127.0.0.1\n\
+            "{settings}\npassword_file passwords\nlistener {port} 127.0.0.1\n\
              listener {tls_port} 127.0.0.1\ncertfile server.pem\nkeyfile server.key\n"
         );
         fs::write(folder.path().join("broker.conf"), config).unwrap();
@@ -104,6 +110,33 @@ impl Mosquitto {
         );
     }
 
+    /// The topics that it retains, but for the tests' own.
+    fn retained(&self) -> Vec<String> {
+        // What is retained for a filter comes before anything for the next.
+        self.publish("-r -q 1 -t ready -m yes");
+        let filters = "-F %t --retained-only -t +/+/# -t ready".split(' ');
+        let listener = Process::start(self.client("mosquitto_sub").args(filters));
+        let output = eventually(|| {
+            let output = listener.output();
+            output
+                .ends_with("ready\n")
+                .then_some(output)
+                .ok_or(listener.log())
+        });
+        let topics = output.lines().filter(|&topic| topic != "ready");
+        let mut topics = Vec::from_iter(topics.map(str::to_owned));
+        topics.sort();
+        topics
+    }
+
+    #[track_caller]
+    fn comes_to_retain(&self, expected: &[&str]) {
+        eventually(|| match self.retained() {
+            topics if topics == expected => Ok(()),
+            topics => Err(format!("{topics:?}")),
+        });
+    }
+
     /// Subscribed to everything by the time it returns.
     fn subscriber(&self) -> Subscriber {
         self.publish("-r -q 1 -t ready -m yes");
@@ -142,6 +175,7 @@ impl Subscriber {
 
 const CONFIG: &str = "homeassistant/device/plils__7/config";
 const STATE: &str = "plils/tags/7/state";
+const STATUS: &str = "plils/status";
 
 #[test]
 #[ignore = "needs Mosquitto"]
@@ -279,4 +313,193 @@ fn a_forwarded_receiver_merges_with_a_near_one_and_outlasts_the_broker() {
     assert!(forwarder.end_with(Signal::TERM).success());
     reader.shows("health", "/inputs/1/state", "absent");
     assert_eq!(reader.events(), ["7 entry west moved"]);
+}
+
+/// Leaves tag 7 on the broker, as a reader that has since been stopped.
+fn site_with_retained_tag(broker: &Mosquitto, settings: &str) -> TempDir {
+    let site = rig::site(&format!(
+        "{settings}\n{}home_assistant = true\n",
+        broker.settings()
+    ));
+    let _receiver = Receiver::plug_in(&site.path().join("north"), &[(7, WEST)]);
+    let mut reader = Reader::start(site.path(), "--port north");
+    broker.comes_to_retain(&[CONFIG, STATUS, STATE]);
+    reader.process.end_with(Signal::TERM);
+    site
+}
+
+#[test]
+#[ignore = "needs Mosquitto"]
+fn erase_clears_the_broker_with_the_reader_stopped_or_says_that_it_could_not() {
+    for settings in ["", "history.enabled = false"] {
+        let mut broker = Mosquitto::start();
+        let site = site_with_retained_tag(&broker, settings);
+        assert!(fails(site.path(), "history . erase 77").contains("no tag `77`"));
+        succeeds(site.path(), "history . erase 7");
+        assert_eq!(broker.retained(), [STATUS]);
+
+        broker.process.end_with(Signal::KILL);
+        let _reader = settings
+            .is_empty()
+            .then(|| Reader::start(site.path(), "--port north"));
+        let refusal = fails(site.path(), "history . erase 7");
+        assert!(
+            refusal.contains("the broker may still hold") && refusal.contains("cannot reach"),
+            "{refusal}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs Mosquitto"]
+fn a_start_clears_what_no_tag_owns_and_nothing_of_others() {
+    let broker = Mosquitto::start();
+    let site = site_with_retained_tag(&broker, "history.enabled = false");
+    let others = [
+        "homeassistant/device/plils_2fhall__7/config",
+        "plils/hall/tags/7/state",
+    ];
+    for topic in others {
+        broker.publish(&format!("-r -q 1 -t {topic} -m {{}}"));
+    }
+    let reader = Reader::start(site.path(), "--port north");
+    broker.comes_to_retain(&[others[0], others[1], STATUS]);
+
+    // Whoever left it there.
+    broker.publish(&format!("-r -q 1 -t {STATE} -m {{}}"));
+    assert_eq!(reader.ask("DELETE /api/v1/tags/7", &[]).0, 200);
+    assert_eq!(broker.retained(), [others[0], others[1], STATUS]);
+}
+
+#[test]
+#[ignore = "needs Mosquitto"]
+fn changed_settings_leave_nothing_behind() {
+    let broker = Mosquitto::start();
+    let site = site_with_retained_tag(&broker, "");
+    let plain = broker.settings();
+    rig::configure(site.path(), &plain);
+    let _reader = Reader::start(site.path(), "--port north");
+    broker.comes_to_retain(&[STATUS, STATE]);
+    for (settings, expected) in [
+        (
+            format!("{plain}home_assistant = true"),
+            &[CONFIG, STATUS, STATE][..],
+        ),
+        (format!("{plain}home_assistant = false"), &[STATUS, STATE]),
+        (
+            plain.replace("'\nusername", "/hall'\nusername"),
+            &["hall/status", "hall/tags/7/state", STATUS],
+        ),
+        (String::new(), &["hall/status", STATUS]),
+    ] {
+        rig::configure(site.path(), &settings);
+        broker.comes_to_retain(expected);
+    }
+}
+
+#[test]
+#[ignore = "needs Mosquitto"]
+fn an_acl_that_denies_the_topics_is_named_until_it_is_put_right() {
+    let acl = r"printf 'user plils\ntopic readwrite ready\n' > acl";
+    let broker = Mosquitto::start_with(acl, "acl_file acl");
+    let site = rig::site(&format!("{}home_assistant = true\n", broker.settings()));
+    let _receiver = Receiver::plug_in(&site.path().join("north"), &[(7, WEST)]);
+    let reader = Reader::start(site.path(), "--port north");
+    reader
+        .process
+        .logs("read and write `plils/#` and `homeassistant/#`");
+    reader.shows("health", "/problems/0/part", "mqtt");
+    let refusal = fails(site.path(), "history . erase 8");
+    assert!(refusal.contains("its ACL must let"), "{refusal}");
+
+    fs::write(broker.folder.path().join("acl"), "user plils\ntopic #\n").unwrap();
+    let heard = broker.subscriber();
+    broker.process.signal(Signal::HUP);
+    assert_eq!(heard.message("plils/events", 0)["zone"], "west");
+    broker.comes_to_retain(&[CONFIG, STATUS, STATE]);
+    reader.shows("health", "/status", "ok");
+    assert_eq!(reader.process.log().matches("`homeassistant/#`").count(), 1);
+}
+
+#[test]
+#[ignore = "needs Mosquitto"]
+fn a_broker_that_will_not_do_is_refused_with_the_cause() {
+    const NEW_KEY: &str = "openssl req -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost \
+         -keyout server.key";
+    let self_signed = format!("{NEW_KEY} -x509 -out server.pem; cp server.pem ca.pem");
+    let version_1 = format!(
+        "{NEW_KEY} | openssl x509 -req -CA ca.pem -CAkey ca.key -set_serial 2 -out server.pem"
+    );
+    for (preparation, settings, url, expected) in [
+        (
+            "",
+            "retain_available false",
+            "mqtt://plils@PLAIN",
+            "`retain_available false`",
+        ),
+        (
+            "",
+            "max_packet_size 600",
+            "mqtt://plils@PLAIN",
+            "no message over 600 bytes",
+        ),
+        ("", "", "mqtt://PLAIN", "a password but no user name"),
+        (
+            "",
+            "allow_anonymous true",
+            "mqtt://PLAIN",
+            "the password is not sent",
+        ),
+        (
+            "",
+            "",
+            "mqtt://plils@TLS",
+            "write mqtts:// if it expects TLS",
+        ),
+        ("", "", "mqtts://plils@PLAIN", "or write mqtt://"),
+        (
+            &self_signed,
+            "",
+            "mqtts://plils@TLS",
+            "basicConstraints=CA:FALSE",
+        ),
+        (&version_1, "", "mqtts://plils@TLS", "subjectAltName"),
+    ] {
+        let broker = Mosquitto::start_with(preparation, settings);
+        let url = url
+            .replace("PLAIN", &format!("127.0.0.1:{}", broker.port))
+            .replace("TLS", &format!("127.0.0.1:{}", broker.tls_port));
+        let mut config = format!(
+            "tags = [{{ id = 7, name = 'a' }}]\n\
+             [mqtt]\nurl = '{url}'\npassword = '{PASSWORD}'\nhome_assistant = true\n"
+        );
+        if url.starts_with("mqtts") {
+            config += &format!("ca_file = '{}/ca.pem'", broker.folder.path().display());
+        }
+        let site = rig::site(&config);
+        let reader = Reader::start(site.path(), "--port north");
+        reader.process.logs(expected);
+        assert!(reader.get("health").to_string().contains(expected));
+        assert!(!reader.process.log().contains(PASSWORD));
+    }
+}
+
+#[test]
+#[ignore = "needs Mosquitto"]
+fn two_readers_of_one_prefix_are_told_once_and_clear_none_of_each_others_tags() {
+    let broker = Mosquitto::start();
+    let sites = [7, 8].map(|id| {
+        let tags = format!("tags = [{{ id = {id}, name = 'a' }}]");
+        rig::site(&format!("{tags}\n{}", broker.settings()))
+    });
+    let readers = (sites.each_ref()).map(|site| Reader::start(site.path(), "--port north"));
+    let heard = broker.subscriber();
+    heard.message("plils/tags/8/state", 2);
+    for reader in &readers {
+        let rivalry = "two clients share the client id `plils-reader`";
+        reader.process.logs(rivalry);
+        assert!(reader.get("health").to_string().contains(rivalry));
+        assert_eq!(reader.process.log().matches(rivalry).count(), 1);
+    }
+    assert!(!heard.0.output().contains("(null)"));
 }

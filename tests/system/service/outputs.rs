@@ -193,3 +193,109 @@ fn a_broker_that_never_answers_stalls_neither_positioning_nor_the_end() {
     assert!(reader.process.end_with(Signal::TERM).success());
     assert!(!format!("{health}{}", reader.process.log()).contains("31415926"));
 }
+
+#[test]
+fn questions_take_names_and_a_mistyped_zone_is_refused() {
+    let site = rig::site("tags = [{ id = 7, name = '=Cart' }]");
+    let receiver = Receiver::plug_in(&site.path().join("north"), &[(7, WEST), (8, EAST)]);
+    let reader = Reader::start(site.path(), "--port north");
+    reader.shows("history/dwell", "/dwell/1/tag", "8");
+    for (path, rows) in [
+        ("tags?zone=west", "tags"),
+        ("tags?tag=%3DCart", "tags"),
+        ("events?tag=%3DCart", "events"),
+        ("history/last?tag=%3DCart", "tags"),
+        ("history/fixes?tag=%3DCart", "fixes"),
+        ("history/dwell?tag=%3DCart", "dwell"),
+    ] {
+        let answer = reader.get(path);
+        let rows = answer[rows].as_array().unwrap();
+        assert!(
+            !rows.is_empty() && rows.iter().all(|row| row["tag"] == "7"),
+            "{path}: {answer}"
+        );
+    }
+    assert_eq!(reader.get("tags/%3DCart")["tag"], "7");
+    let mut stream = reader.stream("?tag=%3DCart", &[]);
+    assert!((0..3).all(|_| stream.next_of("fix")["tag"] == "7"));
+    for question in ["last", "track 7", "dwell", "export", "export --events"] {
+        let table = succeeds(site.path(), &format!("history . {question}"));
+        assert!(
+            table.contains(",name\n") && table.contains(",'=Cart\n"),
+            "{table}"
+        );
+    }
+
+    let unknown = "there is no zone `wset`; the site has `west`, `east`";
+    for path in ["tags", "events", "history/dwell"] {
+        assert_eq!(reader.get(&format!("{path}?zone=wset"))["error"], unknown);
+    }
+    assert!(fails(site.path(), "history . dwell --zone wset").contains(unknown));
+    // A zone that was renamed keeps its past.
+    fs::write(
+        site.path().join("site.toml"),
+        rig::ZONES.replace("west", "door"),
+    )
+    .unwrap();
+    reader.shows("tags/7", "/zones/0", "door");
+    drop(receiver);
+    assert_eq!(
+        reader.get("history/dwell?zone=west")["dwell"][0]["tag"],
+        "7"
+    );
+    assert!(succeeds(site.path(), "history . dwell --zone west").contains("7,west"));
+}
+
+/// The status, headers and JSON of the answer to a request with a body.
+fn submit(reader: &Reader, method: &str, path: &str, body: &str) -> ureq::http::Response<Value> {
+    let request = ureq::http::Request::builder()
+        .method(method)
+        .uri(format!("http://{}/api/v1/{path}", reader.address))
+        .header("Content-Type", "application/json");
+    let config = ureq::Agent::config_builder().proxy(None);
+    let agent = config.http_status_as_error(false).build().new_agent();
+    let answer = agent.run(request.body(body).unwrap()).unwrap();
+    answer.map(|body| serde_json::from_reader(body.into_reader()).unwrap_or_default())
+}
+
+#[test]
+fn every_refusal_is_json() {
+    let site = rig::site("");
+    let reader = Reader::start(site.path(), "--port north");
+    let too_large = " ".repeat(20_000_001);
+    for (method, path, body, status) in [
+        ("PUT", "site", "{", 400),
+        ("PUT", "site", "{}", 422),
+        ("DELETE", "tags/%ff", "", 400),
+        ("POST", "nowhere", "", 404),
+        ("POST", "health", "", 405),
+        ("POST", "survey", "", 405),
+        ("POST", "openapi.json", "", 405),
+        ("POST", "site/plan", &too_large, 413),
+    ] {
+        let answer = submit(&reader, method, path, body);
+        assert_eq!(answer.status(), status, "{method} {path}");
+        assert!(answer.body()["error"].is_string(), "{method} {path}");
+        assert!(status != 405 || answer.headers().contains_key("allow"));
+    }
+}
+
+#[test]
+fn a_drawing_is_saved_if_its_file_can_be_read_back() {
+    let site = rig::site("");
+    let reader = Reader::start(site.path(), "--port north");
+    let ring = Vec::from_iter((0..100).map(|step| {
+        let angle = f64::from(step) * std::f64::consts::TAU / 100.0;
+        [angle.cos(), angle.sin()]
+    }));
+    let save = |count: u32| {
+        let mut drawing = reader.get("site");
+        let zone = |number: u32| json!({ "name": number.to_string(), "corners": ring });
+        drawing["zones"] = (0..count).map(zone).collect();
+        submit(&reader, "PUT", "site", &drawing.to_string())
+    };
+    let refusal = save(1100);
+    assert!(refusal.body().to_string().contains("limit of 4 MB"));
+    assert_eq!(save(700).status(), 200);
+    assert!(succeeds(site.path(), "check .").contains("700 zone(s)"));
+}

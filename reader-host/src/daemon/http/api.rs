@@ -11,7 +11,9 @@ use axum::{Json, Router};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{ApiError, Params, blocking};
+use super::erased::Erased;
+use super::{ApiError, Params, blocking, names};
+use crate::broker::erase_retained;
 use crate::daemon::event_log::EventPage;
 use crate::daemon::{Health, Reader, TagReport};
 use crate::history::{Filter, History, LastPlace, StoredFix};
@@ -69,7 +71,9 @@ impl Question {
             .into_iter()
             .find(|(name, given)| *given && !allowed.contains(name))
         {
-            Some((name, _)) => Err(bad_request(format!("this path takes no `{name}`"))),
+            Some((name, _)) => Err(ApiError::bad_request(format!(
+                "this path takes no `{name}`"
+            ))),
             None => Ok(Filter {
                 tag: self.tag.clone(),
                 zone: self.zone.clone(),
@@ -82,12 +86,17 @@ impl Question {
     fn limit(&self, usual: usize) -> Result<usize, ApiError> {
         Some(self.limit.unwrap_or(usual))
             .filter(|limit| (1..=MOST_ROWS).contains(limit))
-            .ok_or_else(|| bad_request(format!("`limit` must be from 1 to {MOST_ROWS}")))
+            .ok_or_else(|| ApiError::bad_request(format!("`limit` must be from 1 to {MOST_ROWS}")))
     }
 }
 
-fn bad_request(message: impl Into<String>) -> ApiError {
-    ApiError::new(StatusCode::BAD_REQUEST, message)
+/// Runs `work` on the filter with its names resolved.
+async fn search<T: Send + 'static>(
+    reader: Arc<Reader>,
+    filter: Filter,
+    work: impl FnOnce(&Reader, Filter) -> Result<T, ApiError> + Send + 'static,
+) -> Result<T, ApiError> {
+    blocking(move || work(&reader, names::resolve(&reader, filter)?)).await
 }
 
 fn history(reader: &Reader) -> Result<History, ApiError> {
@@ -105,20 +114,50 @@ struct Tags<T> {
     tags: Vec<T>,
 }
 
-async fn tags(State(reader): Shared) -> Json<Tags<TagReport>> {
-    Json(Tags {
-        tags: reader.tags(),
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Selection {
+    tag: Option<String>,
+    zone: Option<String>,
+}
+
+async fn tags(
+    State(reader): Shared,
+    Params(Selection { tag, zone }): Params<Selection>,
+) -> Answer<Tags<TagReport>> {
+    let mut tags = reader.tags();
+    if let Some(zone) = zone {
+        let config = &reader.deployment().site.config;
+        config.check_zone(&zone).map_err(ApiError::bad_request)?;
+        tags.retain(|report| report.zones.iter().any(|name| **name == zone));
+    }
+    if let Some(given) = tag {
+        let id = names::present_tag_id(&reader, &given)?;
+        tags.retain(|report| *report.tag == id);
+    }
+    Ok(Json(Tags { tags }))
+}
+
+async fn tag(State(reader): Shared, Path(given): Path<String>) -> Answer<TagReport> {
+    let unknown = || ApiError::new(StatusCode::NOT_FOUND, format!("there is no tag `{given}`"));
+    let id = names::present_tag_id(&reader, &given)?;
+    reader.tag(&id).map(Json).ok_or_else(unknown)
+}
+
+async fn erase(State(reader): Shared, Path(given): Path<String>) -> Answer<Erased> {
+    let deployment = reader.deployment();
+    let (id, was_known, stored) = blocking(move || {
+        let id = names::tag_id(&reader, &given)?;
+        let (was_known, stored) = (names::is_known(&reader, &id), reader.erase(&id));
+        Ok((id, was_known, stored))
     })
-}
-
-async fn tag(State(reader): Shared, Path(tag): Path<String>) -> Answer<TagReport> {
-    let unknown = || ApiError::new(StatusCode::NOT_FOUND, format!("there is no tag `{tag}`"));
-    reader.tag(&tag).map(Json).ok_or_else(unknown)
-}
-
-async fn erase(State(reader): Shared, Path(tag): Path<String>) -> Answer<Value> {
-    let (fixes, events) = blocking(move || Ok(reader.erase(&tag)?)).await?;
-    Ok(Json(json!({ "fixes": fixes, "events": events })))
+    .await?;
+    // A named tag is still listed, so Home Assistant keeps its device.
+    let keep_device = deployment.tag_name(&id).is_some();
+    let retained = erase_retained(&deployment.site, &id, keep_device).await;
+    let erased = Erased::of(was_known, stored, retained)
+        .map_err(|error| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, format!("{error:#}")))?;
+    Ok(Json(erased))
 }
 
 async fn health(State(reader): Shared) -> Json<Health> {
@@ -128,11 +167,11 @@ async fn health(State(reader): Shared) -> Json<Health> {
 async fn events(State(reader): Shared, Params(question): Params<Question>) -> Answer<EventPage> {
     let filter = question.allow(&["zone", "from", "to", "after"])?;
     let limit = question.limit(USUAL_EVENTS)?;
-    let search = move || match question.after.or(question.from.map(|_| 0)) {
+    let find = move |reader: &Reader, filter| match question.after.or(question.from.map(|_| 0)) {
         Some(after) => Ok(reader.events_after(&filter, after, limit)?),
         None => Ok(reader.latest_events(&filter, limit)?),
     };
-    blocking(search).await.map(Json)
+    search(reader, filter, find).await.map(Json)
 }
 
 async fn last(
@@ -140,8 +179,10 @@ async fn last(
     Params(question): Params<Question>,
 ) -> Answer<Tags<LastPlace>> {
     let (filter, limit) = (question.allow(&[])?, question.limit(USUAL_ROWS)?);
-    let known =
-        blocking(move || Ok(history(&reader)?.last_known(filter.tag.as_deref(), limit)?)).await?;
+    let find = move |reader: &Reader, filter: Filter| {
+        Ok(history(reader)?.last_known(filter.tag.as_deref(), limit)?)
+    };
+    let known = search(reader, filter, find).await?;
     Ok(Json(Tags {
         tags: known.into_iter().map(LastPlace::from).collect(),
     }))
@@ -161,11 +202,13 @@ async fn fixes(State(reader): Shared, Params(question): Params<Question>) -> Ans
     );
     let step_s = question.step_s.unwrap_or(0.0);
     if !(0.0..=1e9).contains(&step_s) {
-        return Err(bad_request("`step_s` must be a number of seconds"));
+        return Err(ApiError::bad_request(
+            "`step_s` must be a number of seconds",
+        ));
     }
-    let search = move || {
+    let find = move |reader: &Reader, filter| {
         let mut fixes: Vec<StoredFix> = Vec::new();
-        let next = history(&reader)?.fixes(&filter, (step_s * 1000.0) as i64, |fix| {
+        let next = history(reader)?.fixes(&filter, (step_s * 1000.0) as i64, |fix| {
             // A page ends between milliseconds, so that the next one neither repeats nor skips.
             if fixes.len() >= limit && fixes.last().is_some_and(|last| last.time < fix.time) {
                 return ControlFlow::Break(fix.time);
@@ -175,7 +218,7 @@ async fn fixes(State(reader): Shared, Params(question): Params<Question>) -> Ans
         })?;
         Ok(Track { fixes, next })
     };
-    blocking(search).await.map(Json)
+    search(reader, filter, find).await.map(Json)
 }
 
 async fn dwell(State(reader): Shared, Params(question): Params<Question>) -> Answer<Value> {
@@ -183,7 +226,8 @@ async fn dwell(State(reader): Shared, Params(question): Params<Question>) -> Ans
         question.allow(&["zone", "from", "to"])?,
         question.limit(USUAL_ROWS)?,
     );
-    let mut dwell = blocking(move || Ok(history(&reader)?.dwell(&filter, limit + 1)?)).await?;
+    let find = move |reader: &Reader, filter| Ok(history(reader)?.dwell(&filter, limit + 1)?);
+    let mut dwell = search(reader, filter, find).await?;
     let more = dwell.len() > limit;
     dwell.truncate(limit);
     Ok(Json(json!({ "dwell": dwell, "more": more })))

@@ -7,6 +7,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::http::header::{self, HeaderMap, HeaderName, HeaderValue};
@@ -16,6 +17,7 @@ use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 
 use super::ApiError;
+use super::connections::Connection;
 use crate::daemon::Reader;
 use crate::files::config::{Http, Secret};
 
@@ -77,25 +79,33 @@ pub(super) async fn refuse_foreign(
     ApiError::new(StatusCode::FORBIDDEN, refusal).into_response()
 }
 
+/// `check_access` lets a site go without a token only on loopback, at start and at each reload.
+fn admits(reader: &Reader, offered: &Secret) -> bool {
+    let offered = offered.reveal().as_bytes();
+    token_of(reader).is_none_or(|token| token.reveal().as_bytes().ct_eq(offered).into())
+}
+
+/// Waits until the token that let a connection in no longer holds.
+pub(super) async fn revoked(reader: &Reader, connection: &Connection) {
+    let (mut deployments, mut offered) = (reader.deployments(), connection.admitted_with());
+    while (offered.borrow_and_update().as_ref()).is_none_or(|offered| admits(reader, offered)) {
+        tokio::select! { _ = deployments.changed() => {}, _ = offered.changed() => {} }
+    }
+}
+
 pub(super) async fn require_token(
     State(reader): State<Arc<Reader>>,
+    Extension(connection): Extension<Arc<Connection>>,
     request: Request,
     next: Next,
 ) -> Response {
     let offered = text(request.headers(), header::AUTHORIZATION)
         .and_then(|value| value.split_once(' '))
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    let admitted = match (token_of(&reader), offered) {
-        (Some(token), Some((_, offered))) => token
-            .reveal()
-            .as_bytes()
-            .ct_eq(offered.trim().as_bytes())
-            .into(),
-        (Some(_), None) => false,
-        // `check_access` lets a site go without one only on loopback, at start and at each reload.
-        (None, _) => true,
-    };
-    if admitted {
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map(|(_, token)| Secret::from(token.trim().to_owned()))
+        .unwrap_or_default();
+    if admits(&reader, &offered) {
+        connection.admit(offered);
         return next.run(request).await;
     }
     let refusal = ApiError::new(

@@ -14,7 +14,7 @@ use prometheus_client::registry::Registry;
 
 use super::ApiError;
 use crate::daemon::anchor_log::AnchorState;
-use crate::daemon::{Health, Reader};
+use crate::daemon::{Health, Reader, TagReport};
 use crate::inputs::InputState;
 use crate::tracking::Presence;
 
@@ -163,6 +163,13 @@ fn add_nodes(registry: &mut Registry, health: &Health) {
         ("unknown", count(Presence::Unknown)),
     ];
     add_gauges(registry, "tags", "Tags in each state", "presence", counts);
+    let is_there = |tag: &&TagReport| matches!(tag.presence, Presence::Live | Presence::Stale);
+    let outside = (health.tags.iter().filter(is_there)).filter(|tag| tag.status == "outside");
+    registry.register(
+        "tags_outside",
+        "Live and stale tags whose last report placed them beyond the outline",
+        ConstGauge::new(outside.count() as i64),
+    );
     let batteries = health.tags.iter().map(|tag| (&*tag.tag, tag.battery_v));
     add_gauges(
         registry,

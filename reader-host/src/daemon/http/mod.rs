@@ -1,35 +1,46 @@
 //! The HTTP server: the API, the stream and the metrics, behind one guard.
 
 mod api;
+mod connections;
+mod erased;
 mod error;
 mod guard;
 mod metrics;
+mod names;
 mod stream;
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener as StdListener};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use axum::http::StatusCode;
+use axum::extract::DefaultBodyLimit;
+use axum::http::{Request, StatusCode};
 use axum::routing::get;
 use axum::{Router, middleware};
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
 
+use self::connections::Connections;
+pub use self::connections::StreamPermit;
+pub use self::erased::Erased;
 pub use self::error::{ApiError, Params, blocking};
 pub use self::guard::{TOKEN_VARIABLE, token};
-use super::{Part, Reader};
+use super::{Part, Reader, claim};
+use crate::files::Site;
 use crate::files::config::Http;
 use crate::page;
 
-const USUAL_PORT: u16 = 7545;
-/// Further connections wait until one closes.
-const MOST_CONNECTIONS: usize = 256;
+/// The first is the usual one, and the others are for further readers on one machine.
+const PORTS: Range<u16> = 7545..7565;
+/// Room for a drawing of the largest site.toml and anchors.csv that can be read.
+const MOST_BODY_BYTES: usize = 32_000_000;
 /// It also closes a connection that has been idle this long.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -77,6 +88,8 @@ fn router(reader: Arc<Reader>) -> Router {
         .merge(page::assets())
         .route("/api/v1/openapi.json", get(api::description))
         .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "there is no such path"))
+        .layer(DefaultBodyLimit::max(MOST_BODY_BYTES))
+        .layer(middleware::map_response(error::as_json))
         .layer(middleware::from_fn_with_state(
             reader.clone(),
             guard::refuse_foreign,
@@ -91,20 +104,19 @@ pub(super) struct Server {
 }
 
 impl Server {
-    /// Binds the address of the command line, the site, or the usual one. Only the usual one gives
-    /// way to a free port when it is taken.
-    pub fn bind(requested: Option<SocketAddr>, site: &crate::files::Site) -> Result<Self> {
-        let config = &site.config.http;
-        let requested = requested.or(config.listen);
-        check_access(requested, config)?;
-        let address = requested.unwrap_or((Ipv4Addr::LOCALHOST, USUAL_PORT).into());
-        let listener = match StdListener::bind(address) {
-            Err(error) if error.kind() == ErrorKind::AddrInUse && requested.is_none() => {
-                StdListener::bind((address.ip(), 0))
+    /// Binds the address of the command line or the site, or else a port of the loopback address.
+    pub fn bind(requested: Option<SocketAddr>, site: &Site) -> Result<Self> {
+        let requested = requested.or(site.config.http.listen);
+        check_access(requested, &site.config.http)?;
+        let listener = match requested {
+            Some(address) => {
+                StdListener::bind(address).with_context(|| format!("cannot listen on {address}"))?
             }
-            outcome => outcome,
+            None => {
+                let last_port = claim::last_address(&site.folder).map(|address| address.port());
+                bind_free(PORTS, last_port).context("cannot listen on the loopback address")?
+            }
         };
-        let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
         listener.set_nonblocking(true)?;
         Ok(Self {
             address: listener.local_addr()?,
@@ -118,25 +130,48 @@ impl Server {
 
     pub async fn serve(self, reader: Arc<Reader>) {
         tokio::spawn(notice_new_address(reader.clone()));
-        let service = TowerToHyperService::new(router(reader));
-        let permits = Arc::new(Semaphore::new(MOST_CONNECTIONS));
-        while let Ok(permit) = permits.clone().acquire_owned().await {
-            let Ok((socket, _)) = self.listener.accept().await else {
+        let service = TowerToHyperService::new(router(reader.clone()));
+        let connections = Connections::default();
+        loop {
+            let Ok((socket, peer)) = self.listener.accept().await else {
                 // Out of file descriptors, most likely, which passes.
                 tokio::time::sleep(Duration::from_millis(100)).await;
                 continue;
             };
             _ = socket.set_nodelay(true);
-            let connection = http1::Builder::new()
-                .timer(TokioTimer::new())
-                .header_read_timeout(HEADER_TIMEOUT)
-                .serve_connection(TokioIo::new(socket), service.clone());
+            let connection = connections.open(peer.ip()).await;
+            let (reader, service) = (reader.clone(), service.clone());
             tokio::spawn(async move {
-                _ = connection.await;
-                drop(permit);
+                let answer = |mut request: Request<Incoming>| {
+                    request.extensions_mut().insert(connection.clone());
+                    service.call(request)
+                };
+                let served = http1::Builder::new()
+                    .timer(TokioTimer::new())
+                    .header_read_timeout(HEADER_TIMEOUT)
+                    .serve_connection(TokioIo::new(socket), service_fn(answer));
+                // Closing the socket also ends an answer that its client has stopped reading.
+                tokio::select! {
+                    biased;
+                    () = guard::revoked(&reader, &connection) => {}
+                    () = connection.displaced() => {}
+                    _ = served => {}
+                }
             });
         }
     }
+}
+
+/// A site goes back to its last port, so that clients find it whichever reader starts first.
+fn bind_free(ports: Range<u16>, last_port: Option<u16>) -> io::Result<StdListener> {
+    let last_port = last_port.filter(|port| ports.contains(port));
+    for port in last_port.into_iter().chain(ports) {
+        match StdListener::bind((Ipv4Addr::LOCALHOST, port)) {
+            Err(error) if error.kind() == ErrorKind::AddrInUse => {}
+            outcome => return outcome,
+        }
+    }
+    StdListener::bind((Ipv4Addr::LOCALHOST, 0))
 }
 
 async fn notice_new_address(reader: Arc<Reader>) {
@@ -146,5 +181,21 @@ async fn notice_new_address(reader: Arc<Reader>) {
         let moved = deployments.borrow().site.config.http.listen != at_start;
         let problem = "`http.listen` has changed, which takes a restart";
         reader.set_problem(Part::Http, moved.then(|| problem.to_owned()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_reader_takes_a_near_port_and_comes_back_to_it() {
+        let port = |listener: &StdListener| listener.local_addr().unwrap().port();
+        let first = StdListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+        let ports = port(&first)..port(&first).saturating_add(20);
+        let second = port(&bind_free(ports.clone(), Some(80)).unwrap());
+        assert!(ports.contains(&second) && second != ports.start);
+        drop(first);
+        assert_eq!(port(&bind_free(ports, Some(second)).unwrap()), second);
     }
 }

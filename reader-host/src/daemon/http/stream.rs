@@ -6,7 +6,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use axum::extract::State;
+use axum::extract::{FromRequestParts, State};
+use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use axum::response::sse::{Event as Message, KeepAlive, Sse};
@@ -14,14 +15,12 @@ use futures_util::stream::unfold;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::broadcast::error::RecvError;
-use tokio::sync::{Semaphore, SemaphorePermit, broadcast, watch};
+use tokio::sync::{broadcast, watch};
 
-use super::{ApiError, Params};
+use super::connections::{Connection, MOST_STREAMS, StreamPermit};
+use super::{ApiError, Params, blocking, names};
 use crate::daemon::{Reader, Update};
 
-/// Well below the limit on connections, so that streams cannot shut out other requests.
-const MOST_STREAMS: usize = 100;
-static STREAMS: Semaphore = Semaphore::const_new(MOST_STREAMS);
 const EVENTS_AT_ONCE: usize = 500;
 
 #[derive(Deserialize)]
@@ -39,31 +38,41 @@ struct Client {
     newest_id: watch::Receiver<i64>,
     last_id: i64,
     ready: VecDeque<Result<Message, axum::Error>>,
-    _permit: SemaphorePermit<'static>,
+    _permit: StreamPermit,
+}
+
+impl<S: Sync> FromRequestParts<S> for StreamPermit {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        let connection = parts.extensions.get::<Arc<Connection>>().cloned();
+        connection
+            .and_then(Connection::begin_stream)
+            .ok_or_else(|| {
+                ApiError::new(
+                    StatusCode::TOO_MANY_REQUESTS,
+                    format!("{MOST_STREAMS} streams are open, which is the limit"),
+                )
+            })
+    }
 }
 
 pub(super) async fn open(
     State(reader): State<Arc<Reader>>,
-    Params(wishes): Params<Wishes>,
+    Params(mut wishes): Params<Wishes>,
+    permit: StreamPermit,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, ApiError> {
-    let permit = STREAMS.try_acquire().map_err(|_| {
-        ApiError::new(
-            StatusCode::TOO_MANY_REQUESTS,
-            format!("{MOST_STREAMS} streams are open, which is the limit"),
-        )
-    })?;
+    if let Some(tag) = wishes.tag {
+        let reader = reader.clone();
+        wishes.tag = Some(blocking(move || names::tag_id(&reader, &tag)).await?);
+    }
     let resumed = match headers.get("last-event-id").filter(|id| !id.is_empty()) {
         Some(id) => Some(
             id.to_str()
                 .ok()
                 .and_then(|id| id.parse().ok())
-                .ok_or_else(|| {
-                    ApiError::new(
-                        StatusCode::BAD_REQUEST,
-                        "Last-Event-ID must be an event's id",
-                    )
-                })?,
+                .ok_or_else(|| ApiError::bad_request("Last-Event-ID must be an event's id"))?,
         ),
         None => wishes.after,
     };
