@@ -36,6 +36,39 @@ test("the demo asks for its token, shows its running error, and is set up by key
   await rig.stop(demo.child);
 });
 
+test("a tag beyond the outline is drawn where it is, and is said to be outside", async () => {
+  const demo = await rig.serve(["demo"]);
+  const fix = { tag: "far", x_m: 3, y_m: 9, radius_m: 0.8, status: "outside" };
+  const page = await rig.open(demo.url, DESKTOP, async (page) => {
+    // The demo's own tags never leave, so one is added to the stream on its way in.
+    await page.addInitScript((fix) => {
+      const { fetch, CanvasRenderingContext2D } = globalThis;
+      const message = () =>
+        `event: fix\ndata: ${JSON.stringify({ ...fix, time: new Date().toISOString() })}\n\n`;
+      globalThis.fetch = async (path, options) => {
+        if (!path.endsWith("stream")) return fetch(path, options);
+        const start = (stream) => setInterval(() => stream.enqueue(message()), 300);
+        return new Response(new ReadableStream({ start }).pipeThrough(new TextEncoderStream()));
+      };
+      const { fillText } = CanvasRenderingContext2D.prototype;
+      CanvasRenderingContext2D.prototype.fillText = function (text, ...place) {
+        globalThis.labels = { ...globalThis.labels, [text]: place };
+        fillText.call(this, text, ...place);
+      };
+    }, fix);
+  });
+  await eventually(async () => {
+    const row = await page.locator("#tags li", { hasText: "far" }).innerText();
+    assert.match(row, /± 0\.8 m\s+Outside · .*3\.0.*9\.0/);
+    const labels = await page.evaluate(() => globalThis.labels);
+    assert.ok(labels["far (outside)"][1] < labels.R1[1], "above the floor");
+  });
+  await rig.photograph(page, "outside");
+  assert.deepEqual(rig.faults, []);
+  await page.close();
+  await rig.stop(demo.child);
+});
+
 test("a report is one file that shows every part, with names as text", async () => {
   const name = "<script>alert(1)</script>";
   rig.run("sim", "paper-room", "--out", "room");

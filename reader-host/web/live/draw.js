@@ -45,7 +45,7 @@ export function drawTags(painter, tags, selected) {
   }
   for (const { tag, place } of detailed) {
     const radius = Math.min((tag.fix?.radius_m ?? 0) * painter.view.pixelsPerM, 70);
-    painter.label(tag.name, place, {
+    painter.label(tag.fix?.outside ? `${tag.name} (outside)` : tag.name, place, {
       dy: -Math.max(radius + 9, 21),
       size: 13,
       fill: tag.trouble ? muted : ink,

@@ -17,7 +17,7 @@ import { Tags } from "./tags.js";
  * @property {{method: string, trained: boolean} | null} model
  * @property {object | null} history
  * @property {object[]} inputs
- * @property {{name: string, state: "heard" | "unheard" | "silent"}[]} anchors
+ * @property {{name: string, state: "heard" | "unheard" | "silent" | "suspect"}[]} anchors
  * @property {{name: string}[]} unknown_nodes
  * @property {Report[]} tags
  */
@@ -29,7 +29,12 @@ const HEALTH_MS = 3000;
 const RETRY_MS = 1500;
 /** The reader sends a comment every 15 s, so a longer silence is a link that died unnoticed. */
 const SILENCE_MS = 40_000;
-const ANCHOR_TONES = /** @type {const} */ ({ heard: "good", unheard: "wall", silent: "bad" });
+const ANCHOR_TONES = /** @type {const} */ ({
+  heard: "good",
+  unheard: "wall",
+  silent: "bad",
+  suspect: "warn",
+});
 const STATES = {
   ok: ["good", "Live"],
   degraded: ["warn", "Needs attention"],

@@ -62,8 +62,10 @@ export function showRunningError(scores) {
 /** @param {Tag} tag */
 function describe({ fix, trouble, zones, battery_v }) {
   const battery = battery_v === null ? [] : [`${battery_v.toFixed(1)} V`];
-  if (trouble) return fix ? `${trouble}. Last placed ${clockTime(fix.time_ms)}` : trouble;
+  const placed = fix?.outside ? "Last placed outside," : "Last placed";
+  if (trouble) return fix ? `${trouble}. ${placed} ${clockTime(fix.time_ms)}` : trouble;
   return [
+    ...(fix?.outside ? ["Outside"] : []),
     ...(zones.length > 0 ? [zones.join(", ")] : []),
     ...(fix ? [written(fix)] : []),
     ...battery,

@@ -6,7 +6,7 @@
 /** @import {SavedSite} from "../site.js" */
 /** @import {Feed} from "./feed.js" */
 import { button, input, part } from "../dom.js";
-import { nearest } from "../geometry.js";
+import { holds, nearest } from "../geometry.js";
 import { drawTags } from "./draw.js";
 import { showEvents, showProblems, showRunningError, showTags } from "./lists.js";
 import { Replay } from "./replay.js";
@@ -18,6 +18,8 @@ export class LiveView {
   #replay;
   /** @type {string | undefined} */
   #selected;
+  /** Whether the map has made room for a tag that is outside. */
+  #widened = false;
 
   /**
    * @param {FloorMap} map
@@ -68,6 +70,23 @@ export class LiveView {
     const isWanted = this.#searchTest();
     const wanted = events.filter(({ tag, zone }) => isWanted([tag, this.#nameOf(tag), zone]));
     showEvents(wanted, (id) => this.#nameOf(id), this.floor().site.zones.length > 0);
+    this.#keepOutsidersInView();
+  }
+
+  /** @returns {Point[]} */
+  beyond() {
+    return [...this.#source.tags.values()].flatMap(({ fix, presence }) =>
+      fix?.outside && presence !== "away" ? [fix] : [],
+    );
+  }
+
+  /** The map stays still while they are in view, and goes back to the floor when none is left. */
+  #keepOutsidersInView() {
+    const [places, visible] = [this.beyond(), this.#map.view.visible()];
+    const hidden = places.some((place) => !holds(visible, place));
+    if (!hidden && !(this.#widened && places.length === 0)) return;
+    this.#widened = hidden;
+    this.#map.refit();
   }
 
   floor() {
@@ -111,7 +130,7 @@ export class LiveView {
   #matching() {
     const isWanted = this.#searchTest();
     return [...this.#source.tags.values()].filter((tag) =>
-      isWanted([tag.id, tag.name, ...tag.zones]),
+      isWanted([tag.id, tag.name, ...tag.zones, tag.fix?.outside ? "outside" : ""]),
     );
   }
 

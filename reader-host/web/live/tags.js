@@ -43,7 +43,7 @@ export class Tag {
   zones = [];
   /** @type {number | null} */
   battery_v = null;
-  /** @type {(Point & {radius_m: number, time_ms: number}) | null} Its last fix, however old. */
+  /** @type {(Point & {radius_m: number, time_ms: number, outside: boolean}) | null} Its last fix, however old. */
   fix = null;
   /** @type {(Point & {time_ms: number})[]} Earlier fixes, oldest first. */
   trail = [];
@@ -64,7 +64,8 @@ export class Tag {
   get trouble() {
     const cause =
       this.presence === "live" || this.status === "never_heard" ? this.status : this.presence;
-    return cause === "ok" ? null : (REASONS[cause] ?? `No fix: ${cause.replaceAll("_", " ")}`);
+    if (cause === "ok" || cause === "outside") return null;
+    return REASONS[cause] ?? `No fix: ${cause.replaceAll("_", " ")}`;
   }
 
   /** @param {Fix} fix */
@@ -78,7 +79,7 @@ export class Tag {
     if (before && before.time_ms - (this.trail.at(-1)?.time_ms ?? 0) >= TRAIL_STEP_MS)
       this.trail.push(before);
     this.trail = this.trail.filter((past) => time_ms - past.time_ms <= TRAIL_MS);
-    this.fix = { x_m, y_m, radius_m, time_ms };
+    this.fix = { x_m, y_m, radius_m, time_ms, outside: status === "outside" };
     if (true_x_m !== undefined && true_y_m !== undefined)
       this.truth = { x_m: true_x_m, y_m: true_y_m };
   }

@@ -4,7 +4,7 @@
 /** @import {Floor} from "../site.js" */
 /** @import {Tone} from "./floor.js" */
 import { button, part, setText } from "../dom.js";
-import { holds } from "../geometry.js";
+import { boundsOf, holds } from "../geometry.js";
 import { drawAnchors, drawAxes, drawFloor, floorBounds } from "./floor.js";
 import { ZOOM_STEP, listenToKeys, listenToPointers } from "./gestures.js";
 import { Painter, readPalette } from "./painter.js";
@@ -14,6 +14,7 @@ import { Viewport } from "./viewport.js";
  * What one of the page's views adds to the map.
  * @typedef {object} Layer
  * @property {() => Floor} floor
+ * @property {() => Point[]} [beyond] Places off the floor that a fitted map shows too.
  * @property {(anchor: string) => Tone} anchorTone
  * @property {(painter: Painter) => boolean | void} draw True while it is animating.
  * @property {(at: Point, reach_m: number) => void} pick
@@ -77,10 +78,13 @@ export class FloorMap {
     if (this.#picking) this.redraw();
   }
 
-  /** Shows the whole floor. */
+  /** Shows the whole floor, and what the layer has beyond it. */
   fit() {
     this.#fitted = true;
-    if (this.layer) this.view.fit(floorBounds(this.layer.floor()));
+    if (this.layer) {
+      const { min, max } = floorBounds(this.layer.floor());
+      this.view.fit(boundsOf([min, max, ...(this.layer.beyond?.() ?? [])]));
+    }
     this.redrawFloor();
   }
 
