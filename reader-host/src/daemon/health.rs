@@ -93,7 +93,7 @@ impl Reader {
         let problem = |part, message| Problem { part, message };
         let standing = self.problems.lock().clone();
         let history = self.history_path().map(|_| HistoryHealth {
-            working: !standing.contains_key(&Part::History),
+            working: !standing.contains_key(&Part::History) && !self.journal.is_hung(now.uptime),
             bytes: self.journal.stored_bytes(),
             dropped: self.journal.dropped(),
         });
@@ -102,6 +102,15 @@ impl Reader {
             .map(|(part, text)| problem(part, text))
             .collect();
 
+        if history.is_some() {
+            let troubles = self.journal.troubles(now.uptime).into_iter();
+            problems.extend(troubles.map(|text| problem(Part::History, text)));
+        }
+        if now.utc < Utc::EARLIEST_SET {
+            let advice = "the system clock is not set, so fixes and events have wrong dates; set \
+                it while the reader runs, and history corrects them";
+            problems.push(problem(Part::History, advice.to_owned()));
+        }
         if deployment.sources.is_empty() {
             let advice = "there is no input: start with --port, or add [[inputs]] to site.toml";
             problems.push(problem(Part::Input, advice.to_owned()));

@@ -34,7 +34,7 @@ use self::claim::Claim;
 pub use self::claim::running_at;
 pub use self::deployment::{Deployment, InputArgs, Overrides};
 pub use self::health::Health;
-use self::journal::Journal;
+use self::journal::Writer;
 use self::pipeline::Pipeline;
 pub use self::reader::{Observed, Part, Reader, Update};
 use self::recorder::{Recorder, Recording};
@@ -100,7 +100,7 @@ impl Daemon {
                 Some(format!("{rival}; this one keeps no history")),
             );
         }
-        let journal = Journal::start(reader.clone())?;
+        let journal = Writer::start(reader.clone())?;
         let mut farewells = vec![tokio::spawn(mqtt::serve(reader.clone()))];
         if outputs.json {
             farewells.push(printer::start(reader.clone()));

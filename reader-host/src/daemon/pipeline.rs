@@ -115,6 +115,7 @@ impl Pipeline {
             let named = config.tags.iter().map(|tag| tag.id.clone()).collect();
             tags.configure(&config.zones, timeouts, named, now, changes);
         });
+        self.reader.tend_journal();
         self.reader.publish(Update::Site);
         self.deployment = new;
         Ok(())
@@ -123,7 +124,9 @@ impl Pipeline {
     fn follow_clock(&self, step: ClockStep) {
         warn!("the system clock stepped from {} to {}", step.from, step.to);
         if let Some(by_ms) = step.correction_ms() {
-            self.reader.live.lock().tags.redate(by_ms);
+            let mut live = self.reader.live.lock();
+            live.tags.redate(by_ms);
+            self.reader.journal.add(Record::ClockStep(step));
         }
     }
 
@@ -167,7 +170,7 @@ impl Pipeline {
         live.tags.hear(&tag, &report, now, &mut changes);
         if let Ok(fix) = outcome {
             live.fixes += 1;
-            reader.journal.add_fix(Record::Fix {
+            reader.journal.add(Record::Fix {
                 tag: tag.clone(),
                 input: report.input,
                 period,
@@ -196,6 +199,7 @@ impl Pipeline {
             |input: Option<&str>| *input.and_then(|name| by_name.get(name)).unwrap_or(&by_any);
         self.reader
             .change_tags(|tags, changes| tags.tick(now, working, changes));
+        self.reader.tend_journal();
 
         let silent = self
             .locator

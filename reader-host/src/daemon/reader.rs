@@ -14,7 +14,8 @@ use tracing::{info, warn};
 
 use super::anchor_log::AnchorLog;
 use super::event_log::EventLog;
-use super::{Deployment, FixReport, TagReport, journal};
+use super::journal::Journal;
+use super::{Deployment, FixReport, TagReport};
 use crate::history::{History, HistoryError};
 use crate::inputs::InputHealth;
 use crate::time::{Clock, Utc};
@@ -87,7 +88,7 @@ pub(super) struct Live {
 pub struct Reader {
     pub(crate) clock: Clock,
     pub(super) live: Mutex<Live>,
-    pub(super) journal: journal::Queue,
+    pub(super) journal: Journal,
     pub(super) events: EventLog,
     pub(super) problems: Mutex<BTreeMap<Part, String>>,
     address: SocketAddr,
@@ -118,7 +119,7 @@ impl Reader {
         let reader = Self {
             clock: Clock::start(),
             live: Mutex::new(live),
-            journal: journal::Queue::default(),
+            journal: Journal::new(history_path.clone()),
             events: EventLog::default(),
             problems: Mutex::default(),
             address,
@@ -202,20 +203,11 @@ impl Reader {
 
     /// A new connection to history, unless none is kept.
     pub fn history(&self) -> Option<Result<History, HistoryError>> {
-        self.history_path().map(|path| History::open(&path))
-    }
-
-    /// Deletes all that the reader holds on a tag, and gives the number of stored fixes and events.
-    /// It blocks.
-    pub fn erase(&self, tag: &str) -> Result<(usize, usize), HistoryError> {
-        self.forget(tag);
-        self.journal.withdraw(tag);
-        self.events.withdraw(tag);
-        // History that has since been switched off is erased too.
-        match self.history_path.as_ref().filter(|path| path.exists()) {
-            Some(path) => History::open(path)?.erase(tag),
-            None => Ok((0, 0)),
-        }
+        let open = |path: PathBuf| match self.journal.is_hung(self.clock.now().uptime) {
+            true => Err(HistoryError::Hung),
+            false => History::open(&path),
+        };
+        self.history_path().map(open)
     }
 
     /// Asks the daemon to end.
@@ -253,10 +245,6 @@ impl Reader {
         self.history_path.clone().filter(|_| enabled)
     }
 
-    pub(super) fn forget(&self, tag: &str) {
-        self.change_tags(|tags, changes| tags.forget(tag, self.clock.now(), changes));
-    }
-
     /// Changes the table of tags, and passes on what follows.
     pub(super) fn change_tags(&self, change: impl FnOnce(&mut Tags, &mut Changes)) {
         let (mut live, mut changes) = (self.live.lock(), Changes::default());
@@ -266,7 +254,7 @@ impl Reader {
 
     pub(super) fn announce(&self, tags: &Tags, changes: Changes) {
         for crossing in changes.crossings {
-            self.journal.add_crossing(crossing);
+            self.journal.add_crossing(crossing, self.clock.now().uptime);
         }
         for tag in changes.tags {
             self.publish(match tags.get(&tag) {

@@ -14,6 +14,10 @@ use super::{History, HistoryError};
 use crate::time::Utc;
 use crate::tracking::{Cause, Crossing, Direction, Event, LastKnown, Located};
 
+/// Fixes read at a time. An export whose output is not read must not hold the file, or the log
+/// could not be emptied, nor an erased tag overwritten.
+const PAGE: u32 = 2000;
+
 /// Which part of history a question is about. The default is all of it.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
@@ -64,6 +68,19 @@ pub struct StoredFix {
     pub status: &'static str,
 }
 
+impl StoredFix {
+    fn new(tag: Tag, Located { time, fix }: Located) -> Self {
+        Self {
+            time,
+            tag,
+            x_m: fix.position.x_m,
+            y_m: fix.position.y_m,
+            radius_m: fix.radius_m,
+            status: fix.status(),
+        }
+    }
+}
+
 /// A tag's last fix, with the zones that it has not left.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct LastPlace {
@@ -76,17 +93,8 @@ pub struct LastPlace {
 
 impl From<LastKnown> for LastPlace {
     fn from(known: LastKnown) -> Self {
-        let Located { time, fix } = known.located;
-        let Point { x_m, y_m } = fix.position;
         Self {
-            fix: StoredFix {
-                time,
-                tag: known.tag,
-                x_m,
-                y_m,
-                radius_m: fix.radius_m,
-                status: fix.status(),
-            },
+            fix: StoredFix::new(known.tag, known.located),
             zones: known.zones,
         }
     }
@@ -116,60 +124,75 @@ impl History {
         let mut zones = self
             .db
             .prepare("SELECT zone FROM visits WHERE tag = ?1 AND left_ms IS NULL ORDER BY zone")?;
-        let mut tags = self.db.prepare(
-            "SELECT time_ms, name, x_mm, y_mm, radius_mm, input, period_ms FROM tags
+        let mut tags = self.db.prepare(&format!(
+            "SELECT time_ms, name, x_mm, y_mm, radius_mm, {}, input, period_ms FROM tags
              WHERE ?1 IS NULL OR name = ?1
              ORDER BY name IN (SELECT tag FROM visits WHERE left_ms IS NULL) DESC, time_ms DESC
              LIMIT ?2",
-        )?;
+            self.outside_of("tags")
+        ))?;
         let most = i64::try_from(most).unwrap_or(i64::MAX);
         let rows = tags.query_map(params![tag, most], |row| {
-            let stored = stored_fix(row)?;
-            let fix = Fix::new(Point::new(stored.x_m, stored.y_m), stored.radius_m);
-            let zones = zones.query_map([&*stored.tag], |row| row.get::<_, Arc<str>>(0))?;
+            let (tag, located) = located(row)?;
+            let zones = zones.query_map([&*tag], |row| row.get::<_, Arc<str>>(0))?;
             Ok(LastKnown {
-                located: Located {
-                    time: stored.time,
-                    fix,
-                },
-                input: row.get(5)?,
-                period: Duration::from_millis(row.get::<_, u32>(6)?.into()),
+                located,
+                input: row.get(6)?,
+                period: Duration::from_millis(row.get::<_, u32>(7)?.into()),
                 zones: zones.collect::<Result<_, _>>()?,
-                tag: stored.tag,
+                tag,
             })
         })?;
         Ok(rows.collect::<Result<_, _>>()?)
     }
 
     /// Hands over fixes in order of time until `take` breaks: for each tag, only the first in
-    /// each interval of `step_ms`, if that is above 0.
+    /// each interval of `step_ms`, if that is above 0. The file is not held while `take` runs.
     pub fn fixes<B>(
         &self,
         filter: &Filter,
         step_ms: i64,
         mut take: impl FnMut(StoredFix) -> ControlFlow<B>,
     ) -> Result<Option<B>, HistoryError> {
-        let mut statement = self.db.prepare(
-            "SELECT fixes.time_ms, name, fixes.x_mm, fixes.y_mm, fixes.radius_mm, id
+        let mut statement = self.db.prepare(&format!(
+            "SELECT fixes.time_ms, name, fixes.x_mm, fixes.y_mm, fixes.radius_mm, {}, serial
              FROM fixes CROSS JOIN tags ON id = tag
-             WHERE fixes.time_ms >= ?2 AND fixes.time_ms < ?3
+             WHERE (fixes.time_ms, serial) > (?2, ?3) AND fixes.time_ms < ?4
              AND (?1 IS NULL OR tag = (SELECT id FROM tags WHERE name = ?1))
-             ORDER BY fixes.time_ms",
-        )?;
-        let mut rows = statement.query(params![filter.tag, filter.start_ms(), filter.end_ms()])?;
-        let mut last_intervals = HashMap::new();
-        while let Some(row) = rows.next()? {
-            if step_ms > 0 {
-                let interval = row.get::<_, i64>(0)?.div_euclid(step_ms);
-                if last_intervals.insert(row.get::<_, i64>(5)?, interval) == Some(interval) {
-                    continue;
+             ORDER BY fixes.time_ms, serial LIMIT {PAGE}",
+            self.outside_of("fixes")
+        ))?;
+        let (mut after, mut last_intervals) = ((filter.start_ms(), -1), HashMap::new());
+        loop {
+            let bounds = params![filter.tag, after.0, after.1, filter.end_ms()];
+            let page: Vec<_> = statement
+                .query_map(bounds, |row| Ok((located(row)?, row.get::<_, i64>(6)?)))?
+                .collect::<Result<_, _>>()?;
+            let before = after;
+            for ((tag, located), serial) in page {
+                after = (located.time.unix_ms, serial);
+                if step_ms > 0 {
+                    let interval = located.time.unix_ms.div_euclid(step_ms);
+                    if last_intervals.insert(tag.clone(), interval) == Some(interval) {
+                        continue;
+                    }
+                }
+                if let ControlFlow::Break(reason) = take(StoredFix::new(tag, located)) {
+                    return Ok(Some(reason));
                 }
             }
-            if let ControlFlow::Break(reason) = take(stored_fix(row)?) {
-                return Ok(Some(reason));
+            if after <= before {
+                return Ok(None);
             }
         }
-        Ok(None)
+    }
+
+    /// The `outside` column of `table`, which format 1 lacks.
+    fn outside_of(&self, table: &str) -> String {
+        match self.version {
+            1 => "FALSE".to_owned(),
+            _ => format!("{table}.outside"),
+        }
     }
 
     /// The first `most` events with an id above `after`, in order.
@@ -274,18 +297,17 @@ impl History {
     }
 }
 
-fn stored_fix(row: &Row) -> rusqlite::Result<StoredFix> {
+/// Reads a row that starts with a time, a tag, x, y, a radius and `outside`.
+fn located(row: &Row) -> rusqlite::Result<(Tag, Located)> {
     let metres = |column| row.get::<_, i64>(column).map(|mm| mm as f64 / 1000.0);
-    Ok(StoredFix {
-        time: Utc {
-            unix_ms: row.get(0)?,
-        },
-        tag: row.get(1)?,
-        x_m: metres(2)?,
-        y_m: metres(3)?,
-        radius_m: metres(4)?,
-        status: "ok",
-    })
+    let time = Utc {
+        unix_ms: row.get(0)?,
+    };
+    let fix = Fix {
+        outside: row.get(5)?,
+        ..Fix::new(Point::new(metres(2)?, metres(3)?), metres(4)?)
+    };
+    Ok((row.get(1)?, Located { time, fix }))
 }
 
 /// The one of `choices` whose name is in a column.

@@ -1,19 +1,20 @@
-//! Adding to history, and taking from it.
+//! Adding to history.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use plils_engine::Tag;
-use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
+use rusqlite::{Connection, TransactionBehavior, params};
 
 use super::{History, HistoryError};
-use crate::time::Utc;
-use crate::tracking::{Direction, Event, Located};
+use crate::time::{ClockStep, Utc};
+use crate::tracking::{Cause, Direction, Event, LastKnown, Located};
 
-/// Rows deleted in one transaction, so that new events never wait long.
-const CHUNK: i64 = 10_000;
-/// Events and tags may fill about half of the size cap at this size each; fixes get the rest.
-const CAP_BYTES_PER_EVENT: u64 = 400;
+/// A tag with no fix for longer is not being watched. The schema's trigger has the same figure.
+const WATCHED_MS: i64 = 15 * 60 * 1000;
+/// Rounds that come in a burst are dated up to this far ahead, to keep them apart.
+const AHEAD_MS: i64 = 1000;
 
 /// Something to remember.
 #[derive(Clone, Debug)]
@@ -35,34 +36,25 @@ pub enum Record {
     Gap(i64),
     /// Ids up to this one are taken, although no event has them.
     SkippedIds(i64),
+    /// These tags are in zones, and no others, whatever the stored events say.
+    Occupants(Vec<LastKnown>),
+    /// The records that follow are dated by another setting of the clock.
+    ClockStep(ClockStep),
 }
 
 impl Record {
-    /// The tag that it is about.
-    pub fn tag(&self) -> Option<&str> {
+    /// Takes out what it says of `erased`, and tells whether anything is left.
+    pub fn outlasts(&mut self, erased: &str) -> bool {
         match self {
-            Self::Fix { tag, .. } => Some(tag),
-            Self::Event(event) => Some(&event.crossing.tag),
-            Self::Gap(_) | Self::SkippedIds(_) => None,
+            Self::Fix { tag, .. } => **tag != *erased,
+            Self::Event(event) => *event.crossing.tag != *erased,
+            Self::Occupants(occupants) => {
+                occupants.retain(|known| *known.tag != *erased);
+                true
+            }
+            Self::Gap(_) | Self::SkippedIds(_) | Self::ClockStep(_) => true,
         }
     }
-
-    /// The event, if it is one.
-    pub fn event(&self) -> Option<&Event> {
-        match self {
-            Self::Event(event) => Some(event),
-            _ => None,
-        }
-    }
-}
-
-/// How much history to keep. The oldest goes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Limits {
-    /// The greatest age.
-    pub retention: Duration,
-    /// The file's greatest size.
-    pub max_bytes: u64,
 }
 
 impl History {
@@ -80,197 +72,151 @@ impl History {
                     located,
                 } => {
                     self.serial = self.serial.wrapping_add(1);
-                    add_fix(&db, tag, input, *period, located, self.serial)?;
+                    let id = set_last_fix(&db, tag, input, *period, located)?;
+                    add_fix(&db, id, located, self.serial)?;
                 }
                 Record::Event(event) => add_event(&db, event)?,
                 Record::Gap(id) => mark_incomplete(&db, *id)?,
                 Record::SkippedIds(id) => mark_taken(&db, *id)?,
+                Record::Occupants(occupants) => set_occupants(&db, occupants)?,
+                Record::ClockStep(step) => redate(&db, *step)?,
             }
         }
         Ok(db.commit()?)
     }
-
-    /// Deletes some of what is beyond `limits`, and says whether there may be more.
-    pub fn prune(&mut self, limits: Limits, now: Utc) -> Result<bool, HistoryError> {
-        let too_big = self.used_bytes()? > limits.max_bytes;
-        let most_rows = (limits.max_bytes / CAP_BYTES_PER_EVENT) as i64;
-        let chunk = most_rows.clamp(1, CHUNK);
-        let surplus = |table: &str| -> rusqlite::Result<i64> {
-            let count = format!("SELECT count(*) FROM {table}");
-            let rows = if too_big {
-                self.db.query_one(&count, [], |row| row.get(0))?
-            } else {
-                0
-            };
-            Ok((rows - most_rows).max(0))
-        };
-        let (surplus_events, surplus_tags) = (surplus("events")?, surplus("tags")?);
-        let expiry_ms = now.minus(limits.retention).unix_ms;
-        let deadline_ms = |crowded| if crowded { i64::MAX } else { expiry_ms };
-
-        let db = self
-            .db
-            .transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let deleted = delete_fixes(&db, deadline_ms(too_big), chunk)?
-            + delete_events(&db, deadline_ms(surplus_events > 0), chunk)?
-            + delete_tags(&db, deadline_ms(surplus_tags > 0), chunk)?;
-        db.commit()?;
-        self.release_space_above(limits.max_bytes)?;
-        Ok(deleted > 0)
-    }
-
-    /// Deletes every trace of a tag, and gives the number of its fixes and events.
-    pub fn erase(&mut self, tag: &str) -> Result<(usize, usize), HistoryError> {
-        const ITS_ID: &str = "(SELECT id FROM tags WHERE name = ?1)";
-        let (mut fixes, mut from_ms) = (0, i64::MIN);
-        // Searching takes no lock, so a running reader waits only for one stretch at a time.
-        while let Some(until_ms) = self.stretch_end(from_ms)? {
-            let stretch = format!("fixes WHERE tag = {ITS_ID} AND time_ms BETWEEN ?2 AND ?3");
-            let bounds = params![tag, from_ms, until_ms];
-            if self
-                .db
-                .prepare(&format!("SELECT 1 FROM {stretch}"))?
-                .exists(bounds)?
-            {
-                fixes += self.db.execute(&format!("DELETE FROM {stretch}"), bounds)?;
-            }
-            from_ms = until_ms;
-        }
-        let db = self
-            .db
-            .transaction_with_behavior(TransactionBehavior::Immediate)?;
-        fixes += db.execute(
-            &format!("DELETE FROM fixes WHERE tag = {ITS_ID} AND time_ms >= ?2"),
-            params![tag, from_ms],
-        )?;
-        let events = db.execute("DELETE FROM events WHERE tag = ?1", [tag])?;
-        db.execute("DELETE FROM visits WHERE tag = ?1", [tag])?;
-        db.execute("DELETE FROM tags WHERE name = ?1", [tag])?;
-        db.commit()?;
-        // The write-ahead log still holds the old pages.
-        self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
-        Ok((fixes, events))
-    }
-
-    /// The size of what the file holds.
-    pub fn used_bytes(&self) -> Result<u64, HistoryError> {
-        let pages = self.pragma("page_count")? - self.pragma("freelist_count")?;
-        Ok((pages * self.pragma("page_size")?).unsigned_abs())
-    }
-
-    /// A number that changes when another connection writes.
-    pub fn foreign_writes(&self) -> Result<i64, HistoryError> {
-        Ok(self.pragma("data_version")?)
-    }
-
-    fn pragma(&self, name: &str) -> rusqlite::Result<i64> {
-        self.db.pragma_query_value(None, name, |row| row.get(0))
-    }
-
-    fn stretch_end(&self, from_ms: i64) -> rusqlite::Result<Option<i64>> {
-        let sql = "SELECT time_ms FROM fixes WHERE time_ms > ?1 ORDER BY time_ms LIMIT 1 OFFSET ?2";
-        self.db
-            .query_one(sql, [from_ms, CHUNK], |row| row.get(0))
-            .optional()
-    }
-
-    /// Free pages are otherwise kept for new fixes.
-    fn release_space_above(&self, max_bytes: u64) -> rusqlite::Result<()> {
-        let surplus = self.pragma("page_count")? - max_bytes as i64 / self.pragma("page_size")?;
-        if surplus > 0 {
-            self.db
-                .pragma(None, "incremental_vacuum", surplus, |_| Ok(()))?;
-        }
-        Ok(())
-    }
 }
 
-fn add_fix(
+fn millimetres(Located { fix, .. }: &Located) -> [i64; 3] {
+    [fix.position.x_m, fix.position.y_m, fix.radius_m]
+        .map(|metres| (metres * 1000.0).round() as i64)
+}
+
+/// Gives the id of the tag's row.
+fn set_last_fix(
     db: &Connection,
     tag: &str,
     input: &str,
     period: Duration,
-    Located { time, fix }: &Located,
-    serial: u16,
-) -> rusqlite::Result<()> {
-    let [x_mm, y_mm, radius_mm] = [fix.position.x_m, fix.position.y_m, fix.radius_m]
-        .map(|metres| (metres * 1000.0).round() as i64);
-    let period_ms = period.as_millis() as i64;
-    let id: i64 = db
-        .prepare_cached(
-            "INSERT INTO tags (name, time_ms, x_mm, y_mm, radius_mm, input, period_ms)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
-             ON CONFLICT (name) DO UPDATE
-             SET time_ms = ?2, x_mm = ?3, y_mm = ?4, radius_mm = ?5, input = ?6, period_ms = ?7
-             RETURNING id",
-        )?
-        .query_one(
-            params![tag, time.unix_ms, x_mm, y_mm, radius_mm, input, period_ms],
-            |row| row.get(0),
-        )?;
-    db.prepare_cached("INSERT OR IGNORE INTO fixes VALUES (?1, ?2, ?3, ?4, ?5, ?6)")?
-        .execute(params![time.unix_ms, serial, id, x_mm, y_mm, radius_mm])?;
-    Ok(())
+    located: &Located,
+) -> rusqlite::Result<i64> {
+    let [x_mm, y_mm, radius_mm] = millimetres(located);
+    let (time_ms, period_ms) = (located.time.unix_ms, period.as_millis() as i64);
+    let outside = located.fix.outside;
+    db.prepare_cached(
+        "INSERT INTO tags (name, time_ms, x_mm, y_mm, radius_mm, input, period_ms, outside)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+         ON CONFLICT (name) DO UPDATE
+         SET time_ms = ?2, x_mm = ?3, y_mm = ?4, radius_mm = ?5, input = ?6, outside = ?8,
+             period_ms = iif(?7 > 0, ?7, period_ms), ahead_ms = max(ahead_ms, time_ms)
+         RETURNING id",
+    )?
+    .query_one(
+        params![
+            tag, time_ms, x_mm, y_mm, radius_mm, input, period_ms, outside
+        ],
+        |row| row.get(0),
+    )
+}
+
+fn add_fix(db: &Connection, tag_id: i64, located: &Located, serial: u16) -> rusqlite::Result<()> {
+    let [x_mm, y_mm, radius_mm] = millimetres(located);
+    let (time_ms, outside) = (located.time.unix_ms, located.fix.outside);
+    db.prepare_cached("INSERT OR IGNORE INTO fixes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)")?
+        .execute(params![
+            time_ms, serial, tag_id, x_mm, y_mm, radius_mm, outside
+        ])
+        .map(drop)
 }
 
 fn add_event(db: &Connection, Event { id, crossing }: &Event) -> rusqlite::Result<()> {
-    let (time_ms, tag, zone) = (crossing.time.unix_ms, &*crossing.tag, &*crossing.zone);
+    let (time, tag, zone) = (crossing.time, &*crossing.tag, &*crossing.zone);
     let (direction, cause): (&str, &str) = (crossing.direction.into(), crossing.cause.into());
-    db.prepare_cached("INSERT INTO events VALUES (?1, ?2, ?3, ?4, ?5, ?6)")?
-        .execute(params![id, time_ms, tag, zone, direction, cause])?;
+    db.prepare_cached("INSERT OR REPLACE INTO events VALUES (?1, ?2, ?3, ?4, ?5, ?6)")?
+        .execute(params![id, time.unix_ms, tag, zone, direction, cause])?;
     mark_taken(db, *id)?;
-    match crossing.direction {
-        Direction::Entry => db
-            .prepare_cached("INSERT OR IGNORE INTO visits VALUES (?1, ?2, ?3, NULL)")?
-            .execute(params![tag, zone, time_ms])?,
-        // A tag that timed out was there until its last fix, not until the reader gave up on it.
-        Direction::Exit => db
-            .prepare_cached(
-                "UPDATE visits
-                 SET left_ms = max(entered_ms, min(?3, coalesce(
-                     (SELECT time_ms FROM tags WHERE name = ?1), ?3)))
-                 WHERE tag = ?1 AND zone = ?2 AND left_ms IS NULL",
-            )?
-            .execute(params![tag, zone, time_ms])?,
-    };
+    match (crossing.direction, crossing.cause) {
+        (Direction::Entry, _) => open_visit(db, tag, zone, time),
+        (Direction::Exit, Cause::Moved) => close_visit(db, tag, zone, Some(time)),
+        // It was there until its last fix, not until the reader gave up on it.
+        (Direction::Exit, Cause::TimedOut | Cause::ZoneRemoved) => close_visit(db, tag, zone, None),
+    }
+}
+
+fn open_visit(db: &Connection, tag: &str, zone: &str, time: Utc) -> rusqlite::Result<()> {
+    db.prepare_cached("INSERT OR IGNORE INTO visits VALUES (?1, ?2, ?3, NULL)")?
+        .execute(params![tag, zone, time.unix_ms])
+        .map(drop)
+}
+
+/// Ends a visit at `time`, or else at the tag's last stored fix.
+fn close_visit(db: &Connection, tag: &str, zone: &str, time: Option<Utc>) -> rusqlite::Result<()> {
+    db.prepare_cached(
+        "UPDATE visits
+         SET left_ms = max(entered_ms,
+             coalesce(?3, (SELECT time_ms FROM tags WHERE name = ?1), entered_ms))
+         WHERE tag = ?1 AND zone = ?2 AND left_ms IS NULL",
+    )?
+    .execute(params![tag, zone, time.map(|time| time.unix_ms)])
+    .map(drop)
+}
+
+fn set_occupants(db: &Connection, occupants: &[LastKnown]) -> rusqlite::Result<()> {
+    let going_on: HashSet<(&str, &str)> = (occupants.iter())
+        .flat_map(|known| known.zones.iter().map(|zone| (&*known.tag, &**zone)))
+        .collect();
+    let open: Vec<(String, String)> = db
+        .prepare("SELECT tag, zone FROM visits WHERE left_ms IS NULL")?
+        .query_map([], |row| row.try_into())?
+        .collect::<Result<_, _>>()?;
+    for (tag, zone) in &open {
+        if !going_on.contains(&(tag, zone)) {
+            close_visit(db, tag, zone, None)?;
+        }
+    }
+    for known in occupants {
+        set_last_fix(db, &known.tag, &known.input, known.period, &known.located)?;
+        for zone in &known.zones {
+            open_visit(db, &known.tag, zone, known.located.time)?;
+        }
+    }
     Ok(())
 }
 
-fn delete_fixes(db: &Connection, before_ms: i64, most: i64) -> rusqlite::Result<usize> {
-    db.execute(
-        "DELETE FROM fixes WHERE time_ms <= (SELECT max(time_ms) FROM
-             (SELECT time_ms FROM fixes WHERE time_ms < ?1 ORDER BY time_ms LIMIT ?2))",
-        [before_ms, most],
-    )
-}
-
-/// Deletes in order of id, so that one number tells a client whether it has missed any.
-fn delete_events(db: &Connection, before_ms: i64, most: i64) -> rusqlite::Result<usize> {
-    let mut oldest = db.prepare("SELECT id, time_ms FROM events ORDER BY id LIMIT ?1")?;
-    let mut last_to_go = None;
-    for row in oldest.query_map([most], |row| <(i64, i64)>::try_from(row))? {
-        match row? {
-            (id, time_ms) if time_ms < before_ms => last_to_go = Some((id, time_ms)),
-            _ => break,
-        }
-    }
-    let Some((id, time_ms)) = last_to_go else {
-        return Ok(0);
+/// What a clock dated before it was set gets its true dates. After any other step it is not known
+/// which side is right, so only the visits under way are carried over, which keeps their lengths.
+fn redate(db: &Connection, step: ClockStep) -> rusqlite::Result<()> {
+    let Some(by_ms) = step.correction_ms() else {
+        return Ok(());
     };
-    mark_incomplete(db, id)?;
-    db.execute("DELETE FROM visits WHERE left_ms <= ?1", [time_ms])?;
-    db.execute("DELETE FROM events WHERE id <= ?1", [id])
-}
-
-/// Spares the tags that fixes or open visits still refer to.
-fn delete_tags(db: &Connection, before_ms: i64, most: i64) -> rusqlite::Result<usize> {
+    let until_ms = step.from.unix_ms + AHEAD_MS;
+    if step.from < Utc::EARLIEST_SET && step.to >= Utc::EARLIEST_SET {
+        for (table, column) in [
+            ("fixes", "time_ms"),
+            ("events", "time_ms"),
+            ("tags", "time_ms"),
+            ("visits", "entered_ms"),
+            ("visits", "left_ms"),
+        ] {
+            let sql = format!(
+                "UPDATE OR IGNORE {table} SET {column} = {column} + ?1 WHERE {column} <= ?2"
+            );
+            db.execute(&sql, [by_ms, until_ms])?;
+        }
+        db.execute("DELETE FROM spans WHERE to_ms <= ?1", [until_ms])?;
+        return Ok(());
+    }
+    let bounds = [by_ms, step.from.unix_ms - WATCHED_MS, until_ms];
     db.execute(
-        "DELETE FROM tags WHERE id IN (SELECT id FROM tags
-             WHERE time_ms < min(?1, coalesce((SELECT min(time_ms) FROM fixes), ?1))
-             AND name NOT IN (SELECT tag FROM visits WHERE left_ms IS NULL)
-             ORDER BY time_ms LIMIT ?2)",
-        [before_ms, most],
-    )
+        "UPDATE visits SET entered_ms = entered_ms + ?1
+         WHERE left_ms IS NULL AND tag IN (SELECT name FROM tags WHERE time_ms BETWEEN ?2 AND ?3)",
+        bounds,
+    )?;
+    db.execute(
+        "UPDATE tags SET time_ms = time_ms + ?1, ahead_ms = max(ahead_ms, time_ms)
+         WHERE time_ms BETWEEN ?2 AND ?3 AND name IN (SELECT tag FROM visits WHERE left_ms IS NULL)",
+        bounds,
+    )?;
+    Ok(())
 }
 
 fn mark_taken(db: &Connection, until_id: i64) -> rusqlite::Result<()> {
@@ -278,7 +224,7 @@ fn mark_taken(db: &Connection, until_id: i64) -> rusqlite::Result<()> {
     db.prepare_cached(sql)?.execute([until_id]).map(drop)
 }
 
-fn mark_incomplete(db: &Connection, until_id: i64) -> rusqlite::Result<()> {
+pub(super) fn mark_incomplete(db: &Connection, until_id: i64) -> rusqlite::Result<()> {
     let sql = "UPDATE event_ids SET complete_after = max(complete_after, ?1)";
     db.execute(sql, [until_id])?;
     mark_taken(db, until_id)

@@ -1,4 +1,4 @@
-//! What outlasts a kill, a restart and a full disk.
+//! What outlasts a kill, a restart, a full disk, and a user who moves the file.
 
 use std::fs;
 use std::process::Command;
@@ -9,6 +9,27 @@ use serde_json::json;
 
 use super::rig::{self, EAST, IMPATIENT, Reader, Receiver, WEST};
 use crate::support::{fails, succeeds};
+
+/// `plils`, where no file may grow past 10 kB.
+fn cramped() -> Command {
+    let mut command = Command::new("sh");
+    let script = "trap '' XFSZ; ulimit -S -f 20; exec \"$0\" \"$@\"";
+    command.args(["-c", script, env!("CARGO_BIN_EXE_plils")]);
+    command
+}
+
+#[cfg(target_os = "linux")]
+fn make_room(reader: &Reader) {
+    use rustix::process::{Pid, Resource::Fsize, getrlimit, prlimit};
+    let pid = Pid::from_child(&reader.process.child);
+    prlimit(Some(pid), Fsize, getrlimit(Fsize)).unwrap();
+    reader.shows("health", "/history/working", true);
+}
+
+#[track_caller]
+fn has_stored_zone(reader: &Reader, zone: &str) {
+    reader.shows("history/last?tag=7", "/tags/0/zones", json!([zone]));
+}
 
 #[test]
 fn a_kill_loses_no_published_event_and_the_restart_invents_none() {
@@ -111,14 +132,7 @@ fn a_full_disk_stops_history_and_the_recording_but_not_positioning() {
     let site = rig::site("");
     let tags: Vec<_> = (1..=8).map(|tag| (tag, WEST)).collect();
     let receiver = Receiver::plug_in(&site.path().join("north"), &tags);
-    // No file may grow past 10 kB.
-    let mut cramped = Command::new("sh");
-    cramped.args([
-        "-c",
-        "trap '' XFSZ; ulimit -S -f 20; exec \"$0\" \"$@\"",
-        env!("CARGO_BIN_EXE_plils"),
-    ]);
-    let mut reader = Reader::start_with(cramped, site.path(), "--port north --record day.csv");
+    let mut reader = Reader::start_with(cramped(), site.path(), "--port north --record day.csv");
     reader.process.logs("history has stopped");
     reader.process.logs("recording has stopped");
     reader.shows("tags/7", "/zones", json!(["west"]));
@@ -132,14 +146,7 @@ fn a_full_disk_stops_history_and_the_recording_but_not_positioning() {
     // With room again, the events that waited are stored.
     #[cfg(target_os = "linux")]
     {
-        use rustix::process::{Pid, Resource::Fsize, getrlimit, prlimit};
-        prlimit(
-            Some(Pid::from_child(&reader.process.child)),
-            Fsize,
-            getrlimit(Fsize),
-        )
-        .unwrap();
-        reader.shows("health", "/history/working", true);
+        make_room(&reader);
         assert_eq!(
             succeeds(site.path(), "history . export 7 --events")
                 .lines()
@@ -216,4 +223,73 @@ fn with_history_off_nothing_is_stored() {
     reader.shows("events", "/events/0/zone", "west");
     assert_eq!(reader.ask("GET /api/v1/history/last", &[]).0, 503);
     assert!(!site.path().join("history.sqlite").exists());
+}
+
+#[test]
+fn history_agrees_with_the_live_zones_after_it_was_off_or_could_not_be_read() {
+    let site = rig::site("");
+    let receiver = Receiver::plug_in(&site.path().join("north"), &[(7, WEST)]);
+    let mut reader = Reader::start(site.path(), "--port north");
+    has_stored_zone(&reader, "west");
+    rig::configure(site.path(), "history.enabled = false");
+    reader.shows("health", "/history", json!(null));
+    receiver.move_tag(7, EAST);
+    reader.shows("tags/7", "/zones", json!(["east"]));
+    rig::configure(site.path(), "");
+    has_stored_zone(&reader, "east");
+    reader.process.end_with(Signal::TERM);
+
+    #[cfg(target_os = "linux")]
+    {
+        drop(receiver);
+        let _receiver = Receiver::plug_in(&site.path().join("north"), &[(7, WEST)]);
+        let reader = Reader::start_with(cramped(), site.path(), "--port north");
+        reader.process.logs("history has stopped");
+        reader.shows("tags/7", "/zones", json!(["west"]));
+        make_room(&reader);
+        has_stored_zone(&reader, "west");
+    }
+}
+
+#[test]
+fn a_history_that_is_moved_away_and_back_while_the_reader_runs_loses_nothing() {
+    let (site, elsewhere) = (rig::site(""), rig::site(""));
+    let [here, there] = [&site, &elsewhere].map(|it| it.path().join("history.sqlite"));
+    let receiver = Receiver::plug_in(&site.path().join("north"), &[(7, WEST)]);
+    let reader = Reader::start(site.path(), "--port north");
+    has_stored_zone(&reader, "west");
+    let export = |folder: &tempfile::TempDir| succeeds(folder.path(), "history . export");
+    let before = export(&site);
+
+    fs::rename(&here, &there).unwrap();
+    rig::eventually(|| here.exists().then_some(()).ok_or("no new file".to_owned()));
+    receiver.move_tag(7, EAST);
+    has_stored_zone(&reader, "east");
+    assert!(export(&elsewhere).starts_with(&before));
+
+    fs::rename(&there, &here).unwrap();
+    reader.shows("history/dwell?zone=east", "/dwell/0/visits", 1);
+    has_stored_zone(&reader, "east");
+    assert!(export(&site).starts_with(&before));
+    assert_eq!(reader.get("health")["status"], "ok");
+}
+
+#[test]
+fn events_go_out_while_history_cannot_be_written_and_are_stored_later() {
+    let site = rig::site("");
+    let receiver = Receiver::plug_in(&site.path().join("north"), &[(7, WEST)]);
+    let reader = Reader::start(site.path(), "--port north");
+    has_stored_zone(&reader, "west");
+    let other = rusqlite::Connection::open(site.path().join("history.sqlite")).unwrap();
+    other.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let mut stream = reader.stream("?fixes=false", &[]);
+    receiver.move_tag(7, EAST);
+    assert_eq!(stream.next_of("zone")["type"], "exit");
+    assert_eq!(
+        reader.get("health")["history"]["working"],
+        true,
+        "the writer has not yet given up"
+    );
+    other.execute_batch("COMMIT").unwrap();
+    has_stored_zone(&reader, "east");
 }
