@@ -85,11 +85,31 @@ fn a_log_that_cannot_serve_says_why() {
         refusal("POS,0,5E21,1.01,0.99,1.04,88,x03", "--device dwm1001").contains("tag's own port")
     );
     assert!(refusal(NTF, "--device dwm1001").contains("--device dwm3001"));
+    assert!(!refusal("time_s,anchor,range_m\nnow,1,2.50", "").contains("--device"));
     assert!(refusal(LES, "").contains("--device dwm1001"));
     assert!(refusal("hello\r\nd=1 r=2\r\nbye", "--device mauwb").contains("line 2: `d=1 r=2`"));
     assert!(refusal("\n\nDIST,4,AN0", "--device dwm1001").contains("line 3: `DIST,4,AN0`"));
     assert!(refusal(MC, "--device trek1000").contains("(0, 1, 2, 3)"));
     assert!(refusal(LES, "--device dwm1001 --rate 0").contains("0.001 to 500"));
+}
+
+#[test]
+fn published_tables_locate_and_the_columns_that_are_not_read_are_named() {
+    let folder = bare_site(NUMBERS);
+    let here = folder.path();
+    let anchors = "ID,X (mm),Y (mm),Z (mm),Tilt\n0,0,0,2000,5\n1,4000,0,2000,5\n2,4000,3000,2000,5\n3,0,3000,2000,5";
+    fs::write(here.join("site/anchors.csv"), anchors).unwrap();
+    let training = plils(here, "train site --method robust").output().unwrap();
+    assert!(String::from_utf8_lossy(&training.stderr).contains("not read: `Tilt`"));
+    fs::write(
+        here.join("ranges.csv"),
+        "t,d0,d1,d2,d3\n0,1.73,3.32,3.74,2.45",
+    )
+    .unwrap();
+    let fixes = succeeds(here, "locate --model site/model.plils ranges.csv");
+    let cells: Vec<&str> = fixes.lines().nth(1).unwrap().split(',').collect();
+    let is_one = |cell: &&str| (cell.parse::<f64>().unwrap() - 1.0).abs() < 0.01;
+    assert!(cells[2..4].iter().all(is_one), "{fixes}");
 }
 
 #[test]

@@ -158,6 +158,16 @@ pub fn stage(change: &mut Change, path: &Path, rows: &[AnchorRow]) -> Result<()>
     change.write(path, |file| Ok(file.write_all(text.as_bytes())?))
 }
 
+/// What is the same in all spellings of an anchor's name. Letter case does not count, and a number
+/// may have become `7.0` or `7e+00` in a program that took its column for a measurement.
+pub fn key(name: &str) -> String {
+    let number = name.parse::<f64>().ok();
+    match number.filter(|it| it.fract() == 0.0 && name.contains(['.', '+'])) {
+        Some(whole) => whole.to_string(),
+        None => name.to_lowercase(),
+    }
+}
+
 /// Each anchor's reference node: its `node_id`, or else the lowest id that is free, in file order.
 pub fn node_ids(rows: &[AnchorRow]) -> Vec<u16> {
     let taken: HashSet<u16> = rows.iter().filter_map(|row| row.node_id).collect();

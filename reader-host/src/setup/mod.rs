@@ -149,18 +149,18 @@ impl Drawing {
         let mut changes = AnchorChanges {
             renamed: saved
                 .iter()
-                .map(|row| (row.name.to_lowercase(), None))
+                .map(|row| (anchors::key(&row.name), None))
                 .collect(),
             ..AnchorChanges::default()
         };
         for anchor in &self.anchors {
             let name = anchor.name.trim();
-            match anchor.saved_as.as_deref().map(str::to_lowercase) {
-                Some(old) if old == name.to_lowercase() => _ = changes.renamed.remove(&old),
+            match anchor.saved_as.as_deref().map(anchors::key) {
+                Some(old) if old == anchors::key(name) => _ = changes.renamed.remove(&old),
                 Some(old) => _ = changes.renamed.insert(old, Some(name.to_owned())),
                 None => {
                     let new = (name.to_owned(), Point::new(anchor.x_m, anchor.y_m));
-                    changes.added.insert(name.to_lowercase(), new);
+                    changes.added.insert(anchors::key(name), new);
                 }
             }
         }

@@ -173,7 +173,10 @@ fn the_test_set_follows_swapped_names_and_an_earlier_reader_sees_them_in_both_fi
 
 #[test]
 fn a_file_that_cannot_follow_stops_the_whole_change() {
-    for test in ["x_m,y_m,a,b,c\n1,1,2.5,3.5,4.5\n", "nonsense"] {
+    for test in [
+        "x_m,y_m,range_a,range_b,range_c\n1,1,2.5,3.5,4.5\n",
+        "nonsense",
+    ] {
         let folder = site_with(CONFIG);
         fs::write(folder.path().join(Site::TEST), test).unwrap();
         let files = || [Site::ANCHORS, Site::SURVEY].map(|name| text(&folder, name));

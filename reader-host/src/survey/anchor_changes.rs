@@ -7,13 +7,13 @@ use anyhow::Result;
 use plils_engine::{Anchor, AnchorId, Kind, LEVELS, Layout, LinkCounts, Point, Readings, Sample};
 
 use super::store::{check_editable, read, write_rows};
-use crate::files::Change;
+use crate::files::{Change, anchors};
 
 /// Further from a new anchor than this, not hearing it would have been true anyway. It is five
 /// times the distance at which half of the packets are heard.
 const EARSHOT_M: f64 = 30.0;
 
-/// Anchors are known by their names in lower case.
+/// Anchors are known by the [`anchors::key`] of their names.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AnchorChanges {
     /// The new names of anchors, or `None` for those that are gone.
@@ -33,9 +33,11 @@ impl AnchorChanges {
         let Some(kind) = (contents.samples.first()).map(|it| it.observation.readings.kind()) else {
             return Ok(());
         };
-        // A table of codes needs a column for every anchor.
-        if self.apply(&mut layout, &mut contents.samples) || kind == Kind::Mrpl {
+        // Its columns may spell the names in other ways, and a table of codes needs every anchor's.
+        if !self.renamed.is_empty() || kind == Kind::Mrpl {
             check_editable(path, contents.is_wide)?;
+        }
+        if self.apply(&mut layout, &mut contents.samples) {
             change.keep_original(path)?;
             change.write(path, |file| {
                 write_rows(file, true, &layout, kind, &contents.samples)
@@ -48,7 +50,7 @@ impl AnchorChanges {
     fn apply(&self, layout: &mut Layout, samples: &mut [Sample]) -> bool {
         let (mut changed, mut removed, mut added) = (false, HashSet::new(), self.added.clone());
         for (index, anchor) in layout.anchors.iter_mut().enumerate() {
-            let name = anchor.name.to_lowercase();
+            let name = anchors::key(&anchor.name);
             changed |= self.renamed.contains_key(&name);
             match self.renamed.get(&name) {
                 Some(Some(new_name)) => anchor.name.clone_from(new_name),

@@ -30,8 +30,8 @@ pub(super) static FORMATS: LazyLock<Formats> = LazyLock::new(|| {
         (r#"\{\s*"links"[^\]]*\]\s*\}"#, |text| json(text).into()),
         (r"Range:.*Sampling:", |_| Line::WrongBoard(UNNAMED)),
         (r#"from:|Range:|RX power:|"links""#, |_| Line::Broken),
-        (BARE, |text| bare(text).map_or(Line::Other, single)),
     ])
+    .or_unmarked(BARE, |text| bare(text).map_or(Line::Other, single))
 });
 
 fn single(reading: Reading) -> Line {

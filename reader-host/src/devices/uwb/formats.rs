@@ -16,17 +16,35 @@ use super::Line;
 type Read = fn(&str) -> Line;
 
 /// The formats of one kit. An earlier one wins, so those of fragments follow those of whole lines.
-pub(super) struct Formats(Vec<(Regex, Read)>);
+pub(super) struct Formats {
+    marked: Vec<(Regex, Read)>,
+    unmarked: Option<(Regex, Read)>,
+}
 
 impl Formats {
     pub fn new(formats: &[(&str, Read)]) -> Self {
         let compiled = |&(pattern, read): &(&str, Read)| (regex(pattern), read);
-        Self(formats.iter().map(compiled).collect())
+        Self {
+            marked: formats.iter().map(compiled).collect(),
+            unmarked: None,
+        }
+    }
+
+    /// Adds a last format of bare numbers, which any table could have, and so tells of no kit.
+    pub fn or_unmarked(self, pattern: &str, read: Read) -> Self {
+        let unmarked = Some((regex(pattern), read));
+        Self { unmarked, ..self }
+    }
+
+    /// Whether `text` has anything that is particular to the kit.
+    pub fn mark(&self, text: &str) -> bool {
+        (self.marked.iter()).any(|(pattern, _)| pattern.is_match(text))
     }
 
     /// The message in `text`, and where it lies.
     pub fn find(&self, text: &str) -> (Line, Range<usize>) {
-        let found = self.0.iter().find_map(|(pattern, read)| {
+        let mut formats = self.marked.iter().chain(&self.unmarked);
+        let found = formats.find_map(|(pattern, read)| {
             let message = pattern.find_iter(text).last()?;
             Some((read(message.as_str()), message.range()))
         });

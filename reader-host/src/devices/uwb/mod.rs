@@ -25,11 +25,13 @@ use std::ops;
 use anyhow::{Result, bail};
 use plils_engine::{AnchorId, Layout, Range, Readings};
 
+use self::formats::Formats;
 pub use self::lines::Sniffer;
 pub use self::live::KitDecoder;
 pub use self::replay::Replay;
 pub use self::stream::Example;
 use super::Device;
+use crate::files::anchors;
 
 /// A family of UWB kits with one format of lines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,14 +84,16 @@ impl Kit {
     /// The kit whose ranges or positions `text` is a line of.
     fn printing(text: &str) -> Option<Self> {
         let is_data = |line| !matches!(line, Line::Other | Line::Broken | Line::Idle);
-        Self::ALL.into_iter().find(|kit| is_data(kit.find(text).0))
+        Self::ALL
+            .into_iter()
+            .find(|kit| kit.formats().mark(text) && is_data(kit.find(text).0))
     }
 
     /// The id of the anchor that has `name` in a site, if that name is one of this kit's ids.
     ///
     /// Letter case and leading zeros do not count, since spreadsheets change them.
     pub fn id_named(self, name: &str) -> Option<u16> {
-        let name = name.trim().to_ascii_lowercase();
+        let name = anchors::key(name.trim());
         match self {
             // A DWM1001's label is its id after `DW`.
             Self::Dwm1001 | Self::Dwm3001 | Self::Arduino => {
@@ -109,16 +113,19 @@ impl Kit {
         }
     }
 
-    /// The message in a line that has been unescaped, and where it lies.
-    fn find(self, text: &str) -> (Line, ops::Range<usize>) {
-        let formats = match self {
+    fn formats(self) -> &'static Formats {
+        match self {
             Self::Dwm1001 => &dwm1001::FORMATS,
             Self::Dwm3001 => &dwm3001::FORMATS,
             Self::Trek1000 => &trek1000::FORMATS,
             Self::Arduino => &arduino::FORMATS,
             Self::Mauwb => &mauwb::FORMATS,
-        };
-        match formats.find(text) {
+        }
+    }
+
+    /// The message in a line that has been unescaped, and where it lies.
+    fn find(self, text: &str) -> (Line, ops::Range<usize>) {
+        match self.formats().find(text) {
             (Line::Round(round) | Line::Part { part: round, .. }, place)
                 if round.names_an_anchor_twice() =>
             {

@@ -86,7 +86,7 @@ fn time_s(table: &mut Table, column: Column) -> Result<f64> {
     let cell = table.cell(column);
     if cell.contains(':') {
         let complaint = "but must be a number, or a time like 2026-03-01 14:05:09.250";
-        return clock_s(cell).ok_or_else(|| table.cell_error(column, complaint));
+        return clock_s(&cell.replace('/', "-")).ok_or_else(|| table.cell_error(column, complaint));
     }
     let value = table.number(column)?;
     let since_1970_s = units::since_1970_s(value).filter(|_| column.unit.is_none());

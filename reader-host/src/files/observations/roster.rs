@@ -6,6 +6,7 @@ use std::path::Path;
 use plils_engine::{Anchor, AnchorId, Layout, MAX_ANCHORS};
 
 use crate::files::Site;
+use crate::files::anchors::key;
 use crate::files::header::{self, Header};
 use crate::files::table::MAX_NAME_BYTES;
 use crate::files::units::{LENGTHS, Unit};
@@ -14,7 +15,7 @@ use crate::files::units::{LENGTHS, Unit};
 pub struct Scope<'a> {
     /// Those that its observations will refer to.
     pub layout: &'a Layout,
-    /// Others that it may name, in lower case. Any further name is a mistake.
+    /// Others that it may name, by their keys. Any further name is a mistake.
     pub(super) others: HashSet<String>,
 }
 
@@ -24,7 +25,7 @@ impl<'a> Scope<'a> {
     pub fn of_model(path: &Path, layout: &'a Layout) -> Self {
         // A model is complete in itself, so it needs no site, nor one that is in order.
         let site = Site::anchors_beside(path).unwrap_or_default();
-        let others = site.iter().map(|row| row.name.to_lowercase()).collect();
+        let others = site.iter().map(|row| key(&row.name)).collect();
         Self { layout, others }
     }
 }
@@ -73,8 +74,8 @@ impl Roster {
     fn add(&mut self, name: &str) -> AnchorId {
         let id = AnchorId(self.names.len() as u16);
         self.names.push(name.to_owned());
-        self.ids
-            .extend([(name.to_lowercase(), id), (name.to_owned(), id)]);
+        self.ids.entry(key(name)).or_insert(id);
+        self.ids.insert(name.to_owned(), id);
         let by_letters = self.ids_by_letters.entry(header::letters(name));
         by_letters.and_modify(|id| *id = None).or_insert(Some(id));
         id
@@ -87,13 +88,13 @@ impl Roster {
     pub fn get(&self, name: &str) -> Option<AnchorId> {
         self.ids
             .get(name)
-            .or_else(|| self.ids.get(&name.to_lowercase()))
+            .or_else(|| self.ids.get(&key(name)))
             .copied()
     }
 
     /// Whether `name` is an anchor of the site, and not of the layout.
     pub fn is_newer(&self, name: &str) -> bool {
-        self.get(name).is_none() && self.others.contains(&name.to_lowercase())
+        self.get(name).is_none() && self.others.contains(&key(name))
     }
 
     /// The id for `name`, or why there is none.

@@ -60,6 +60,7 @@ fn published_tables_of_ranges_read_like_the_clean_file() {
         "t;id;dist_cm\n00:00:00,5;0;294\n00:00:00,512;1;800\n00:00:00,524;2;588",
         "timestamp,anchor,range\n1970-01-01 00:00:00.5,0,2.94\n1970-01-01T01:00:00.5+01:00,1,8\n0.5,2,5.88",
         "time_s,x_m,y_m,0,1,2,3\n0.5,2,2,2.94,8,5.88,\nTotal,2,2,1,1,1,1",
+        "time,anchor,range\n0.5,0.0,2.94\n0.5,1.000e+00,8\n0.5,2E+00,5.88",
         "time,d0,d1,d2,d3\n0.5,2.94,8,5.88,-1",
         "id,time_us,range_0_mm,range_1_mm,range_2_mm,range_3_mm\n7,500000,2940,8000,5880,0",
         "time_s\tAnchor 0 (cm)\tAnchor 1 (cm)\tA2 distance in cm\n0.5\t294\t800\t588",
