@@ -62,7 +62,9 @@ impl FromStr for BrokerUrl {
             "" => usual_port,
             _ => authority.port_u16().ok_or(FORM)?,
         };
-        if host.is_empty() || text.contains(['#', '?']) || uri.path().contains('@') {
+        // Messages show the host, so it must not be a mistyped login.
+        let is_host = !host.is_empty() && !host.contains([';', ',', '=', '&']);
+        if !is_host || text.contains(['#', '?']) || uri.path().contains('@') {
             return Err(FORM);
         }
         let decode = |part: &str| {
@@ -125,6 +127,7 @@ mod tests {
             "mqtt://localhost:99999",
             "mqtt://localhost/a/+",
             "mqtt://me:a/b@c",
+            "mqtt://localhost;password=a",
         ] {
             assert_eq!(shown(bad), None, "{bad}");
         }

@@ -34,7 +34,7 @@ pub fn run(args: Args) -> Result<()> {
         "{} has none of a site's files; `plils init` starts a site",
         args.site.display()
     );
-    Deployment::check_safeguards(&args.site)?;
+    Deployment::check_safeguards(&site)?;
     http::check_access(site.config.http.listen, &site.config.http)?;
     if let Some(path) = site.existing(history::FILE_NAME) {
         History::open(&path)?;

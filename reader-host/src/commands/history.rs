@@ -146,6 +146,18 @@ pub fn run(args: Args) -> Result<()> {
     }
 }
 
+/// The site without its anchors, which have no bearing on history.
+fn settings(folder: &Path) -> Result<Site> {
+    let mut site = Site {
+        folder: folder.to_owned(),
+        ..Site::default()
+    };
+    if let Some(path) = site.existing(Site::CONFIG) {
+        site.config = Config::read(&path)?;
+    }
+    Ok(site)
+}
+
 /// A site's history, with the names that site.toml gives.
 struct Archive {
     history: History,
@@ -153,10 +165,10 @@ struct Archive {
 }
 
 impl Archive {
-    /// A mistake in the site's files does not keep anybody from its history.
+    /// A mistake in site.toml does not keep anybody from history.
     fn open(folder: &Path) -> Result<Self> {
         let history = History::open(&folder.join(FILE_NAME))?;
-        let site = Site::open(folder)
+        let site = settings(folder)
             .inspect_err(|error| eprintln!("note: tags have no names here, since {error:#}"));
         let config = site.unwrap_or_default().config;
         Ok(Self { history, config })

@@ -104,10 +104,10 @@ impl Deployment {
         })
     }
 
-    /// Refuses the site in `folder` if it has lost a safeguard since it was last served.
-    pub fn check_safeguards(folder: &Path) -> Result<()> {
-        let (mut site, snapshot) = Snapshot::take(folder)?;
-        restore_safeguards(&mut site, &snapshot)?.map_or(Ok(()), |problem| bail!(problem))
+    /// Refuses a site that has lost a safeguard since it was last served.
+    pub fn check_safeguards(site: &Site) -> Result<()> {
+        let problem = restore_safeguards(&mut site.clone(), &Snapshot::of(site))?;
+        problem.map_or(Ok(()), |problem| bail!(problem))
     }
 
     /// Reads the files again, and refuses them if they seem deleted, emptied or half written.

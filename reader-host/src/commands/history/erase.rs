@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use ureq::http::Method;
 
+use super::settings;
 use crate::broker::erase_retained;
 use crate::commands::running_reader;
 use crate::daemon::{self, http::Erased};
@@ -16,7 +17,7 @@ use crate::history::{FILE_NAME, History, HistoryError};
 /// Erases the tag whose id or name is `given`.
 pub fn run(folder: &Path, given: &str) -> Result<()> {
     let erased = match daemon::running_at(folder) {
-        Some(address) => through_reader(&Site::open(folder)?, address, given)
+        Some(address) => through_reader(&settings(folder)?, address, given)
             .with_context(|| format!("the reader at {address} did not erase all of `{given}`"))?,
         None => directly(folder, given)?,
     };
@@ -40,7 +41,7 @@ fn through_reader(site: &Site, address: SocketAddr, given: &str) -> Result<Erase
 /// Trouble with one of history and the broker does not spare the other.
 fn directly(folder: &Path, given: &str) -> Result<Erased> {
     ensure!(folder.is_dir(), "{} is not a folder", folder.display());
-    let (site, history) = (Site::open(folder), History::open(&folder.join(FILE_NAME)));
+    let (site, history) = (settings(folder), History::open(&folder.join(FILE_NAME)));
     let knows = |id| matches!(history.as_ref().map(|it| it.knows(id)), Ok(Ok(true)));
     let id = match &site {
         Ok(site) => site.config.tag_id(given, || knows(given))?,

@@ -7,7 +7,6 @@
 use std::fs;
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -85,7 +84,7 @@ impl Safeguards {
     fn shown_by_history(site: &Site, now: Utc) -> Option<Self> {
         let history = History::open(&site.folder.join(history::FILE_NAME)).ok()?;
         let usual = config::History::default().limits();
-        let retention = Duration::mul_f64(usual.retention, OVERSHOOT);
+        let retention = usual.retention.mul_f64(OVERSHOOT);
         let expired = Filter {
             to: Some(now.minus(retention)),
             ..Filter::default()

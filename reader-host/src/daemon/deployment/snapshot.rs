@@ -22,13 +22,20 @@ pub struct Snapshot {
 impl Snapshot {
     /// Reads the site in `folder`.
     pub fn take(folder: &Path) -> Result<(Site, Self)> {
-        let site = Site::open(folder)?;
+        let mut site = Site::open(folder)?;
+        let snapshot = Self::of(&site);
+        // The file may have changed between the two readings, and the text is what is judged.
+        site.config = Config::parse(&site.path(Site::CONFIG), snapshot.config())?;
+        Ok((site, snapshot))
+    }
+
+    /// Reads the texts of a site that is open already.
+    pub fn of(site: &Site) -> Self {
         let text = |name| read_text(&site.path(name), MAX_FILE_MB).unwrap_or_default();
-        let snapshot = Self {
+        Self {
             config: text(Site::CONFIG).into(),
             anchors: text(Site::ANCHORS),
-        };
-        Ok((site, snapshot))
+        }
     }
 
     pub fn config(&self) -> &str {
