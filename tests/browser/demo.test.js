@@ -61,7 +61,8 @@ test("a tag beyond the outline is drawn where it is, and is said to be outside",
     const row = await page.locator("#tags li", { hasText: "far" }).innerText();
     assert.match(row, /± 0\.8 m\s+Outside · .*3\.0.*9\.0/);
     const labels = await page.evaluate(() => globalThis.labels);
-    assert.ok(labels["far (outside)"][1] < labels.R1[1], "above the floor");
+    const [, y] = labels["far (outside)"];
+    assert.ok(y > 10 && y < labels.R9[1], "in view, and above the floor");
   });
   await rig.photograph(page, "outside");
   assert.deepEqual(rig.faults, []);

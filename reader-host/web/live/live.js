@@ -73,11 +73,13 @@ export class LiveView {
     this.#keepOutsidersInView();
   }
 
-  /** @returns {Point[]} */
+  /** @returns {Point[]} Two corners of the square around the circle of each tag that is outside. */
   beyond() {
-    return [...this.#source.tags.values()].flatMap(({ fix, presence }) =>
-      fix?.outside && presence !== "away" ? [fix] : [],
-    );
+    return [...this.#source.tags.values()].flatMap(({ fix, presence }) => {
+      if (!fix?.outside || presence === "away") return [];
+      const { x_m, y_m, radius_m } = fix;
+      return [-radius_m, radius_m].map((by_m) => ({ x_m: x_m + by_m, y_m: y_m + by_m }));
+    });
   }
 
   /** The map stays still while they are in view, and goes back to the floor when none is left. */
