@@ -165,7 +165,8 @@ export class SurveyView {
   }
 
   async #refresh() {
-    this.#survey = await get(`survey?spacing_m=${select("survey-spacing").value}`);
+    const spacing = select("survey-spacing").value;
+    this.#survey = await get(spacing ? `survey?spacing_m=${spacing}` : "survey");
     const { entries, guidance, ranges, recording } = this.#survey;
     const done = guidance.stops - guidance.remaining.length;
     setText(part("survey-count"), `${done} of ${counted(guidance.stops, "point")} covered`);
