@@ -120,11 +120,6 @@ impl Broker {
         Ok((client, connection))
     }
 
-    /// A failure in the user's terms.
-    pub fn explain(&self, error: &anyhow::Error) -> anyhow::Error {
-        anyhow!("{error:#}")
-    }
-
     fn client_id(&self, role: &str) -> String {
         format!("{}-{role}", topic_key(&self.url.prefix))
     }

@@ -10,12 +10,12 @@ use std::time::Instant;
 use anyhow::Result;
 use rumqttc::{Event, LastWill, Packet, QoS};
 use tokio::sync::{mpsc, watch};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
 use super::stamp::{IDLE_STAMP_EVERY, Stamp, Stamps};
 use super::{Fault, InputState, Line, QUEUED_CHUNKS, QUEUED_REPLIES, SerialPort, Signal};
-use crate::broker::{Broker, RETRY, topic_key};
+use crate::broker::{Broker, RETRY, SETTLED, topic_key, unique_role};
 use crate::devices::Delay;
 
 /// The status of a port that is open. Any other status is a [`Fault`] as JSON.
@@ -42,7 +42,8 @@ impl Topics {
 }
 
 fn no_forwarder() -> Fault {
-    let advice = "no `plils forward` of this name is connected to the broker";
+    let advice = "no `plils forward` of this name is connected to the broker, or the broker's ACL \
+        denies its topics";
     Fault::new(InputState::Absent, advice)
 }
 
@@ -77,16 +78,29 @@ pub async fn send(port: SerialPort, name: &str, broker: &Broker) -> Infallible {
         Topics::new(name, broker),
         format!("forward-{}", topic_key(name)),
     );
-    let mut last_complaint = String::new();
+    if let Some(problem) = broker.unused_password() {
+        warn!("{problem}");
+    }
+    let (mut last_complaint, mut was_dropped) = (String::new(), false);
     loop {
+        let mut logged_in = None;
         let session = async {
-            let will = LastWill::new(
-                &topics.status,
-                encode(&no_forwarder()),
-                QoS::AtLeastOnce,
-                true,
-            );
+            // After a login that the broker soon dropped, the reader is told why, and gets no bytes
+            // until one holds: two forwarders of one name would take turns, and look like one.
+            let doubt = was_dropped.then(|| Fault::new(InputState::Failed, &last_complaint));
+            let last_words = encode(doubt.as_ref().unwrap_or(&no_forwarder()));
+            let will = LastWill::new(&topics.status, last_words, QoS::AtLeastOnce, true);
             let (client, mut connection) = broker.connect(&role, Some(will)).await?;
+            logged_in = Some(Instant::now());
+            if doubt.is_some() {
+                let held = async {
+                    loop {
+                        connection.poll().await?;
+                    }
+                };
+                // It has held. The next login has the usual last will again.
+                return timeout(SETTLED, held).await.unwrap_or(Ok(()));
+            }
             info!("forwarding as `{name}` to {broker}");
             last_complaint.clear();
             client.subscribe(&topics.replies, QoS::AtMostOnce).await?;
@@ -113,10 +127,7 @@ pub async fn send(port: SerialPort, name: &str, broker: &Broker) -> Infallible {
             };
             let downwards = async {
                 loop {
-                    let event = connection
-                        .poll()
-                        .await
-                        .map_err(|error| broker.explain(&error))?;
+                    let event = connection.poll().await?;
                     if let Event::Incoming(Packet::Publish(reply)) = event
                         && !reply.retain
                     {
@@ -126,7 +137,11 @@ pub async fn send(port: SerialPort, name: &str, broker: &Broker) -> Infallible {
             };
             tokio::select! { failed = upwards => failed, failed = downwards => failed }
         };
-        let Err(error): Result<Infallible> = session.await;
+        let outcome: Result<()> = session.await;
+        was_dropped = outcome.is_err() && logged_in.is_some_and(|then| then.elapsed() < SETTLED);
+        let Err(error) = outcome else {
+            continue;
+        };
         if last_complaint != format!("{error:#}") {
             last_complaint = format!("{error:#}");
             warn!("{last_complaint}; trying again");
@@ -174,7 +189,7 @@ async fn listen(
 ) -> Result<Infallible> {
     let topics = Topics::new(name, broker);
     // Several readers may listen to one forwarder.
-    let role = format!("input-{}-{}", topic_key(name), std::process::id());
+    let role = unique_role(&format!("input-{}", topic_key(name)));
     let (client, mut connection) = broker.connect(&role, None).await?;
     report(Signal::Failed(no_forwarder()));
     client.subscribe(&topics.clock, QoS::AtMostOnce).await?;
@@ -192,10 +207,7 @@ async fn listen(
     let upwards = async {
         let (mut stamps, started) = (Stamps::new(), Instant::now());
         loop {
-            let event = connection
-                .poll()
-                .await
-                .map_err(|error| broker.explain(&error))?;
+            let event = connection.poll().await?;
             let Event::Incoming(Packet::Publish(message)) = event else {
                 continue;
             };

@@ -503,3 +503,27 @@ fn two_readers_of_one_prefix_are_told_once_and_clear_none_of_each_others_tags() 
     }
     assert!(!heard.0.output().contains("(null)"));
 }
+
+#[test]
+#[ignore = "needs Mosquitto"]
+fn two_forwarders_of_one_name_are_named_in_health_until_one_leaves() {
+    let broker = Mosquitto::start();
+    let inputs = "inputs = [{ forwarded = 'dock' }]";
+    let site = rig::site(&format!("{inputs}\n{}", broker.settings()));
+    let _receiver = Receiver::plug_in(&site.path().join("dock"), &[(7, WEST)]);
+    let reader = Reader::start(site.path(), "");
+    let [first, second] = ["dock", "other/dock"].map(|port| {
+        let url = format!("mqtt://plils:{PASSWORD}@127.0.0.1:{}", broker.port);
+        let arguments = format!("forward --port {port} --mqtt {url}");
+        Process::start(&mut plils(site.path(), &arguments))
+    });
+    let rivalry = "two clients share the client id `plils-forward-dock`";
+    for process in [&first, &second, &reader.process] {
+        process.logs(rivalry);
+    }
+    let health = reader.shows("health", "/inputs/0/state", "failed");
+    assert!(health["problems"].to_string().contains(rivalry));
+    drop(second);
+    reader.shows("health", "/inputs/0/state", "working");
+    assert_eq!(first.log().matches(rivalry).count(), 1);
+}
