@@ -63,19 +63,21 @@ impl Place {
             occupancy: Occupancy::default(),
             rng: self.room.rng(seed),
             seconds: 0,
+            report_every_s: 1,
             right_seconds: 0,
             crossings: Vec::new(),
         }
     }
 }
 
-/// A tag that reports once a second.
+/// A tag that listens for a second before each report.
 struct Tag<'a> {
     place: &'a Place,
     locator: Locator,
     occupancy: Occupancy,
     rng: SimRng,
     seconds: u32,
+    report_every_s: u32,
     right_seconds: u32,
     /// Each with the second in which it was reported.
     crossings: Vec<(u32, Direction)>,
@@ -84,6 +86,16 @@ struct Tag<'a> {
 impl Tag<'_> {
     fn report(&mut self, truth: Point, window: &Window) {
         self.seconds += 1;
+        if self.seconds.is_multiple_of(self.report_every_s) {
+            self.locate(window);
+        }
+        let zones = &self.place.zones;
+        let true_zones =
+            (0..zones.len()).filter(|&zone| zones[zone].area.contains(simulated::point(truth)));
+        self.right_seconds += u32::from(self.occupancy.inside().eq(true_zones));
+    }
+
+    fn locate(&mut self, window: &Window) {
         let observation = Observation {
             tag: "tag".into(),
             time_s: Some(self.seconds.into()),
@@ -101,9 +113,6 @@ impl Tag<'_> {
                 .into_iter()
                 .map(|(direction, _)| (self.seconds, direction)),
         );
-        let true_zones =
-            (0..zones.len()).filter(|&zone| zones[zone].area.contains(simulated::point(truth)));
-        self.right_seconds += u32::from(self.occupancy.inside().eq(true_zones));
     }
 
     fn rest(&mut self, at: Point, seconds: u32) {
@@ -185,12 +194,49 @@ fn after_eight_hours_at_rest_a_walk_into_the_next_room_shows_within_five_seconds
     }
 }
 
-#[test]
-fn passes_at_three_metres_a_second_give_one_entry_and_one_exit() {
+/// A hall of 24 by 8 m, with one zone across it.
+fn aisle(from_m: f64, to_m: f64) -> Place {
     let aisle = "name = 'aisle'\nsize_m = [24, 8]\nanchor_grid_m = 4\nreceiver_grid_m = 6\n\
         [survey]\nspacing_m = 1\nwindows = 10";
-    let mut place = Place::new(&toml::from_str(aisle).unwrap(), 1);
-    place.zones = vec![zone("gate", Point::new(10.0, 0.0), Point::new(14.0, 8.0))];
+    Place {
+        zones: vec![zone("gate", Point::new(from_m, 0.0), Point::new(to_m, 8.0))],
+        ..Place::new(&toml::from_str(aisle).unwrap(), 1)
+    }
+}
+
+#[test]
+fn a_forklift_that_reports_rarely_has_its_visits_right_to_within_a_report() {
+    let place = aisle(0.0, 12.0);
+    for report_every_s in [3, 4, 10, 60] {
+        let is_right = |&trial: &u64| {
+            let mut tag = Tag {
+                report_every_s,
+                ..place.tag(trial)
+            };
+            let [away, bay] = [15.0..23.0, 1.0..9.0]
+                .map(|x_m| Point::new(tag.rng.random_range(x_m), tag.rng.random_range(1.0..7.0)));
+            let rest_s = tag.rng.random_range(2 * report_every_s..4 * report_every_s);
+            tag.rest(away, rest_s);
+            tag.walk(away, bay, 3.0);
+            tag.rest(bay, rest_s);
+            tag.walk(bay, away, 3.0);
+            tag.rest(away, 2 * report_every_s);
+            let true_s = f64::from(rest_s) + 2.0 * (12.0 - bay.x_m) / 3.0;
+            let [(entry_s, Direction::Entry), (exit_s, Direction::Exit)] = tag.crossings[..] else {
+                return false;
+            };
+            // The walk is simulated in whole seconds.
+            (f64::from(exit_s - entry_s) - true_s).abs() <= f64::from(report_every_s + 1)
+        };
+        let right = (0..50).filter(is_right).count();
+        println!("every {report_every_s} s: {right} of 50 visits are right");
+        assert!(right >= 47);
+    }
+}
+
+#[test]
+fn passes_at_three_metres_a_second_give_one_entry_and_one_exit() {
+    let place = aisle(10.0, 14.0);
     let is_clean = |&trial: &u64| {
         let mut tag = place.tag(trial);
         let from = Point::new(
