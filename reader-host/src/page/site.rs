@@ -26,7 +26,7 @@ async fn save(
 ) -> Result<(), ApiError> {
     on_disk(move || {
         drawing.save(&folder(&reader)?, reader.deployment().device)?;
-        reader.reload()
+        reader.reload_saved()
     })
     .await
 }
