@@ -27,6 +27,8 @@ const LONGEST_COUNT_STEP: f64 = 10.0;
 /// So few lines may all lie within one tick of a clock.
 const FEW_LINES: usize = 40;
 
+const TIME_KEYS: [&str; 5] = ["t", "ts", "time", "timestamp", "stamp"];
+
 const PATTERN: &str = r#"(?x)
     (?: (?: (?<date> 20\d\d [-/.]? \d\d [-/.]? \d\d ) [-T_\ \t,;"]+ | T: )
         (?<packed> \d\d [-:._]? \d\d [-:._]? \d\d )
@@ -151,11 +153,14 @@ fn candidates(text: &str) -> impl Iterator<Item = Candidate> {
         let (before, after) = (&text[..number.start()], &text[number.end()..]);
         let digits = number.as_str().trim_end_matches([';', '\t', ']']);
         let value: f64 = digits.replace(',', ".").parse().ok()?;
-        let in_unit = || Some(unit_beside(before, after)?.convert(value));
+        let words = || words_beside(before, after);
+        let unit = || words().find_map(|word| Unit::named(word, units::TIMES));
+        let in_unit = || Some(unit()?.convert(value));
+        let is_called_time = || words().any(|word| TIME_KEYS.contains(&word));
         let (form, value) = match units::since_1970_s(value).or_else(in_unit) {
             Some(time_s) => (Form::Seconds, time_s),
             // What follows a message may be more of the kit's own figures.
-            None if before.contains(MESSAGE) => return None,
+            None if before.contains(MESSAGE) && !is_called_time() => return None,
             None if digits.contains(['.', ',']) => (Form::Decimal, value),
             None => (Form::Whole, value),
         };
@@ -167,13 +172,13 @@ fn candidates(text: &str) -> impl Iterator<Item = Candidate> {
     })
 }
 
-/// The unit of `12 ms`, or of `time_ms=12`.
-fn unit_beside(before: &str, after: &str) -> Option<Unit> {
+/// The words on either side of a number: `ms` for `time_ms=12`, and for `12 ms`.
+fn words_beside<'a>(before: &'a str, after: &'a str) -> impl Iterator<Item = &'a str> {
     let is_not_letter = |letter: char| !letter.is_alphabetic();
     let suffix = after.trim_start_matches(' ').split(is_not_letter).next();
     let key = before.trim_end_matches([' ', '"']).strip_suffix(['=', ':']);
     let key = key.and_then(|key| key.trim_end_matches('"').rsplit(is_not_letter).next());
-    (suffix.into_iter().chain(key)).find_map(|word| Unit::named(word, units::TIMES))
+    suffix.into_iter().chain(key)
 }
 
 fn time_of_day(found: &Captures) -> Option<Candidate> {
