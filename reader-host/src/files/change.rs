@@ -4,9 +4,12 @@
 //! change, and its files are then moved into place. If the program dies before the rename, nothing
 //! has changed. If it dies after, whoever next reads or changes the site finishes the moves, which
 //! need no more room on the disk. A lock keeps readers out meanwhile, and other writers throughout.
+//!
+//! Adding to the end of a long file must not cost a copy of it. So what will be added is noted
+//! first, and if only a part of that is found after a crash, the part is cut off again.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -14,6 +17,7 @@ use anyhow::{Context, Result, ensure};
 const LOCK: &str = ".plils.lock";
 const STAGED: &str = ".plils-staged";
 const COMMITTED: &str = ".plils-committed";
+const APPENDING: &str = ".plils-appending";
 
 /// The sole right to change a folder's files. Dropping it before [`Self::commit`] changes nothing.
 ///
@@ -40,7 +44,10 @@ impl Change {
             _lock: lock,
         };
         change.discard();
-        change.finish_interrupted().with_context(|| {
+        (change
+            .undo_part_appended()
+            .and_then(|()| change.finish_interrupted()))
+        .with_context(|| {
             let folder = change.folder.display();
             format!("a change to {folder} was interrupted, and cannot be finished")
         })?;
@@ -91,6 +98,54 @@ impl Change {
     pub fn commit(&mut self) -> Result<()> {
         (self.seal().and_then(|()| self.move_into_place()))
             .with_context(|| format!("cannot write in {}", self.folder.display()))
+    }
+
+    /// Adds all of `bytes` to the end of the folder's file at `path` at once, or none of them.
+    pub fn append(&mut self, path: &Path, bytes: &[u8]) -> Result<()> {
+        let append = || {
+            let mut file = self.note_append(path, bytes)?;
+            file.write_all(bytes)?;
+            file.sync_all()
+        };
+        (append().and(self.undo_part_appended()))
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Opens the file at its end, once that place and `bytes` are safe in a note of its name.
+    fn note_append(&self, path: &Path, bytes: &[u8]) -> io::Result<File> {
+        let file = File::options().create(true).append(true).open(path)?;
+        let notes = self.folder.join(APPENDING);
+        fs::create_dir(&notes)?;
+        let mut note = File::create(notes.join(path.file_name().unwrap_or_default()))?;
+        note.write_all(&[&file.metadata()?.len().to_le_bytes(), bytes].concat())?;
+        note.sync_all()?;
+        sync_folder(&notes)?;
+        sync_folder(&self.folder)?;
+        Ok(file)
+    }
+
+    /// Cuts off nothing but a beginning of what was noted, so an edit made since is safe.
+    fn undo_part_appended(&self) -> io::Result<()> {
+        let notes = self.folder.join(APPENDING);
+        if !notes.exists() {
+            return Ok(());
+        }
+        for entry in notes.read_dir()? {
+            let entry = entry?;
+            let (note, path) = (fs::read(entry.path())?, self.folder.join(entry.file_name()));
+            let Some((start, bytes)) = note.split_first_chunk().filter(|_| path.exists()) else {
+                continue;
+            };
+            let (start, mut end) = (u64::from_le_bytes(*start), Vec::new());
+            let mut file = File::options().read(true).write(true).open(path)?;
+            file.seek(SeekFrom::Start(start))?;
+            file.read_to_end(&mut end)?;
+            if (1..bytes.len()).contains(&end.len()) && bytes.starts_with(&end) {
+                file.set_len(start)?;
+                file.sync_all()?;
+            }
+        }
+        fs::remove_dir_all(notes)
     }
 
     /// After this, the change will happen.
@@ -153,7 +208,11 @@ impl Drop for Change {
 /// right to write unless a change has to be finished.
 pub fn read_whole<T>(folder: &Path, read: impl Fn() -> Result<T>) -> Result<T> {
     let path = folder.join(LOCK);
-    let is_interrupted = || folder.join(COMMITTED).exists();
+    let is_interrupted = || {
+        [COMMITTED, APPENDING]
+            .iter()
+            .any(|it| folder.join(it).exists())
+    };
     if !path.exists() && !is_interrupted() {
         // Nothing has ever been changed here, unless the first change began meanwhile.
         let outcome = read();
@@ -263,6 +322,23 @@ mod tests {
             kill(change);
             assert_eq!(texts(folder.path()), ["new"; 3]);
             assert_eq!(folder.path().read_dir().unwrap().count(), NAMES.len() + 1);
+        }
+    }
+
+    #[test]
+    fn a_kill_while_appending_leaves_all_of_the_rows_or_none() {
+        for (written, expected) in [
+            ("", "old"),
+            (",1,", "old"),
+            (",1,2", "old,1,2"),
+            ("!", "old!"),
+        ] {
+            let folder = old_folder();
+            let change = Change::begin(folder.path()).unwrap();
+            let file = change.note_append(&folder.path().join("a.csv"), b",1,2");
+            file.unwrap().write_all(written.as_bytes()).unwrap();
+            kill(change);
+            assert_eq!(texts(folder.path())[0], expected);
         }
     }
 

@@ -135,14 +135,7 @@ impl Drawing {
             return Ok(());
         }
         let files = [Site::SURVEY, Site::TEST].map(|name| site.existing(name));
-        (files.iter().flatten()).try_for_each(|path| {
-            (changes.stage(change, path)).with_context(|| {
-                format!(
-                    "{} cannot follow the anchors; mend it, or move it away",
-                    path.display()
-                )
-            })
-        })
+        (files.iter().flatten()).try_for_each(|path| changes.stage(change, path))
     }
 
     fn anchor_changes(&self, saved: &[AnchorRow]) -> AnchorChanges {

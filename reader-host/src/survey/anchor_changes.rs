@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use plils_engine::{Anchor, AnchorId, Kind, LEVELS, Layout, LinkCounts, Point, Readings, Sample};
 
 use super::store::{check_editable, read, write_rows};
@@ -29,13 +29,17 @@ impl AnchorChanges {
         if path.metadata()?.len() == 0 {
             return Ok(());
         }
-        let (mut layout, mut contents) = read(path)?;
+        let cannot_follow = || {
+            let path = path.display();
+            format!("{path} cannot follow the anchors; mend it, or move it away")
+        };
+        let (mut layout, mut contents) = read(path).with_context(cannot_follow)?;
         let Some(kind) = (contents.samples.first()).map(|it| it.observation.readings.kind()) else {
             return Ok(());
         };
         // Its columns may spell the names in other ways, and a table of codes needs every anchor's.
         if !self.renamed.is_empty() || kind == Kind::Mrpl {
-            check_editable(path, contents.is_wide)?;
+            check_editable(path, contents.is_wide).with_context(cannot_follow)?;
         }
         if self.apply(&mut layout, &mut contents.samples) {
             change.keep_original(path)?;

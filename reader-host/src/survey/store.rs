@@ -138,7 +138,7 @@ impl Store {
     }
 
     fn add(&mut self, layout: &Layout, prefix: &str, mut samples: Vec<Sample>) -> Result<()> {
-        let change = self.lock()?;
+        let mut change = self.lock()?;
         let tag: Tag = format!("{prefix}{}", self.serial + 1).into();
         // Counted from the entry's start: a spreadsheet would round seconds since 1970.
         let start_s = samples.first().and_then(|first| first.observation.time_s);
@@ -154,7 +154,9 @@ impl Store {
         if !self.is_appendable(kind)? || self.entries.iter().any(|entry| entry.id == id) {
             return self.rewrite(change, kind, |old| entry_id(old) == id, layout, &samples);
         }
-        append(&self.path, layout, kind, &samples)?;
+        let mut rows = Vec::new();
+        write_rows(&mut rows, self.stamp.is_none(), layout, kind, &samples)?;
+        change.append(&self.path, &rows)?;
         self.stamp = stamp(&self.path);
         self.index(&samples);
         Ok(())
@@ -274,24 +276,4 @@ pub(super) fn write_rows(
     };
     (samples.iter()).try_for_each(|sample| writer.sample(layout, sample))?;
     writer.flush()
-}
-
-/// Adds all of the rows or none.
-fn append(path: &Path, layout: &Layout, kind: Kind, samples: &[Sample]) -> Result<()> {
-    let append = || {
-        let mut file = File::options()
-            .create(true)
-            .truncate(false)
-            .write(true)
-            .open(path)?;
-        let length = file.seek(SeekFrom::End(0))?;
-        let mut rows = Vec::new();
-        write_rows(&mut rows, length == 0, layout, kind, samples)?;
-        let written = file.write_all(&rows).and_then(|()| file.sync_all());
-        if written.is_err() {
-            file.set_len(length)?;
-        }
-        anyhow::Ok(written?)
-    };
-    append().with_context(|| format!("cannot write {}", path.display()))
 }
