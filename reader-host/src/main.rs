@@ -3,11 +3,11 @@
 use std::io;
 use std::process::ExitCode;
 
-use clap::Parser;
 use plils::commands::Cli;
 
 fn main() -> ExitCode {
-    match Cli::parse().run() {
+    let cli = Cli::read(std::env::args_os()).unwrap_or_else(|error| error.exit());
+    match cli.run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if output_was_closed(&error) => ExitCode::SUCCESS,
         Err(error) => {

@@ -2,6 +2,7 @@
 
 mod accuracy_table;
 mod check;
+mod command_line;
 mod compare;
 mod demo;
 mod evaluate;
