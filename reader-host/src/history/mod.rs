@@ -2,6 +2,7 @@
 //!
 //! One reader writes it, while any number of commands and requests read.
 
+mod copiers;
 mod erase;
 mod expiry;
 mod inspection;

@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use rusqlite::config::DbConfig;
 
+use super::copiers::Copiers;
 use super::{History, HistoryError};
 
 /// A file that another program has changed is left alone until it has been still for this long.
@@ -56,6 +57,7 @@ struct Open {
     history: History,
     look: Option<Look>,
     log_inode: Option<u64>,
+    copiers: Copiers,
     /// The connection's count of changed rows when the log was last empty.
     flushed_changes: u64,
     /// Changes when another connection writes.
@@ -139,6 +141,14 @@ impl Store {
         outcome
     }
 
+    /// The same, unless the file is being copied and so must stay as it is.
+    pub fn flush_unless_copied(&mut self, uptime: Duration) -> Result<bool, HistoryError> {
+        let is_copied = self.open.as_mut().is_some_and(|open| {
+            (open.copiers).are_busy(open.look.map_or(0, |look| look.bytes), uptime)
+        });
+        Ok(!is_copied && self.flush()?)
+    }
+
     /// Closes the file until it is next asked for.
     pub fn close(&mut self) {
         self.let_go_if_changed();
@@ -154,6 +164,7 @@ impl Store {
         Ok(Open {
             look: Look::at(&self.path),
             log_inode: inode(Look::at(&beside(&history, "-wal"))),
+            copiers: Copiers::of(&self.path),
             flushed_changes: history.db.total_changes(),
             data_version,
             history,

@@ -167,7 +167,8 @@ impl Intake {
             let sender = sender.clone();
             let report = move |signal| _ = sender.send((PortId(index), clock.now().uptime, signal));
             let line = Line::new(report, reply_queue);
-            let monitor = Monitor::new(source.name().into(), now.uptime);
+            let mut monitor = Monitor::new(source.name().into(), now.uptime);
+            monitor.is_forwarded = matches!(source, Source::Forwarded(..));
             ports.push(Port { monitor, replies });
             match source {
                 Source::Serial(port) => threads.push(thread::spawn(move || port.serve(line))),

@@ -68,6 +68,7 @@ pub struct InputHealth {
 
 pub(super) struct Monitor {
     pub name: Arc<str>,
+    pub is_forwarded: bool,
     open: bool,
     state: InputState,
     advice: Option<String>,
@@ -87,6 +88,7 @@ impl Monitor {
     pub fn new(name: Arc<str>, uptime: Duration) -> Self {
         Self {
             name,
+            is_forwarded: false,
             open: false,
             state: InputState::Starting,
             advice: None,
@@ -167,9 +169,13 @@ impl Monitor {
         }
         if uptime.saturating_sub(self.quiet_since) >= patience {
             self.garbled_since = None;
-            let advice = "it is open but silent; check that the board has power and is set up to \
-                report, and that this is its port";
-            self.enter(InputState::Silent, Some(advice));
+            let mut advice = "it is open but silent; check that the board has power and is set up \
+                to report, and that this is its port"
+                .to_owned();
+            if self.is_forwarded {
+                advice += ", and that neither its forwarder nor the broker hangs";
+            }
+            self.enter(InputState::Silent, Some(&advice));
         } else if garbled_for >= Some(tolerated) {
             let advice = "it sends bytes that are not this device's protocol; check --device, the \
                 baud rate and the board's firmware";

@@ -160,12 +160,12 @@ impl Writer {
             self.note_leap(leap, now);
         }
         let has_committed = must_commit && self.commit(store.history(now.uptime)?, now)?;
-        store.flush()?;
+        store.flush_unless_copied(now.uptime)?;
         match self.keep_up(store.history(now.uptime)?, now) {
             Err(error) if error.is_damage() => self.note_damage(&error, now),
             outcome => outcome?,
         }
-        store.flush()?;
+        store.flush_unless_copied(now.uptime)?;
         if has_committed && self.stop_failing() {
             info!("history works again");
         }
