@@ -74,10 +74,15 @@ impl Safeguards {
     pub fn recall(site: &Site, now: Utc) -> Self {
         let note = fs::read_to_string(site.folder.join(NOTE)).ok();
         match note.and_then(|note| toml::from_str::<Self>(&note).ok()) {
-            Some(noted) if noted.keep_days.is_none_or(is_valid_age) => noted,
+            Some(noted) if noted.is_in_range() => noted,
             _ if site.config.is_empty() => Self::shown_by_history(site, now).unwrap_or_default(),
             _ => Self::default(),
         }
+    }
+
+    fn is_in_range(&self) -> bool {
+        let is_age = |days| config::KEEP_DAYS.contains(&days);
+        self.keep_days.is_none_or(is_age) && self.max_mb != Some(0)
     }
 
     /// History that is well past a default limit was kept under another, and nobody knows which.
@@ -143,10 +148,6 @@ impl Safeguards {
     }
 }
 
-fn is_valid_age(days: f64) -> bool {
-    config::KEEP_DAYS.contains(&days)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -167,6 +168,25 @@ mod tests {
                 assert_eq!(lost, Some(Lost::KeepDays), "{text}");
                 assert_eq!(config.history, whole.history, "{text}");
             }
+        }
+    }
+
+    #[test]
+    fn the_note_keeps_its_format_and_a_damaged_one_is_passed_over() {
+        let folder = tempfile::tempdir().unwrap();
+        let (site, path) = (Site::open(folder.path()).unwrap(), folder.path().join(NOTE));
+        let config = format!("http.token = 'a-long-token'\n{GUARDED}enabled = false");
+        let safeguards = Safeguards::of(&parse(&config).unwrap());
+        safeguards.note(folder.path()).unwrap();
+        let recall = || Safeguards::recall(&site, Utc { unix_ms: 0 });
+        assert_eq!(
+            fs::read_to_string(&path).unwrap(),
+            "token = true\nhistory_off = true\nkeep_days = 365.0\nmax_mb = 10000\n"
+        );
+        assert_eq!(recall(), safeguards);
+        for damaged in ["keep_days = nan", "max_mb = 0", "tok"] {
+            fs::write(&path, damaged).unwrap();
+            assert_eq!(recall(), Safeguards::default());
         }
     }
 
