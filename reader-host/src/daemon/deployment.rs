@@ -129,7 +129,10 @@ impl Deployment {
     }
 
     fn succeed(&self, mut site: Site, snapshot: Snapshot) -> Result<Self> {
-        let safeguards = Safeguards::of(&self.site.config);
+        let mut safeguards = Safeguards::of(&self.site.config);
+        if !snapshot.is_beginning_of(&self.snapshot) {
+            safeguards = safeguards.against_whole_file();
+        }
         if let Some(lost) = safeguards.restore(&mut site.config, snapshot.config()) {
             bail!(lost.complaint(&site.path(Site::CONFIG)));
         }
@@ -309,7 +312,11 @@ impl Deployment {
 /// Gives the problem if any was lost. Without its token, a site must not be served at all.
 fn restore_safeguards(site: &mut Site, snapshot: &Snapshot) -> Result<Option<String>> {
     let path = site.path(Site::CONFIG);
-    match Safeguards::recall(site, Utc::now()).restore(&mut site.config, snapshot.config()) {
+    let mut safeguards = Safeguards::recall(site, Utc::now());
+    if !site.config.is_empty() {
+        safeguards = safeguards.against_whole_file();
+    }
+    match safeguards.restore(&mut site.config, snapshot.config()) {
         Some(lost @ Lost::Token) => bail!(lost.complaint(&path)),
         lost => Ok(lost.map(|lost| {
             let complaint = lost.complaint(&path);

@@ -211,6 +211,20 @@ fn a_start_without_the_settings_keeps_the_history_that_they_kept() {
 }
 
 #[test]
+fn history_stays_off_when_the_file_loses_its_end_and_comes_on_by_an_edit() {
+    use plils::daemon::{Deployment, Overrides};
+    let site = rig::site("");
+    let write = |text: &str| fs::write(site.path().join("site.toml"), text).unwrap();
+    write("name = 'a'\nhistory.enabled = false\n");
+    let running = Deployment::load(site.path(), Overrides::default()).unwrap();
+    write("name = 'a'\n");
+    let refusal = running.reload().unwrap_err().to_string();
+    assert!(refusal.contains("`enabled = true`"), "{refusal}");
+    write("name = 'a'\n# history.enabled = false\n");
+    assert!(running.reload().unwrap().site.config.history.enabled);
+}
+
+#[test]
 fn a_damaged_model_does_not_stop_a_start() {
     let site = rig::site("");
     let model = site.path().join("model.plils");

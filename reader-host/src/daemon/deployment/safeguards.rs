@@ -3,6 +3,9 @@
 //! A site.toml that was emptied or cut short is still valid, and means the defaults. So these
 //! settings change only when the file gives them another value, never because it leaves them out.
 //! A note in the site folder carries them over a restart.
+//!
+//! Those that only store less than the defaults are held just as long as the file may be incomplete,
+//! since their loss can be made good.
 
 use std::fs;
 use std::ops::ControlFlow;
@@ -116,6 +119,17 @@ impl Safeguards {
         write_atomically(&path, |file| Ok(file.write_all(text.as_bytes())?))
     }
 
+    /// Those that hold even against a file that is whole.
+    pub fn against_whole_file(self) -> Self {
+        let usual = config::History::default();
+        Self {
+            token: self.token,
+            history_off: false,
+            keep_days: self.keep_days.filter(|&days| days > usual.keep_days),
+            max_mb: self.max_mb.filter(|&mb| mb > usual.max_mb),
+        }
+    }
+
     /// Puts back into `config`, which was read from `text`, the limits on history that it has lost.
     /// Gives the gravest loss. A token cannot be put back.
     pub fn restore(&self, config: &mut Config, text: &str) -> Option<Lost> {
@@ -188,6 +202,15 @@ mod tests {
             fs::write(&path, damaged).unwrap();
             assert_eq!(recall(), Safeguards::default());
         }
+    }
+
+    #[test]
+    fn a_whole_file_may_store_more_by_leaving_keys_out() {
+        let sparing = parse("[history]\nenabled = false\nkeep_days = 1\nmax_mb = 5").unwrap();
+        let held = |config| Safeguards::of(config).against_whole_file();
+        assert_eq!(held(&sparing), Safeguards::default());
+        let generous = parse(GUARDED).unwrap();
+        assert_eq!(held(&generous), Safeguards::of(&generous));
     }
 
     #[test]

@@ -41,6 +41,11 @@ impl Snapshot {
     pub fn config(&self) -> &str {
         self.config.reveal()
     }
+
+    /// Whether its site.toml has nothing but the start of the other's.
+    pub fn is_beginning_of(&self, other: &Self) -> bool {
+        other.config().starts_with(self.config())
+    }
 }
 
 /// Refuses a site that looks like the remains of the one before it.
@@ -69,7 +74,7 @@ pub fn check_whole(
         .difference(&tables(&site.config))
         .count();
     let cut = if ends_within_line(old.config(), new.config())
-        || lost_tables > 1 && old.config().starts_with(new.config())
+        || lost_tables > 1 && new.is_beginning_of(old)
     {
         Site::CONFIG
     } else if ends_within_line(&old.anchors, &new.anchors) {
