@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use plils::boards::register::Register;
 use plils::files::Site;
+use plils::history::{self, History};
 use plils_protocol::settings::RoleKind;
 use tempfile::TempDir;
 
@@ -59,7 +60,16 @@ fn models_give_the_fixes_that_they_gave() {
 
 #[test]
 fn history_keeps_every_fix_and_event() {
-    let site = stored("1/power-levels");
+    for name in ["1/power-levels", "2/history"] {
+        let site = stored(name);
+        assert_exports_as_it_did(&site);
+        // This is how a reader opens it, and upgrades it.
+        History::create(&site.path().join(history::FILE_NAME)).unwrap();
+        assert_exports_as_it_did(&site);
+    }
+}
+
+fn assert_exports_as_it_did(site: &TempDir) {
     for (flag, file) in [
         ("", "history.fixes.csv"),
         ("--events", "history.events.csv"),

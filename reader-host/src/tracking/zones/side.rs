@@ -15,10 +15,13 @@ const FEWEST_FIXES: [(Duration, f64); 3] = [
     (Duration::ZERO, 4.0),
 ];
 
+/// Until the lead has this share, about a second of fixes, they are taken for strays.
+const STRAY_LEAD: f64 = 0.3;
+
 /// What a fix does to the side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Verdict {
-    /// It is the first to speak against the side.
+    /// It is among the first to speak against the side.
     Stray,
     Stays,
     Changes,
@@ -46,7 +49,7 @@ impl Side {
         if self.doubt > 0.999 {
             (self.outside, self.doubt) = (outside, 0.0);
             Verdict::Changes
-        } else if before < weight / 2.0 {
+        } else if before < STRAY_LEAD {
             Verdict::Stray
         } else {
             Verdict::Stays

@@ -212,11 +212,13 @@ fn stray_fixes_through_a_wall_change_nothing_from_either_side() {
 }
 
 #[test]
-fn a_stray_fix_outside_does_not_end_the_visit_of_a_moving_tag() {
-    let mut walker = Walker::every(1.0, 0);
-    let places_m = [0.5, 1.5, 2.5, 3.5, 4.4, 3.5, 2.5];
-    let crossings = places_m.map(|x_m| walker.place(x_m, 0.2)).concat();
-    assert_eq!(crossings, [(Entry, 1)]);
+fn a_moment_of_stray_fixes_outside_does_not_end_the_visit_of_a_moving_tag() {
+    for (period_s, strays) in [(1.0, 1), (0.1, 8)] {
+        let mut walker = Walker::every(period_s, 0);
+        let places_m = [vec![0.5, 1.5, 2.5, 3.5], vec![4.4; strays], vec![3.5, 2.5]].concat();
+        let crossings = places_m.iter().flat_map(|&x_m| walker.place(x_m, 0.2));
+        assert_eq!(crossings.collect::<Vec<_>>(), [(Entry, 1)]);
+    }
 }
 
 #[test]
