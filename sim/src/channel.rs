@@ -8,7 +8,8 @@
 //! - multipath, a direct ray plus scattered plane waves with exponential delays, which is Rician,
 //!   changes within centimetres and from channel to channel, and never with time;
 //! - drift, drawn afresh for each link and second;
-//! - the loss of each obstacle on the straight path.
+//! - the loss of each obstacle on the straight path;
+//! - the gains of the two modules, and what the body of a tag's wearer takes.
 //!
 //! The floor is flat: heights and antenna patterns are not modelled.
 
@@ -29,7 +30,26 @@ const NEAR_FIELD_M: f64 = 0.3;
 /// The wavelength in the middle of the band.
 const WAVELENGTH_M: f64 = 0.1229;
 const SHADOW_WAVES: usize = 64;
+/// Keeps the shortest waves of shadowing within what `f32` phases can follow.
+const LEAST_WAVE_DIVISOR: f64 = 0.01;
 const RAYS: usize = 32;
+
+/// How shadowing at two places d apart correlates, for a length ℓ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Correlation {
+    /// exp(−d² / 2ℓ²), a smooth field.
+    Gaussian,
+    /// exp(−d / ℓ), a field with sharp edges.
+    Exponential,
+}
+
+/// How far one radio module is from nominal.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Module {
+    pub transmit_db: f64,
+    pub receive_db: f64,
+}
 
 /// The constants of the channel. The defaults are those of `paper-room`.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -37,13 +57,19 @@ const RAYS: usize = 32;
 pub struct ChannelModel {
     /// The distance at which path loss alone leaves no margin.
     pub range_m: f64,
+    /// Each room draws its range evenly from within this much of `range_m`.
+    pub range_spread_m: f64,
     /// The loss for each tenfold distance.
     pub loss_per_decade_db: f64,
+    /// Each room draws that loss evenly from within this much of `loss_per_decade_db`.
+    pub loss_spread_db: f64,
     /// Added to every link.
     pub gain_db: f64,
     /// The standard deviation of shadowing.
     pub shadowing_db: f64,
-    /// ℓ in the correlation of shadowing at two places d apart, exp(−d² / 2ℓ²).
+    /// How shadowing correlates from place to place.
+    pub shadowing_correlation: Correlation,
+    /// The ℓ of that correlation.
     pub shadowing_length_m: f64,
     /// The power of the direct ray over that of the scattered ones.
     pub rician_k: f64,
@@ -53,25 +79,62 @@ pub struct ChannelModel {
     pub drift_db: f64,
     /// The width of the logistic edge between heard and not heard.
     pub edge_db: f64,
+    /// The standard deviation of each module's transmit gain, and of its receive gain.
+    pub module_gain_db: f64,
+    /// What a tag's wearer takes from a link to a station straight behind.
+    pub body_loss_db: f64,
 }
 
 impl Default for ChannelModel {
     fn default() -> Self {
         Self {
             range_m: 6.0,
+            range_spread_m: 0.0,
             loss_per_decade_db: 25.0,
+            loss_spread_db: 0.0,
             gain_db: 0.0,
             shadowing_db: 2.5,
+            shadowing_correlation: Correlation::Gaussian,
             shadowing_length_m: 1.2,
             rician_k: 2.0,
             mean_delay_ns: 20.0,
             drift_db: 1.0,
             edge_db: 0.8,
+            module_gain_db: 0.0,
+            body_loss_db: 0.0,
         }
     }
 }
 
 impl ChannelModel {
+    /// The constants of one room, which leave nothing more to draw.
+    pub(crate) fn drawn(self, rng: &mut SimRng) -> Self {
+        let mut within = |spread: f64| spread * rng.random_range(-1.0..=1.0);
+        Self {
+            range_m: self.range_m + within(self.range_spread_m),
+            range_spread_m: 0.0,
+            loss_per_decade_db: self.loss_per_decade_db + within(self.loss_spread_db),
+            loss_spread_db: 0.0,
+            ..self
+        }
+    }
+
+    pub(crate) fn module(&self, rng: &mut SimRng) -> Module {
+        let mut gain_db = || self.module_gain_db * rng.sample::<f64, _>(StandardNormal);
+        Module {
+            transmit_db: gain_db(),
+            receive_db: gain_db(),
+        }
+    }
+
+    /// What the wearer of a tag at `at` takes from its link to `station`.
+    pub(crate) fn wearer_loss_db(&self, at: Point, facing_rad: f64, station: Point) -> f64 {
+        if self.body_loss_db == 0.0 {
+            return 0.0;
+        }
+        self.body_loss_db * (1.0 - (at.bearing_rad(station) - facing_rad).cos()) / 2.0
+    }
+
     /// The margin from distance and the overall gain alone.
     pub fn path_margin_db(&self, distance_m: f64) -> f64 {
         let decades = (distance_m.max(NEAR_FIELD_M) / self.range_m).log10();
@@ -150,9 +213,16 @@ pub(crate) struct Field {
 
 impl Field {
     pub(crate) fn draw(model: &ChannelModel, origin: Point, rng: &mut SimRng) -> Self {
-        // Waves with Gaussian wave vectors sum to a field with a Gaussian correlation function.
-        let spread = 1.0 / (TAU * model.shadowing_length_m);
+        // A field's correlation is the Fourier transform of its wave vectors' distribution: Gaussian
+        // for Gaussian ones, and exponential for Cauchy ones, which are ratios of Gaussians.
         let shadow = Waves::draw(rng, |rng| {
+            let divisor = match model.shadowing_correlation {
+                Correlation::Gaussian => 1.0,
+                Correlation::Exponential => {
+                    (rng.sample::<f64, _>(StandardNormal).abs()).max(LEAST_WAVE_DIVISOR)
+                }
+            };
+            let spread = 1.0 / (TAU * model.shadowing_length_m * divisor);
             array::from_fn(|_| spread * rng.sample::<f64, _>(StandardNormal))
         });
         let rays = Waves::draw(rng, |rng| {
@@ -205,14 +275,12 @@ mod tests {
 
     /// The mean of `value` over many fields.
     fn mean(value: impl Fn(&Field) -> f64) -> f64 {
+        mean_in(&ChannelModel::default(), value)
+    }
+
+    fn mean_in(model: &ChannelModel, value: impl Fn(&Field) -> f64) -> f64 {
         let mut rng = stream(1, Purpose::AnchorField, 0);
-        let draw = |_| {
-            value(&Field::draw(
-                &ChannelModel::default(),
-                Point::default(),
-                &mut rng,
-            ))
-        };
+        let draw = |_| value(&Field::draw(model, Point::default(), &mut rng));
         (0..20_000).map(draw).sum::<f64>() / 20_000.0
     }
 
@@ -243,6 +311,28 @@ mod tests {
             (covariance / variance - (-0.5_f64).exp()).abs() < 0.03,
             "{covariance}"
         );
+    }
+
+    #[test]
+    fn a_lived_in_channel_has_its_stated_terms() {
+        let model = crate::Scenario::built_in("lived-in").unwrap().channel;
+        for apart_m in [0.0_f64, 0.3, 1.2, 3.0] {
+            let there = Point::new(HERE.x_m + apart_m, HERE.y_m);
+            let covariance = mean_in(&model, |f| f.shadowing_db(HERE) * f.shadowing_db(there));
+            assert!((covariance / 3.5_f64.powi(2) - (-apart_m / 1.2).exp()).abs() < 0.03);
+        }
+
+        let mut rng = stream(1, Purpose::Channel, 0);
+        let rooms: Vec<_> = (0..2000).map(|_| model.drawn(&mut rng)).collect();
+        let span = |value: fn(&ChannelModel) -> f64| {
+            [f64::min, f64::max].map(|pick| rooms.iter().map(value).reduce(pick).unwrap().round())
+        };
+        assert_eq!(span(|room| room.loss_per_decade_db), [20.0, 35.0]);
+        assert_eq!(span(|room| room.range_m), [5.0, 12.0]);
+
+        let losses_db = [[9.0, 1.0], [3.0, 9.0], [0.0, 1.0]]
+            .map(|station| model.wearer_loss_db(HERE, 0.0, station.into()).round());
+        assert_eq!(losses_db, [0.0, 3.0, 6.0]);
     }
 
     #[test]

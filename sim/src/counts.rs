@@ -9,7 +9,8 @@ use plils_protocol::{Level, frame};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use crate::channel::{CAPTURE_DB, power_ratio};
+use crate::channel::{CAPTURE_DB, Module, power_ratio};
+use crate::wearer::Wearer;
 use crate::{Point, Room, Route, SimRng};
 
 /// Packets in a beacon.
@@ -78,26 +79,58 @@ struct Signals {
     power: Vec<f64>,
 }
 
+/// Each link's drift as one tag meets it, drawn afresh in each second of that tag's time.
+#[derive(Default)]
+pub(crate) struct Drift {
+    second: Option<u64>,
+    db: Vec<f64>,
+    /// The same as power ratios; empty if no slot is shared.
+    power: Vec<f64>,
+}
+
+impl Drift {
+    fn advance(&mut self, room: &Room, second: u64, rng: &mut SimRng) {
+        if self.second.replace(second) != Some(second) {
+            let sigma_db = room.scenario().channel.drift_db;
+            let draw = |_| sigma_db * rng.sample::<f64, _>(StandardNormal);
+            self.db = room.anchors().iter().map(draw).collect();
+            self.power = room.as_powers(&self.db);
+        }
+    }
+}
+
 /// One window under way.
 struct Tally<'a> {
     room: &'a Room,
-    drift_db: Vec<f64>,
-    /// The same as power ratios; empty if no slot is shared.
-    drift: Vec<f64>,
+    drift: &'a mut Drift,
     heard: Vec<[u8; 4]>,
 }
 
+/// A tag that follows a route.
+pub(crate) struct Walk<'a> {
+    pub room: &'a Room,
+    pub route: &'a Route,
+    pub conditions: &'a Conditions,
+    pub wearer: Wearer,
+}
+
 impl Room {
-    /// Prepares to draw windows for a tag resting at `at`.
+    /// Prepares to draw windows for a nominal tag resting at `at`.
     pub fn spot(&self, at: Point, conditions: &Conditions) -> Spot<'_> {
+        self.spot_of(Wearer::default(), at, conditions)
+    }
+
+    pub(crate) fn spot_of(&self, wearer: Wearer, at: Point, conditions: &Conditions) -> Spot<'_> {
         let channels = self.schedule().plan().channels.iter();
+        let signals =
+            |&channel| self.signals(wearer.module, (at, wearer.resting_rad), channel, conditions);
         Spot {
             room: self,
-            by_hop: channels.map(|&c| self.signals(at, c, conditions)).collect(),
+            by_hop: channels.map(signals).collect(),
         }
     }
 
-    /// The window of a tag on `route` whose counting is centred on `time_s`.
+    /// One window of a nominal tag on `route`, whose counting is centred on `time_s`.
     pub fn moving_window(
         &self,
         route: &Route,
@@ -105,22 +138,19 @@ impl Room {
         conditions: &Conditions,
         rng: &mut SimRng,
     ) -> Window {
+        let walk = Walk {
+            room: self,
+            route,
+            conditions,
+            wearer: Wearer::default(),
+        };
+        walk.window(0, time_s, &mut Drift::default(), rng)
+    }
+
+    /// The second of a tag's time in which a round of its window `number` falls.
+    fn second_of(&self, number: usize, round: usize) -> u64 {
         let plan = self.schedule().plan();
-        let rounds = 4 * usize::from(self.schedule().counted_sweeps());
-        let round_s = f64::from(plan.slots) / 1000.0;
-        let first_round = rng.random_range(0..4 * plan.channels.len());
-        let mut tally = Tally::new(self, rng);
-        for step in 0..rounds {
-            let at = route.position(time_s + (step as f64 + 0.5 - rounds as f64 / 2.0) * round_s);
-            let round = first_round + step;
-            let signals = self.signals(
-                at,
-                plan.channels[round / 4 % plan.channels.len()],
-                conditions,
-            );
-            tally.listen(&signals, &[Level::ALL[round % 4]], HALVES, rng);
-        }
-        tally.finish()
+        (number as u64 * u64::from(plan.window_ms) + round as u64 * u64::from(plan.slots)) / 1000
     }
 
     fn shares_slots(&self) -> bool {
@@ -135,12 +165,23 @@ impl Room {
         }
     }
 
-    fn signals(&self, at: Point, channel: u8, conditions: &Conditions) -> Signals {
+    fn signals(
+        &self,
+        module: Module,
+        (at, facing_rad): (Point, f64),
+        channel: u8,
+        conditions: &Conditions,
+    ) -> Signals {
+        let (model, gain_db) = (
+            &self.scenario().channel,
+            conditions.gain_db + module.receive_db,
+        );
         let margin = |anchor| {
             if conditions.dead_anchors.contains(&anchor) {
                 f64::NEG_INFINITY
             } else {
-                self.margin_db(anchor, at, channel) + conditions.gain_db
+                self.margin_db(anchor, at, channel) + gain_db
+                    - model.wearer_loss_db(at, facing_rad, self.anchors()[anchor].at)
             }
         };
         let margin_db: Vec<_> = (0..self.anchors().len()).map(margin).collect();
@@ -151,28 +192,75 @@ impl Room {
     }
 }
 
+impl Walk<'_> {
+    /// Draws the tag's window `number`, whose counting is centred on `time_s` of its route.
+    pub fn window(
+        &self,
+        number: usize,
+        time_s: f64,
+        drift: &mut Drift,
+        rng: &mut SimRng,
+    ) -> Window {
+        let Self {
+            room,
+            route,
+            conditions,
+            wearer,
+        } = *self;
+        let plan = room.schedule().plan();
+        let rounds = 4 * usize::from(room.schedule().counted_sweeps());
+        let round_s = f64::from(plan.slots) / 1000.0;
+        let first_round = rng.random_range(0..4 * plan.channels.len());
+        let mut tally = Tally::new(room, drift);
+        for step in 0..rounds {
+            let time_s = time_s + (step as f64 + 0.5 - rounds as f64 / 2.0) * round_s;
+            let pose = (route.position(time_s), wearer.facing_rad(route, time_s));
+            let round = first_round + step;
+            let channel = plan.channels[round / 4 % plan.channels.len()];
+            let signals = room.signals(wearer.module, pose, channel, conditions);
+            tally.drift.advance(room, room.second_of(number, step), rng);
+            tally.listen(&signals, &[Level::ALL[round % 4]], HALVES, rng);
+        }
+        tally.finish()
+    }
+}
+
 impl Spot<'_> {
     /// Draws one window.
     pub fn window(&self, rng: &mut SimRng) -> Window {
-        let cycles = self.room.schedule().counted_sweeps() / self.by_hop.len() as u8;
-        let mut tally = Tally::new(self.room, rng);
-        for signals in &self.by_hop {
-            tally.listen(signals, &Level::ALL, HALVES * cycles, rng);
+        self.numbered_window(0, &mut Drift::default(), rng)
+    }
+
+    /// Draws the tag's window `number`.
+    pub(crate) fn numbered_window(
+        &self,
+        number: usize,
+        drift: &mut Drift,
+        rng: &mut SimRng,
+    ) -> Window {
+        let (room, hops) = (self.room, self.by_hop.len());
+        let sweeps: Vec<usize> = (0..room.schedule().counted_sweeps().into()).collect();
+        let second = |sweep: usize| room.second_of(number, 4 * sweep);
+        let mut tally = Tally::new(room, drift);
+        for sweeps in sweeps.chunk_by(|&a, &b| second(a) == second(b)) {
+            tally.drift.advance(room, second(sweeps[0]), rng);
+            for (hop, signals) in self.by_hop.iter().enumerate() {
+                let visits = sweeps.iter().filter(|&sweep| sweep % hops == hop).count() as u8;
+                if visits > 0 {
+                    tally.listen(signals, &Level::ALL, HALVES * visits, rng);
+                }
+            }
         }
         tally.finish()
     }
 }
 
 impl<'a> Tally<'a> {
-    fn new(room: &'a Room, rng: &mut SimRng) -> Self {
-        let sigma_db = room.scenario().channel.drift_db;
-        let draw = |_| sigma_db * rng.sample::<f64, _>(StandardNormal);
-        let drift_db: Vec<_> = room.anchors().iter().map(draw).collect();
+    fn new(room: &'a Room, drift: &'a mut Drift) -> Self {
         Self {
             room,
-            drift: room.as_powers(&drift_db),
-            heard: vec![[0; 4]; drift_db.len()],
-            drift_db,
+            drift,
+            heard: vec![[0; 4]; room.anchors().len()],
         }
     }
 
@@ -181,7 +269,7 @@ impl<'a> Tally<'a> {
         let model = &self.room.scenario().channel;
         let certain_db = CERTAIN_EDGES * model.edge_db;
         let anchors = self.room.anchors();
-        let power = |i: usize| signals.power[i] * self.drift[i];
+        let power = |i: usize| signals.power[i] * self.drift.power[i];
         // References in one slot send at the same level, so the level cancels out of a collision.
         let mut in_slot = vec![0.0; usize::from(self.room.schedule().plan().slots)];
         for (i, anchor) in anchors.iter().enumerate().take(signals.power.len()) {
@@ -192,7 +280,7 @@ impl<'a> Tally<'a> {
             |i: usize| power(i) < capture * (in_slot[usize::from(anchors[i].slot)] - power(i));
 
         for (i, heard) in self.heard.iter_mut().enumerate() {
-            let margin_db = signals.margin_db[i] + self.drift_db[i];
+            let margin_db = signals.margin_db[i] + self.drift.db[i];
             if margin_db < -certain_db || (!signals.power.is_empty() && collides(i)) {
                 continue;
             }
@@ -300,6 +388,33 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn drift_lasts_a_second_whatever_the_window() {
+        // Drift this large decides alone whether an anchor is heard.
+        let shares_heard = |h0_ms| {
+            let room = room("paper-room", |scenario| {
+                scenario.channel.drift_db = 30.0;
+                scenario.radio.h0_ms = h0_ms;
+                scenario.survey.windows = 400;
+            });
+            let share = |window: Window| {
+                let first = window.readings.iter().find(|reading| reading.anchor == 0);
+                first.map_or(0.0, |it| f64::from(it.heard[3]) / f64::from(window.sent))
+            };
+            let survey = room.survey_at(vec![MIDDLE]);
+            survey.map(|it| share(it.window)).collect::<Vec<_>>()
+        };
+        let jumps = |shares: Vec<f64>| {
+            let is_jump = |pair: &&[f64]| (pair[0] - pair[1]).abs() > 0.8;
+            shares.windows(2).filter(is_jump).count()
+        };
+        let [short, second, long] = [500, 1000, 4000].map(|it| jumps(shares_heard(it)));
+        assert!(
+            short < second * 3 / 4 && long < second / 2,
+            "{short} {second} {long}"
+        );
     }
 
     #[test]

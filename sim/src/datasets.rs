@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use crate::counts::{Drift, Walk};
 use crate::geometry::cell_centres;
 use crate::random::{Purpose, stream};
 use crate::route::anywhere;
-use crate::{Conditions, Point, Room, Route, SimRng, Window};
+use crate::wearer::Wearer;
+use crate::{Conditions, Point, Room, Route, SimRng, Spot, Window};
 
 /// A window with its truth. The samples of a data set follow one another in time, tag by tag.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,7 +38,13 @@ impl Room {
         let windows = self.scenario().survey.windows;
         places.into_iter().enumerate().flat_map(move |(index, at)| {
             let rng = stream(self.seed(), Purpose::Survey, index as u64);
-            self.stay("survey", index, windows, at, &Conditions::default(), rng)
+            // One tag is carried from place to place.
+            let wearer = Wearer {
+                module: self.wearer(Purpose::Survey, 0).module,
+                ..self.wearer(Purpose::Survey, index)
+            };
+            let spot = self.spot_of(wearer, at, &Conditions::default());
+            self.stay(("survey", index), windows, at, spot, rng)
         })
     }
 
@@ -58,7 +66,8 @@ impl Room {
         (0..test.resting_tags).flat_map(move |index| {
             let mut rng = stream(self.seed(), Purpose::Resting, index as u64);
             let at = anywhere(self.scenario().size_m, &mut rng);
-            self.stay("rest", index, test.resting_windows, at, conditions, rng)
+            let spot = self.spot_of(self.wearer(Purpose::Resting, index), at, conditions);
+            self.stay(("rest", index), test.resting_windows, at, spot, rng)
         })
     }
 
@@ -69,31 +78,46 @@ impl Room {
             let mut rng = stream(self.seed(), Purpose::Walking, index as u64);
             let route = Route::wander(self.scenario().size_m, test.speed_m_s, &mut rng);
             let tag: Arc<str> = format!("walk-{}", index + 1).into();
-            (0..test.walking_windows).map(move |step| Sample {
-                time_s: self.time_s(index * test.walking_windows + step),
-                tag: tag.clone(),
-                at: route.position(self.time_s(step)),
-                window: self.moving_window(&route, self.time_s(step), conditions, &mut rng),
+            let (wearer, mut drift) = (self.wearer(Purpose::Walking, index), Drift::default());
+            (0..test.walking_windows).map(move |step| {
+                let walk = Walk {
+                    room: self,
+                    route: &route,
+                    conditions,
+                    wearer,
+                };
+                Sample {
+                    time_s: self.time_s(index * test.walking_windows + step),
+                    tag: tag.clone(),
+                    at: route.position(self.time_s(step)),
+                    window: walk.window(step, self.time_s(step), &mut drift, &mut rng),
+                }
             })
         })
     }
 
+    /// The tag number `index` of a data set.
+    fn wearer(&self, data_set: Purpose, index: usize) -> Wearer {
+        let number = (data_set as u64) << 32 | index as u64;
+        let mut rng = stream(self.seed(), Purpose::Wearer, number);
+        Wearer::draw(&self.scenario().channel, &mut rng)
+    }
+
     fn stay<'a>(
         &'a self,
-        kind: &str,
-        index: usize,
+        (kind, index): (&str, usize),
         windows: usize,
         at: Point,
-        conditions: &Conditions,
+        spot: Spot<'a>,
         mut rng: SimRng,
     ) -> impl Iterator<Item = Sample> + use<'a> {
         let tag: Arc<str> = format!("{kind}-{}", index + 1).into();
-        let spot = self.spot(at, conditions);
+        let mut drift = Drift::default();
         (0..windows).map(move |step| Sample {
             time_s: self.time_s(index * windows + step),
             tag: tag.clone(),
             at,
-            window: spot.window(&mut rng),
+            window: spot.numbered_window(step, &mut drift, &mut rng),
         })
     }
 

@@ -29,6 +29,11 @@ impl Point {
         ((self.x_m - other.x_m).powi(2) + (self.y_m - other.y_m).powi(2)).sqrt()
     }
 
+    /// The direction to `other`, anticlockwise from the x axis.
+    pub fn bearing_rad(self, other: Self) -> f64 {
+        (other.y_m - self.y_m).atan2(other.x_m - self.x_m)
+    }
+
     /// The point `fraction` of the way to `other`.
     pub fn towards(self, other: Self, fraction: f64) -> Self {
         let along = |from: f64, to: f64| from + fraction * (to - from);

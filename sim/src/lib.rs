@@ -29,6 +29,7 @@ pub mod scenario;
 mod slots;
 pub mod trials;
 pub mod uwb;
+mod wearer;
 
 pub use counts::{Conditions, Reading, Spot, Window};
 pub use datasets::Sample;

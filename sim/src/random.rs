@@ -17,6 +17,11 @@ pub(crate) enum Purpose {
     Boards,
     Air,
     LiveRoute,
+    Channel,
+    AnchorModule,
+    /// The modules of receivers and live tags, and where those tags face at rest.
+    Station,
+    Wearer,
 }
 
 pub(crate) fn stream(seed: u64, purpose: Purpose, index: u64) -> SimRng {

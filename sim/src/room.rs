@@ -2,7 +2,7 @@
 
 use plils_protocol::schedule::Schedule;
 
-use crate::channel::Field;
+use crate::channel::{Field, Module};
 use crate::random::{Purpose, stream};
 use crate::{Point, Route, Scenario, ScenarioError, SimRng, assign_slots};
 
@@ -30,12 +30,17 @@ pub struct Room {
     schedule: Schedule,
     anchors: Vec<Anchor>,
     pub(crate) fields: Vec<Field>,
+    pub(crate) modules: Vec<Module>,
 }
 
 impl Room {
     /// Checks `scenario`, gives out slots and draws the channel.
     pub fn new(scenario: &Scenario, seed: u64) -> Result<Self, ScenarioError> {
         scenario.check()?;
+        let scenario = Scenario {
+            channel: (scenario.channel).drawn(&mut stream(seed, Purpose::Channel, 0)),
+            ..scenario.clone()
+        };
         let places = scenario.all_anchors();
         let schedule = scenario.radio.schedule(places.len())?;
         let unassigned: Vec<_> = places.iter().map(|place| (place.at, None)).collect();
@@ -53,8 +58,13 @@ impl Room {
             Field::draw(&scenario.channel, anchor.at, &mut rng)
         };
         let fields = anchors.iter().map(field).collect();
+        let module = |anchor: &Anchor| {
+            let mut rng = stream(seed, Purpose::AnchorModule, anchor.node_id.into());
+            scenario.channel.module(&mut rng)
+        };
         Ok(Self {
-            scenario: scenario.clone(),
+            modules: anchors.iter().map(module).collect(),
+            scenario,
             seed,
             schedule,
             anchors,
@@ -62,7 +72,7 @@ impl Room {
         })
     }
 
-    /// The scenario that the room was built from.
+    /// The scenario that the room was built from, with the path loss that its seed drew.
     pub fn scenario(&self) -> &Scenario {
         &self.scenario
     }
@@ -104,10 +114,12 @@ impl Room {
         }
     }
 
-    /// The margin at 0 dBm between an anchor and a place on `channel`, without drift.
+    /// The margin at 0 dBm from an anchor to a nominal module on `channel`, without drift.
     pub fn margin_db(&self, anchor: usize, at: Point, channel: u8) -> f64 {
         let field = &self.fields[anchor];
-        self.local_mean_db(field, at) + field.multipath_db(at, channel)
+        self.local_mean_db(field, at)
+            + field.multipath_db(at, channel)
+            + self.modules[anchor].transmit_db
     }
 
     pub(crate) fn remove_walls(&mut self) {

@@ -53,18 +53,24 @@ impl Route {
 
     /// The place `time_s` after setting out.
     pub fn position(&self, time_s: f64) -> Point {
-        let (length_m, start) = self.corners[self.corners.len() - 1];
+        let leg = self.leg(time_s);
+        leg.map_or(self.corners[0].1, |(from, to, done)| from.towards(to, done))
+    }
+
+    /// The direction of travel `time_s` after setting out, unless the tag rests.
+    pub fn heading_rad(&self, time_s: f64) -> Option<f64> {
+        let (from, to, _) = self.leg(time_s).filter(|_| self.speed_m_s > 0.0)?;
+        Some(from.bearing_rad(to))
+    }
+
+    /// The corners before and after the place at `time_s`, and how much of that leg is done.
+    fn leg(&self, time_s: f64) -> Option<(Point, Point, f64)> {
+        let (length_m, _) = self.corners[self.corners.len() - 1];
         let along_m = (self.speed_m_s * time_s).rem_euclid(length_m);
-        match self
-            .corners
-            .partition_point(|&(reached_m, _)| reached_m <= along_m)
-        {
-            next if (1..self.corners.len()).contains(&next) => {
-                let ((from_m, from), (to_m, to)) = (self.corners[next - 1], self.corners[next]);
-                from.towards(to, (along_m - from_m) / (to_m - from_m))
-            }
-            _ => start,
-        }
+        let next = (self.corners).partition_point(|&(reached_m, _)| reached_m <= along_m);
+        let (from_m, from) = self.corners[next.checked_sub(1)?];
+        let (to_m, to) = *self.corners.get(next)?;
+        Some((from, to, (along_m - from_m) / (to_m - from_m)))
     }
 }
 

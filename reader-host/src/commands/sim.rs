@@ -24,8 +24,8 @@ const SPEEDS: std::ops::RangeInclusive<f64> = 0.01..=1000.0;
 With --pty, a line `move TAG X Y` on standard input carries a tag to that place."
 )]
 pub struct Args {
-    /// A TOML file, or one of paper-room, paper-lab, flat, hall, warehouse, uwb-room, uwb-bench
-    /// and uwb-hall
+    /// A TOML file, or one of paper-room, paper-lab, flat, lived-in, hall, warehouse, uwb-room,
+    /// uwb-bench and uwb-hall
     scenario: String,
     /// The same seed gives the same room, with --out and with --pty
     #[arg(long, default_value_t = 0)]

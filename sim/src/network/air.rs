@@ -10,6 +10,7 @@ use super::chip::Signal;
 use super::{MILLISECOND, Nanos, SECOND};
 use crate::channel::{CAPTURE_DB, Field, power_ratio};
 use crate::random::{Purpose, stream};
+use crate::wearer::Wearer;
 use crate::{Point, Room, Route, SimRng};
 
 /// How much weaker an interferer acts at 0, 1, 2 and 3 MHz away, from the datasheet's selectivity.
@@ -35,6 +36,7 @@ pub(super) enum Outcome {
 struct Station {
     route: Route,
     gain_db: f64,
+    wearer: Wearer,
     at: Point,
     placed: Nanos,
     /// Changes whenever the station moves, which makes its links stale.
@@ -80,14 +82,30 @@ impl Air {
             .iter()
             .enumerate()
             .map(|(i, tag)| (room.route_of(i), tag.gain_db));
-        let station = |(route, gain_db): (Route, f64)| Station {
+        let wearer = |index: usize| match room.modules.get(index) {
+            Some(&module) => Wearer {
+                module,
+                resting_rad: 0.0,
+            },
+            None => {
+                let mut rng = stream(seed, Purpose::Station, index as u64);
+                Wearer::draw(&scenario.channel, &mut rng)
+            }
+        };
+        let station = |(index, (route, gain_db)): (usize, (Route, f64))| Station {
+            wearer: wearer(index),
             at: route.position(0.0),
             route,
             gain_db,
             placed: 0,
             epoch: 1,
         };
-        let stations: Vec<_> = anchors.chain(receivers).chain(tags).map(station).collect();
+        let stations: Vec<_> = anchors
+            .chain(receivers)
+            .chain(tags)
+            .enumerate()
+            .map(station)
+            .collect();
         Self {
             links: vec![Link::default(); fields.len() * stations.len()],
             rng: stream(seed, Purpose::Air, 0),
@@ -190,7 +208,7 @@ impl Air {
         station.epoch = station.epoch.wrapping_add(1);
     }
 
-    /// The part of a link's margin that all channels share, brought up to date.
+    /// The part of the margin from `a` to `b` that all channels share, brought up to date.
     fn mean_db(&mut self, a: usize, b: usize, now: Nanos) -> f64 {
         let (fixed, other) = (a.min(b), a.max(b));
         if fixed >= self.fields.len() {
@@ -203,11 +221,18 @@ impl Air {
         let station = &self.stations[other];
         let link = &mut self.links[fixed * self.stations.len() + other];
         if link.mean_db.0 != station.epoch {
-            let gain_db = self.stations[fixed].gain_db + station.gain_db;
+            let mut gain_db = self.stations[fixed].gain_db + station.gain_db;
+            if other >= self.fields.len() {
+                let time_s = station.placed as f64 / SECOND as f64;
+                let facing_rad = station.wearer.facing_rad(&station.route, time_s);
+                let model = &self.room.scenario().channel;
+                gain_db -= model.wearer_loss_db(station.at, facing_rad, self.stations[fixed].at);
+            }
             let mean_db = self.room.local_mean_db(&self.fields[fixed], station.at) + gain_db;
             (link.mean_db, link.fading_db.0) = ((station.epoch, mean_db as f32), None);
         }
-        link.mean_db.1.into()
+        let [from, to] = [a, b].map(|station| self.stations[station].wearer.module);
+        f64::from(link.mean_db.1) + from.transmit_db + to.receive_db
     }
 
     fn margin_db(&mut self, a: usize, b: usize, channel: u8, now: Nanos) -> f64 {

@@ -99,6 +99,18 @@ impl Scenario {
                 channel.loss_per_decade_db,
                 1.0..=200.0,
             ),
+            (
+                "channel.range_spread_m",
+                channel.range_spread_m,
+                0.0..=channel.range_m - 0.1,
+            ),
+            (
+                "channel.loss_spread_db",
+                channel.loss_spread_db,
+                0.0..=channel.loss_per_decade_db - 1.0,
+            ),
+            ("channel.module_gain_db", channel.module_gain_db, 0.0..=30.0),
+            ("channel.body_loss_db", channel.body_loss_db, 0.0..=60.0),
             ("channel.gain_db", channel.gain_db, GAIN_DB),
             ("channel.shadowing_db", channel.shadowing_db, 0.0..=30.0),
             (

@@ -20,6 +20,7 @@ pub const BUILT_IN: &[(&str, &str)] = &[
     ),
     ("paper-lab", include_str!("../../scenarios/paper-lab.toml")),
     ("flat", include_str!("../../scenarios/flat.toml")),
+    ("lived-in", include_str!("../../scenarios/lived-in.toml")),
     ("hall", include_str!("../../scenarios/hall.toml")),
     ("warehouse", include_str!("../../scenarios/warehouse.toml")),
     ("uwb-room", include_str!("../../scenarios/uwb-room.toml")),
