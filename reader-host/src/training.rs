@@ -92,9 +92,14 @@ impl<'a> Survey<'a> {
             seed,
             progress,
         };
-        let trained = plils_engine::train(method, variant, training).with_context(|| {
+        let mut trained = plils_engine::train(method, variant, training).with_context(|| {
             format!("cannot train on {}", self.site.path(Site::SURVEY).display())
         })?;
+        let warnings = trained
+            .suspicions
+            .iter()
+            .map(|it| format!("Warning: {}", it.describe(&self.layout)));
+        trained.notes.extend(warnings);
         Ok(trained.map(|model| ModelFile { model, radio }))
     }
 }

@@ -67,7 +67,9 @@ impl Mul<f64> for Point {
 
 impl fmt::Display for Point {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "({:.1}, {:.1})", self.x_m, self.y_m)
+        // Adding zero turns -0 into 0.
+        let [x_m, y_m] = [self.x_m, self.y_m].map(|metres| (metres * 10.0).round() / 10.0 + 0.0);
+        write!(f, "({x_m:.1}, {y_m:.1})")
     }
 }
 
@@ -108,6 +110,12 @@ impl Bounds {
     /// Width and height.
     pub fn size(self) -> Point {
         self.max - self.min
+    }
+
+    /// The distance from `point` to the furthest corner.
+    pub(crate) fn farthest_m(self, point: Point) -> f64 {
+        let (from_min, to_max) = (point - self.min, self.max - point);
+        (from_min.x_m.max(to_max.x_m)).hypot(from_min.y_m.max(to_max.y_m))
     }
 
     /// The point of the box nearest to `point`.

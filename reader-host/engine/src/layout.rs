@@ -29,12 +29,19 @@ pub struct Anchor {
     pub z_m: Option<f64>,
 }
 
+/// Where an anchor is. One of unknown height is taken to be level with the tag.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Station {
+    pub at: Point,
+    pub z_m: Option<f64>,
+}
+
 /// A site's anchors and outline.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Layout {
     /// The anchors, at most [`MAX_ANCHORS`] and each with its own name.
     pub anchors: Vec<Anchor>,
-    /// The floor's border, which no fix leaves.
+    /// The floor's border. A tag beyond it is outside.
     pub outline: Option<Polygon>,
 }
 
@@ -47,6 +54,12 @@ impl Layout {
     /// The name of an anchor of this layout.
     pub fn name(&self, anchor: AnchorId) -> &str {
         &self.anchors[anchor.index()].name
+    }
+
+    pub(crate) fn stations(&self) -> Result<Vec<Station>, TrainError> {
+        let heights_m = self.anchors.iter().map(|anchor| anchor.z_m);
+        let placed = self.positions()?.into_iter().zip(heights_m);
+        Ok(placed.map(|(at, z_m)| Station { at, z_m }).collect())
     }
 
     /// Every anchor's position, for the methods that cannot do without.

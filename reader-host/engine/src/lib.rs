@@ -5,6 +5,7 @@
 //! ports or clocks, so a replay and a live run that see the same observations give the same fixes.
 
 mod accuracy;
+mod audit;
 mod bayes;
 mod fingerprint;
 mod forecast;
@@ -21,6 +22,7 @@ mod training;
 mod variant;
 
 pub use accuracy::{Accuracy, quantile};
+pub use audit::Suspicion;
 pub use fingerprint::Tether;
 pub use forecast::{Forecast, PlaceForecast, WeakArea, Weakness};
 pub use geometry::{Bounds, Point, Polygon, PolygonError};

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{AnchorId, Method, Observation, Point, Polygon};
+use crate::{AnchorId, Method, Observation, Point, Polygon, Suspicion, ranging};
 
 /// The share of fixes whose radius is meant to hold the truth.
 pub const COVERAGE: f64 = 0.95;
@@ -43,7 +43,7 @@ pub enum NoFix {
     WrongKind,
     /// Fewer than three anchors were ranged, and no track could bridge the gap.
     TooFewRanges,
-    /// Fewer than three of the ranges could be real, and no track could bridge the gap.
+    /// No place fits the ranges, and no track could bridge the gap.
     ImplausibleRanges,
 }
 
@@ -77,11 +77,18 @@ pub enum Filtering {
 /// A fitted method and whatever it remembers between observations.
 pub(crate) trait Tracker: Send {
     /// Locates an observation of a kind that the method accepts, with at least one anchor heard.
+    /// A fix beyond the outline is brought back to it, unless the method says that the tag is
+    /// outside, or the fix is further out than its radius.
     fn locate(&mut self, observation: &Observation) -> Result<Fix, NoFix>;
 
     /// The anchors that should have been heard lately and were not.
     fn silent_anchors(&self) -> Vec<AnchorId> {
         Vec::new()
+    }
+
+    /// What the observations so far show to be wrong with the anchors.
+    fn suspicions(&self) -> &[Suspicion] {
+        &[]
     }
 }
 
@@ -90,6 +97,9 @@ pub struct Locator {
     pub(crate) method: Method,
     pub(crate) outline: Option<Polygon>,
     pub(crate) tracker: Box<dyn Tracker>,
+    /// The model's own suspicions.
+    pub(crate) known: Vec<Suspicion>,
+    pub(crate) wild_ranges: u64,
 }
 
 impl Locator {
@@ -101,16 +111,39 @@ impl Locator {
         if observation.readings.anchors_heard().next().is_none() {
             return Err(NoFix::NothingHeard);
         }
+        self.wild_ranges += ranging::count_wild(observation) as u64;
         let mut fix = self.tracker.locate(observation)?;
-        if let Some(outline) = &self.outline {
-            fix.position = outline.confine(fix.position);
+        let inside = (self.outline.as_ref()).map_or(fix.position, |it| it.confine(fix.position));
+        let beyond_m = inside.distance_m(fix.position);
+        fix.outside = beyond_m > if fix.outside { 0.0 } else { fix.radius_m };
+        if !fix.outside {
+            (fix.position, fix.radius_m) = (inside, fix.radius_m.hypot(beyond_m));
         }
         Ok(fix)
     }
 
-    /// The anchors that tags should have heard lately and did not, and that no longer count as
-    /// evidence. Only `bayes` can tell, and only while filtering.
+    /// The anchors that tags should have heard lately and did not. Only the default methods
+    /// and the UWB paper's can tell, and only while filtering.
     pub fn silent_anchors(&self) -> Vec<AnchorId> {
         self.tracker.silent_anchors()
+    }
+
+    /// What seems wrong with the anchors, by the model and, while filtering, by the observations.
+    pub fn suspicions(&self) -> Vec<Suspicion> {
+        let observed = self.tracker.suspicions();
+        // Measurements tell more of a fault that the list of anchors only hints at.
+        let is_hint = |it: &&Suspicion| it.is_of_all() && observed.iter().any(Suspicion::is_of_all);
+        let known = self.known.iter().filter(|it| !is_hint(it));
+        known.chain(observed).cloned().collect()
+    }
+
+    /// How many ranges have been dropped since the last call, because no kit can have measured them.
+    pub fn take_wild_ranges(&mut self) -> u64 {
+        std::mem::take(&mut self.wild_ranges)
+    }
+
+    /// Tells inside from outside by another outline than the model's, or by none.
+    pub fn set_outline(&mut self, outline: Option<Polygon>) {
+        self.outline = outline;
     }
 }

@@ -1,14 +1,14 @@
 //! A trained model, and the one place that knows which module serves which method.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
 use crate::locator::Tracker;
 use crate::variant::Choices;
 use crate::{
-    AnchorId, Filtering, Layout, Locator, Method, Point, TrainError, Trained, Training, Variant,
-    bayes, fingerprint, ranging,
+    AnchorId, Filtering, Layout, Locator, Method, Point, Suspicion, TrainError, Trained, Training,
+    Variant, bayes, fingerprint, ranging,
 };
 
 /// All that is needed to locate tags at one site. Clones are cheap.
@@ -20,6 +20,12 @@ pub struct Model {
     variant: Variant,
     layout: Arc<Layout>,
     fitted: Fitted,
+    /// What the survey showed to be wrong with `layout`. Model files hold it beside the model.
+    #[serde(skip)]
+    findings: Vec<Suspicion>,
+    /// Worked out from the rest when the first locator is made.
+    #[serde(skip)]
+    atlas: Arc<OnceLock<Arc<bayes::Atlas>>>,
 }
 
 /// Stored by position: add variants at the end.
@@ -70,12 +76,17 @@ pub fn train(method: Method, variant: &Variant, training: Training) -> Result<Tr
         }
     };
     let layout = Arc::new(training.layout.clone());
-    Ok(trained.map(|fitted| Model {
+    let findings = trained.suspicions.clone();
+    let mut trained = trained.map(|fitted| Model {
         method,
         variant,
         layout,
         fitted,
-    }))
+        findings,
+        atlas: Arc::default(),
+    });
+    trained.suspicions = trained.model.suspicions();
+    Ok(trained)
 }
 
 impl Model {
@@ -92,6 +103,26 @@ impl Model {
     /// The anchors and outline that it was trained with.
     pub fn layout(&self) -> &Layout {
         &self.layout
+    }
+
+    /// What the survey showed to be wrong with the anchors. The model allows for it.
+    pub fn findings(&self) -> &[Suspicion] {
+        &self.findings
+    }
+
+    /// A model read from its serde form, with the findings that were stored beside it.
+    #[must_use]
+    pub fn with_findings(self, findings: Vec<Suspicion>) -> Self {
+        Self { findings, ..self }
+    }
+
+    /// The survey's findings, or else what is wrong with the anchors on their face.
+    pub fn suspicions(&self) -> Vec<Suspicion> {
+        if self.findings.is_empty() {
+            self.layout.suspicion().into_iter().collect()
+        } else {
+            self.findings.clone()
+        }
     }
 
     /// Each survey cell's centre with the SOM's subregion for it. Empty unless `som-svm-bp`.
@@ -114,7 +145,11 @@ impl Model {
     /// A locator that has seen no tag yet.
     pub fn locator(&self, filtering: Filtering) -> Locator {
         let tracker: Box<dyn Tracker> = match &self.fitted {
-            Fitted::Bayes(fitted) => Box::new(bayes::Follower::new(fitted.clone(), filtering)),
+            Fitted::Bayes(fitted) => {
+                let draw = || bayes::Atlas::new(fitted.clone(), &self.layout, &self.findings);
+                let atlas = self.atlas.get_or_init(|| Arc::new(draw()));
+                Box::new(bayes::Follower::new(atlas.clone(), filtering))
+            }
             Fitted::Fingerprint(fitted) => {
                 Box::new(fingerprint::Follower::new(fitted.clone(), filtering))
             }
@@ -124,6 +159,8 @@ impl Model {
             method: self.method,
             outline: self.layout.outline.clone(),
             tracker,
+            known: self.suspicions(),
+            wild_ranges: 0,
         }
     }
 }

@@ -26,6 +26,12 @@ impl PointIndex {
         (distance_m < radius_m).then_some(index)
     }
 
+    /// Whether any point is within `radius_m`, which is quick to rule out.
+    pub fn has_any_within(&self, of: Point, radius_m: f64) -> bool {
+        let mut near = (self.0).locate_within_distance([of.x_m, of.y_m], radius_m * radius_m);
+        near.next().is_some()
+    }
+
     /// Every point's index and distance, nearest first.
     pub fn nearest(&self, to: Point) -> impl Iterator<Item = (usize, f64)> {
         let found = self

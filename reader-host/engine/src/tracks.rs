@@ -38,6 +38,12 @@ impl<State> Tracks<State> {
         (time_s >= entry.time_s).then_some((entry.state, time_s - entry.time_s))
     }
 
+    /// Whether less than `gap_s` has passed since the tag's state was stored.
+    pub fn is_within(&self, observation: &Observation, gap_s: f64) -> bool {
+        let stored = self.by_tag.get(&observation.tag).zip(observation.time_s);
+        stored.is_some_and(|(entry, time_s)| (0.0..gap_s).contains(&(time_s - entry.time_s)))
+    }
+
     /// Keeps the tag's state as of this observation.
     pub fn store(&mut self, observation: &Observation, state: State) {
         let (Filtering::On, Some(time_s)) = (self.filtering, observation.time_s) else {

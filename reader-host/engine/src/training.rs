@@ -1,6 +1,6 @@
 //! What goes into training and what comes out.
 
-use crate::{Forecast, Kind, Layout, Method, Model, Sample};
+use crate::{Forecast, Kind, Layout, Method, Model, Sample, Suspicion};
 
 /// What every method learns from.
 #[derive(Clone, Copy)]
@@ -36,6 +36,8 @@ pub struct Trained<M = Model> {
     pub forecast: Option<Forecast>,
     /// Sentences that the user should read.
     pub notes: Vec<String>,
+    /// What seems wrong with the anchors.
+    pub suspicions: Vec<Suspicion>,
 }
 
 impl<M> Trained<M> {
@@ -45,6 +47,7 @@ impl<M> Trained<M> {
             model: wrap(self.model),
             forecast: self.forecast,
             notes: self.notes,
+            suspicions: self.suspicions,
         }
     }
 }

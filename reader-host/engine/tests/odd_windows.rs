@@ -1,4 +1,4 @@
-//! Whatever the site and the counts, `bayes` gives a finite fix on the floor.
+//! Whatever the site and the counts, `bayes` gives a finite fix, which is on the floor unless it says not.
 
 use plils_engine::{
     Anchor, AnchorId, Filtering, Layout, LinkCounts, Method, Observation, Point, Polygon, Readings,
@@ -86,7 +86,7 @@ fn odd_sites_and_senseless_counts_give_finite_fixes() {
                     continue;
                 };
                 assert!(
-                    fix.position.distance_m(origin) < 70.0,
+                    fix.position.distance_m(origin) < 100.0,
                     "seed {seed}: {fix:?}"
                 );
                 assert!(
@@ -94,10 +94,9 @@ fn odd_sites_and_senseless_counts_give_finite_fixes() {
                     "seed {seed}: {fix:?}"
                 );
                 assert!(
-                    layout
-                        .outline
-                        .as_ref()
-                        .is_none_or(|outline| outline.depth_m(fix.position) > -1e-6)
+                    layout.outline.as_ref().is_none_or(
+                        |outline| fix.outside == (outline.depth_m(fix.position) < -1e-6)
+                    )
                 );
             }
         }

@@ -75,6 +75,14 @@ pub fn run(args: Args) -> Result<()> {
         Some(problem) => eprintln!("note: {problem}"),
         None => {}
     }
+    if let Some(model) = &deployment.model {
+        let faults = model
+            .suspicions()
+            .into_iter()
+            .map(|it| it.describe(model.layout()));
+        let faults: Vec<_> = faults.collect();
+        ensure!(faults.is_empty(), "{}", faults.join("\n"));
+    }
     println!(
         "{} is in order: {}, {} surveyed observation(s)",
         args.site.display(),

@@ -8,10 +8,10 @@ use indicatif::ProgressIterator;
 use plils_engine::Accuracy;
 use serde::Serialize;
 
-use super::locate::check_kind;
+use super::locate::{check_kind, report_troubles};
 use super::{FilterArgs, accuracy_table, progress};
 use crate::files::model::ModelFile;
-use crate::files::observations;
+use crate::files::observations::{self, Scope};
 use crate::report::{self, Evaluation};
 
 /// Measure models against a file with true positions
@@ -58,7 +58,7 @@ pub fn run(mut args: Args) -> Result<()> {
     let (mut rows, mut evaluations) = (Vec::new(), Vec::new());
     for path in &args.models {
         let model = ModelFile::read(path)?.model;
-        let samples = observations::read_samples(&file, model.layout())?;
+        let samples = observations::read_samples(&file, Scope::of_model(path, model.layout()))?;
         ensure!(
             !samples.is_empty(),
             "{} has no rows below its header",
@@ -74,6 +74,7 @@ pub fn run(mut args: Args) -> Result<()> {
         let outcomes = (samples.iter().progress_with(bar))
             .map(|sample| locator.locate(&sample.observation))
             .collect();
+        report_troubles(&mut locator, model.layout());
         let (path, method) = (path.display().to_string(), model.method().name());
         let evaluation = Evaluation {
             label: path.clone(),

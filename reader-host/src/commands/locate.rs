@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use indicatif::ProgressIterator;
-use plils_engine::{Model, Observation};
+use plils_engine::{Layout, Locator, Model, Observation};
 
 use super::kit_log::LogArgs;
 use super::{FilterArgs, progress};
 use crate::files::model::ModelFile;
+use crate::files::observations::Scope;
 use crate::files::spreadsheet;
 
 /// Locate every observation of a file, and print the fixes as CSV
@@ -31,7 +32,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let model = ModelFile::read(&args.model)?.model;
-    let observations = args.log.read(&args.file, model.layout())?;
+    let observations = args
+        .log
+        .read(&args.file, Scope::of_model(&args.model, model.layout()))?;
     check_kind(&model, &args.file, observations.first())?;
 
     let mut locator = model.locator(args.filter.filtering());
@@ -42,7 +45,10 @@ pub fn run(args: Args) -> Result<()> {
         let (lengths, status) = match locator.locate(observation) {
             Ok(fix) => {
                 let lengths_m = [fix.position.x_m, fix.position.y_m, fix.radius_m];
-                (lengths_m.map(|length_m| format!("{length_m:.3}")), "ok")
+                (
+                    lengths_m.map(|length_m| format!("{length_m:.3}")),
+                    fix.status(),
+                )
             }
             Err(reason) => (Default::default(), reason.status()),
         };
@@ -55,11 +61,25 @@ pub fn run(args: Args) -> Result<()> {
         csv.write_record([&time_s, &*tag, x_m, y_m, radius_m, status])?;
     }
     csv.flush()?;
-    for anchor in locator.silent_anchors() {
-        let name = model.layout().name(anchor);
-        eprintln!("anchor `{name}` has fallen silent, and was not counted as evidence");
-    }
+    report_troubles(&mut locator, model.layout());
     Ok(())
+}
+
+/// Says what a locator has found wrong with the anchors and their readings.
+pub(super) fn report_troubles(locator: &mut Locator, layout: &Layout) {
+    for anchor in locator.silent_anchors() {
+        eprintln!(
+            "warning: anchor `{}` has fallen silent",
+            layout.name(anchor)
+        );
+    }
+    for suspicion in locator.suspicions() {
+        eprintln!("warning: {}", suspicion.describe(layout));
+    }
+    match locator.take_wild_ranges() {
+        0 => {}
+        count => eprintln!("dropped {count} wild range(s), which no kit can have measured"),
+    }
 }
 
 /// Refuses a file whose first observation, and so every one, is of no use to the model.

@@ -22,7 +22,8 @@ pub struct Args {
     /// (default), trilateration, knn, tree, forest, soft-vote
     #[arg(long)]
     method: Option<Method>,
-    /// Choose the method's variant: k, lambda_m, model, scale or vote
+    /// Choose the method's variant. For ranges: height_m, and calibration for robust. For the
+    /// papers' methods: k, lambda_m, model, scale or vote
     #[arg(long = "set", value_name = "KEY=VALUE", value_parser = key_and_value)]
     settings: Vec<(String, String)>,
     /// The same seed gives the same model file

@@ -1,10 +1,10 @@
 //! What tags have lately heard of each anchor.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use plils_engine::{AnchorId, LEVELS, Layout, Readings};
+use plils_engine::{AnchorId, LEVELS, Layout, Locator, Readings};
 use serde::Serialize;
 use tracing::{info, warn};
 
@@ -15,6 +15,8 @@ use crate::time::{Moment, Utc};
 const PERIOD: Duration = Duration::from_secs(30);
 /// Beyond this many, the unknown node heard longest ago is dropped.
 const MOST_UNKNOWN: usize = 256;
+/// Kits give a wild range now and then. One in this many rounds, and this many in all, is a fault.
+const ROUNDS_PER_WILD_RANGE: u64 = 10;
 
 /// How an anchor is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -26,6 +28,8 @@ pub enum AnchorState {
     Unheard,
     /// Tags that should hear it do not.
     Silent,
+    /// It does not seem to stand where it is listed.
+    Suspect,
 }
 
 /// One anchor, as health shows it.
@@ -51,6 +55,34 @@ pub struct UnknownNode {
     pub last_heard: Utc,
 }
 
+/// What a locator has found wrong. Anchors go by name in lower case, since a model has its own ids.
+#[derive(Debug, Default)]
+pub(super) struct Findings {
+    silent: HashSet<String>,
+    suspects: HashSet<String>,
+    suspicions: Vec<String>,
+    /// Since the last findings.
+    wild_ranges: u64,
+}
+
+impl Findings {
+    /// `layout` is that of the locator's model.
+    pub fn of(locator: &mut Locator, layout: &Layout) -> Self {
+        let name = |anchor: AnchorId| layout.name(anchor).to_lowercase();
+        let suspicions = locator.suspicions();
+        Self {
+            silent: locator.silent_anchors().into_iter().map(name).collect(),
+            suspects: (suspicions
+                .iter()
+                .flat_map(|it| it.anchors(layout))
+                .map(name))
+            .collect(),
+            suspicions: suspicions.iter().map(|it| it.describe(layout)).collect(),
+            wild_ranges: locator.take_wild_ranges(),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 struct Tally {
     best_share_heard: Option<f64>,
@@ -61,6 +93,7 @@ struct Tally {
 struct Entry {
     heard: Option<Moment>,
     silent: bool,
+    suspect: bool,
     /// Of this period, and of the one before.
     tallies: [Tally; 2],
 }
@@ -71,6 +104,10 @@ pub(super) struct AnchorLog {
     entries: Vec<Entry>,
     /// All ranging rounds of this period, and of the one before.
     rounds: [u32; 2],
+    /// The wild ranges of those periods, and of all time.
+    recent_wild_ranges: [u64; 2],
+    pub wild_ranges: u64,
+    suspicions: Vec<String>,
     period_end: Duration,
     unknown: BTreeMap<String, Utc>,
 }
@@ -126,26 +163,61 @@ impl AnchorLog {
         }
     }
 
-    /// Lets time pass, and takes the locator's word on which anchors are dead.
-    pub fn review(&mut self, uptime: Duration, is_silent: impl Fn(AnchorId) -> bool) {
+    /// Lets time pass, and takes the locator's word on the anchors.
+    pub fn review(&mut self, uptime: Duration, findings: Findings) {
         let period_is_over = uptime >= self.period_end;
         if period_is_over {
             self.period_end = uptime + PERIOD;
             self.rounds = [0, self.rounds[0]];
+            self.recent_wild_ranges = [0, self.recent_wild_ranges[0]];
         }
-        for ((id, anchor), entry) in self.layout.iter().zip(&mut self.entries) {
+        self.recent_wild_ranges[0] += findings.wild_ranges;
+        self.wild_ranges += findings.wild_ranges;
+        let mut has_new_suspects = false;
+        for (anchor, entry) in self.layout.anchors.iter().zip(&mut self.entries) {
             if period_is_over {
                 entry.tallies = [Tally::default(), entry.tallies[0]];
             }
-            match (
-                std::mem::replace(&mut entry.silent, is_silent(id)),
-                entry.silent,
-            ) {
+            let key = anchor.name.to_lowercase();
+            let (silent, suspect) = (
+                findings.silent.contains(&key),
+                findings.suspects.contains(&key),
+            );
+            match (entry.silent, silent) {
                 (false, true) => warn!("anchor `{}` has fallen silent", anchor.name),
                 (true, false) => info!("anchor `{}` no longer counts as silent", anchor.name),
                 _ => {}
             }
+            has_new_suspects |= suspect && !entry.suspect;
+            (entry.silent, entry.suspect) = (silent, suspect);
         }
+        // The words change as the evidence grows, which is no news.
+        if has_new_suspects {
+            warn!("{}", findings.suspicions.join(". "));
+        }
+        self.suspicions = findings.suspicions;
+    }
+
+    /// What is wrong with the anchors and their ranges, and what to do.
+    pub fn troubles(&self) -> Vec<String> {
+        let anchors = self.layout.anchors.iter().zip(&self.entries);
+        let silent = anchors
+            .filter(|(_, entry)| entry.silent)
+            .map(|(anchor, _)| {
+                format!(
+                    "anchor `{}` has fallen silent; check its power",
+                    anchor.name
+                )
+            });
+        let wild: u64 = self.recent_wild_ranges.iter().sum();
+        let rounds = u64::from(self.rounds.iter().sum::<u32>());
+        let is_fault = wild >= ROUNDS_PER_WILD_RANGE.max(rounds / ROUNDS_PER_WILD_RANGE);
+        let wild = is_fault.then(|| {
+            "many ranges are wild, below -2 m or above 600 m, and are dropped; check that `device` \
+             names the right kit, and that no more anchors are on than it can serve"
+                .to_owned()
+        });
+        silent.chain(self.suspicions.clone()).chain(wild).collect()
     }
 
     pub fn health(&self, uptime: Duration) -> Vec<AnchorHealth> {
@@ -162,6 +234,7 @@ impl AnchorLog {
                 name: anchor.name.clone(),
                 state: match entry.heard {
                     _ if entry.silent => AnchorState::Silent,
+                    _ if entry.suspect => AnchorState::Suspect,
                     Some(heard) if uptime.saturating_sub(heard.uptime) < PERIOD => {
                         AnchorState::Heard
                     }

@@ -269,7 +269,7 @@ impl Deployment {
     }
 
     /// The model's id for an anchor of [`Self::layout`], if it knows that anchor.
-    pub(super) fn model_id(&self, anchor: AnchorId) -> Option<AnchorId> {
+    fn model_id(&self, anchor: AnchorId) -> Option<AnchorId> {
         *self.model_ids.get(anchor.index())?
     }
 

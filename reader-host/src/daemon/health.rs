@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::anchor_log::{AnchorHealth, AnchorState, UnknownNode};
+use super::anchor_log::{AnchorHealth, UnknownNode};
 use super::reports::rounded;
 use super::{Part, Reader, TagReport};
 use crate::inputs::{InputHealth, InputState};
@@ -74,6 +74,8 @@ pub struct Health {
     pub observations: u64,
     /// Those that gave a fix.
     pub fixes: u64,
+    /// Ranges that were dropped because no kit can have measured them.
+    pub wild_ranges: u64,
     /// History, if it is switched on.
     pub history: Option<HistoryHealth>,
     /// Each port and forwarder.
@@ -121,18 +123,8 @@ impl Reader {
         let of_inputs = input_troubles(&live.inputs).chain(live.network_troubles.iter().cloned());
         problems.extend(of_inputs.map(|text| problem(Part::Input, text)));
         problems.extend(never_heard(&tags).map(|text| problem(Part::Tag, text)));
-        let silent = anchors
-            .iter()
-            .filter(|anchor| anchor.state == AnchorState::Silent);
-        problems.extend(silent.map(|anchor| {
-            problem(
-                Part::Anchor,
-                format!(
-                    "anchor `{}` has fallen silent; check its power",
-                    anchor.name
-                ),
-            )
-        }));
+        let of_anchors = live.anchors.troubles().into_iter();
+        problems.extend(of_anchors.map(|text| problem(Part::Anchor, text)));
         let sees = live
             .inputs
             .iter()
@@ -153,6 +145,7 @@ impl Reader {
             }),
             observations: live.observations,
             fixes: live.fixes,
+            wild_ranges: live.anchors.wild_ranges,
             history,
             inputs: live.inputs.clone(),
             anchors,

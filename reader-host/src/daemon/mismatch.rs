@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use plils_engine::{AnchorId, Layout};
+use plils_engine::{AnchorId, Kind, Layout};
 
 use crate::devices::Device;
 use crate::files::Site;
@@ -71,6 +71,7 @@ fn conflicts(file: &ModelFile, site: &Site) -> Result<Vec<String>> {
         .iter()
         .map(|row| (row.name.to_lowercase(), row))
         .collect();
+    let uses_heights = file.model.method().accepts(Kind::Ranges);
     let mut found = Vec::new();
     for anchor in &file.model.layout().anchors {
         let name = &anchor.name;
@@ -79,6 +80,9 @@ fn conflicts(file: &ModelFile, site: &Site) -> Result<Vec<String>> {
             (Some(row), Some(then)) if row.position.distance_m(then) > SAME_PLACE_M => {
                 let moved_m = row.position.distance_m(then);
                 found.push(format!("anchor `{name}` has moved by {moved_m:.2} m"));
+            }
+            (Some(row), _) if uses_heights && !is_same_height(row.z_m, anchor.z_m) => {
+                found.push(format!("the height of anchor `{name}` has changed"));
             }
             _ => {}
         }
@@ -109,6 +113,13 @@ fn conflicts(file: &ModelFile, site: &Site) -> Result<Vec<String>> {
     Ok(found)
 }
 
+fn is_same_height(now_m: Option<f64>, then_m: Option<f64>) -> bool {
+    match (now_m, then_m) {
+        (Some(now_m), Some(then_m)) => (now_m - then_m).abs() <= SAME_PLACE_M,
+        _ => now_m == then_m,
+    }
+}
+
 /// Differences that only leave something unused.
 fn additions(layout: &Layout, site: &Site) -> Vec<String> {
     let known = ids_by_name(layout);
@@ -116,13 +127,12 @@ fn additions(layout: &Layout, site: &Site) -> Vec<String> {
         .anchors
         .iter()
         .filter(|row| !known.contains_key(&row.name.to_lowercase()));
-    let outline = site
-        .config
-        .outline
-        .as_ref()
-        .filter(|&now| Some(now) != layout.outline.as_ref());
+    let outline = match (&layout.outline, &site.config.outline) {
+        (Some(_), None) => Some("the outline is gone"),
+        (then, now) => (then != now).then_some("the outline has changed"),
+    };
     new_anchors
         .map(|row| format!("anchor `{}` is new", row.name))
-        .chain(outline.map(|_| "the outline has changed".to_owned()))
+        .chain(outline.map(str::to_owned))
         .collect()
 }

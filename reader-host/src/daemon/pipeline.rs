@@ -9,6 +9,7 @@ use plils_engine::{Filtering, Locator};
 use tokio::sync::watch;
 use tracing::warn;
 
+use super::anchor_log::Findings;
 use super::recorder::Recorder;
 use super::{Deployment, FixReport, Part, Reader, Update};
 use crate::history::Record;
@@ -109,6 +110,9 @@ impl Pipeline {
         if self.locator.is_none() || !old.has_model_of(&new) {
             self.locator = new.model.as_ref().map(|model| model.locator(Filtering::On));
         }
+        if let Some(locator) = &mut self.locator {
+            locator.set_outline(new.layout.outline.clone());
+        }
         let now = self.reader.clock.now();
         self.reader.live.lock().anchors.rearrange(&new.layout);
         self.reader.change_tags(|tags, changes| {
@@ -201,18 +205,12 @@ impl Pipeline {
             .change_tags(|tags, changes| tags.tick(now, working, changes));
         self.reader.tend_journal();
 
-        let silent = self
-            .locator
-            .as_ref()
-            .map(Locator::silent_anchors)
-            .unwrap_or_default();
-        let is_silent = |anchor| {
-            self.deployment
-                .model_id(anchor)
-                .is_some_and(|id| silent.contains(&id))
+        let findings = match (&mut self.locator, &self.deployment.model) {
+            (Some(locator), Some(model)) => Findings::of(locator, model.layout()),
+            _ => Findings::default(),
         };
         let mut live = self.reader.live.lock();
-        live.anchors.review(now.uptime, is_silent);
+        live.anchors.review(now.uptime, findings);
         live.inputs = inputs;
         live.network_troubles = intake.troubles().to_vec();
     }

@@ -1,7 +1,7 @@
 //! `model.plils`: a trained model, versioned, checksummed and complete in itself.
 //!
 //! The file is the 8 bytes `PLILSMDL`, the format version as a little-endian `u32`, the postcard
-//! form of [`ModelFile`], and a little-endian CRC-32 of all that.
+//! form of [`ModelFile`], from version 2 on that of the model's findings, and a little-endian CRC-32 of all that.
 
 use std::path::{Path, PathBuf};
 
@@ -11,10 +11,10 @@ use plils_engine::Model;
 use plils_protocol::schedule::Plan;
 use serde::{Deserialize, Serialize};
 
-use super::{holds_other_than, read_bytes, write_atomically};
+use super::{Change, holds_other_than, read_bytes, write_atomically};
 
 const MAGIC: &[u8; 8] = b"PLILSMDL";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const CHECKSUM: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
 const MAX_FILE_MB: u64 = 2000;
 
@@ -45,34 +45,33 @@ impl ModelFile {
             "{} exists and is not a model; choose another name",
             path.display()
         );
-        self.overwrite(path)
-    }
-
-    fn overwrite(&self, path: &Path) -> Result<()> {
         let bytes = self.encode()?;
         write_atomically(path, |file| Ok(file.write_all(&bytes)?))
     }
 
     /// Writes to `path`, and keeps a different model that was there, to go back to.
     pub fn replace(&self, path: &Path) -> Result<()> {
+        let (mut change, bytes) = (Change::beside(path)?, self.encode()?);
         if path.is_file() {
             let old = read_bytes(path, MAX_FILE_MB)?;
-            if old != self.encode()? {
-                write_atomically(&previous_path(path), |file| Ok(file.write_all(&old)?))?;
+            if old != bytes {
+                change.write(&previous_path(path), |file| Ok(file.write_all(&old)?))?;
             }
         }
-        self.overwrite(path)
+        change.write(path, |file| Ok(file.write_all(&bytes)?))?;
+        change.commit()
     }
 
     fn encode(&self) -> Result<Vec<u8>> {
         let head = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
-        let mut bytes = postcard::to_extend(self, head)?;
+        let mut bytes = postcard::to_extend(&(self, self.model.findings()), head)?;
         bytes.extend(CHECKSUM.checksum(&bytes).to_le_bytes());
         Ok(bytes)
     }
 
     fn decode(bytes: &[u8]) -> Result<Self> {
         const DAMAGED: &str = "the model file is damaged or cut short; restore it or train again";
+        const TOO_NEW: &str = "the model needs a newer Plils than this one";
         let Some(rest) = bytes.strip_prefix(MAGIC) else {
             ensure!(!MAGIC.starts_with(bytes), DAMAGED);
             bail!("this is not a Plils model; `plils train` makes one");
@@ -90,6 +89,14 @@ impl ModelFile {
             computed == u32::from_le_bytes(*stored),
             "{DAMAGED} (its checksum is wrong)"
         );
-        postcard::from_bytes(payload).context("the model needs a newer Plils than this one")
+        let (file, rest) = postcard::take_from_bytes::<Self>(payload).context(TOO_NEW)?;
+        let findings = match version {
+            1 => Vec::new(),
+            _ => postcard::from_bytes(rest).context(TOO_NEW)?,
+        };
+        Ok(Self {
+            model: file.model.with_findings(findings),
+            ..file
+        })
     }
 }

@@ -79,6 +79,9 @@ export function drawFloor(painter, floor) {
   painter.polygon(outline, { stroke: palette.wall, width: 2 });
 }
 
+/** @type {Partial<Record<Tone, string>>} */
+const TROUBLES = { bad: "silent", warn: "suspect" };
+
 /** @type {(painter: Painter, floor: Floor, toneOf: (anchor: string) => Tone) => void} */
 export function drawAnchors(painter, floor, toneOf) {
   const { palette } = painter;
@@ -89,7 +92,8 @@ export function drawAnchors(painter, floor, toneOf) {
   const few = anchors.length <= MOST_NAMED;
   for (const anchor of anchors) {
     const tone = toneOf(anchor.name);
-    const large = few || tone === "bad";
+    const trouble = TROUBLES[tone];
+    const large = few || trouble !== undefined;
     painter.diamond(anchor, large ? 8 : 4, {
       fill: palette[tone],
       stroke: palette.floor,
@@ -97,7 +101,7 @@ export function drawAnchors(painter, floor, toneOf) {
       alpha: large ? 1 : 0.5,
     });
     // Colour alone would not tell everyone.
-    const text = tone === "bad" ? `${anchor.name} silent` : anchor.name;
+    const text = trouble ? `${anchor.name} ${trouble}` : anchor.name;
     if (!large) continue;
     // Set off diagonally, since most anchors stand on a wall.
     const [right, up] = [anchor.x_m > middle.x_m, anchor.y_m > middle.y_m];
@@ -106,7 +110,7 @@ export function drawAnchors(painter, floor, toneOf) {
       dy: up ? -13 : 14,
       align: right ? "right" : "left",
       size: 11,
-      fill: tone === "bad" ? palette.bad : palette.muted,
+      fill: trouble ? palette[tone] : palette.muted,
     });
   }
 }

@@ -10,11 +10,11 @@ use super::field::Field;
 use super::gain::Gain;
 use super::map::RadioMap;
 use super::noise::Likelihood;
-use super::places::Place;
+use super::places::{Place, heard_anchors};
 use super::posterior::Estimate;
 use super::search::search;
 use crate::forecast::weighted_quantile;
-use crate::{COVERAGE, Forecast, Point};
+use crate::{AnchorId, COVERAGE, Forecast, Point};
 
 /// The places are dealt into this many parts, each left out once.
 pub const FOLDS: usize = 5;
@@ -24,6 +24,9 @@ const TRIALS: usize = 600;
 const PRIOR_PLACES: f64 = 10.0;
 /// The usual misfit counts as this many links when a window's own is judged.
 const PRIOR_LINKS: f64 = 5.0;
+/// With no survey, this much keeps coverage above 85% on simulated sites with four anchors and
+/// 6 dB of shadowing.
+const UNSURVEYED_WIDENING: f64 = 1.08;
 
 /// Turns a posterior's spread into a radius.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -47,13 +50,29 @@ impl Default for Calibration {
 }
 
 impl Calibration {
-    /// The radius for a posterior's spread, from a window of `links` links with this misfit.
-    pub fn radius_m(&self, spread_m: f64, misfit: f64, links: usize) -> f64 {
-        self.radius_per_spread * self.looseness(misfit, links) * spread_m
+    /// For a site with no survey, where the links of one window err together.
+    pub fn unsurveyed() -> Self {
+        let usual = Self::default();
+        Self {
+            radius_per_spread: UNSURVEYED_WIDENING * usual.radius_per_spread,
+            ..usual
+        }
+    }
+
+    /// Places on a line show nothing of the errors across it, so as far as the survey is one, it
+    /// cannot vouch for a radius below the posterior's own.
+    pub fn allow_for_lines(&mut self, share_on_a_line: f64) {
+        let shortfall = Self::default().radius_per_spread - self.radius_per_spread;
+        self.radius_per_spread += share_on_a_line * shortfall.max(0.0);
+    }
+
+    /// The radius for a posterior's spread, from a window with this looseness.
+    pub fn radius_m(&self, spread_m: f64, looseness: f64) -> f64 {
+        self.radius_per_spread * looseness * spread_m
     }
 
     /// How much larger than usual a window's errors are, judged by how badly it fits anywhere.
-    fn looseness(&self, misfit: f64, links: usize) -> f64 {
+    pub fn looseness(&self, misfit: f64, links: usize) -> f64 {
         ((PRIOR_LINKS + misfit.max(0.0) / self.misfit_per_link) / (PRIOR_LINKS + links as f64))
             .sqrt()
     }
@@ -81,6 +100,14 @@ pub fn calibrate(
     let likelihood = Likelihood::new(field.noise);
     let gain = Gain::unlearnt(gain_spread_db);
     let mut curves = Curves::new(blank.tiles_by_anchor.len());
+    // An anchor that was off throughout would make every window fit badly, and that seem usual.
+    let heard = (0..=u16::MAX)
+        .map(AnchorId)
+        .zip(heard_anchors(places, blank.tiles_by_anchor.len()));
+    let unheard: Vec<_> = heard
+        .filter(|(_, heard)| !heard)
+        .map(|(anchor, _)| anchor)
+        .collect();
     let windows_per_place = (TRIALS / places.len()).max(2);
 
     let mut trials: Vec<Vec<Trial>> = Vec::new();
@@ -92,7 +119,7 @@ pub fn calibrate(
                 .iter()
                 .step_by(place.samples.len().div_ceil(windows_per_place));
             let tried = windows.map(|(sample, hearing)| {
-                curves.load(hearing, &likelihood);
+                curves.load(&hearing.without(&unheard, &[]), &likelihood);
                 let evidence = search(&map, &curves, gain);
                 Trial {
                     truth: sample.position,

@@ -40,11 +40,13 @@ impl Shift {
 pub struct Curve {
     padded: [f32; STEPS + 2 * PADDING],
     peak: usize,
+    log_scale: f32,
 }
 
 impl Curve {
     fn new(chances: &ByStep, floor: f32) -> Self {
-        let scale = (1.0 - floor) / highest(chances);
+        let most = highest(chances);
+        let scale = (1.0 - floor) / most;
         let mut padded = [0.0; STEPS + 2 * PADDING];
         let (below, rest) = padded.split_at_mut(PADDING);
         let (logs, above) = rest.split_at_mut(STEPS);
@@ -54,7 +56,11 @@ impl Curve {
         below.fill(logs[0]);
         above.fill(logs[STEPS - 1]);
         let peak = PADDING + logs.iter().position(|&log| log > -1e-4).unwrap_or_default();
-        Self { padded, peak }
+        Self {
+            padded,
+            peak,
+            log_scale: most.ln(),
+        }
     }
 
     fn index(step: u8, shift: Shift) -> usize {
@@ -66,12 +72,13 @@ impl Curve {
         self.padded[Self::index(step, shift)]
     }
 
-    /// The highest log-likelihood where the map says `least` to `most`, give or take `slack` steps.
-    pub fn best_within(&self, least: u8, most: u8, slack: usize, shift: Shift) -> f32 {
-        self.padded[self
-            .peak
-            .max(Self::index(least, shift) - slack)
-            .min(Self::index(most, shift) + slack)]
+    /// The highest log-likelihood where the map says `least` to `most`, for each third of the gains
+    /// within a stride of `shift`.
+    pub fn best_by_third(&self, least: u8, most: u8, shift: Shift) -> [f32; 3] {
+        const THIRD: usize = 2 * GAIN_STRIDE / 3;
+        let [least, most] = [least, most].map(|step| Self::index(step, shift) - GAIN_STRIDE);
+        [0, THIRD, 2 * THIRD]
+            .map(|from| self.padded[self.peak.clamp(least + from, most + from + THIRD)])
     }
 
     /// The curve at the map's margins: with a stride less gain than `shift`, with `shift`, and more.
@@ -107,6 +114,7 @@ pub struct Curves {
     roles: Vec<Role>,
     heard: Vec<(AnchorId, Curve)>,
     silent: Option<Curve>,
+    unknown: Vec<AnchorId>,
 }
 
 impl Curves {
@@ -115,13 +123,19 @@ impl Curves {
             roles: vec![Role::Silent; anchors],
             heard: Vec::new(),
             silent: None,
+            unknown: Vec::new(),
         }
     }
 
-    /// Turns to the next window. An ignored anchor that it heard counts again from now on.
+    /// Turns to the next window.
     pub fn load(&mut self, hearing: &Hearing, likelihood: &Likelihood) {
-        for (anchor, _) in self.heard.drain(..) {
+        let heard = self.heard.drain(..).map(|(anchor, _)| anchor);
+        for anchor in heard.chain(self.unknown.drain(..)) {
             self.roles[anchor.index()] = Role::Silent;
+        }
+        self.unknown.extend(&hearing.unknown);
+        for anchor in &self.unknown {
+            self.roles[anchor.index()] = Role::Ignored;
         }
         for (index, &(anchor, outcomes)) in (0..).zip(&hearing.heard) {
             self.roles[anchor.index()] = Role::Heard(index);
@@ -142,11 +156,6 @@ impl Curves {
             .chain(&self.silent)
     }
 
-    /// Stops counting a silent anchor's silence as evidence.
-    pub fn ignore(&mut self, anchor: AnchorId) {
-        self.roles[anchor.index()] = Role::Ignored;
-    }
-
     /// What `judge` makes of the window with one anchor left out.
     pub fn without<T>(&mut self, anchor: AnchorId, judge: impl FnOnce(&Self) -> T) -> T {
         let role = mem::replace(&mut self.roles[anchor.index()], Role::Ignored);
@@ -155,15 +164,19 @@ impl Curves {
         judgement
     }
 
-    /// The anchors whose silence no longer counts.
-    pub fn ignored(&self) -> impl Iterator<Item = AnchorId> {
-        let roles = (0..=u16::MAX).map(AnchorId).zip(&self.roles);
-        roles.filter_map(|(anchor, role)| matches!(role, Role::Ignored).then_some(anchor))
+    /// The log of the factor by which the curves were scaled to peak at 0.
+    pub fn log_scale(&self) -> f64 {
+        self.heard
+            .iter()
+            .map(|(_, curve)| f64::from(curve.log_scale))
+            .sum()
     }
 
-    /// How many anchors were heard.
-    pub fn heard(&self) -> usize {
-        self.heard.len()
+    /// The curves of the heard anchors that count, each with its place in [`Self::all`].
+    pub fn counted(&self) -> impl Iterator<Item = (usize, &Curve)> {
+        let heard = self.heard.iter().enumerate();
+        let counted = heard.filter(|(_, (anchor, _))| self.of(*anchor).is_some());
+        counted.map(|(number, (_, curve))| (number, curve))
     }
 
     /// The anchor's curve, if the window says anything about it.
@@ -185,6 +198,7 @@ impl Curves {
         let mut peaks: Vec<_> = self
             .heard
             .iter()
+            .filter(|(anchor, _)| self.of(*anchor).is_some())
             .map(|(anchor, curve)| (curve.peak, *anchor))
             .collect();
         peaks.sort_unstable_by(|a, b| b.cmp(a));

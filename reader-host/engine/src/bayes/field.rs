@@ -256,21 +256,10 @@ impl<'a> Field<'a> {
                 .iter()
                 .step_by(place.samples.len().div_ceil(windows_per_place));
             for (_, hearing) in windows {
-                samples.extend(
-                    place
-                        .links
-                        .iter()
-                        .zip(estimates)
-                        .filter_map(|(link, estimate)| {
-                            let heard = hearing
-                                .heard
-                                .iter()
-                                .find(|(anchor, _)| *anchor == link.anchor);
-                            let outcomes =
-                                heard.map(|&(_, outcomes)| outcomes).or(hearing.others)?;
-                            Some((outcomes, estimate.predicted_db))
-                        }),
-                );
+                let links = place.links.iter().zip(estimates);
+                samples.extend(links.filter_map(|(link, estimate)| {
+                    Some((hearing.of_anchor(link.anchor)?, estimate.predicted_db))
+                }));
             }
         }
         let noise = |[fading_db, symmetry, loss, window_db]: [f64; 4]| Noise {

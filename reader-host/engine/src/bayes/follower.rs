@@ -1,131 +1,94 @@
-//! Locates with a fitted model: remembers each tag's motion and gain, and each anchor's health.
+//! Locates with a fitted model: keeps each tag's track, and watches the anchors.
 
 use std::sync::Arc;
 
-use super::Fitted;
-use super::curves::{Curves, Shift};
-use super::gain::Gain;
-use super::motion::{FORGOTTEN_S, Motion};
-use super::noise::Likelihood;
+use super::atlas::Atlas;
+use super::audit::{Audit, Witness};
+use super::curves::Shift;
+use super::motion::FORGOTTEN_S;
 use super::outcomes::Hearing;
-use super::search::search;
 use super::silences::{Finding, Silences};
-use super::stay::Stay;
+use super::track::Track;
+use super::verdict::{Scratch, Verdict};
 use crate::locator::Tracker;
 use crate::tracks::Tracks;
-use crate::{AnchorId, Filtering, Fix, NoFix, Observation, Point, Readings};
-
-/// A moving tag's window is smeared along its path, by this share of the step since the last one.
-const SMEAR_PER_STEP: f64 = 0.08;
-
-struct Track {
-    motion: Motion,
-    gain: Gain,
-    stay: Stay,
-    position: Point,
-}
+use crate::{AnchorId, Filtering, Fix, NoFix, Observation, Readings, Suspicion};
 
 pub(crate) struct Follower {
-    fitted: Arc<Fitted>,
-    likelihood: Likelihood,
+    atlas: Arc<Atlas>,
     filtering: Filtering,
     tracks: Tracks<Box<Track>>,
-    /// Two sets, so that the anchors given up do not touch windows that are judged alone.
-    followed: Curves,
-    alone: Curves,
+    scratch: Scratch,
     silences: Silences,
+    audit: Audit,
 }
 
 impl Follower {
-    pub fn new(fitted: Arc<Fitted>, filtering: Filtering) -> Self {
-        let anchors = fitted.map.tiles_by_anchor.len();
+    pub fn new(atlas: Arc<Atlas>, filtering: Filtering) -> Self {
+        let anchors = atlas.fitted.map.tiles_by_anchor.len();
         Self {
-            likelihood: Likelihood::new(fitted.noise),
-            fitted,
             filtering,
             tracks: Tracks::new(filtering),
-            followed: Curves::new(anchors),
-            alone: Curves::new(anchors),
+            scratch: Scratch::new(anchors),
             silences: Silences::new(anchors),
+            audit: Audit::new(atlas.clone()),
+            atlas,
         }
     }
 
     fn judge_alone(&mut self, hearing: &Hearing) -> Fix {
-        let Fitted {
-            map,
-            calibration,
-            gain_spread_db,
-            ..
-        } = &*self.fitted;
-        self.alone.load(hearing, &self.likelihood);
-        let evidence = search(map, &self.alone, Gain::unlearnt(*gain_spread_db));
-        let estimate = evidence.estimate(&evidence.weights());
-        Fix::new(
-            estimate.position,
-            calibration.radius_m(estimate.spread_m, evidence.misfit, hearing.heard.len()),
+        let atlas = &*self.atlas;
+        Verdict::new(
+            atlas,
+            &mut self.scratch,
+            hearing,
+            atlas.fitted.new_gain(),
+            false,
         )
+        .fix(atlas)
     }
 
     fn follow(&mut self, observation: &Observation, time_s: f64, hearing: &Hearing) -> Fix {
-        let Fitted {
-            map,
-            calibration,
-            gain_spread_db,
-            ..
-        } = &*self.fitted;
+        let atlas = &*self.atlas;
+        self.silences.hear(hearing);
+        let trusted = hearing.without(self.silences.dead(), self.audit.distrusted());
         let known = self.tracks.take(observation);
-        let gain = known
-            .as_ref()
-            .map_or(Gain::unlearnt(*gain_spread_db), |(track, _)| track.gain);
-        self.followed.load(hearing, &self.likelihood);
-        let evidence = search(map, &self.followed, gain);
-        let weights = evidence.weights();
-        let alone = evidence.estimate(&weights);
-
-        let (track, gain_db, variance_m2) = match known {
+        let (gain, is_vouched) = match &known {
+            Some((track, elapsed_s)) => (track.gain, track.is_vouched_after(*elapsed_s)),
+            None => (atlas.fitted.new_gain(), false),
+        };
+        let verdict = Verdict::new(atlas, &mut self.scratch, &trusted, gain, is_vouched);
+        let track = match known {
             Some((mut track, elapsed_s)) if elapsed_s < FORGOTTEN_S => {
-                let weights = track.motion.follow(elapsed_s, &evidence, map.prior_mass);
-                let (followed, gain_db) = (evidence.estimate(&weights), evidence.gain_db(&weights));
-                if let Some(left) = track.stay.extend(followed, gain_db, elapsed_s) {
-                    track.gain.learn(left.gain_db);
-                }
-                // At rest part of a window's error comes back in the next, and is not averaged away.
-                let averaged_away_m2 =
-                    (alone.spread_m.powi(2) - followed.spread_m.powi(2)).max(0.0);
-                let repeating_m2 =
-                    calibration.repeating_share * track.stay.settledness() * averaged_away_m2;
-                let smear_m = SMEAR_PER_STEP * track.position.distance_m(followed.position)
-                    / elapsed_s.max(1.0);
-                track.position = followed.position;
-                (
-                    track,
-                    gain_db,
-                    followed.spread_m.powi(2) + repeating_m2 + smear_m.powi(2),
-                )
+                track.follow(&verdict, elapsed_s, atlas);
+                track
             }
-            _ => {
-                let gain_db = evidence.gain_db(&weights);
-                let track = Track {
-                    motion: Motion::start(&evidence.moments(&weights)),
-                    gain,
-                    stay: Stay::begin(alone.position, gain_db),
-                    position: alone.position,
+            _ => Box::new(Track::start(&verdict, gain)),
+        };
+        let fix = track.fix(&verdict, atlas);
+
+        // The map cannot say what a tag beyond the floor ought to hear.
+        if track.odds().is_on_floor() {
+            let (position, curves) = (track.position, &mut self.scratch.curves);
+            let found = Finding {
+                time_s,
+                position,
+                shift: Shift::nearest(track.gain_db),
+                gain,
+                misfit: verdict.posterior.evidence.misfit,
+            };
+            self.silences.judge(&atlas.fitted.map, curves, found);
+            if self.audit.wants(time_s, verdict.fits_well()) {
+                let witness = Witness {
+                    hearing: hearing.without(self.silences.dead(), &[]),
+                    position,
+                    gain: gain.found(track.gain_db),
+                    looseness: verdict.looseness,
                 };
-                (Box::new(track), gain_db, alone.spread_m.powi(2))
+                self.audit.examine(witness, time_s, curves);
             }
-        };
-        let radius_m =
-            calibration.radius_m(variance_m2.sqrt(), evidence.misfit, hearing.heard.len());
-        let fix = Fix::new(track.position, radius_m);
+        }
         self.tracks.store(observation, track);
-        let found = Finding {
-            time_s,
-            position: fix.position,
-            shift: Shift::nearest(gain_db),
-            gain,
-            misfit: evidence.misfit,
-        };
-        self.silences.judge(map, &mut self.followed, hearing, found);
         fix
     }
 }
@@ -143,6 +106,10 @@ impl Tracker for Follower {
     }
 
     fn silent_anchors(&self) -> Vec<AnchorId> {
-        self.followed.ignored().collect()
+        self.silences.dead().to_vec()
+    }
+
+    fn suspicions(&self) -> &[Suspicion] {
+        self.audit.suspicions()
     }
 }

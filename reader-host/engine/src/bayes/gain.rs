@@ -6,6 +6,8 @@ const WOBBLE_DB: f64 = 0.3;
 const PLACE_ERROR_DB: f64 = 2.0;
 /// The gain is the mean over about this many places.
 const MOST_PLACES: f64 = 30.0;
+/// The standard deviation of the light tail below [`Gain::no_weaker_than`].
+const TOO_WEAK_DB: f64 = 3.25;
 
 /// A belief with heavy tails: most radios are near nominal, and a few are far off.
 #[derive(Clone, Copy)]
@@ -13,6 +15,8 @@ pub struct Gain {
     pub mean_db: f64,
     /// How many places the mean is worth, the prior included.
     places: f64,
+    /// Below this the tail is no longer heavy.
+    least_db: f64,
 }
 
 impl Gain {
@@ -20,8 +24,29 @@ impl Gain {
     pub fn unlearnt(spread_db: f64) -> Self {
         Self {
             mean_db: 0.0,
+            least_db: f64::MIN,
             places: (PLACE_ERROR_DB / spread_db).powi(2),
         }
+    }
+
+    /// The same belief, but that gains far below `least_db` are ruled out.
+    pub fn no_weaker_than(self, least_db: f64) -> Self {
+        Self { least_db, ..self }
+    }
+
+    /// The same mean, known only to within `spread_db` or as well as before, whichever is worse.
+    pub fn at_least(self, spread_db: f64) -> Self {
+        Self {
+            places: self.places.min(Self::unlearnt(spread_db).places),
+            ..self
+        }
+    }
+
+    /// The belief about one window, which was found to have `gain_db`.
+    pub fn found(self, gain_db: f64) -> Self {
+        let mut found = self;
+        found.learn(gain_db);
+        found
     }
 
     /// How far the next window's gain usually is from the mean.
@@ -31,7 +56,9 @@ impl Gain {
 
     /// Minus the log density at `gain_db`, up to a constant: Student's t with 2 degrees of freedom.
     pub fn surprise(self, gain_db: f64) -> f64 {
+        let too_weak = ((self.least_db - gain_db) / TOO_WEAK_DB).max(0.0);
         1.5 * (0.5 * ((gain_db - self.mean_db) / self.spread_db()).powi(2)).ln_1p()
+            + 0.5 * too_weak * too_weak
     }
 
     /// Takes in the gain found at one more place. More windows at one place would teach nothing,

@@ -1,8 +1,7 @@
-//! The cells in which a tag may be, and how likely each is before anything is heard.
+//! The cells in which a tag may be.
 
 use serde::{Deserialize, Serialize};
 
-use super::kriging::Kriging;
 use crate::point_index::PointIndex;
 use crate::{Bounds, Point, Polygon, TrainError, quantile};
 
@@ -22,14 +21,16 @@ const SURVEY_BORDER_M: f64 = 0.25;
 const LEAST_BREADTH_M: f64 = 1.0;
 /// With no survey either, it reaches this many anchor spacings from a single row of anchors.
 const ROW_REACH_SPACINGS: f64 = 2.0;
-/// What the survey passed close by and left out is furniture or a wall, where tags hardly ever are.
-const SKIRTED_ODDS: f64 = 0.001;
-/// What it never came near may well be floor that nobody surveyed.
-pub const UNSURVEYED_ODDS: f64 = 0.25;
-/// The distances from the survey over which the one turns into the other.
-const SKIRTED_M: (f64, f64) = (1.0, 2.0);
-/// A place vouches fully for this many spacings around it, and fades over as many again.
-const SURVEYED_SPACINGS: f64 = 0.5;
+
+/// The median distance from an anchor to the next, if there are two.
+pub fn spacing_m(anchors: &[Point]) -> Option<f64> {
+    let index = PointIndex::new(anchors.iter().copied());
+    let gap_m = |&anchor: &Point| Some(index.nearest(anchor).nth(1)?.1);
+    quantile(
+        &mut anchors.iter().filter_map(gap_m).collect::<Vec<_>>(),
+        0.5,
+    )
+}
 
 /// Equal cells that fill a box.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -57,12 +58,7 @@ impl Grid {
         let mut bounds =
             bounds.ok_or_else(|| TrainError::Unsuitable("the site has no anchors".into()))?;
 
-        let index = PointIndex::new(anchors.iter().copied());
-        let gap_m = |&anchor: &Point| Some(index.nearest(anchor).nth(1)?.1);
-        let spacing_m = quantile(
-            &mut anchors.iter().filter_map(gap_m).collect::<Vec<_>>(),
-            0.5,
-        );
+        let spacing_m = spacing_m(anchors);
         // Anchors along one line, or a single one, do not show how wide the floor is.
         let unsurveyed_spacing_m = spacing_m.filter(|_| places.is_empty()).unwrap_or(0.0);
         let is_thin = bounds.size().x_m.min(bounds.size().y_m)
@@ -85,8 +81,14 @@ impl Grid {
                 bounds.min, bounds.max
             )));
         }
-        let cells = [width_m, height_m].map(|side_m| ((side_m / cell_m).round() as usize).max(1));
-        Ok(Self { bounds, cells })
+        Ok(Self::tiling(bounds, cell_m))
+    }
+
+    /// Whole cells about `cell_m` wide.
+    pub fn tiling(bounds: Bounds, cell_m: f64) -> Self {
+        let sides_m = [bounds.size().x_m, bounds.size().y_m];
+        let cells = sides_m.map(|side_m| ((side_m / cell_m).round() as usize).max(1));
+        Self { bounds, cells }
     }
 
     /// A cell's width and height.
@@ -118,6 +120,12 @@ impl Grid {
             )
     }
 
+    /// The centre of the cell nearest to `point`.
+    pub fn centre_near(&self, point: Point) -> Point {
+        let (tile, cell) = self.find(point);
+        self.centre(tile, cell)
+    }
+
     /// The tile and cell nearest to `point`.
     pub fn find(&self, point: Point) -> (usize, usize) {
         let (offset, size) = (point - self.bounds.min, self.cell_size());
@@ -127,57 +135,5 @@ impl Grid {
             row / TILE_SIDE * self.tiles_across() + column / TILE_SIDE,
             row % TILE_SIDE * TILE_SIDE + column % TILE_SIDE,
         )
-    }
-}
-
-/// Tags are inside the outline, and mostly where the survey went, to within its local spacing.
-pub struct Prior<'a> {
-    bounds: Bounds,
-    outline: Option<&'a Polygon>,
-    places: &'a PointIndex,
-    spacings_m: Vec<f64>,
-    cell_m: f64,
-}
-
-impl<'a> Prior<'a> {
-    pub fn new(grid: &Grid, outline: Option<&'a Polygon>, kriging: &'a Kriging) -> Self {
-        // The gap to the third neighbour, which along a walked line allows for straying from it.
-        let spacing_m = |&place: &Point| {
-            kriging
-                .index
-                .nearest(place)
-                .nth(3)
-                .map_or(f64::MAX, |(_, gap_m)| gap_m)
-        };
-        Self {
-            bounds: grid.bounds,
-            outline,
-            places: &kriging.index,
-            spacings_m: kriging.positions.iter().map(spacing_m).collect(),
-            cell_m: grid.cell_size().x_m,
-        }
-    }
-
-    /// Whether `log_odds` is that of a cell far from anywhere that was surveyed.
-    pub fn is_unsurveyed(log_odds: f32) -> bool {
-        log_odds == UNSURVEYED_ODDS.ln() as f32
-    }
-
-    /// The log of the prior, at most 0, or `None` where no tag can be.
-    pub fn log_odds(&self, at: Point) -> Option<f64> {
-        // A cell that the outline only cuts stays, so that no narrow passage goes without.
-        let outside = |outline: &Polygon| outline.depth_m(at) < -0.5 * self.cell_m;
-        if self.bounds.confine(at) != at || self.outline.is_some_and(outside) {
-            return None;
-        }
-        let odds = |(place, distance_m): (usize, f64)| {
-            let beyond = (distance_m / self.spacings_m[place] - SURVEYED_SPACINGS).max(0.0);
-            (-0.5 * (beyond / SURVEYED_SPACINGS).powi(2)).exp()
-        };
-        let best = self.places.nearest(at).take(6).map(odds).reduce(f64::max);
-        let gap_m = self.places.nearest(at).next().map_or(0.0, |it| it.1);
-        let remoteness = ((gap_m - SKIRTED_M.0) / (SKIRTED_M.1 - SKIRTED_M.0)).clamp(0.0, 1.0);
-        let least = (1.0 - remoteness) * SKIRTED_ODDS.ln() + remoteness * UNSURVEYED_ODDS.ln();
-        Some(best.unwrap_or(1.0).ln().max(least))
     }
 }

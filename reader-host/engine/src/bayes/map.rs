@@ -8,8 +8,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::field::Field;
-use super::grid::{Grid, Prior, TILE_CELLS, TILE_SIDE};
+use super::grid::{Grid, TILE_CELLS, TILE_SIDE};
 use super::noise::{margin_db_of, step_of};
+use super::path_loss::{Measured, PathLoss};
+use super::prior::is_unsurveyed;
 use crate::point_index::PointIndex;
 use crate::{AnchorId, Bounds, Point};
 
@@ -17,8 +19,13 @@ use crate::{AnchorId, Bounds, Point};
 pub const IMPOSSIBLE: f32 = -1e4;
 /// How many of the nearest anchors a tile considers, beside those that the survey heard there.
 const NEAREST_ANCHORS: usize = 96;
+/// Below this margin, counts say little of how faint an anchor is.
+const FAINT_DB: f64 = -6.0;
 /// Cells along the side of a block, whose predictions share their neighbourhood.
 const BLOCK_SIDE: usize = TILE_SIDE / 2;
+
+/// The log of the prior at a point, or `None` where no tag can be.
+pub type LogPrior<'a> = dyn Fn(Point) -> Option<f64> + Sync + 'a;
 
 /// A value for each cell of a tile, row by row.
 pub type ByCell<T> = [[T; TILE_SIDE]; TILE_SIDE];
@@ -53,12 +60,14 @@ pub struct RadioMap {
 
 impl RadioMap {
     /// A map that has its prior and no margins yet.
-    pub fn blank(grid: Grid, prior: &Prior, anchors: usize, inaudible_db: f64) -> Self {
+    pub fn blank(grid: Grid, log_prior: &LogPrior, anchors: usize, inaudible_db: f64) -> Self {
         let tile = |tile| Tile {
             layers: Vec::new(),
             log_prior: by_cell(|cell| {
-                prior
-                    .log_odds(grid.centre(tile, cell))
+                let centre =
+                    Some(grid.centre(tile, cell)).filter(|&at| grid.bounds.confine(at) == at);
+                centre
+                    .and_then(log_prior)
                     .map_or(IMPOSSIBLE, |log| log as f32)
             }),
         };
@@ -73,23 +82,53 @@ impl RadioMap {
         }
     }
 
+    /// A blank map of other cells, for the same anchors.
+    pub fn blank_like(&self, grid: Grid, log_prior: &LogPrior) -> Self {
+        let inaudible_db = margin_db_of(self.inaudible_step.into());
+        Self::blank(grid, log_prior, self.tiles_by_anchor.len(), inaudible_db)
+    }
+
     /// This blank map with the margins that the `usable` places predict.
     pub fn filled(&self, field: &Field, usable: impl Fn(usize) -> bool + Sync) -> Self {
         let anchor_index = PointIndex::new(field.path_loss.anchors().iter().copied());
+        self.with_layers(|tile| self.kriged_layers(tile, field, &anchor_index, &usable))
+    }
+
+    /// This blank map with `path_loss`, plus the residuals that some anchors have at each point.
+    pub fn extended(
+        &self,
+        path_loss: &PathLoss,
+        residuals_db: impl Fn(Point) -> Vec<(AnchorId, f64)> + Sync,
+    ) -> Self {
+        let anchor_index = PointIndex::new(path_loss.anchors().iter().copied());
+        self.with_layers(|tile| {
+            let centres = self.centres(tile);
+            let anchors: Vec<_> = nearest_anchors(&anchor_index, &centres)
+                .into_iter()
+                .collect();
+            let mut by_anchor_db = DMatrix::zeros(anchors.len(), TILE_CELLS);
+            for (cell, &centre) in centres.iter().enumerate() {
+                for (anchor, residual_db) in residuals_db(centre) {
+                    if let Ok(row) = anchors.binary_search(&anchor) {
+                        by_anchor_db[(row, cell)] = residual_db;
+                    }
+                }
+            }
+            self.layers(path_loss, &centres, &anchors, &by_anchor_db)
+        })
+    }
+
+    fn with_layers(&self, layers: impl Fn(usize) -> Vec<Layer> + Sync) -> Self {
         let mut map = self.clone();
-        map.tiles
-            .par_iter_mut()
-            .enumerate()
-            .for_each(|(index, tile)| {
-                if tile
-                    .log_prior
+        let tiles = map.tiles.par_iter_mut().enumerate();
+        tiles
+            .filter(|(_, tile)| {
+                tile.log_prior
                     .as_flattened()
                     .iter()
                     .any(|&log| log > IMPOSSIBLE)
-                {
-                    tile.layers = self.layers(index, field, &anchor_index, &usable);
-                }
-            });
+            })
+            .for_each(|(index, tile)| tile.layers = layers(index));
         for (index, tile) in (0..).zip(&map.tiles) {
             for layer in &tile.layers {
                 map.tiles_by_anchor[layer.anchor.index()].push(index);
@@ -98,19 +137,25 @@ impl RadioMap {
         map
     }
 
-    fn layers(
+    fn centres(&self, tile: usize) -> [Point; TILE_CELLS] {
+        array::from_fn(|cell| self.grid.centre(tile, cell))
+    }
+
+    fn kriged_layers(
         &self,
         tile: usize,
         field: &Field,
         anchor_index: &PointIndex,
         usable: impl Fn(usize) -> bool,
     ) -> Vec<Layer> {
-        let centres: [Point; TILE_CELLS] = array::from_fn(|cell| self.grid.centre(tile, cell));
+        let centres = self.centres(tile);
         let between = |a: usize, b: usize| (centres[a] + centres[b]) * 0.5;
-        let middle = between(0, TILE_CELLS - 1);
-        let nearest = anchor_index.nearest(middle).take(NEAREST_ANCHORS);
-        let mut anchors: BTreeSet<_> = nearest.map(|(anchor, _)| AnchorId(anchor as u16)).collect();
-        let near_places = field.kriging.index.nearest(middle).take(4);
+        let mut anchors = nearest_anchors(anchor_index, &centres);
+        let near_places = field
+            .kriging
+            .index
+            .nearest(between(0, TILE_CELLS - 1))
+            .take(4);
         anchors.extend(near_places.flat_map(|(place, _)| field.heard_at(place)));
         let anchors: Vec<_> = anchors.into_iter().collect();
 
@@ -134,12 +179,20 @@ impl RadioMap {
                 residuals_db.set_column(cell, &(&known_db * neighbourhood.weights(centres[cell])));
             }
         }
+        self.layers(&field.path_loss, &centres, &anchors, &residuals_db)
+    }
 
+    /// The layers of those `anchors` that are audible. `residuals_db` has a row for each.
+    fn layers(
+        &self,
+        path_loss: &PathLoss,
+        centres: &[Point; TILE_CELLS],
+        anchors: &[AnchorId],
+        residuals_db: &DMatrix<f64>,
+    ) -> Vec<Layer> {
         let layer = |(row, &anchor): (usize, &AnchorId)| {
             let steps = by_cell(|cell| {
-                step_of(
-                    field.path_loss.margin_db(anchor, centres[cell]) + residuals_db[(row, cell)],
-                )
+                step_of(path_loss.margin_db(anchor, centres[cell]) + residuals_db[(row, cell)])
             });
             let all = steps.as_flattened().iter().copied();
             let (least, most) = (all.clone().min()?, all.max()?);
@@ -160,7 +213,7 @@ impl RadioMap {
             log_priors.map(move |(cell, &log)| (self.grid.centre(index, cell), log))
         });
         let floor = cells.filter(|&(_, log)| log > IMPOSSIBLE);
-        let far = floor.clone().filter(|&(_, log)| Prior::is_unsurveyed(log));
+        let far = floor.clone().filter(|&(_, log)| is_unsurveyed(log));
         let share = far.clone().count() as f64 / floor.count() as f64;
         Some((Bounds::around(far.map(|(centre, _)| centre))?, share))
     }
@@ -172,11 +225,54 @@ impl RadioMap {
         layers.map(move |layer| (layer.anchor, layer.steps.as_flattened()[cell]))
     }
 
+    /// The same in dB.
+    pub fn margins_db_at(&self, at: Point) -> impl Iterator<Item = (AnchorId, f64)> {
+        (self.steps_at(at)).map(|(anchor, step)| (anchor, margin_db_of(step.into())))
+    }
+
+    /// The log prior of the cell nearest to `at`.
+    pub fn log_prior_at(&self, at: Point) -> f32 {
+        let (tile, cell) = self.grid.find(at);
+        self.tiles[tile].log_prior.as_flattened()[cell]
+    }
+
+    /// The audible margins in a few cells of each tile.
+    pub fn sampled(&self) -> Vec<Measured> {
+        let mut measured = Vec::new();
+        for (index, tile) in self.tiles.iter().enumerate() {
+            for cell in [1, 5]
+                .into_iter()
+                .flat_map(|row| [1, 5].map(|column| row * TILE_SIDE + column))
+            {
+                let (at, weight) = (
+                    self.grid.centre(index, cell),
+                    tile.log_prior.as_flattened()[cell].exp(),
+                );
+                let audible = self
+                    .margins_db_at(at)
+                    .filter(|&(_, margin_db)| weight > 0.0 && margin_db > FAINT_DB);
+                measured.extend(audible.map(|(anchor, margin_db)| Measured {
+                    anchor,
+                    at,
+                    margin_db,
+                    weight: weight.into(),
+                }));
+            }
+        }
+        measured
+    }
+
     /// An anchor's margin at a point of the map, unless it is inaudible there.
     pub fn margin_db(&self, anchor: AnchorId, at: Point) -> Option<f64> {
         let (_, step) = self.steps_at(at).find(|&(audible, _)| audible == anchor)?;
         (self.grid.bounds.confine(at) == at).then(|| margin_db_of(step.into()))
     }
+}
+
+fn nearest_anchors(index: &PointIndex, centres: &[Point; TILE_CELLS]) -> BTreeSet<AnchorId> {
+    let nearest = index.nearest((centres[0] + centres[TILE_CELLS - 1]) * 0.5);
+    let nearest = nearest.take(NEAREST_ANCHORS);
+    nearest.map(|(anchor, _)| AnchorId(anchor as u16)).collect()
 }
 
 fn by_cell<T>(value: impl Fn(usize) -> T) -> ByCell<T> {

@@ -5,7 +5,13 @@
 //! window gives each cell a likelihood ([`search`]), and a filter follows the tag through them
 //! ([`motion`]). Links are taken as independent given the tag's position and gain. Where that
 //! fails the posterior is too sure, so radii are scaled on places left out ([`calibration`]).
+//!
+//! The map is not taken on trust. Each window is also weighed against the chance that its tag is
+//! off the map or the map is wrong ([`atlas`], [`whereabouts`]), and the anchors are watched for
+//! those that have died ([`silences`]) or stand elsewhere ([`audit`], [`sightings`]).
 
+mod atlas;
+mod audit;
 mod calibration;
 mod curves;
 mod descent;
@@ -21,28 +27,42 @@ mod outcomes;
 mod path_loss;
 mod places;
 mod posterior;
+mod prior;
 mod search;
+mod sightings;
 mod silences;
 mod stay;
+mod track;
+mod verdict;
+mod whereabouts;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::atlas::Atlas;
 use self::calibration::{Calibration, FOLDS, calibrate};
 use self::field::Field;
 pub(crate) use self::follower::Follower;
-use self::grid::{Grid, Prior};
+use self::gain::Gain;
+use self::grid::Grid;
 use self::map::RadioMap;
-use self::noise::Noise;
+use self::noise::{Likelihood, Noise};
 use self::places::Place;
-use crate::{AnchorId, Layout, Point, TrainError, Trained, Training};
+use self::prior::Prior;
+use self::sightings::Sightings;
+use crate::audit::inquire;
+use crate::{AnchorId, Layout, Point, Suspicion, TrainError, Trained, Training};
 
 /// The fewest places from which the map's shape and noise can be told.
 const MIN_PLACES: usize = 4;
 /// How far a tag's gain usually is from the surveying tag's. The prior's tails cover the 4 dB that
 /// the datasheet allows.
 const GAIN_SPREAD_DB: f64 = 0.6;
-/// With no survey, the site's own gain is unknown too.
-const UNSURVEYED_GAIN_SPREAD_DB: f64 = 8.0;
+/// With no survey, the site's own gain is unknown too. The prior's tails cover amplified modules.
+const UNSURVEYED_GAIN_SPREAD_DB: f64 = 4.4;
+/// A site much weaker than this would hardly work, so such a tag is more likely far outside.
+const UNSURVEYED_LEAST_GAIN_DB: f64 = -5.0;
+/// With no survey, shadowing, walls, each module's gain and a wrong slope all pass for noise.
+const UNSURVEYED_WINDOW_DB: f64 = 4.5;
 
 /// Less of the floor than this may go unsurveyed without a note.
 const NOTABLE_SHARE: f64 = 0.03;
@@ -60,6 +80,20 @@ impl Fitted {
     pub fn margin_db(&self, anchor: AnchorId, at: Point) -> Option<f64> {
         self.map.margin_db(anchor, at)
     }
+
+    /// What is known of the gain of a tag that has not been seen.
+    fn new_gain(&self) -> Gain {
+        let gain = Gain::unlearnt(self.gain_spread_db);
+        if self.is_surveyed() {
+            gain
+        } else {
+            gain.no_weaker_than(UNSURVEYED_LEAST_GAIN_DB)
+        }
+    }
+
+    fn is_surveyed(&self) -> bool {
+        self.gain_spread_db <= GAIN_SPREAD_DB
+    }
 }
 
 pub(crate) fn train(training: Training) -> Result<Trained<Fitted>, TrainError> {
@@ -69,17 +103,28 @@ pub(crate) fn train(training: Training) -> Result<Trained<Fitted>, TrainError> {
         seed,
         progress,
     } = training;
-    let (anchors, outline) = (layout.positions()?, layout.outline.as_ref());
-    let places = places::pool(survey, &anchors);
+    let (mut anchors, outline) = (layout.positions()?, layout.outline.as_ref());
+    let mut places = places::pool(survey, &anchors);
     if !survey.is_empty() && places.len() < MIN_PLACES {
         return Err(TrainError::TooFewPlaces {
             found: places.len(),
             needed: MIN_PLACES,
         });
     }
+    let listed = layout.stations()?;
+    let sightings = Sightings::of_survey(&places, listed.len(), &Likelihood::new(Noise::default()));
+    let suspicions = inquire(&sightings, &listed);
+    if !suspicions.is_empty() {
+        let settled = Suspicion::settled(&suspicions, listed);
+        anchors = settled.iter().map(|station| station.at).collect();
+        places = places::pool(survey, &anchors);
+    }
     let positions: Vec<_> = places.iter().map(|place| place.position).collect();
     let grid = Grid::covering(outline, &anchors, &positions)?;
-    let field = Field::fit(&places, &anchors);
+    let mut field = Field::fit(&places, &anchors);
+    if places.is_empty() {
+        field.noise.window_db = UNSURVEYED_WINDOW_DB;
+    }
     // The fit costs about as much as two maps.
     let maps_done = |maps: usize| progress((2 + maps) as f64 / (3 + FOLDS) as f64);
     maps_done(0);
@@ -90,21 +135,18 @@ pub(crate) fn train(training: Training) -> Result<Trained<Fitted>, TrainError> {
         GAIN_SPREAD_DB
     };
     let inaudible_db = field.noise.inaudible_db() - gain_spread_db;
-    let blank = RadioMap::blank(
-        grid,
-        &Prior::new(&grid, outline, &field.kriging),
-        anchors.len(),
-        inaudible_db,
-    );
+    let prior = Prior::new(&grid, outline, &field.kriging, &anchors);
+    let blank = RadioMap::blank(grid, &|at| prior.log_odds(at), anchors.len(), inaudible_db);
     let map = blank.filled(&field, |_| true);
     maps_done(1);
-    let (calibration, forecast) = if places.is_empty() {
-        (Calibration::default(), None)
+    let (mut calibration, forecast) = if places.is_empty() {
+        (Calibration::unsurveyed(), None)
     } else {
         calibrate(&places, &field, &blank, gain_spread_db, seed, |fold| {
             maps_done(2 + fold)
         })
     };
+    calibration.allow_for_lines(prior.share_on_a_line());
     let notes = notes(layout, &places, &map);
     Ok(Trained {
         model: Fitted {
@@ -115,6 +157,7 @@ pub(crate) fn train(training: Training) -> Result<Trained<Fitted>, TrainError> {
         },
         forecast,
         notes,
+        suspicions,
     })
 }
 
@@ -124,10 +167,7 @@ fn notes(layout: &Layout, places: &[Place], map: &RadioMap) -> Vec<String> {
             "There is no survey, so the map comes from the anchors' positions alone.".into(),
         ];
     }
-    let mut heard = vec![false; layout.anchors.len()];
-    for link in places.iter().flat_map(|place| &place.links) {
-        heard[link.anchor.index()] |= !link.outcomes.is_silent();
-    }
+    let heard = places::heard_anchors(places, layout.anchors.len());
     let unheard = layout.iter().filter(|(id, _)| !heard[id.index()]);
     let names: Vec<_> = unheard.map(|(_, anchor)| anchor.name.as_str()).collect();
     let mut notes = Vec::new();

@@ -133,13 +133,23 @@ impl Likelihood {
         }
     }
 
-    /// The chance of the outcomes at each node, as a share of the highest, and the log of that.
-    fn by_node(&self, outcomes: Outcomes) -> (ByNode, f32) {
+    fn logs_by_node(&self, outcomes: Outcomes) -> ByNode {
         let draws = outcomes.draws();
-        let logs: ByNode = array::from_fn(|chunk| {
+        array::from_fn(|chunk| {
             let terms = draws.iter().zip(&self.log_chances);
             terms.fold(f32x8::ZERO, |sum, (&draws, logs)| sum + logs[chunk] * draws)
-        });
+        })
+    }
+
+    /// The log chance of the outcomes at the margin that suits them best, up to a constant that
+    /// depends on the outcomes alone.
+    pub fn best_log_chance(&self, outcomes: Outcomes) -> f32 {
+        highest(&self.logs_by_node(outcomes))
+    }
+
+    /// The chance of the outcomes at each node, as a share of the highest, and the log of that.
+    fn by_node(&self, outcomes: Outcomes) -> (ByNode, f32) {
+        let logs = self.logs_by_node(outcomes);
         let highest = highest(&logs);
         (
             logs.map(|log| (log - highest).max(f32x8::splat(-40.0)).exp()),

@@ -66,11 +66,14 @@ fn nested(counts: [f32; LEVELS]) -> [f32; LEVELS] {
 }
 
 /// What a window says about every anchor.
+#[derive(Clone)]
 pub struct Hearing {
     /// The anchors that were heard.
     pub heard: Vec<(AnchorId, Outcomes)>,
     /// The outcomes of every other anchor, unless the frame was cut and they are unknown.
     pub others: Option<Outcomes>,
+    /// The anchors that were not listened for, or do not count.
+    pub unknown: Vec<AnchorId>,
 }
 
 impl Hearing {
@@ -85,7 +88,54 @@ impl Hearing {
             others: (heard().map(sent).reduce(f32::max))
                 .filter(|_| !window.cut)
                 .map(Outcomes::silence),
+            unknown: (window.links.iter().filter(|link| link.sent == 0))
+                .map(|link| link.anchor)
+                .collect(),
         }
+    }
+
+    /// How many sweeps the tag listened to.
+    pub fn sweeps(&self) -> f64 {
+        self.heard
+            .iter()
+            .map(|(_, outcomes)| outcomes.sent())
+            .fold(0.0, f32::max)
+            .into()
+    }
+
+    /// The outcomes of an anchor, if they are known.
+    pub fn of_anchor(&self, anchor: AnchorId) -> Option<Outcomes> {
+        let heard = self.heard.iter().find(|(heard, _)| *heard == anchor);
+        let others = self.others.filter(|_| !self.unknown.contains(&anchor));
+        heard.map(|&(_, outcomes)| outcomes).or(others)
+    }
+
+    /// The same window with two anchors' names exchanged.
+    pub fn swapped(&self, a: AnchorId, b: AnchorId) -> Self {
+        let mut swapped = self.clone();
+        let heard = swapped.heard.iter_mut().map(|(anchor, _)| anchor);
+        for anchor in heard.chain(&mut swapped.unknown) {
+            if *anchor == a || *anchor == b {
+                *anchor = if *anchor == a { b } else { a };
+            }
+        }
+        swapped
+    }
+
+    /// The same window without the silence of the `silent` anchors, and with nothing of the
+    /// `distrusted` ones unless only they were heard.
+    pub fn without(&self, silent: &[AnchorId], distrusted: &[AnchorId]) -> Self {
+        let mut rest = self.clone();
+        if self
+            .heard
+            .iter()
+            .any(|(anchor, _)| !distrusted.contains(anchor))
+        {
+            rest.heard
+                .retain(|(anchor, _)| !distrusted.contains(anchor));
+        }
+        rest.unknown.extend([silent, distrusted].concat());
+        rest
     }
 }
 

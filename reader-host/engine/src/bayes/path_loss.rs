@@ -47,6 +47,12 @@ impl PathLoss {
         self.offsets_db[anchor.index()] + self.slope_db * self.decades(anchor, at)
     }
 
+    /// The distance at which the usual anchor's margin is gone.
+    pub fn reach_m(&self) -> f64 {
+        let offset_db = self.offsets_db.iter().sum::<f64>() / self.offsets_db.len().max(1) as f64;
+        10_f64.powf(-offset_db / self.slope_db)
+    }
+
     fn decades(&self, anchor: AnchorId, at: Point) -> f64 {
         let step = at - self.anchors[anchor.index()];
         0.5 * (step.dot(step) + self.gap_m * self.gap_m).log10()

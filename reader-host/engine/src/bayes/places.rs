@@ -72,6 +72,15 @@ pub fn pool<'a>(survey: &'a [Sample], anchors: &[Point]) -> Vec<Place<'a>> {
     by_place.into_iter().filter_map(place).collect()
 }
 
+/// Whether the survey ever heard each of a site's `anchors`.
+pub fn heard_anchors(places: &[Place], anchors: usize) -> Vec<bool> {
+    let mut heard = vec![false; anchors];
+    for link in places.iter().flat_map(|place| &place.links) {
+        heard[link.anchor.index()] |= !link.outcomes.is_silent();
+    }
+    heard
+}
+
 fn links(samples: &[(&Sample, Hearing)], in_reach: impl Iterator<Item = AnchorId>) -> Vec<Link> {
     // Each anchor's outcomes when heard, and the silence that it is thereby spared.
     let mut totals: BTreeMap<_, (Outcomes, f32)> =
@@ -80,7 +89,11 @@ fn links(samples: &[(&Sample, Hearing)], in_reach: impl Iterator<Item = AnchorId
     for (_, hearing) in samples {
         let sent = hearing.others.map_or(0.0, Outcomes::sent);
         silence += sent;
-        for &(anchor, outcomes) in &hearing.heard {
+        let unknown = hearing
+            .unknown
+            .iter()
+            .map(|&anchor| (anchor, Outcomes::default()));
+        for (anchor, outcomes) in hearing.heard.iter().copied().chain(unknown) {
             let (total, spared) = totals.entry(anchor).or_default();
             total.add(outcomes);
             *spared += sent;

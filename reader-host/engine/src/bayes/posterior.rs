@@ -3,7 +3,8 @@
 use nalgebra::{Matrix2, Vector2};
 use wide::f32x8;
 
-use super::grid::UNSURVEYED_ODDS;
+use super::noise::highest;
+use super::prior::UNSURVEYED_ODDS;
 use crate::Point;
 
 /// Steps towards the geometric median. Later ones move it by millimetres.
@@ -34,6 +35,8 @@ pub struct Evidence {
     pub best_gain_db: f64,
     /// How many nats even the best cell falls short of explaining every link.
     pub misfit: f64,
+    /// The log of the factor by which the window's curves were scaled.
+    curves_log_scale: f64,
 }
 
 /// The total of some weights, and their centre and spread.
@@ -60,14 +63,20 @@ fn total(lanes: f32x8) -> f64 {
 }
 
 impl Evidence {
-    pub fn new(origin: Point, cell_size: Point) -> Self {
+    pub fn new(origin: Point, cell_size: Point, curves_log_scale: f64) -> Self {
         Self {
             origin,
             cell_size,
             rows: Vec::new(),
             best_gain_db: 0.0,
             misfit: 0.0,
+            curves_log_scale,
         }
+    }
+
+    /// The window's log-likelihood in the best cell, on a scale that all maps share.
+    pub fn log_scale(&self) -> f64 {
+        self.curves_log_scale - self.misfit
     }
 
     /// The posterior from this window alone.
@@ -158,5 +167,60 @@ impl Evidence {
             spread_m: (1.0 + UNSURVEYED_WIDENING * unsurveyed)
                 * (variance_m2 + position.distance_m(mean).powi(2)).sqrt(),
         }
+    }
+}
+
+/// One window's evidence with the weights that it gives alone.
+pub struct Posterior {
+    pub evidence: Evidence,
+    pub weights: Vec<f32x8>,
+}
+
+impl Posterior {
+    pub fn new(evidence: Evidence) -> Self {
+        Self {
+            weights: evidence.weights(),
+            evidence,
+        }
+    }
+
+    pub fn estimate(&self) -> Estimate {
+        self.evidence.estimate(&self.weights)
+    }
+
+    /// The integral of the weights over the floor.
+    pub fn area_m2(&self) -> f64 {
+        let cell = self.evidence.cell_size;
+        total(self.weights.iter().sum()) * cell.x_m * cell.y_m
+    }
+
+    fn squared_distances_m2(&self, row: &Row, from: Point) -> f32x8 {
+        let from = from - self.evidence.origin;
+        let (dx_m, dy_m) = (row.x_m - from.x_m as f32, row.y_m - from.y_m as f32);
+        dx_m * dx_m + dy_m * dy_m
+    }
+
+    /// The distance from `from` to the furthest cell.
+    pub fn farthest_m(&self, from: Point) -> f64 {
+        let squares_m2 =
+            (self.evidence.rows.iter()).map(|row| self.squared_distances_m2(row, from));
+        f64::from(highest(&[squares_m2.fold(f32x8::ZERO, f32x8::fast_max)])).sqrt()
+    }
+
+    /// The share of the weights that lies further than `radius_m` from `from`.
+    pub fn share_beyond(&self, from: Point, radius_m: f64) -> f64 {
+        let limit_m2 = f32x8::splat((radius_m * radius_m) as f32);
+        let is_beyond = |row: &Row| self.squared_distances_m2(row, from).simd_gt(limit_m2);
+        (self.evidence).mean(&self.weights, |row| is_beyond(row) & f32x8::ONE)
+    }
+
+    /// The centre of the heaviest cell.
+    pub fn mode(&self) -> Point {
+        let cells = (self.evidence.rows.iter().zip(&self.weights)).flat_map(|(row, weights)| {
+            let centres = (row.x_m.to_array()).map(|x_m| Point::new(x_m.into(), row.y_m.into()));
+            weights.to_array().into_iter().zip(centres)
+        });
+        let heaviest = cells.max_by(|a, b| a.0.total_cmp(&b.0));
+        self.evidence.origin + heaviest.map(|(_, centre)| centre).unwrap_or_default()
     }
 }

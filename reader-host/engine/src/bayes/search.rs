@@ -20,29 +20,16 @@ use super::posterior::{Evidence, Row};
 /// Cells this many nats below the best one are dropped.
 const NEGLIGIBLE: f32 = 12.0;
 /// Links are not quite independent, so their evidence counts for this much.
-const TEMPER: f32 = 0.8;
+pub const TEMPER: f32 = 0.8;
 /// Candidates come from this many anchors, in case one has been moved.
 const LEADING_ANCHORS: usize = 2;
-/// The steps of gain that a tile's bound allows for.
-const GAIN_SLACK: usize = 2;
 /// The parabola holds this far. Near its end the search is repeated about the gain found.
 const STRIDE_DB: f64 = GAIN_STRIDE as f64 * STEP_DB;
 const MOST_REPEATS: usize = 4;
 
 /// What the window in `curves` says about where its tag is.
 pub fn search(map: &RadioMap, curves: &Curves, gain: Gain) -> Evidence {
-    let mut candidates: Vec<u32> = (curves.strongest().into_iter())
-        .map(|anchor| &map.tiles_by_anchor[anchor.index()])
-        .filter(|tiles| !tiles.is_empty())
-        .take(LEADING_ANCHORS)
-        .flatten()
-        .copied()
-        .collect();
-    candidates.sort();
-    candidates.dedup();
-    if candidates.is_empty() {
-        candidates.extend(0..map.tiles.len() as u32);
-    }
+    let candidates = candidates(map, curves);
     let search_about =
         |gain_db| Search::new(map, curves, gain, Shift::nearest(gain_db)).among(&candidates);
     // A gain that is hardly known may have several peaks, so it is tried from several starts.
@@ -63,6 +50,28 @@ pub fn search(map: &RadioMap, curves: &Curves, gain: Gain) -> Evidence {
         evidence = search_about(centre_db);
     }
     evidence
+}
+
+fn candidates(map: &RadioMap, curves: &Curves) -> Vec<u32> {
+    let mut candidates: Vec<u32> = (curves.strongest().into_iter())
+        .map(|anchor| &map.tiles_by_anchor[anchor.index()])
+        .filter(|tiles| !tiles.is_empty())
+        .take(LEADING_ANCHORS)
+        .flatten()
+        .copied()
+        .collect();
+    candidates.sort();
+    candidates.dedup();
+    if candidates.is_empty() {
+        candidates.extend(0..map.tiles.len() as u32);
+    }
+    candidates
+}
+
+fn add(sums: &mut [f32; 3], factor: f32, terms: [f32; 3]) {
+    for (sum, term) in sums.iter_mut().zip(terms) {
+        *sum += factor * term;
+    }
 }
 
 struct Search<'a> {
@@ -91,17 +100,35 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn among(&self, candidates: &[u32]) -> Evidence {
-        // Scores start as if every heard anchor were inaudible, and each layer takes that back.
-        let heard = self.tables.iter().take(self.curves.heard());
-        let start: f32x4 = heard
-            .map(|table| table[usize::from(self.map.inaudible_step)])
+    /// Scores and bounds start as if every heard anchor were inaudible, and each layer takes that
+    /// back.
+    fn starts(&self) -> (f32x4, [f32; 3]) {
+        let inaudible = self.map.inaudible_step;
+        let start: f32x4 = (self.curves.counted())
+            .map(|(number, _)| self.tables[number][usize::from(inaudible)])
             .sum();
+        let mut start_bounds = [-1.0, 0.0, 1.0].map(|third| {
+            // The gain in this third of the range that is nearest to what is expected of the tag.
+            let centre_db = self.shift.gain_db() + third * 2.0 * STRIDE_DB / 3.0;
+            let gain_db =
+                (self.gain.mean_db).clamp(centre_db - STRIDE_DB / 3.0, centre_db + STRIDE_DB / 3.0);
+            -self.gain.surprise(gain_db) as f32
+        });
+        for (_, curve) in self.curves.counted() {
+            add(
+                &mut start_bounds,
+                1.0,
+                curve.best_by_third(inaudible, inaudible, self.shift),
+            );
+        }
+        (start, start_bounds)
+    }
+
+    fn among(&self, candidates: &[u32]) -> Evidence {
+        let (start, start_bounds) = self.starts();
         let bounded = |&tile: &u32| {
-            (
-                start.as_array()[1] + self.bound(&self.map.tiles[tile as usize]),
-                tile as usize,
-            )
+            let bound = self.bound(&self.map.tiles[tile as usize], start_bounds);
+            (bound, tile as usize)
         };
         let mut bounds: Vec<_> = candidates.iter().map(bounded).collect();
         bounds.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
@@ -109,6 +136,7 @@ impl<'a> Search<'a> {
         let mut evidence = Evidence::new(
             self.map.grid.centre(bounds[0].1, 0),
             self.map.grid.cell_size(),
+            self.curves.log_scale(),
         );
         let mut best = f32::MIN;
         for (bound, tile) in bounds {
@@ -142,17 +170,27 @@ impl<'a> Search<'a> {
         evidence
     }
 
-    fn bound(&self, tile: &Tile) -> f32 {
-        let mut bound = 0.0;
+    /// The most that any cell of a tile can score at any gain that this search allows.
+    fn bound(&self, tile: &Tile, mut bounds: [f32; 3]) -> f32 {
+        let inaudible = self.map.inaudible_step;
         for layer in &tile.layers {
             if let Some(Said { curve, heard, .. }) = self.curves.of(layer.anchor) {
-                bound += curve.best_within(layer.least, layer.most, GAIN_SLACK, self.shift);
+                add(
+                    &mut bounds,
+                    1.0,
+                    curve.best_by_third(layer.least, layer.most, self.shift),
+                );
                 if heard {
-                    bound -= curve.at(self.map.inaudible_step, self.shift);
+                    add(
+                        &mut bounds,
+                        -1.0,
+                        curve.best_by_third(inaudible, inaudible, self.shift),
+                    );
                 }
             }
         }
-        bound
+        bounds.into_iter().fold(f32::MIN, f32::max)
+            + highest(&tile.log_prior.map(f32x8::from_array))
     }
 
     fn score(&self, index: usize, mut start: f32x4, evidence: &Evidence) -> [Row; TILE_SIDE] {
@@ -208,5 +246,61 @@ impl<'a> Search<'a> {
             middle + strides * (slope - strides * bend * 0.5),
             strides * STRIDE_DB as f32 + self.shift.gain_db() as f32,
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+    use rand_chacha::ChaCha8Rng;
+
+    use super::super::noise::Likelihood;
+    use super::super::outcomes::Hearing;
+    use super::*;
+    use crate::{Anchor, AnchorId, Layout, LinkCounts, Point, Training, Window};
+
+    #[test]
+    fn no_cell_scores_above_the_bound_of_its_tile() {
+        let place = |number: u16| Point::new((number % 4 * 4).into(), (number / 4 * 4).into());
+        let anchor = |number| Anchor {
+            name: format!("{number}"),
+            position: Some(place(number)),
+            z_m: None,
+        };
+        let layout = Layout {
+            anchors: (0..12).map(anchor).collect(),
+            outline: None,
+        };
+        let fitted = super::super::train(Training::new(&layout, &[]))
+            .unwrap()
+            .model;
+        let (map, likelihood) = (&fitted.map, Likelihood::new(fitted.noise));
+        let (mut curves, mut rng) = (Curves::new(12), ChaCha8Rng::seed_from_u64(1));
+        for _ in 0..50 {
+            let tag = Point::new(rng.random_range(0.0..12.0), rng.random_range(0.0..8.0));
+            let gain_db = rng.random_range(-3.0..3.0);
+            let link = |number| {
+                let margin_db = gain_db - 25.0 * (place(number).distance_m(tag) / 6.0).log10();
+                LinkCounts {
+                    anchor: AnchorId(number),
+                    sent: 48,
+                    heard: [18.0, 12.0, 6.0, 0.0].map(|db| if margin_db > db { 48 } else { 0 }),
+                }
+            };
+            let links = (0..12).map(link).collect();
+            curves.load(&Hearing::of(&Window { links, cut: false }), &likelihood);
+            let search = Search::new(map, &curves, fitted.new_gain(), Shift::nearest(0.0));
+            let evidence = Evidence::new(tag, map.grid.cell_size(), 0.0);
+            let (start, start_bounds) = search.starts();
+            for (index, tile) in map.tiles.iter().enumerate() {
+                let rows = search.score(index, start, &evidence);
+                let best = highest(&rows.map(|row| row.log_likelihood + row.log_prior));
+                // The parabola through three gains may overshoot the scores between them a little.
+                assert!(
+                    best <= search.bound(tile, start_bounds) + 0.5,
+                    "{tag} {index}"
+                );
+            }
+        }
     }
 }

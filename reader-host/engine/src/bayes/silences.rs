@@ -54,26 +54,32 @@ pub struct Finding {
 
 pub struct Silences {
     records: Vec<Record>,
+    dead: Vec<AnchorId>,
 }
 
 impl Silences {
     pub fn new(anchors: usize) -> Self {
         Self {
             records: vec![Record::default(); anchors],
+            dead: Vec::new(),
         }
     }
 
-    /// Weighs the silences of the window in `curves`, and has it ignore the anchors found dead.
-    pub fn judge(
-        &mut self,
-        map: &RadioMap,
-        curves: &mut Curves,
-        hearing: &Hearing,
-        found: Finding,
-    ) {
+    /// The anchors whose silence no longer counts.
+    pub fn dead(&self) -> &[AnchorId] {
+        &self.dead
+    }
+
+    /// Clears the anchors that a window heard.
+    pub fn hear(&mut self, hearing: &Hearing) {
         for (anchor, _) in &hearing.heard {
             self.records[anchor.index()] = Record::default();
         }
+        (self.dead).retain(|anchor| self.records[anchor.index()].strikes > 0);
+    }
+
+    /// Weighs the silences of the window in `curves`.
+    pub fn judge(&mut self, map: &RadioMap, curves: &mut Curves, found: Finding) {
         let mut suspect = None;
         for (anchor, step) in map.steps_at(found.position) {
             let Some(Said {
@@ -85,7 +91,7 @@ impl Silences {
                 continue;
             };
             if curve.at(step, found.shift) < -LEAST_SURPRISE {
-                self.strike(anchor, curves);
+                self.strike(anchor);
             } else {
                 let record = &mut self.records[anchor.index()];
                 record.miss(found.time_s);
@@ -95,18 +101,18 @@ impl Silences {
         if let Some((MISSES_UNTIL_TRIAL.., anchor)) = suspect {
             let misfit_without = curves.without(anchor, |it| search(map, it, found.gain).misfit);
             if found.misfit - misfit_without > LEAST_RELIEF {
-                self.strike(anchor, curves);
+                self.strike(anchor);
             } else {
                 self.records[anchor.index()].misses = 0;
             }
         }
     }
 
-    fn strike(&mut self, anchor: AnchorId, curves: &mut Curves) {
+    fn strike(&mut self, anchor: AnchorId) {
         let strikes = &mut self.records[anchor.index()].strikes;
-        *strikes += 1;
+        *strikes = strikes.saturating_add(1);
         if *strikes == STRIKES_UNTIL_DEAD {
-            curves.ignore(anchor);
+            self.dead.push(anchor);
         }
     }
 }

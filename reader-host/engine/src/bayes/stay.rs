@@ -15,7 +15,7 @@ pub struct Stay {
     /// The mean of the gains found so far.
     pub gain_db: f64,
     windows: f64,
-    lasted_s: f64,
+    pub lasted_s: f64,
 }
 
 impl Stay {

@@ -189,6 +189,7 @@ pub(crate) fn train(settings: Settings, training: Training) -> Result<Trained<Fi
         },
         forecast: Forecast::from_left_out(&left_out),
         notes: Vec::new(),
+        suspicions: Vec::new(),
     })
 }
 

@@ -3,6 +3,7 @@
 mod paper;
 mod robust;
 mod survey;
+mod survey_audit;
 #[cfg(test)]
 mod tests;
 
@@ -13,11 +14,13 @@ use serde::{Deserialize, Serialize};
 
 use self::paper::Paper;
 use self::robust::Robust;
+use self::survey::Survey;
 pub use self::survey::without_range_outliers;
+use crate::layout::Station;
 use crate::locator::Tracker;
 use crate::variant::Choices;
 use crate::{
-    Filtering, Layout, Method, NoFix, Observation, Point, Range, Readings, TrainError, Trained,
+    Filtering, Method, NoFix, Observation, Point, Range, Readings, Suspicion, TrainError, Trained,
     Training,
 };
 
@@ -26,16 +29,24 @@ const MIN_RANGES: usize = 3;
 /// Kits with a wrong antenna delay read below zero close up, and none reaches this far.
 const PLAUSIBLE_M: RangeInclusive<f64> = -2.0..=600.0;
 
-/// The ranges that a kit could really have measured.
-fn plausible(observation: &Observation) -> impl Iterator<Item = Range> {
-    let ranges = match &observation.readings {
-        Readings::Ranges(ranges) => &ranges[..],
-        _ => &[],
-    };
-    (ranges.iter().copied()).filter(|range| PLAUSIBLE_M.contains(&range.range_m))
+fn ranges(observation: &Observation) -> &[Range] {
+    match &observation.readings {
+        Readings::Ranges(ranges) => ranges,
+        Readings::Counts(_) | Readings::Mrpl(_) => &[],
+    }
 }
 
-/// Why an observation with too few plausible ranges has no fix.
+/// The ranges that a kit could really have measured.
+fn plausible(observation: &Observation) -> impl Iterator<Item = Range> {
+    (ranges(observation).iter().copied()).filter(|range| PLAUSIBLE_M.contains(&range.range_m))
+}
+
+/// How many of an observation's ranges no kit could have measured.
+pub(crate) fn count_wild(observation: &Observation) -> usize {
+    ranges(observation).len() - plausible(observation).count()
+}
+
+/// Why an observation with too few ranges that agree has no fix.
 fn shortage(observation: &Observation) -> NoFix {
     if observation.readings.anchors_heard().count() < MIN_RANGES {
         NoFix::TooFewRanges
@@ -44,26 +55,7 @@ fn shortage(observation: &Observation) -> NoFix {
     }
 }
 
-/// Where an anchor is. One of unknown height is taken to be level with the tag.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Station {
-    at: Point,
-    z_m: Option<f64>,
-}
-
 impl Station {
-    fn all(layout: &Layout) -> Result<Vec<Self>, TrainError> {
-        let count = layout.anchors.len();
-        if count < MIN_RANGES {
-            return Err(TrainError::Unsuitable(format!(
-                "ranging needs at least {MIN_RANGES} anchors, and this site has {count}"
-            )));
-        }
-        let heights_m = layout.anchors.iter().map(|anchor| anchor.z_m);
-        let placed = layout.positions()?.into_iter().zip(heights_m);
-        Ok(placed.map(|(at, z_m)| Self { at, z_m }).collect())
-    }
-
     /// How far a tag at `height_m` is above the anchor.
     fn rise_m(self, height_m: f64) -> f64 {
         self.z_m.map_or(0.0, |z_m| height_m - z_m)
@@ -110,17 +102,32 @@ pub(crate) struct Fitted {
 
 impl Fitted {
     pub fn tracker(&self, filtering: Filtering) -> Box<dyn Tracker> {
-        let robust = self.robust.clone();
+        let follower = robust::Follower::new(self.robust.clone(), filtering);
         match self.paper.clone() {
-            None => Box::new(robust::Follower::new(robust, filtering)),
-            Some(paper) => Box::new(paper::Judge { paper, robust }),
+            None => Box::new(follower),
+            Some(paper) => Box::new(paper::Judge {
+                paper,
+                robust: follower.without_tracks(),
+            }),
         }
     }
 }
 
 pub(crate) fn train(settings: Settings, training: Training) -> Result<Trained<Fitted>, TrainError> {
-    let survey = survey::Survey::new(training, settings.robust.height_m())?;
+    let (listed, height_m) = (training.layout.stations()?, settings.robust.height_m());
+    if listed.len() < MIN_RANGES {
+        return Err(TrainError::Unsuitable(format!(
+            "ranging needs at least {MIN_RANGES} anchors, and this site has {}",
+            listed.len()
+        )));
+    }
+    let mut survey = Survey::new(training, listed.clone(), height_m);
+    let mut suspicions = survey_audit::audit(&survey);
+    if !suspicions.is_empty() {
+        survey = Survey::new(training, Suspicion::settled(&suspicions, listed), height_m);
+    }
     let robust = robust::train(settings.robust, &survey).map(Arc::new);
+    survey_audit::refine(&mut suspicions, &survey, &robust.model.stations());
     let trained = match settings.paper {
         None => robust.map(|robust| Fitted {
             robust,
@@ -132,5 +139,8 @@ pub(crate) fn train(settings: Settings, training: Training) -> Result<Trained<Fi
         }),
     };
     (training.progress)(1.0);
-    Ok(trained)
+    Ok(Trained {
+        suspicions,
+        ..trained
+    })
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Station, plausible};
-use crate::{Bounds, Layout, Point, Readings, Sample, TrainError, Training, quantile};
+use crate::{Bounds, Layout, Point, Readings, Sample, Training, quantile};
 
 /// The standard deviation of a Gaussian over its median absolute deviation.
 const MAD_TO_SIGMA: f64 = 1.4826;
@@ -102,6 +102,7 @@ impl SurveyedLink {
 /// Somewhere that a tag rested, or a short stretch of its path.
 pub(super) struct Place<'a> {
     pub centre: Point,
+    pub height_m: f64,
     pub rounds: Vec<&'a Sample>,
     /// By the anchor's index. Never empty.
     pub links: BTreeMap<usize, SurveyedLink>,
@@ -126,6 +127,7 @@ impl<'a> Place<'a> {
         let centre = Point::weighted_mean(rounds.iter().map(|round| (round.position, 1.0)))?;
         (!links.is_empty()).then_some(Self {
             centre,
+            height_m: rounds.first()?.z_m.unwrap_or(height_m),
             rounds,
             links,
         })
@@ -144,8 +146,7 @@ pub(super) struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub fn new(training: Training<'a>, height_m: Option<f64>) -> Result<Self, TrainError> {
-        let stations = Station::all(training.layout)?;
+    pub fn new(training: Training<'a>, stations: Vec<Station>, height_m: Option<f64>) -> Self {
         let surveyed = Spread::of(training.survey.iter().filter_map(|sample| sample.z_m));
         // Anchors go at or above the tags, so a site with every height written as 0 is flat.
         let highest_m = stations.iter().filter_map(|it| it.z_m).reduce(f64::max);
@@ -155,13 +156,13 @@ impl<'a> Survey<'a> {
         let places = (stays(training.survey).into_iter())
             .filter_map(|rounds| Place::new(rounds, &stations, height_m))
             .collect();
-        Ok(Self {
+        Self {
             layout: training.layout,
             stations,
             places,
             height_m,
             height_sigma_m: surveyed.map_or(0.0, |spread| spread.sigma),
-        })
+        }
     }
 }
 

@@ -205,7 +205,11 @@ fn a_survey_removes_bias_and_finds_a_misplaced_anchor() {
     let trained = drawn.train(Method::Robust, &[], &survey).unwrap();
     assert!(mean_m(trained.model.locator(Filtering::Off), &test) < 0.05);
     assert!(mean_m(drawn.unsurveyed(Filtering::Off), &test) > 0.15);
-    let named: Vec<_> = trained.notes.iter().filter(|it| it.contains('`')).collect();
+    let named = trained
+        .suspicions
+        .iter()
+        .map(|it| it.describe(&drawn.layout));
+    let named: Vec<_> = named.collect();
     assert!(named.len() == 1 && named[0].contains("`A4`"), "{named:?}");
     assert_eq!(trained.forecast.unwrap().places.len(), 5);
 }
@@ -337,7 +341,10 @@ fn any_ranges_at_any_times_give_finite_numbers_or_a_reason() {
                             assert!((position.x_m + position.y_m + radius_m).is_finite());
                             assert!(radius_m > 0.0);
                         }
-                        Err(_) => assert!(super::plausible(observation).count() < 3),
+                        Err(reason) => assert!(
+                            reason == NoFix::ImplausibleRanges
+                                || observation.readings.anchors_heard().count() < 3
+                        ),
                     }
                 }
             }

@@ -61,6 +61,11 @@ fn add_reader(registry: &mut Registry, health: &Health) {
         "Observations that gave a fix",
         ConstCounter::new(health.fixes),
     );
+    registry.register(
+        "wild_ranges",
+        "Ranges that were dropped because no kit can have measured them",
+        ConstCounter::new(health.wild_ranges),
+    );
     if let Some(history) = &health.history {
         registry.register(
             "history_up",
@@ -110,19 +115,21 @@ fn add_inputs(registry: &mut Registry, health: &Health) {
 
 fn add_nodes(registry: &mut Registry, health: &Health) {
     let anchors = || health.anchors.iter();
-    let silent = anchors().map(|anchor| {
+    for (state, name, help) in [
         (
-            &*anchor.name,
-            Some(f64::from(anchor.state == AnchorState::Silent)),
-        )
-    });
-    add_gauges(
-        registry,
-        "anchor_silent",
-        "Whether tags that should hear the anchor do not",
-        "anchor",
-        silent,
-    );
+            AnchorState::Silent,
+            "anchor_silent",
+            "Whether tags that should hear the anchor do not",
+        ),
+        (
+            AnchorState::Suspect,
+            "anchor_suspect",
+            "Whether the anchor seems not to stand where it is listed",
+        ),
+    ] {
+        let is_so = anchors().map(|anchor| (&*anchor.name, Some(f64::from(anchor.state == state))));
+        add_gauges(registry, name, help, "anchor", is_so);
+    }
     let heard =
         anchors().map(|anchor| (&*anchor.name, anchor.last_heard.map(|time| time.unix_s())));
     add_gauges(

@@ -150,7 +150,11 @@ mod tests {
     fn the_papers_bench_uses_the_points_that_the_paper_names() {
         let site = Site::flat(&BENCH_ANCHORS);
         let samples = site.survey(&BENCH_POINTS, |_, distance_m| distance_m);
-        let survey = Survey::new(Training::new(&site.layout, &samples), None).unwrap();
+        let survey = Survey::new(
+            Training::new(&site.layout, &samples),
+            site.layout.stations().unwrap(),
+            None,
+        );
         // Each link as its anchor's letter and its point's number, the anchor's own point first.
         let names = |model| {
             let name = |link: &SurveyedLink| {

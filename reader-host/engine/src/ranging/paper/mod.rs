@@ -21,12 +21,14 @@ use serde::{Deserialize, Serialize};
 
 use self::classifier::{Algorithm, Classifier, Vote};
 use self::lines::LineModel;
-use super::robust::Robust;
+use super::robust::Follower;
 use super::survey::Survey;
 use super::{Station, plausible};
 use crate::locator::Tracker;
 use crate::variant::Choices;
-use crate::{Fix, Method, NoFix, Observation, Range, TrainError, Trained, Training};
+use crate::{
+    AnchorId, Fix, Method, NoFix, Observation, Range, Suspicion, TrainError, Trained, Training,
+};
 
 /// The paper's correction: ranges above 1 m shrink to this many percent.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -141,19 +143,24 @@ pub(super) fn train(
         },
         forecast: None,
         notes,
+        suspicions: Vec::new(),
     })
 }
 
 /// Locates each round alone with one of these methods.
 pub(super) struct Judge {
     pub paper: Arc<Paper>,
-    pub robust: Arc<Robust>,
+    pub robust: Follower,
 }
 
 impl Tracker for Judge {
     fn locate(&mut self, observation: &Observation) -> Result<Fix, NoFix> {
         let paper = &*self.paper;
         let reference = self.robust.locate(observation)?;
+        // The classifiers know only cells of the floor.
+        if reference.outside {
+            return Ok(reference);
+        }
         let ranges: Vec<Range> = plausible(observation)
             .filter(|range| range.anchor.index() < paper.stations.len())
             .map(|range| Range {
@@ -171,5 +178,13 @@ impl Tracker for Judge {
         let radius_m =
             gap_m.hypot((1.0 - far_share) * reference.radius_m) + far_share * reference.radius_m;
         Ok(Fix::new(position, radius_m))
+    }
+
+    fn silent_anchors(&self) -> Vec<AnchorId> {
+        self.robust.silent_anchors()
+    }
+
+    fn suspicions(&self) -> &[Suspicion] {
+        self.robust.suspicions()
     }
 }

@@ -145,10 +145,22 @@ impl Calibration {
         self.curve.constant_m + offsets_m / self.anchors.len() as f64
     }
 
-    /// How far each anchor is from where `stations` has it.
-    pub fn shifts_m(&self, stations: &[Station]) -> impl Iterator<Item = f64> {
-        let pairs = self.anchors.iter().zip(stations);
-        pairs.map(|((fitted, _), given)| fitted.at.distance_m(given.at))
+    /// Each anchor where its ranges say that it is.
+    pub fn stations(&self) -> Vec<Station> {
+        self.anchors.iter().map(|&(station, _)| station).collect()
+    }
+
+    /// Keeps each anchor's corrections, and puts it at another place.
+    pub fn move_to(&mut self, stations: &[Station]) {
+        for ((station, _), &moved) in self.anchors.iter_mut().zip(stations) {
+            *station = moved;
+        }
+    }
+
+    /// Takes all tags to have this offset, give or take `sigma_m`.
+    pub fn assume_offset(&mut self, offset_m: f64, sigma_m: f64) {
+        self.curve.constant_m += offset_m;
+        self.offset_sigma_m = sigma_m;
     }
 
     pub fn fit(stations: &[Station], places: &[&Place], extent: Extent) -> Self {

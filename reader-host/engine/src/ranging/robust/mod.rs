@@ -9,32 +9,34 @@
 //! - jitter, and now and then something far too long, or more rarely too short ([`loss`]).
 //!
 //! [`search`] solves one round alone. [`track`] follows a tag through many with the Kalman filter
-//! of [`motion`], and checks itself against the search.
+//! of [`motion`], and checks itself against the search. The [`follower`] also watches the anchors,
+//! for those that have died ([`silences`]) and those that are not where they are listed ([`audit`]).
 
+mod audit;
 mod calibration;
+mod discord;
+mod follower;
 mod loss;
 mod motion;
 mod radius;
 mod round;
 mod search;
 mod selection;
+mod silences;
 mod track;
 
 use std::str::FromStr;
-use std::sync::Arc;
 use std::{fmt, ops};
 
 use serde::{Deserialize, Serialize};
 
 use self::calibration::{Calibration, Extent};
+pub(super) use self::follower::Follower;
 use self::round::Round;
 pub(super) use self::selection::train;
-use self::track::Track;
-use super::shortage;
-use crate::locator::Tracker;
-use crate::tracks::Tracks;
+use super::{Station, shortage};
 use crate::variant::Choices;
-use crate::{Filtering, Fix, NoFix, Observation, Point, Polygon, TrainError};
+use crate::{Fix, NoFix, Observation, Point, Polygon, TrainError};
 
 const HEIGHTS_M: ops::RangeInclusive<f64> = -10_000.0..=10_000.0;
 
@@ -86,7 +88,7 @@ impl Settings {
 }
 
 /// The method, fitted to a site.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Robust {
     calibration: Calibration,
     /// How high tags usually are.
@@ -100,48 +102,26 @@ pub(super) struct Robust {
 }
 
 impl Robust {
+    /// Each anchor where the model takes it to be.
+    pub fn stations(&self) -> Vec<Station> {
+        self.calibration.stations()
+    }
+
+    /// The same model with the anchors elsewhere, and no outline to favour one place.
+    fn moved_to(&self, stations: &[Station]) -> Self {
+        let mut calibration = self.calibration.clone();
+        calibration.move_to(stations);
+        Self {
+            calibration,
+            outline: None,
+            ..*self
+        }
+    }
+
     /// Locates one round alone.
     pub fn locate(&self, observation: &Observation) -> Result<Fix, NoFix> {
         let round = Round::new(self, observation);
         let found = search::search(&round).ok_or_else(|| shortage(observation))?;
         Ok(found.fix(&round))
-    }
-}
-
-/// Locates with a fitted model, and keeps each tag's track.
-pub(super) struct Follower {
-    model: Arc<Robust>,
-    filtering: Filtering,
-    tracks: Tracks<Box<Track>>,
-}
-
-impl Follower {
-    pub fn new(model: Arc<Robust>, filtering: Filtering) -> Self {
-        Self {
-            model,
-            filtering,
-            tracks: Tracks::new(filtering),
-        }
-    }
-}
-
-impl Tracker for Follower {
-    fn locate(&mut self, observation: &Observation) -> Result<Fix, NoFix> {
-        if self.filtering == Filtering::Off {
-            return self.model.locate(observation);
-        }
-        let round = Round::new(&self.model, observation);
-        let followed = self
-            .tracks
-            .take(observation)
-            .and_then(|(mut track, elapsed_s)| {
-                let fix = track.follow(&round, elapsed_s)?;
-                Some((track, fix))
-            });
-        let (track, fix) = followed
-            .or_else(|| Track::start(&round).map(|(track, fix)| (Box::new(track), fix)))
-            .ok_or_else(|| shortage(observation))?;
-        self.tracks.store(observation, track);
-        Ok(fix)
     }
 }

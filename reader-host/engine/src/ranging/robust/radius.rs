@@ -5,6 +5,7 @@
 
 use nalgebra::Matrix4;
 
+use super::discord::discord_m;
 use super::round::{Quadratic, Round};
 
 /// Errors that no number of anchors averages out, along each axis: the tape measure that placed
@@ -16,6 +17,13 @@ const FITTED: f64 = 2.5;
 const EXPECTED_RESIDUALS: f64 = 2.0;
 /// The mean of [`Quadratic::misfit`] for each unit of trust, if residuals are standard Gaussians.
 const GAUSSIAN_MISFIT: f64 = 0.75;
+/// The ranges that agree best are the luckiest, and all err by this many times their discord.
+const SIGMA_PER_DISCORD: f64 = 1.9;
+/// A gross discord is past what the linearisation holds for. Swapped anchors put a fix up to this
+/// many times their discord off.
+const RADIUS_PER_DISCORD: f64 = 1.5;
+/// Keeps ratios of discords finite, and is too little to widen a radius.
+const LEAST_DISCORD_M: f64 = 0.02;
 
 /// What a round, or the average of a tag's latest rounds, says of the error to expect.
 #[derive(Clone, Copy)]
@@ -23,6 +31,7 @@ pub struct Evidence {
     information: Matrix4<f64>,
     misfit: f64,
     residuals: f64,
+    discord_m: f64,
 }
 
 impl Evidence {
@@ -31,6 +40,7 @@ impl Evidence {
             information: quadratic.information,
             misfit: quadratic.misfit,
             residuals: (round.links.len() as f64 * quadratic.mean_trust - FITTED).max(0.0),
+            discord_m: discord_m(round, &quadratic.about).max(LEAST_DISCORD_M),
         }
     }
 
@@ -39,6 +49,8 @@ impl Evidence {
         self.information += (latest.information - self.information) * share;
         self.misfit += (latest.misfit - self.misfit) * share;
         self.residuals += (latest.residuals - self.residuals) * share;
+        // By ratio, so that a spike counts for little and a lasting discord soon counts in full.
+        self.discord_m *= (latest.discord_m / self.discord_m).powf(share);
     }
 
     /// The radius of a fix from one round, or of one that a filter has with this covariance.
@@ -50,12 +62,15 @@ impl Evidence {
         let observed = (self.misfit / GAUSSIAN_MISFIT + expected * EXPECTED_RESIDUALS)
             / (self.residuals + EXPECTED_RESIDUALS);
         let averaged_out = filtered.map_or(0.0, |_| relative(calibration.jitter_m));
-        let lasting = round.covariance(self.information / (observed.max(expected) - averaged_out));
+        let discordant = relative(SIGMA_PER_DISCORD * self.discord_m);
+        let variance = observed.max(expected).max(discordant) - averaged_out;
+        let lasting = round.covariance(self.information / variance);
         let covariance = lasting.unwrap_or_default() + filtered.copied().unwrap_or_default();
         // What moves all ranges of a place alike may move its fix in any direction.
         let floor_m2 = (calibration.common_sigma_m.powi(2) / 2.0).max(FLOOR_SIGMA_M.powi(2));
         let [xx, yy] = [0, 1].map(|axis| covariance[(axis, axis)] + floor_m2);
-        round.model.radius_factor * circle_95(xx, covariance[(0, 1)], yy)
+        (round.model.radius_factor * circle_95(xx, covariance[(0, 1)], yy))
+            .max(RADIUS_PER_DISCORD * (self.discord_m - 2.0 * calibration.sigma_m))
     }
 }
 

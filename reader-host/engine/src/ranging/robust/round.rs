@@ -4,7 +4,7 @@ use nalgebra::{Matrix4, Vector4};
 
 use super::{Robust, loss};
 use crate::ranging::{Station, plausible};
-use crate::{Observation, Point};
+use crate::{AnchorId, Observation, Point};
 
 /// What ranges depend on: the tag's x, y, height and range offset, all in metres.
 pub type Pose = Vector4<f64>;
@@ -26,10 +26,22 @@ pub fn position(pose: &Pose) -> Point {
 
 #[derive(Clone, Copy)]
 pub struct Link {
+    pub anchor: AnchorId,
     pub station: Station,
     pub range_m: f64,
     /// One over the range's standard deviation.
     sharpness: f64,
+}
+
+impl Link {
+    /// The range less what a tag at `pose` would measure.
+    pub fn residual_m(&self, pose: &Pose) -> f64 {
+        self.range_m - self.station.distance_m(position(pose), pose[HEIGHT]) - pose[OFFSET]
+    }
+
+    pub fn cost(&self, pose: &Pose) -> f64 {
+        loss::cost(self.residual_m(pose) * self.sharpness)
+    }
 }
 
 /// A round's cost near a pose, as a quadratic.
@@ -67,6 +79,7 @@ impl<'a> Round<'a> {
         links.extend(plausible(observation).filter_map(|range| {
             let (station, range_m) = calibration.apply(range)?;
             Some(Link {
+                anchor: range.anchor,
                 station,
                 range_m,
                 sharpness: 0.0,
@@ -116,15 +129,10 @@ impl<'a> Round<'a> {
 
     /// The negative log-probability of `pose`, but for a constant.
     pub fn cost(&self, pose: &Pose) -> f64 {
-        let (at, height_m, offset_m) = (position(pose), pose[HEIGHT], pose[OFFSET]);
-        let of_link = |link: &Link| {
-            let expected_m = link.station.distance_m(at, height_m) + offset_m;
-            loss::cost((link.range_m - expected_m) * link.sharpness)
-        };
         let of_prior = |(part, mean_m, sigma_m): (usize, f64, f64)| {
             loss::prior_cost((pose[part] - mean_m) / sigma_m)
         };
-        let ranges: f64 = self.links.iter().map(of_link).sum();
+        let ranges: f64 = self.links.iter().map(|link| link.cost(pose)).sum();
         ranges + self.priors().map(of_prior).iter().sum::<f64>()
     }
 

@@ -5,6 +5,7 @@
 
 use nalgebra::Matrix4;
 
+use super::discord::fits_nowhere;
 use super::loss::WILD_COST;
 use super::radius::Evidence;
 use super::round::{Link, Pose, Quadratic, Round, position};
@@ -30,14 +31,16 @@ const SAME_PLACE_SIGMAS: f64 = 3.0;
 pub const RIVAL_COST: f64 = 3.0;
 /// Minima within this cost of each other are as good as equal.
 const TIED_COST: f64 = 0.5;
-/// What a minimum pays for each metre that it lies outside the outline, up to [`WILD_COST`].
+/// What a minimum pays for each metre that it lies outside the outline.
 const OUTSIDE_COST_PER_M: f64 = 4.0;
+/// The most that it pays: enough to rule out a mirror image, and too little to outweigh a range.
+const MOST_OUTSIDE_COST: f64 = RIVAL_COST + 1.0;
 
 /// The round's cost at `pose`, and more if that is outside the site's outline.
 pub fn placed_cost(round: &Round, pose: &Pose) -> f64 {
     let (outline, at) = (round.model.outline.as_ref(), position(pose));
     let outside_m = outline.map_or(0.0, |outline| outline.confine(at).distance_m(at));
-    round.cost(pose) + (OUTSIDE_COST_PER_M * outside_m).min(WILD_COST)
+    round.cost(pose) + (OUTSIDE_COST_PER_M * outside_m).min(MOST_OUTSIDE_COST)
 }
 
 /// A local minimum of a round's cost.
@@ -91,7 +94,7 @@ impl Found {
     }
 }
 
-/// `None` if the round has too few ranges.
+/// `None` if the round has too few ranges, or no place fits them.
 pub fn search(round: &Round) -> Option<Found> {
     let links = &round.links[..];
     if links.len() < MIN_RANGES {
@@ -111,7 +114,7 @@ pub fn search(round: &Round) -> Option<Found> {
         let (_, vague) = (round.blurred(BLUR)).descend(&start, &Matrix4::zeros(), DESCENT_STEPS);
         minima.push(Minimum::below(round, &vague));
     }
-    choose(round, &minima)
+    choose(round, &minima).filter(|found| !fits_nowhere(round, &found.best))
 }
 
 fn agree(fit: &Quadratic, links: usize) -> bool {

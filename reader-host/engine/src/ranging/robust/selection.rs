@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::calibration::{Calibration, Extent};
 use super::{Robust, Settings};
 use crate::ranging::survey::{Place, Survey};
-use crate::{AnchorId, Fix, Forecast, Point, Trained, quantile};
+use crate::{Fix, Forecast, Point, Trained, quantile};
 
 /// How far a tag may be from its usual height, beyond what the survey shows.
 const HEIGHT_SIGMA_M: f64 = 0.3;
@@ -20,8 +20,6 @@ const ROUNDS_TRIED: usize = 20;
 /// The radius is widened until it holds this share of left-out fixes. It is below the 95% that is
 /// meant, since they were located from a smaller survey and one bad place should not decide.
 const LEFT_OUT_COVERAGE: f64 = 0.8;
-/// An anchor whose ranges put it further than this from its given place is named to the user.
-const MISPLACED_M: f64 = 0.3;
 
 /// How one place fared when it was left out.
 struct Trial {
@@ -72,6 +70,7 @@ pub fn train(settings: Settings, survey: &Survey) -> Trained<Robust> {
     Trained {
         notes: notes(survey, &model, extent),
         forecast: Forecast::from_left_out(&left_out),
+        suspicions: Vec::new(),
         model,
     }
 }
@@ -156,13 +155,6 @@ fn notes(survey: &Survey, model: &Robust, extent: Extent) -> Vec<String> {
     ];
     if places == 0 && survey.stations.iter().all(|station| station.z_m.is_none()) {
         notes.push("Anchors are taken to be level with the tags; if not, give their `z_m`".into());
-    }
-    let shifts_m = (0..).zip(model.calibration.shifts_m(&survey.stations));
-    for (anchor, shift_m) in shifts_m.filter(|&(_, shift_m)| shift_m > MISPLACED_M) {
-        notes.push(format!(
-            "The ranges of anchor `{}` put it {shift_m:.1} m from its given position; measure it again",
-            survey.layout.name(AnchorId(anchor))
-        ));
     }
     notes
 }

@@ -54,7 +54,7 @@ pub struct Track {
 }
 
 impl Track {
-    /// `None` if the round has too few ranges.
+    /// `None` if the round has too few ranges, or no place fits them.
     pub fn start(round: &Round) -> Option<(Self, Fix)> {
         let found = search(round)?;
         let Minimum {
@@ -89,14 +89,21 @@ impl Track {
         if round.links.len() >= MIN_RANGES {
             let due = self.age_s - self.checked_s >= CHECK_EVERY_S;
             if due || self.doubt.is_some() || quadratic.mean_trust < POOR_TRUST {
-                quadratic = self.check(round, quadratic)?;
+                // A round that fits nowhere tells nothing, so the track coasts through it.
+                let Some(found) = search(round) else {
+                    return Some(self.fix(round));
+                };
+                quadratic = self.check(round, &found, quadratic)?;
             }
             let share = -((self.full_round_s - self.age_s) / EVIDENCE_MEMORY_S).exp_m1();
             self.evidence.blend(&Evidence::of(round, &quadratic), share);
             self.full_round_s = self.age_s;
         }
         self.filter.update(&quadratic)?;
+        Some(self.fix(round))
+    }
 
+    fn fix(&self, round: &Round) -> Fix {
         let (pose, covariance) = self.filter.pose();
         let position = position(&pose);
         let reach_m = match self.doubt {
@@ -104,26 +111,24 @@ impl Track {
             Some(Doubt::Ambiguous { reach_m }) => reach_m,
             Some(Doubt::Contradicted { by, .. }) => by.distance_m(position),
         };
-        Some(Fix::new(
-            position,
-            self.evidence.radius_m(round, Some(&covariance)) + reach_m,
-        ))
+        let radius_m = self.evidence.radius_m(round, Some(&covariance));
+        Fix::new(position, radius_m + reach_m)
     }
 
-    /// Solves the round alone, and gives the quadratic to go on with, or `None` if the tag is lost.
-    fn check(&mut self, round: &Round, own: Quadratic) -> Option<Quadratic> {
+    /// Compares the track with what the round alone gave. Gives the quadratic to go on with, or
+    /// `None` if the tag is lost.
+    fn check(&mut self, round: &Round, found: &Found, own: Quadratic) -> Option<Quadratic> {
         self.checked_s = self.age_s;
-        let found = search(round)?;
         let (best, own_cost) = (&found.best, placed_cost(round, &own.about));
         let extra_surprise =
             self.filter.surprise(&best.pose)? - self.filter.surprise(&own.about)?;
         if best.cost + extra_surprise + RIVAL_COST < own_cost {
-            self.note_rivals(&found, best.position());
+            self.note_rivals(found, best.position());
             return Some(best.quadratic);
         }
         let here = position(&own.about);
         if own_cost < best.cost + RIVAL_COST || best.is_near(round, here) {
-            self.note_rivals(&found, here);
+            self.note_rivals(found, here);
             return Some(own);
         }
         let (since_s, rounds) = match self.doubt {

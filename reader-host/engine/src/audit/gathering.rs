@@ -1,0 +1,105 @@
+//! How a running locator keeps evidence on its anchors, and how often it judges that.
+
+use std::collections::VecDeque;
+
+use super::Suspicion;
+
+/// Adds `latest` to evidence that is kept oldest first. It takes the place of one piece from the
+/// same place, or of the oldest if `most` are held. So a tag at rest pushes nothing else out.
+pub(crate) fn keep_latest<T>(
+    kept: &mut VecDeque<T>,
+    latest: T,
+    is_from_same_place: impl Fn(&T) -> bool,
+    most: usize,
+) {
+    let replaced = kept.iter().rposition(is_from_same_place);
+    if let Some(index) = replaced.or((kept.len() >= most).then_some(0)) {
+        kept.remove(index);
+    }
+    kept.push_back(latest);
+}
+
+/// Spaces out a running locator's inquiries, each of which costs as much as thousands of fixes.
+pub(crate) struct Backoff {
+    /// The pieces of evidence that have come since the last inquiry, and that the next waits for.
+    gathered: usize,
+    wanted: usize,
+    /// When the first of them came.
+    since_s: f64,
+}
+
+impl Backoff {
+    /// The first wait, and that after any news.
+    const SHORTEST: usize = 8;
+    /// One tag takes a few minutes to bring this much.
+    const LONGEST: usize = 256;
+    /// However many tags bring it, a piece is taken to need this long.
+    const LEAST_GAP_S: f64 = 0.5;
+
+    pub fn new() -> Self {
+        Self {
+            gathered: 0,
+            wanted: Self::SHORTEST,
+            since_s: 0.0,
+        }
+    }
+
+    /// How much evidence the next inquiry waits for, which grows while there is no news.
+    pub fn patience(&self) -> usize {
+        self.wanted
+    }
+
+    /// Counts one piece of evidence, and says whether an inquiry is due.
+    pub fn is_due(&mut self, time_s: f64) -> bool {
+        if self.gathered == 0 {
+            self.since_s = time_s;
+        }
+        self.gathered += 1;
+        let waited_s = (time_s - self.since_s).abs();
+        self.gathered >= self.wanted && waited_s >= Self::LEAST_GAP_S * self.wanted as f64
+    }
+
+    /// Replaces `held` by what an inquiry `found`, and waits longer if it names the same anchors.
+    pub fn conclude(&mut self, held: &mut Vec<Suspicion>, found: Vec<Suspicion>) {
+        let suspects =
+            |all: &[Suspicion]| -> Vec<_> { all.iter().map(|it| it.suspects(1)).collect() };
+        self.gathered = 0;
+        self.wanted = if suspects(held) == suspects(&found) {
+            (self.wanted * 3 / 2).min(Self::LONGEST)
+        } else {
+            Self::SHORTEST
+        };
+        *held = found;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_crowd_of_tags_brings_no_more_inquiries_than_two_do() {
+        let inquiries_in_an_hour = |per_second: u32| {
+            let mut backoff = Backoff::new();
+            let is_held = |&piece: &u32| {
+                let is_due = backoff.is_due(f64::from(piece) / f64::from(per_second));
+                if is_due {
+                    backoff.conclude(&mut Vec::new(), Vec::new());
+                }
+                is_due
+            };
+            (0..3600 * per_second).filter(is_held).count()
+        };
+        assert!(inquiries_in_an_hour(1000) <= inquiries_in_an_hour(2) + 1);
+        assert!(inquiries_in_an_hour(2) < 40);
+    }
+
+    #[test]
+    fn a_resting_tag_pushes_out_no_other_place() {
+        let mut kept = VecDeque::new();
+        for place in [1, 2, 3, 4, 4, 4, 4] {
+            keep_latest(&mut kept, place, |&old| old == place, 3);
+        }
+        assert_eq!(kept, [2, 3, 4]);
+    }
+}

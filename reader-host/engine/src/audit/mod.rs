@@ -1,0 +1,201 @@
+//! Finds what is wrong with a site's list of anchors: names swapped, a wrong place, a wrong unit.
+//!
+//! [`plausibility`] judges the list alone. [`inquiry`] judges it against measurements, by trying
+//! each likely mistake and keeping those that make the measurements fit. A survey gives it such
+//! measurements at known places, and a running locator gathers them from the tags.
+
+mod gathering;
+mod inquiry;
+mod plausibility;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::gathering::{Backoff, keep_latest};
+pub(crate) use self::inquiry::{Measurements, inquire};
+use crate::layout::Station;
+use crate::{AnchorId, Layout, Point};
+
+/// The units that positions get written in by mistake, each with its length in metres.
+const UNITS: [(&str, f64); 4] = [
+    ("feet", 0.3048),
+    ("centimetres", 0.01),
+    ("inches", 0.0254),
+    ("millimetres", 0.001),
+];
+/// A message names this many anchors, and counts the rest.
+const MOST_NAMED: usize = 8;
+
+/// One thing that may be wrong with the anchors. Models store it by position: add at the end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Fault {
+    /// Each of the two stands where the other is listed.
+    Swapped(AnchorId, AnchorId),
+    /// The anchor stands near this point.
+    Misplaced(AnchorId, Point),
+    /// Positions must be multiplied by `factor`, and heights too if `heights` is set.
+    Scaled { factor: f64, heights: bool },
+    /// These anchors' measurements contradict the others', and no one mistake explains that.
+    Unexplained(Vec<AnchorId>),
+    /// All anchors are listed at one spot.
+    Coincident,
+    /// These anchors are listed far from the outline.
+    OffFloor(Vec<AnchorId>),
+    /// No anchor is listed within a radio's reach of another.
+    FarApart,
+}
+
+impl Fault {
+    /// The anchors concerned, of a site that has `count`.
+    fn anchors(&self, count: usize) -> Vec<AnchorId> {
+        match self {
+            Self::Swapped(a, b) => vec![*a, *b],
+            Self::Misplaced(anchor, _) => vec![*anchor],
+            Self::Unexplained(anchors) | Self::OffFloor(anchors) => anchors.clone(),
+            Self::Scaled { .. } | Self::Coincident | Self::FarApart => {
+                (0..=u16::MAX).map(AnchorId).take(count).collect()
+            }
+        }
+    }
+
+    /// Where the anchors are if this is the fault, unless it does not tell.
+    pub fn corrected(&self, stations: &[Station]) -> Option<Vec<Station>> {
+        let mut stations = stations.to_vec();
+        match *self {
+            Self::Swapped(a, b) => stations.swap(a.index(), b.index()),
+            Self::Misplaced(anchor, at) => stations[anchor.index()].at = at,
+            Self::Scaled { factor, heights } => {
+                let of_height = if heights { factor } else { 1.0 };
+                for station in &mut stations {
+                    station.at = station.at * factor;
+                    station.z_m = station.z_m.map(|z_m| z_m * of_height);
+                }
+            }
+            Self::Unexplained(_) | Self::Coincident | Self::OffFloor(_) | Self::FarApart => {
+                return None;
+            }
+        }
+        Some(stations)
+    }
+
+    fn describe(&self, layout: &Layout) -> String {
+        let names = names(layout, &self.anchors(layout.anchors.len()));
+        match *self {
+            Self::Swapped(..) => format!("{names} seem to be swapped"),
+            Self::Misplaced(anchor, at) => {
+                let listed = layout.anchors[anchor.index()].position.unwrap_or(at);
+                let gap_m = listed.distance_m(at);
+                format!("{names} seems to be misplaced by {gap_m:.1} m, and to stand near {at}")
+            }
+            Self::Scaled { factor, .. } => {
+                let is_nearest = |a: &&(&str, f64), b: &&(&str, f64)| {
+                    let gap = |metres: f64| (metres.ln().abs() - factor.ln().abs()).abs();
+                    gap(a.1).total_cmp(&gap(b.1))
+                };
+                let (unit, _) = UNITS.iter().min_by(is_nearest).unwrap_or(&UNITS[0]);
+                if factor < 1.0 {
+                    format!("the positions of {names} seem to be in the wrong unit, {unit}")
+                } else {
+                    format!(
+                        "the positions of {names} seem {factor:.1} times too small, or the ranges \
+                         are in the wrong unit, {unit}"
+                    )
+                }
+            }
+            Self::Unexplained(_) => format!("what tags measure of {names} fits no place"),
+            Self::Coincident => format!("{names} are all listed at one spot"),
+            Self::OffFloor(_) => format!("the outline is far from {names}"),
+            Self::FarApart => format!(
+                "{names} are listed further apart than a radio reaches, as if in the wrong unit \
+                 (centimetres or millimetres)"
+            ),
+        }
+    }
+
+    fn advice(&self) -> &'static str {
+        match self {
+            Self::Swapped(..) => "exchange the boards, or their names in anchors.csv",
+            Self::Misplaced(..) => "measure its position again, and correct anchors.csv",
+            Self::Scaled { .. } | Self::FarApart => "write all lengths in metres",
+            Self::Unexplained(_) => {
+                "look in anchors.csv for swapped names, a misplaced anchor or a wrong unit, and \
+                 for anything that blocks an anchor"
+            }
+            Self::Coincident => "write each one's position in anchors.csv",
+            Self::OffFloor(_) => {
+                "give anchors.csv and the outline one origin, and write both in metres"
+            }
+        }
+    }
+}
+
+fn names(layout: &Layout, anchors: &[AnchorId]) -> String {
+    let named = anchors.iter().take(MOST_NAMED);
+    let mut names: Vec<_> = named.map(|&it| format!("`{}`", layout.name(it))).collect();
+    if anchors.len() > MOST_NAMED {
+        names.push(format!("{} more", anchors.len() - MOST_NAMED));
+    }
+    match names.split_last() {
+        Some((only, [])) => format!("anchor {only}"),
+        Some((last, others)) => format!("anchors {} and {last}", others.join(", ")),
+        None => "no anchor".to_owned(),
+    }
+}
+
+/// Something that seems wrong with a site's anchors.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Suspicion {
+    /// The faults that explain the evidence about equally well, likeliest first. Never empty.
+    pub(crate) faults: Vec<Fault>,
+}
+
+impl From<Fault> for Suspicion {
+    fn from(fault: Fault) -> Self {
+        Self {
+            faults: vec![fault],
+        }
+    }
+}
+
+impl Suspicion {
+    /// The suspect anchors of `layout`, in order.
+    pub fn anchors(&self, layout: &Layout) -> Vec<AnchorId> {
+        self.suspects(layout.anchors.len())
+    }
+
+    pub(crate) fn suspects(&self, count: usize) -> Vec<AnchorId> {
+        Self::anchors_of(&self.faults, count)
+    }
+
+    fn anchors_of(faults: &[Fault], count: usize) -> Vec<AnchorId> {
+        let mut anchors: Vec<_> = faults.iter().flat_map(|it| it.anchors(count)).collect();
+        anchors.sort();
+        anchors.dedup();
+        anchors
+    }
+
+    /// Whether it is of the whole list, rather than of some anchors.
+    pub(crate) fn is_of_all(&self) -> bool {
+        matches!(
+            self.faults[..],
+            [
+                Fault::Scaled { .. } | Fault::Coincident | Fault::FarApart,
+                ..
+            ]
+        )
+    }
+
+    /// The suspects, the likely cause and what to do, as a sentence with no capital or full stop.
+    pub fn describe(&self, layout: &Layout) -> String {
+        let causes: Vec<_> = self.faults.iter().map(|it| it.describe(layout)).collect();
+        let advice = self.faults.first().map_or("", Fault::advice);
+        format!("{}; {advice}", causes.join(", or else "))
+    }
+
+    /// Where the anchors are by the likeliest fault of each of `suspicions`.
+    pub(crate) fn settled(suspicions: &[Self], listed: Vec<Station>) -> Vec<Station> {
+        let likeliest = suspicions.iter().filter_map(|it| it.faults.first());
+        likeliest.fold(listed, |stations, it| {
+            it.corrected(&stations).unwrap_or(stations)
+        })
+    }
+}

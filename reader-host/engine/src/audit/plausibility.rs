@@ -1,0 +1,109 @@
+//! What a list of anchors gives away before anything is measured.
+
+use super::{Fault, Suspicion, UNITS};
+use crate::point_index::PointIndex;
+use crate::{AnchorId, Bounds, Layout, Point, Polygon};
+
+/// Anchors all within this distance have a placeholder for a position.
+const ONE_SPOT_M: f64 = 0.05;
+/// Neither radio reaches this far indoors, and the smallest room is this wide in centimetres.
+const BEYOND_REACH_M: f64 = 200.0;
+/// Anchors on the walls may be listed this share of the floor's diagonal beyond the outline.
+const WALL_SHARE: f64 = 0.1;
+/// Anchors that serve a floor span at least this share of its diagonal.
+const LEAST_SPAN_SHARE: f64 = 0.4;
+
+impl Layout {
+    /// What is wrong with the anchors' positions on their face, if anything.
+    pub fn suspicion(&self) -> Option<Suspicion> {
+        let anchors = self.positions().ok().filter(|it| it.len() > 1)?;
+        let fault = if diagonal_m(Bounds::around(anchors.iter().copied())?) < ONE_SPOT_M {
+            Some(Fault::Coincident)
+        } else {
+            (self.outline.as_ref())
+                .and_then(|outline| against_outline(&anchors, outline))
+                .or_else(|| are_far_apart(&anchors).then_some(Fault::FarApart))
+        };
+        fault.map(Suspicion::from)
+    }
+}
+
+fn diagonal_m(bounds: Bounds) -> f64 {
+    bounds.min.distance_m(bounds.max)
+}
+
+fn are_far_apart(anchors: &[Point]) -> bool {
+    let index = PointIndex::new(anchors.iter().copied());
+    let is_alone = |&at: &Point| (index.nearest(at).nth(1)).is_none_or(|it| it.1 > BEYOND_REACH_M);
+    anchors.iter().all(is_alone)
+}
+
+fn against_outline(anchors: &[Point], outline: &Polygon) -> Option<Fault> {
+    let (floor, floor_m) = (outline.bounds(), diagonal_m(outline.bounds()));
+    let beyond_m = |at: Point| floor.confine(at).distance_m(at);
+    let ids = (0..=u16::MAX).map(AnchorId).zip(anchors);
+    let far = ids.filter(|&(_, &at)| beyond_m(at) > floor_m);
+    let far: Vec<_> = far.map(|(anchor, _)| anchor).collect();
+    if far.is_empty() {
+        return None;
+    }
+    // One slip of the keyboard is not a wrong unit, which takes most anchors off the floor.
+    let is_off = |at: Point| beyond_m(at) > WALL_SHARE * floor_m;
+    let mostly_off = 2 * anchors.iter().filter(|&&at| is_off(at)).count() >= anchors.len();
+    let span_m = diagonal_m(Bounds::around(anchors.iter().copied())?);
+    let fits = |&factor: &f64| {
+        span_m * factor > LEAST_SPAN_SHARE * floor_m
+            && !anchors.iter().any(|&at| is_off(at * factor))
+    };
+    let factor = UNITS.map(|(_, metres)| metres).into_iter().find(fits);
+    Some(match factor {
+        Some(factor) if mostly_off => Fault::Scaled {
+            factor,
+            heights: true,
+        },
+        _ => Fault::OffFloor(far),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Anchor;
+
+    const ROOM: [[f64; 2]; 4] = [[0.0, 0.0], [7.0, 0.0], [7.0, 5.0], [0.0, 5.0]];
+
+    fn said(anchors: [[f64; 2]; 4], has_outline: bool) -> Option<String> {
+        let anchor = |(number, [x_m, y_m]): (usize, [f64; 2])| Anchor {
+            name: number.to_string(),
+            position: Some(Point::new(x_m, y_m)),
+            z_m: None,
+        };
+        let layout = Layout {
+            anchors: anchors.into_iter().enumerate().map(anchor).collect(),
+            outline: Polygon::try_from(ROOM.to_vec())
+                .ok()
+                .filter(|_| has_outline),
+        };
+        Some(layout.suspicion()?.describe(&layout))
+    }
+
+    #[test]
+    fn absurd_positions_are_named_with_their_cause() {
+        let times = |factor: f64| ROOM.map(|at| at.map(|metres| metres * factor));
+        let mut slip = ROOM;
+        slip[1][0] = 70.0;
+        for (anchors, has_outline, cause) in [
+            (times(100.0), true, "unit, centimetres"),
+            (times(3.28), true, "unit, feet"),
+            (times(100.0), false, "further apart than a radio reaches"),
+            (times(0.0), false, "one spot"),
+            (ROOM.map(|[x, y]| [x + 100.0, y]), true, "far from anchors"),
+            (slip, true, "far from anchor `1`;"),
+        ] {
+            let said = said(anchors, has_outline).unwrap();
+            assert!(said.contains(cause), "{said}");
+        }
+        assert_eq!(said(times(1.5), true), None);
+        assert_eq!(said(times(10.0), false), None);
+    }
+}

@@ -1,0 +1,203 @@
+//! A fitted model, and the other maps that a window is checked against.
+//!
+//! A map always has a best cell, even for a tag that has left the building. So each window is also
+//! scored on two rough maps, which claim much less: one of the floor, for where the fitted map is
+//! wrong or was never surveyed, and one of the surroundings. Both follow from the fitted map, so
+//! they are drawn when a model is first used, and are not stored.
+//!
+//! The priors here are log odds against a surveyed cell of the same area. They are not how often
+//! tags leave: they are as high as it takes for nine in ten tags 1.5 m outside, or on unsurveyed
+//! floor, to be held by their radius in varied simulated rooms.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::Fitted;
+use super::grid::Grid;
+use super::map::{IMPOSSIBLE, LogPrior, RadioMap};
+use super::noise::{Likelihood, Noise};
+use super::path_loss::PathLoss;
+use super::prior::unsurveyed_share;
+use crate::layout::Station;
+use crate::{Bounds, Layout, Point, Polygon, Suspicion};
+
+/// The surroundings reach as far as anchors are heard, within these bounds.
+const BORDER_M: (f64, f64) = (5.0, 20.0);
+/// A rough cell is this many fitted ones wide, and the surroundings at most this many cells deep.
+const COARSENING: f64 = 2.5;
+const CELLS_ACROSS_BORDER: f64 = 12.0;
+/// Beyond the floor, what the map knows besides path loss fades over this distance.
+const SHADOW_FADES_M: f64 = 1.5;
+/// The shadowing that a survey has taken out of the fitted map, and that a rough one has left in.
+const ROUGHNESS_DB: f64 = 3.5;
+/// A tag that crosses metres within one window meets fading that is this much wider.
+const HURRIED_FADING: f64 = 1.3;
+
+/// The rough floor's prior where the survey went, and where it never came near.
+const ON_SURVEYED_FLOOR: f64 = -3.5;
+const ON_UNSURVEYED_FLOOR: f64 = -0.7;
+/// A tag just beyond an outline cannot be told from one just inside, so the prior of the
+/// surroundings rises over this distance, as its cube.
+const THRESHOLD_M: f64 = 2.0;
+
+/// The prior of the surroundings.
+struct Surroundings {
+    beyond_outline: f64,
+    /// With no outline, the floor is only the box around the anchors and the survey.
+    beyond_box: f64,
+    /// The share of their depth over which it falls by one.
+    fading_share: f64,
+}
+
+const AROUND_SURVEYED: Surroundings = Surroundings {
+    beyond_outline: -1.6,
+    beyond_box: -5.0,
+    fading_share: 0.35,
+};
+/// An unknown gain leaves a tag's distance open, and anchors need not stand at the floor's edge.
+const AROUND_UNSURVEYED: Surroundings = Surroundings {
+    beyond_outline: -2.6,
+    beyond_box: -2.2,
+    fading_share: 0.65,
+};
+
+/// The outline, or else the box that the map covers.
+pub(super) struct Floor {
+    pub outline: Option<Polygon>,
+    bounds: Bounds,
+}
+
+impl Floor {
+    /// The point of the floor that is nearest to `at`.
+    pub fn confine(&self, at: Point) -> Point {
+        (self.outline.as_ref()).map_or(self.bounds.confine(at), |outline| outline.confine(at))
+    }
+
+    /// How far `at` is from the floor's border, if it is on the floor.
+    pub fn depth_m(&self, at: Point) -> f64 {
+        let (from_min, to_max) = (at - self.bounds.min, self.bounds.max - at);
+        let in_box_m = (from_min.x_m.min(from_min.y_m)).min(to_max.x_m.min(to_max.y_m));
+        (self.outline.as_ref()).map_or(in_box_m, |outline| outline.depth_m(at))
+    }
+}
+
+pub(crate) struct Atlas {
+    pub(super) fitted: Arc<Fitted>,
+    pub(super) likelihood: Likelihood,
+    pub(super) rough_likelihood: Likelihood,
+    pub(super) hurried_likelihood: Likelihood,
+    /// With no survey the fitted map is as rough itself, and there is none.
+    pub(super) rough_floor: Option<RadioMap>,
+    pub(super) surroundings: RadioMap,
+    pub(super) floor: Floor,
+    /// Where the map has the anchors.
+    pub(super) stations: Vec<Station>,
+    /// Set if the map rests on nothing but positions that cannot be right: a tag may be anywhere
+    /// within these bounds.
+    pub(super) unfounded: Option<Bounds>,
+}
+
+impl Atlas {
+    pub fn new(fitted: Arc<Fitted>, layout: &Layout, findings: &[Suspicion]) -> Self {
+        let (map, noise, is_surveyed) = (&fitted.map, fitted.noise, fitted.is_surveyed());
+        let stations = Suspicion::settled(findings, layout.stations().unwrap_or_default());
+        let anchors: Vec<_> = stations.iter().map(|station| station.at).collect();
+        let floor = Floor {
+            outline: layout.outline.clone(),
+            bounds: map.grid.bounds,
+        };
+        let (path_loss, around, roughness_db) = if is_surveyed {
+            let path_loss = PathLoss::fit(&anchors, &map.sampled());
+            (path_loss, AROUND_SURVEYED, ROUGHNESS_DB)
+        } else {
+            (PathLoss::usual(&anchors), AROUND_UNSURVEYED, 0.0)
+        };
+        let sketch = Sketch {
+            map,
+            floor: &floor,
+            path_loss,
+        };
+        let (rough_floor, surroundings) = (
+            is_surveyed.then(|| sketch.of_floor()),
+            sketch.of_surroundings(&around),
+        );
+        // Positions in too small a unit shrink towards the origin when they are put right.
+        let shrunk = [floor.bounds.min, floor.bounds.max, Point::default()];
+        let anywhere = Bounds::around(shrunk).filter(|_| floor.outline.is_none());
+        Self {
+            likelihood: Likelihood::new(noise),
+            rough_likelihood: Likelihood::new(Noise {
+                window_db: noise.window_db.hypot(roughness_db),
+                ..noise
+            }),
+            hurried_likelihood: Likelihood::new(Noise {
+                fading_db: HURRIED_FADING * noise.fading_db,
+                ..noise
+            }),
+            rough_floor,
+            surroundings,
+            unfounded: (!is_surveyed && layout.suspicion().is_some())
+                .then_some(anywhere.unwrap_or(floor.bounds)),
+            floor,
+            stations,
+            fitted,
+        }
+    }
+}
+
+impl fmt::Debug for Atlas {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Atlas").finish_non_exhaustive()
+    }
+}
+
+/// What rough maps are drawn from.
+struct Sketch<'a> {
+    map: &'a RadioMap,
+    floor: &'a Floor,
+    path_loss: PathLoss,
+}
+
+impl Sketch<'_> {
+    fn cell_m(&self) -> f64 {
+        let fitted = self.map.grid.cell_size();
+        COARSENING * fitted.x_m.max(fitted.y_m)
+    }
+
+    fn of_floor(&self) -> RadioMap {
+        self.draw(Grid::tiling(self.floor.bounds, self.cell_m()), &|at| {
+            let log_odds = Some(self.map.log_prior_at(at)).filter(|&it| it > IMPOSSIBLE)?;
+            let share = unsurveyed_share(log_odds);
+            Some(share * ON_UNSURVEYED_FLOOR + (1.0 - share) * ON_SURVEYED_FLOOR)
+        })
+    }
+
+    fn of_surroundings(&self, prior: &Surroundings) -> RadioMap {
+        let border_m = self.path_loss.reach_m().clamp(BORDER_M.0, BORDER_M.1);
+        let cell_m = self.cell_m().max(border_m / CELLS_ACROSS_BORDER);
+        let grid = Grid::tiling(self.floor.bounds.widened(border_m), cell_m);
+        self.draw(grid, &|at| {
+            let beyond_m = Some(self.floor.confine(at).distance_m(at)).filter(|&it| it > 0.0)?;
+            let at_edge = match self.floor.outline {
+                Some(_) => prior.beyond_outline + 3.0 * (beyond_m / THRESHOLD_M).min(1.0).ln(),
+                None => prior.beyond_box,
+            };
+            Some(at_edge - beyond_m / (prior.fading_share * border_m))
+        })
+    }
+
+    /// Path loss, plus what else the fitted map has at the nearest point of the floor.
+    fn draw(&self, grid: Grid, log_prior: &LogPrior) -> RadioMap {
+        let residuals_db = |at: Point| {
+            let edge = self.floor.confine(at);
+            let kept = (-edge.distance_m(at) / SHADOW_FADES_M).exp();
+            let cell = self.map.grid.centre_near(edge);
+            let residual_db = |(anchor, margin_db)| {
+                let residual_db = margin_db - self.path_loss.margin_db(anchor, cell);
+                (anchor, kept * residual_db)
+            };
+            self.map.margins_db_at(edge).map(residual_db).collect()
+        };
+        (self.map.blank_like(grid, log_prior)).extended(&self.path_loss, residuals_db)
+    }
+}

@@ -1,0 +1,216 @@
+//! Judges the list of anchors by where each one is loud.
+//!
+//! Whatever a site's slope and a module's gain, a margin falls with the logarithm of the distance.
+//! So an anchor's margins are regressed on that, from its listed place and from others.
+
+use std::collections::VecDeque;
+
+use super::noise::Likelihood;
+use super::outcomes::Outcomes;
+use super::places::Place;
+use crate::audit::{Measurements, keep_latest};
+use crate::layout::Station;
+use crate::point_index::PointIndex;
+use crate::{AnchorId, Bounds, Point, quantile};
+
+/// Sightings nearer to each other than this share their shadowing, so only one is kept.
+pub const SAME_PLACE_M: f64 = 0.7;
+/// The places kept for each anchor: the latest, or a survey's nearest to where it is loudest.
+const MOST_PLACES: usize = 64;
+/// Fewer places cannot show an anchor to be wrong.
+const LEAST_PLACES: usize = 10;
+/// Walls and furniture bias whole rooms, so more places than this are no further proof.
+const INDEPENDENT_PLACES: usize = 20;
+/// The margins that counts tell apart. Beyond them an anchor is just silent, or always heard.
+const TELLING_DB: (f64, f64) = (-6.0, 24.0);
+/// The slopes that buildings have, in dB a decade.
+const SLOPES_DB: (f64, f64) = (-50.0, -12.0);
+/// Keeps the logarithm gentle near an anchor, as its height and the places' errors do.
+const NEAR_M: f64 = 1.0;
+/// No anchor fits better than this, for the shadowing about it.
+const LEAST_SCATTER_DB: f64 = 2.0;
+/// The first and last steps of the search for an anchor.
+const STEPS_M: (f64, f64) = (2.0, 0.2);
+/// An anchor that no other place suits better by this many nats is not worth trying.
+const LEAST_BLAME: f64 = 0.3;
+/// A convincing correction gains this many nats, and one more for each anchor that it moves.
+const CONVINCING: f64 = 6.0;
+/// How much fainter than its fellows a module may be close up.
+const WEAK_MODULE_DB: f64 = 5.0;
+/// More than one wall takes.
+const CLEARLY_LOUDER_DB: f64 = 8.0;
+
+#[derive(Clone, Copy)]
+struct Sighting {
+    from: Point,
+    margin_db: f64,
+}
+
+/// Each anchor's margin at separate places.
+pub struct Sightings {
+    by_anchor: Vec<VecDeque<Sighting>>,
+}
+
+/// The margin that a link's counts point to.
+pub fn margin_db(likelihood: &Likelihood, outcomes: Outcomes) -> f64 {
+    let middle_db = f64::midpoint(TELLING_DB.0, TELLING_DB.1);
+    let (shift_db, _) = likelihood.infer(outcomes, middle_db, (TELLING_DB.1 - middle_db).powi(2));
+    (middle_db + shift_db).clamp(TELLING_DB.0, TELLING_DB.1)
+}
+
+impl Sightings {
+    pub fn new(anchors: usize) -> Self {
+        Self {
+            by_anchor: vec![VecDeque::new(); anchors],
+        }
+    }
+
+    pub fn of_survey(places: &[Place], anchors: usize, likelihood: &Likelihood) -> Self {
+        let mut taken = PointIndex::new(std::iter::empty());
+        let mut sightings = Self::new(anchors);
+        for place in places {
+            if taken.within(place.position, SAME_PLACE_M).is_none() {
+                taken.push(place.position);
+                for link in &place.links {
+                    sightings.by_anchor[link.anchor.index()].push_back(Sighting {
+                        from: place.position,
+                        margin_db: margin_db(likelihood, link.outcomes),
+                    });
+                }
+            }
+        }
+        for own in &mut sightings.by_anchor {
+            let Some(loudest) = loudest(own) else {
+                continue;
+            };
+            let distance_m = |it: &Sighting| it.from.distance_m(loudest);
+            (own.make_contiguous()).sort_by(|a, b| distance_m(a).total_cmp(&distance_m(b)));
+            own.truncate(MOST_PLACES);
+        }
+        sightings
+    }
+
+    /// Adds what a tag at `from` heard of an anchor, in place of what was heard there before.
+    pub fn add(&mut self, anchor: AnchorId, from: Point, margin_db: f64) {
+        let own = &mut self.by_anchor[anchor.index()];
+        let is_same = |old: &Sighting| old.from.distance_m(from) < SAME_PLACE_M;
+        keep_latest(own, Sighting { from, margin_db }, is_same, MOST_PLACES);
+    }
+
+    /// An anchor's mean margin at the few places nearest to `at`.
+    fn margin_near_db(&self, anchor: usize, at: Point) -> Option<f64> {
+        let mut own: Vec<_> = self.by_anchor[anchor].iter().collect();
+        own.sort_by(|a, b| a.from.distance_m(at).total_cmp(&b.from.distance_m(at)));
+        let nearest = own.first_chunk::<3>()?;
+        Some(nearest.iter().map(|it| it.margin_db).sum::<f64>() / nearest.len() as f64)
+    }
+
+    /// The variance of an anchor's margins about the best line, were it at `at`.
+    fn scatter_db2(&self, anchor: usize, at: Point) -> f64 {
+        let own = &self.by_anchor[anchor];
+        let mut sums = [0.0; 5];
+        for &Sighting { from, margin_db } in own {
+            let decades = 0.5 * ((from - at).dot(from - at) + NEAR_M * NEAR_M).log10();
+            let terms = [
+                decades,
+                margin_db,
+                decades * decades,
+                decades * margin_db,
+                margin_db * margin_db,
+            ];
+            sums = std::array::from_fn(|index| sums[index] + terms[index]);
+        }
+        let [x, y, xx, xy, yy] = sums.map(|sum| sum / own.len().max(1) as f64);
+        let (xx, xy, yy) = (xx - x * x, xy - x * y, yy - y * y);
+        let slope_db = (xy / xx.max(f64::EPSILON)).clamp(SLOPES_DB.0, SLOPES_DB.1);
+        (yy - 2.0 * slope_db * xy + slope_db * slope_db * xx).max(0.0) + LEAST_SCATTER_DB.powi(2)
+    }
+
+    /// The log odds for an anchor to be at `after` rather than `before`.
+    fn nats(&self, anchor: usize, [before, after]: [Point; 2], fitted: usize) -> f64 {
+        let places = self.by_anchor[anchor].len();
+        if places < LEAST_PLACES {
+            return 0.0;
+        }
+        // The line's slope and offset are fitted too.
+        let spare = places.min(INDEPENDENT_PLACES) - 2 - fitted;
+        spare as f64 / 2.0
+            * (self.scatter_db2(anchor, before) / self.scatter_db2(anchor, after)).ln()
+    }
+
+    /// Where an anchor's margins fit best, by a compass search from where it is loudest.
+    fn best_place(&self, anchor: usize) -> Option<Point> {
+        let own = Some(&self.by_anchor[anchor]).filter(|own| own.len() >= LEAST_PLACES)?;
+        // From far off every anchor looks like a slope across the floor, and has no place.
+        let bounds = Bounds::around(own.iter().map(|it| it.from))?.widened(NEAR_M);
+        let mut at = loudest(own)?;
+        let (mut least_db2, mut step_m) = (self.scatter_db2(anchor, at), STEPS_M.0);
+        while step_m > STEPS_M.1 {
+            let better = [[1.0, 0.0], [-1.0, 0.0], [0.0, 1.0], [0.0, -1.0]]
+                .into_iter()
+                .map(|[x, y]| bounds.confine(at + Point::new(x, y) * step_m))
+                .map(|next| (self.scatter_db2(anchor, next), next))
+                .find(|&(scatter_db2, _)| scatter_db2 < least_db2);
+            match better {
+                Some(found) => (least_db2, at) = found,
+                None => step_m /= 2.0,
+            }
+        }
+        Some(at)
+    }
+}
+
+/// The centre of some sightings, weighed by the power heard.
+fn loudest(sightings: &VecDeque<Sighting>) -> Option<Point> {
+    let by_power = |it: &Sighting| (it.from, 10_f64.powf(it.margin_db / 10.0));
+    Point::weighted_mean(sightings.iter().map(by_power))
+}
+
+impl Measurements for Sightings {
+    fn blame(&self, stations: &[Station]) -> Vec<f64> {
+        let blame = |(anchor, station): (usize, &Station)| {
+            let best = self.best_place(anchor);
+            best.map_or(0.0, |best| {
+                self.nats(anchor, [station.at, best], 0) - LEAST_BLAME
+            })
+        };
+        stations.iter().enumerate().map(blame).collect()
+    }
+
+    fn locate(&self, stations: &[Station], anchor: AnchorId) -> Option<Point> {
+        let (anchor, listed) = (anchor.index(), stations[anchor.index()].at);
+        let at = self.best_place(anchor)?;
+        // Walls bend an anchor's map, but only by taking from it. So it is elsewhere only if it is
+        // as loud there as anchors are close up, and clearly louder than nearest to its listed place.
+        let there_db = self.margin_near_db(anchor, at)?;
+        let of_anchor = |(anchor, it): (usize, &Station)| self.margin_near_db(anchor, it.at);
+        let mut close_up_db: Vec<_> = stations.iter().enumerate().filter_map(of_anchor).collect();
+        let is_elsewhere = there_db > quantile(&mut close_up_db, 0.75)? - WEAK_MODULE_DB
+            && there_db > self.margin_near_db(anchor, listed)? + CLEARLY_LOUDER_DB;
+        is_elsewhere.then_some(at)
+    }
+
+    fn places(&self, anchor: AnchorId) -> usize {
+        self.by_anchor[anchor.index()].len()
+    }
+
+    fn relief(&self, change: [&[Station]; 2], moved: &[AnchorId], fitted: usize) -> f64 {
+        let nats = moved.iter().map(|anchor| {
+            self.nats(
+                anchor.index(),
+                change.map(|it| it[anchor.index()].at),
+                fitted,
+            )
+        });
+        // Each anchor that a correction moves must be the better for it.
+        let (total, least) = nats.fold((0.0, f64::MAX), |(total, least), it| {
+            (total + it, least.min(it))
+        });
+        let is_mutual = moved.len() > 2 || least > 0.0;
+        if is_mutual {
+            total / (CONVINCING + moved.len() as f64)
+        } else {
+            0.0
+        }
+    }
+}

@@ -1,0 +1,257 @@
+//! Judges the list of anchors by the rounds of tags whose places are not known.
+//!
+//! One round from each place that tags have lately been is kept, since the rounds of one place
+//! repeat its errors. A mistake is tried by solving them all again with that mistake put right.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::Robust;
+use super::discord::{MOST_OFFSET_M, discord_m};
+use super::loss::WILD_COST;
+use super::round::{HEIGHT, OFFSET, Pose, Round, position};
+use super::search::search;
+use crate::audit::{Backoff, Fault, Measurements, inquire, keep_latest};
+use crate::ranging::survey_audit::{Sighting, multilaterate};
+use crate::ranging::{MIN_RANGES, Station, plausible};
+use crate::{AnchorId, Observation, Point, Suspicion, quantile};
+
+/// Rounds are kept from this many places for each anchor, within these bounds.
+const PLACES_PER_ANCHOR: usize = 4;
+const PLACES: (usize, usize) = (32, 192);
+/// Two rounds are from one place if their ranges differ by less than this.
+const SAME_PLACE_M: f64 = 0.7;
+/// Obstacles seldom cause a discord of this size,
+const GROSS_M: f64 = 1.0;
+/// and spikes do not last for this many examined rounds.
+const LASTING_ROUNDS: u32 = 8;
+/// A place of lasting gross discord counts as this many places, so that a resting tag is believed.
+const LASTING_WEIGHT: f64 = 4.0;
+/// A convincing correction saves this many nats at each place, an eighth of a wild range,
+const RELIEF_PER_PLACE: f64 = 1.0;
+/// this share of what each spare range still costs, since noisy ranges fit anything a little,
+const RELIEF_PER_MISFIT: f64 = 0.6;
+/// and this many besides, which chance gives at a few places.
+const RELIEF_BY_CHANCE: f64 = 12.0;
+/// What each number that is fitted must save on top of that.
+const RELIEF_PER_FITTED: f64 = 3.0;
+/// An antenna delay or a thin wall passes for a smaller displacement.
+const LEAST_DISPLACEMENT_M: f64 = 0.5;
+/// Where a site's ranges mostly disagree, those that agree do so by luck. So every radius is at
+/// least this many times the discord that this share of places stay within, once there are enough.
+const RADIUS_PER_DISCORD: f64 = 3.0;
+const USUAL_SHARE: f64 = 0.65;
+const PLACES_TO_BE_USUAL: usize = 5;
+/// The tags' usual offset is the median at this many places, and single tags differ by this much.
+const PLACES_FOR_OFFSET: usize = 9;
+const OFFSET_SIGMA_M: f64 = 0.06;
+
+struct Place {
+    round: Observation,
+    weight: f64,
+    discord_m: f64,
+}
+
+pub struct Audit {
+    model: Arc<Robust>,
+    /// Oldest first.
+    places: VecDeque<Place>,
+    capacity: usize,
+    backoff: Backoff,
+    suspicions: Vec<Suspicion>,
+    /// The model as it would be under each fault that is suspected.
+    rivals: Vec<Robust>,
+    /// The discord at the usual place.
+    usual_discord_m: f64,
+}
+
+impl Audit {
+    pub fn new(model: Arc<Robust>) -> Self {
+        Self {
+            capacity: (PLACES_PER_ANCHOR * model.stations().len()).clamp(PLACES.0, PLACES.1),
+            model,
+            places: VecDeque::new(),
+            backoff: Backoff::new(),
+            suspicions: Vec::new(),
+            rivals: Vec::new(),
+            usual_discord_m: 0.0,
+        }
+    }
+
+    pub fn suspicions(&self) -> &[Suspicion] {
+        &self.suspicions
+    }
+
+    /// The least radius about `position` that the site warrants, whichever suspected fault is real.
+    pub fn reach_m(&self, observation: &Observation, position: Point) -> f64 {
+        let fixes = (self.rivals.iter()).filter_map(|rival| rival.locate(observation).ok());
+        let reaches_m = fixes.map(|fix| fix.position.distance_m(position) + fix.radius_m);
+        reaches_m.fold(
+            RADIUS_PER_DISCORD * (self.usual_discord_m - self.model.calibration.sigma_m),
+            f64::max,
+        )
+    }
+
+    /// Takes in a tag's round. `streak` counts its rounds in gross discord, and is given back.
+    pub fn examine(&mut self, observation: &Observation, time_s: f64, streak: u32) -> u32 {
+        let round = Round::new(&self.model, observation);
+        if round.links.len() < MIN_RANGES {
+            return streak;
+        }
+        let discord_m = search(&round).map(|it| discord_m(&round, &it.best.pose));
+        let is_gross = discord_m.is_none_or(|it| it > GROSS_M);
+        let streak = if is_gross {
+            streak.saturating_add(1)
+        } else {
+            0
+        };
+        let place = Place {
+            round: observation.clone(),
+            discord_m: discord_m.unwrap_or(GROSS_M),
+            weight: if streak >= LASTING_ROUNDS {
+                LASTING_WEIGHT
+            } else {
+                1.0
+            },
+        };
+        let is_same = |old: &Place| is_same_place(&old.round, observation);
+        keep_latest(&mut self.places, place, is_same, self.capacity);
+        if self.places.len() >= PLACES_TO_BE_USUAL {
+            let mut discords_m: Vec<_> = self.places.iter().map(|place| place.discord_m).collect();
+            self.usual_discord_m = quantile(&mut discords_m, USUAL_SHARE).unwrap_or_default();
+        }
+        if self.backoff.is_due(time_s) {
+            self.inquire();
+        }
+        streak
+    }
+
+    fn inquire(&mut self) {
+        let listed = self.model.stations();
+        let mut found = inquire(self, &listed);
+        let lasting = || self.places.iter().filter(|place| place.weight > 1.0);
+        if found.is_empty() && 2 * lasting().count() > self.places.len() {
+            let ranges = lasting().flat_map(|place| plausible(&place.round));
+            let mut anchors: Vec<_> = ranges.map(|range| range.anchor).collect();
+            anchors.sort();
+            anchors.dedup();
+            found.push(Fault::Unexplained(anchors).into());
+        }
+        let faults = found.iter().flat_map(|suspicion| &suspicion.faults);
+        self.rivals = (faults.filter_map(|fault| fault.corrected(&listed)))
+            .map(|stations| Robust {
+                outline: self.model.outline.clone(),
+                ..self.model.moved_to(&stations)
+            })
+            .collect();
+        self.backoff.conclude(&mut self.suspicions, found);
+    }
+
+    /// The model for anchors at `stations`. A free offset at each place would hide a swap that is
+    /// nearly a mirror image, so the tags are held to their usual one.
+    fn candidate(&self, stations: &[Station]) -> Robust {
+        let mut model = self.model.moved_to(stations);
+        let latest = self.places.iter().rev().take(PLACES_FOR_OFFSET);
+        let poses = latest.filter_map(|place| solve(&Round::new(&model, &place.round)).0);
+        let mut offsets_m: Vec<_> = poses.map(|pose| pose[OFFSET]).collect();
+        let usual_m = quantile(&mut offsets_m, 0.5).unwrap_or_default();
+        let usual_m = usual_m.clamp(-MOST_OFFSET_M, MOST_OFFSET_M);
+        model.calibration.assume_offset(usual_m, OFFSET_SIGMA_M);
+        model
+    }
+
+    fn involving<'a>(&'a self, anchors: &'a [AnchorId]) -> impl Iterator<Item = &'a Place> {
+        let involves =
+            |place: &&Place| plausible(&place.round).any(|it| anchors.contains(&it.anchor));
+        self.places.iter().filter(involves)
+    }
+}
+
+fn is_same_place(a: &Observation, b: &Observation) -> bool {
+    let mut shared = 0;
+    for a in plausible(a) {
+        if let Some(b) = plausible(b).find(|b| b.anchor == a.anchor) {
+            if (a.range_m - b.range_m).abs() > SAME_PLACE_M {
+                return false;
+            }
+            shared += 1;
+        }
+    }
+    shared >= MIN_RANGES - 1
+}
+
+/// The best pose for a round, if any fits, and its cost.
+fn solve(round: &Round) -> (Option<Pose>, f64) {
+    let hopeless = (None, WILD_COST * (round.links.len() - 1) as f64);
+    search(round).map_or(hopeless, |found| (Some(found.best.pose), found.best.cost))
+}
+
+impl Measurements for Audit {
+    fn blame(&self, stations: &[Station]) -> Vec<f64> {
+        let model = self.candidate(stations);
+        // Each anchor's count of rounds, the cost of those rounds, and that of its own ranges.
+        let mut sums = vec![[0.0; 3]; stations.len()];
+        for place in &self.places {
+            let round = Round::new(&model, &place.round);
+            let (pose, cost) = solve(&round);
+            for link in &round.links {
+                let [count, of_rounds, own] = &mut sums[link.anchor.index()];
+                *count += place.weight;
+                *of_rounds += place.weight * cost;
+                *own += place.weight * pose.map_or(WILD_COST, |pose| link.cost(&pose));
+            }
+        }
+        let blame = |[count, of_rounds, own]: [f64; 3]| {
+            let has_enough_to_save = of_rounds > RELIEF_BY_CHANCE + RELIEF_PER_PLACE * count;
+            if has_enough_to_save {
+                f64::EPSILON + own / count
+            } else {
+                0.0
+            }
+        };
+        sums.into_iter().map(blame).collect()
+    }
+
+    fn locate(&self, stations: &[Station], anchor: AnchorId) -> Option<Point> {
+        let model = self.candidate(stations);
+        let sighting = |place: &Place| {
+            let mut round = Round::new(&model, &place.round);
+            let own = round.links.iter().position(|link| link.anchor == anchor)?;
+            let own = round.links.remove(own);
+            let pose = search(&round)?.best.pose;
+            Some(Sighting {
+                from: position(&pose),
+                height_m: pose[HEIGHT],
+                range_m: own.range_m - pose[OFFSET],
+            })
+        };
+        let sightings: Vec<_> = self.places.iter().filter_map(sighting).collect();
+        let listed = stations[anchor.index()];
+        let at = multilaterate(listed, &sightings);
+        (at.distance_m(listed.at) > LEAST_DISPLACEMENT_M).then_some(at)
+    }
+
+    fn places(&self, anchor: AnchorId) -> usize {
+        self.involving(&[anchor]).count()
+    }
+
+    fn relief(&self, change: [&[Station]; 2], moved: &[AnchorId], fitted: usize) -> f64 {
+        let [before, after] = change.map(|stations| self.candidate(stations));
+        let (mut saved, mut needed) = (-RELIEF_PER_FITTED * fitted as f64, RELIEF_BY_CHANCE);
+        for place in self.involving(moved) {
+            let cost = |model| solve(&Round::new(model, &place.round)).1;
+            let left = cost(&after);
+            saved += place.weight * (cost(&before) - left);
+            let spare = plausible(&place.round)
+                .count()
+                .saturating_sub(MIN_RANGES)
+                .max(1);
+            needed += place.weight * (RELIEF_PER_PLACE + RELIEF_PER_MISFIT * left / spare as f64);
+            // Most mistakes that are tried make things far worse, which a few places show.
+            if saved < -4.0 * RELIEF_BY_CHANCE {
+                break;
+            }
+        }
+        saved / needed
+    }
+}

@@ -1,0 +1,59 @@
+//! How far a round's ranges are from agreeing, in metres.
+//!
+//! The loss drops a range that does not fit, and then sees nothing wrong with the rest. That is
+//! sound only while the rest are too many to agree by chance. Any three ranges nearly agree
+//! somewhere, so of four anchors with two swapped, three give a sharp and wrong fix.
+
+use super::round::{OFFSET, Pose, Round};
+use super::search::Minimum;
+use crate::Bounds;
+use crate::ranging::MIN_RANGES;
+
+/// A tag's antenna delay explains no more than this. Beyond it, an offset is only a way to make
+/// senseless ranges agree.
+pub const MOST_OFFSET_M: f64 = 1.2;
+/// What clear paths leave in the largest residual of a majority, and in the sum of only four.
+const USUAL_MEDIAN_SIGMAS: f64 = 0.45;
+const USUAL_SUM_SIGMAS: f64 = 4.0;
+/// No place fits if the best ranges miss it by this much,
+const NO_FIT_M: f64 = 1.5;
+/// and by this many standard deviations, for kits that are coarser than UWB.
+const NO_FIT_SIGMAS: f64 = 5.0;
+
+/// The size of each range's residual at `pose`, smallest first.
+fn residuals_m(round: &Round, pose: &Pose) -> Vec<f64> {
+    let mut pose = *pose;
+    pose[OFFSET] = pose[OFFSET].clamp(-MOST_OFFSET_M, MOST_OFFSET_M);
+    let links = round.links.iter();
+    let mut sizes_m: Vec<_> = links.map(|link| link.residual_m(&pose).abs()).collect();
+    sizes_m.sort_unstable_by(f64::total_cmp);
+    sizes_m
+}
+
+/// How much more than usual a majority of the ranges disagree, the three that any fix uses up
+/// aside. This is the scale of least median of squares.
+pub fn discord_m(round: &Round, pose: &Pose) -> f64 {
+    let mut sizes_m = residuals_m(round, pose);
+    // No mistake in the list of anchors explains a residual wider than they span: it is the kit's.
+    let span = Bounds::around(round.links.iter().map(|link| link.station.at));
+    let span_m = span.map_or(0.0, |it| it.min.distance_m(it.max));
+    let credible = sizes_m.partition_point(|&size_m| size_m <= span_m.max(NO_FIT_M));
+    sizes_m.truncate(credible.max(MIN_RANGES - 1));
+    let majority = (sizes_m.len() + MIN_RANGES).div_ceil(2).min(sizes_m.len());
+    let sigma_m = round.model.calibration.sigma_m;
+    let excess_m = if majority > MIN_RANGES + 1 {
+        sizes_m[majority - 1] - USUAL_MEDIAN_SIGMAS * sigma_m
+    } else {
+        // With one range to spare, an error shows in full on one range or in shares on all four.
+        sizes_m[..majority].iter().sum::<f64>() - USUAL_SUM_SIGMAS * sigma_m
+    };
+    excess_m.max(0.0)
+}
+
+/// Whether not even three of the ranges agree with their best fit, or two of only three.
+pub fn fits_nowhere(round: &Round, best: &Minimum) -> bool {
+    let needed = MIN_RANGES.min(round.links.len() - 1);
+    let limit_m = NO_FIT_M.max(NO_FIT_SIGMAS * round.model.calibration.sigma_m);
+    let is_plain = best.quadratic.least_trust > 0.5 && best.pose[OFFSET].abs() < MOST_OFFSET_M;
+    !is_plain && residuals_m(round, &best.pose)[needed - 1] > limit_m
+}

@@ -1,0 +1,112 @@
+//! Tells an anchor that is dead from one that is out of reach, or that a kit has no room for.
+
+use crate::point_index::PointIndex;
+use crate::ranging::{Station, plausible};
+use crate::{AnchorId, Fix, Observation};
+
+/// An anchor is dead when this many rounds should have had it, with no tag ranging it in between.
+const MISSES_UNTIL_DEAD: u8 = 15;
+/// Misses closer than this count as one, so that a crowd of tags is no quicker to judge than one.
+const MISS_GAP_S: f64 = 0.9;
+/// Every kit has room for this many ranges in a round.
+const LEAST_CAPACITY: usize = 4;
+/// An anchor that answered from some distance is expected a little beyond it.
+const REACH_SLACK_M: f64 = 0.5;
+
+#[derive(Clone, Copy, Default)]
+struct Record {
+    /// The longest range that it has given.
+    reach_m: f64,
+    misses: u8,
+    /// When the last of them was counted.
+    missed_s: Option<f64>,
+}
+
+pub struct Silences {
+    stations: Vec<Station>,
+    index: PointIndex,
+    records: Vec<Record>,
+    /// The most ranges that a round has held.
+    capacity: usize,
+}
+
+impl Silences {
+    pub fn new(stations: Vec<Station>) -> Self {
+        Self {
+            index: PointIndex::new(stations.iter().map(|station| station.at)),
+            records: vec![Record::default(); stations.len()],
+            capacity: LEAST_CAPACITY,
+            stations,
+        }
+    }
+
+    /// Clears the anchors that answered.
+    pub fn hear(&mut self, observation: &Observation) {
+        for range in plausible(observation) {
+            if let Some(record) = self.records.get_mut(range.anchor.index()) {
+                record.misses = 0;
+            }
+        }
+    }
+
+    /// Counts a miss against each anchor that this round should have had.
+    pub fn examine(&mut self, observation: &Observation, time_s: f64, fix: Option<Fix>) {
+        let answered: Vec<_> = plausible(observation)
+            .filter(|range| range.anchor.index() < self.stations.len())
+            .collect();
+        self.capacity = self.capacity.max(answered.len());
+        let expected = match fix {
+            Some(fix) => {
+                let mut farthest_m = 0.0_f64;
+                for range in &answered {
+                    let distance_m = self.stations[range.anchor.index()]
+                        .at
+                        .distance_m(fix.position);
+                    let reach_m = &mut self.records[range.anchor.index()].reach_m;
+                    *reach_m = reach_m.max(distance_m.min(range.range_m) + REACH_SLACK_M);
+                    farthest_m = farthest_m.max(distance_m);
+                }
+                // A full round may leave out any anchor but the nearest.
+                let is_full = answered.len() == self.capacity;
+                let nearest = self.index.nearest(fix.position);
+                (nearest.take(if is_full { 1 } else { self.capacity }))
+                    .filter(|&(anchor, distance_m)| {
+                        distance_m < farthest_m.max(self.records[anchor].reach_m)
+                            || self.stations.len() <= LEAST_CAPACITY && self.is_amid(distance_m)
+                    })
+                    .map(|(anchor, _)| anchor)
+                    .collect()
+            }
+            // A small site gives no fix without its dead anchors.
+            None if self.stations.len() <= LEAST_CAPACITY
+                && answered.iter().any(|range| self.is_amid(range.range_m)) =>
+            {
+                (0..self.stations.len()).collect()
+            }
+            None => Vec::new(),
+        };
+        for anchor in expected {
+            let record = &mut self.records[anchor];
+            let is_new = (record.missed_s).is_none_or(|it| (time_s - it).abs() >= MISS_GAP_S);
+            if is_new && !answered.iter().any(|range| range.anchor.index() == anchor) {
+                (record.misses, record.missed_s) = (record.misses.saturating_add(1), Some(time_s));
+            }
+        }
+    }
+
+    /// Whether a tag this far from an anchor may be among the anchors, rather than leaving them.
+    fn is_amid(&self, distance_m: f64) -> bool {
+        let apart = |a: &Station| {
+            self.stations
+                .iter()
+                .any(|b| a.at.distance_m(b.at) > distance_m)
+        };
+        self.stations.iter().any(apart)
+    }
+
+    pub fn silent(&self) -> Vec<AnchorId> {
+        let records = (0..=u16::MAX).map(AnchorId).zip(&self.records);
+        let dead = records.filter(|(_, record)| record.misses >= MISSES_UNTIL_DEAD);
+        dead.map(|(anchor, _)| anchor).collect()
+    }
+}
