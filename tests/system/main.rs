@@ -17,4 +17,5 @@ mod stored_data;
 mod support;
 #[cfg(unix)]
 mod survey;
+mod trust;
 mod zones;

@@ -28,14 +28,31 @@ fn figures(copy: &TempDir, arguments: &str) -> Value {
     serde_json::from_str(&json).unwrap()
 }
 
-fn trained_copy(site: &str, method: &str) -> TempDir {
+fn copy_of(site: &str) -> TempDir {
     let copy = TempDir::new().unwrap();
     for name in ["anchors.csv", "survey.csv", "test.csv"] {
         let source = site_folder(site).join(name);
         fs::copy(&source, copy.path().join(name))
             .unwrap_or_else(|error| panic!("{source:?}: {error}"));
     }
-    succeeds(copy.path(), &format!("train . --method {method}"));
+    copy
+}
+
+/// Keeps the header of a file, and the rows whose x and y `keep` likes.
+fn keep_rows(path: &Path, keep: impl Fn([f64; 2]) -> bool) {
+    let is_kept = |row: &&str| {
+        let cells: Vec<_> = row.split(',').map(str::parse::<f64>).collect();
+        !matches!(cells[2..], [Ok(x_m), Ok(y_m), ..] if !keep([x_m, y_m]))
+    };
+    let whole = fs::read_to_string(path).unwrap();
+    let rows: String = whole.split_inclusive('\n').filter(is_kept).collect();
+    fs::write(path, rows).unwrap();
+}
+
+fn trained_copy(site: &str, method: &str) -> TempDir {
+    let copy = copy_of(site);
+    let said = succeeds(copy.path(), &format!("train . --method {method}"));
+    assert!(!said.contains("Warning"), "{said}");
     println!("{site}, {method}");
     copy
 }
@@ -85,6 +102,49 @@ fn a_dead_anchor_does_not_push_tags_across_the_flat() {
         fs::write(copy.path().join("dead.csv"), rows).unwrap();
         let figures = figures(&copy, "dead.csv");
         assert!(figures["mean_m"].as_f64().unwrap() <= 1.5, "{figures}");
-        assert!(figures["coverage"].as_f64().unwrap() >= 0.8, "{figures}");
+        assert!(figures["coverage"].as_f64().unwrap() >= 0.88, "{figures}");
+    }
+}
+
+/// Each site with the far corner of its floor.
+const FLOORS: [(&str, [f64; 2]); 2] = [("flat-ble", [9.0, 7.2]), ("office-ble", [20.7, 17.7])];
+
+#[test]
+#[ignore = "needs the recordings in PLILS_DATA"]
+fn with_no_survey_the_radius_holds_and_the_outline_does_little_harm() {
+    for (site, [x_m, y_m]) in FLOORS {
+        let copy = copy_of(site);
+        fs::remove_file(copy.path().join("survey.csv")).unwrap();
+        let outline = format!("outline = [[0, 0], [{x_m}, 0], [{x_m}, {y_m}], [0, {y_m}]]");
+        let [bare_m, outlined_m] = [String::new(), outline].map(|config| {
+            println!("{site} {config}");
+            fs::write(copy.path().join("site.toml"), config).unwrap();
+            succeeds(copy.path(), "train .");
+            let both = ["test.csv --no-filter", "test.csv"].map(|it| figures(&copy, it));
+            assert!(both.iter().all(|it| it["coverage"].as_f64() >= Some(0.85)));
+            both[1]["mean_m"].as_f64().unwrap()
+        });
+        assert!(outlined_m < 1.1 * bare_m, "{outlined_m} against {bare_m}");
+    }
+}
+
+#[test]
+#[ignore = "needs the recordings in PLILS_DATA"]
+fn the_radius_holds_in_the_half_of_a_site_that_was_not_surveyed() {
+    for (site, corner) in FLOORS {
+        for (axis, is_low) in [(0, true), (0, false), (1, true), (1, false)] {
+            let copy = copy_of(site);
+            let is_surveyed = |at: [f64; 2]| (at[axis] < corner[axis] / 2.0) == is_low;
+            keep_rows(&copy.path().join("survey.csv"), is_surveyed);
+            keep_rows(&copy.path().join("test.csv"), |at| !is_surveyed(at));
+            let said = succeeds(copy.path(), "train .");
+            assert!(!said.contains("Warning"), "{said}");
+            for figures in ["test.csv --no-filter", "test.csv"].map(|it| figures(&copy, it)) {
+                assert!(
+                    figures["coverage"].as_f64() >= Some(0.88),
+                    "{site}: {figures}"
+                );
+            }
+        }
     }
 }

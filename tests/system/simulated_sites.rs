@@ -10,7 +10,7 @@ use rand::RngExt;
 
 const BOTH: [Filtering; 2] = [Filtering::Off, Filtering::On];
 
-fn rooms(name: &str, seeds: u64, adjust: impl Fn(&mut Scenario)) -> Vec<Room> {
+pub fn rooms(name: &str, seeds: u64, adjust: impl Fn(&mut Scenario)) -> Vec<Room> {
     let mut scenario = Scenario::built_in(name).unwrap();
     scenario.test.resting_windows = 5;
     adjust(&mut scenario);
@@ -19,7 +19,7 @@ fn rooms(name: &str, seeds: u64, adjust: impl Fn(&mut Scenario)) -> Vec<Room> {
         .collect()
 }
 
-fn samples(simulated: impl Iterator<Item = plils_sim::Sample>) -> Vec<Sample> {
+pub fn samples(simulated: impl Iterator<Item = plils_sim::Sample>) -> Vec<Sample> {
     simulated.map(simulated::sample).collect()
 }
 
@@ -57,12 +57,23 @@ fn figures(cases: &[(Model, Vec<Sample>)], filtering: Filtering) -> (f64, f64) {
 
 #[track_caller]
 fn assert_holds(cases: &[(Model, Vec<Sample>)], most_means_m: [f64; 2]) {
+    assert_within(cases, most_means_m, 0.99);
+}
+
+/// Off the survey, the radius must also hold in rooms that are less kind than the simulator's.
+#[track_caller]
+fn assert_holds_unsurveyed(cases: &[(Model, Vec<Sample>)], most_means_m: [f64; 2]) {
+    assert_within(cases, most_means_m, 1.0);
+}
+
+#[track_caller]
+fn assert_within(cases: &[(Model, Vec<Sample>)], most_means_m: [f64; 2], most_coverage: f64) {
     for (filtering, most_mean_m) in BOTH.into_iter().zip(most_means_m) {
         let (mean_m, coverage) = figures(cases, filtering);
         println!("{filtering:?}: {mean_m:.3} m, coverage {coverage:.3}");
         assert!(mean_m <= most_mean_m, "{filtering:?}: {mean_m}");
         assert!(
-            (0.88..=0.99).contains(&coverage),
+            (0.88..=most_coverage).contains(&coverage),
             "{filtering:?}: {coverage}"
         );
     }
@@ -218,7 +229,7 @@ fn a_short_survey_or_none_will_do() {
             .iter()
             .map(|room| (train(room, &[]).model, resting(room)))
             .collect();
-        assert_holds(&cases, [most_mean_m; 2]);
+        assert_holds_unsurveyed(&cases, [most_mean_m; 2]);
     }
 }
 
@@ -234,7 +245,7 @@ fn anchors_along_one_wall_and_no_survey_give_a_radius_that_spans_the_room() {
     };
     let (mean_m, coverage) = figures(&rooms.iter().map(case).collect::<Vec<_>>(), Filtering::On);
     println!("{mean_m:.2} m, coverage {coverage:.2}");
-    assert!(coverage >= 0.8, "{coverage}");
+    assert!(coverage >= 0.88, "{coverage}");
 }
 
 #[test]
@@ -269,7 +280,7 @@ fn an_unsurveyed_end_of_the_room_is_named_and_tags_there_are_still_found() {
         "{:?}",
         trained.notes
     );
-    assert_holds(&[(trained.model, test)], [0.5; 2]);
+    assert_holds_unsurveyed(&[(trained.model, test)], [0.5; 2]);
 }
 
 #[test]

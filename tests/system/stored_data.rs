@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use plils::boards::register::Register;
 use plils::files::Site;
+use plils::files::model::ModelFile;
 use plils::history::{self, History};
 use plils_protocol::settings::RoleKind;
 use tempfile::TempDir;
@@ -39,7 +40,12 @@ fn coordinates_m(fixes: &str) -> Vec<f64> {
 
 #[test]
 fn models_give_the_fixes_that_they_gave() {
-    for (name, model_count) in [("1/power-levels", 5), ("1/ranges", 4)] {
+    for (name, model_count) in [
+        ("1/power-levels", 5),
+        ("1/ranges", 4),
+        ("2/power-levels", 1),
+        ("2/ranges", 3),
+    ] {
         let site = stored(name);
         let is_model = |file: &PathBuf| file.extension().is_some_and(|it| it == "plils");
         let models: Vec<_> = files(site.path()).filter(is_model).collect();
@@ -55,6 +61,31 @@ fn models_give_the_fixes_that_they_gave() {
                 assert!((now_m - then_m).abs() < TOLERANCE_M, "{name}/{file}");
             }
         }
+    }
+}
+
+#[test]
+fn models_still_say_what_their_survey_found() {
+    for (site, model, words) in [
+        (
+            "2/power-levels",
+            "swapped",
+            "`R1` and `R6` seem to be swapped",
+        ),
+        ("2/ranges", "swapped", "`0` and `1` seem to be swapped"),
+        (
+            "2/ranges",
+            "misplaced",
+            "`2` seems to be misplaced by 2.0 m",
+        ),
+        ("2/ranges", "feet", "wrong unit, feet"),
+    ] {
+        let path = stored(site);
+        let model = ModelFile::read(&path.path().join(model).with_extension("plils"))
+            .unwrap()
+            .model;
+        let said = model.findings()[0].describe(model.layout());
+        assert!(said.contains(words), "{said}");
     }
 }
 

@@ -293,3 +293,42 @@ fn events_go_out_while_history_cannot_be_written_and_are_stored_later() {
     other.execute_batch("COMMIT").unwrap();
     has_stored_zone(&reader, "east");
 }
+
+#[test]
+fn a_tag_beyond_the_outline_leaves_its_zone_and_is_still_outside_after_a_restart() {
+    let site = tempfile::TempDir::new().unwrap();
+    let anchors = [(0.0, 0.0), (10.0, 0.0), (10.0, 8.0), (0.0, 8.0)];
+    let rows = (0..)
+        .zip(anchors)
+        .map(|(id, (x_m, y_m))| format!("{id},{x_m},{y_m}\n"));
+    let table = format!("anchor,x_m,y_m\n{}", rows.collect::<String>());
+    fs::write(site.path().join("anchors.csv"), table).unwrap();
+    let room = "[[0, 0], [10, 0], [10, 8], [0, 8]]";
+    let config = format!(
+        "device = 'mauwb'\noutline = {room}\nzones = [{{ name = 'room', corners = {room} }}]"
+    );
+    fs::write(site.path().join("site.toml"), config).unwrap();
+    let kit = Receiver::plug_in(&site.path().join("kit"), &[]);
+    let carry_to = |x_m: f64| {
+        let [a, b, c, d] = anchors.map(|at| (100.0 * (x_m - at.0).hypot(4.0 - at.1)).round());
+        let line = format!("{{\"id\":7,\"range\":[{a},{b},{c},{d},0,0,0,0]}}\n");
+        kit.change(|script| (script.activity, script.chatter) = (None, line.into()));
+    };
+    carry_to(9.0);
+    let mut reader = Reader::start(site.path(), "--port kit");
+    has_stored_zone(&reader, "room");
+    carry_to(13.0);
+    assert_eq!(
+        reader.shows("tags/7", "/zones", json!([]))["status"],
+        "outside"
+    );
+    assert_eq!(reader.stream("", &[]).next_of("fix")["status"], "outside");
+    reader.process.end_with(Signal::TERM);
+
+    drop(kit);
+    let reader = Reader::start(site.path(), "--port kit");
+    let tag = reader.shows("tags/7", "/status", "outside");
+    assert!(tag["x_m"].as_f64().unwrap() > 12.0);
+    assert_eq!(reader.events(), ["7 entry room moved", "7 exit room moved"]);
+    assert!(succeeds(site.path(), "history . export").contains(",outside"));
+}

@@ -1,6 +1,7 @@
 //! `plils run` as a service, on pseudo-terminals and against a broker that the tests start.
 
 mod access;
+mod anchors;
 mod broker;
 mod history;
 mod inputs;
