@@ -188,6 +188,34 @@ fn the_radius_holds_when_an_anchor_that_missed_the_survey_comes_back() {
 }
 
 #[test]
+fn an_anchor_that_was_off_for_half_of_the_survey_gets_no_hole_in_its_map() {
+    let room = &rooms("paper-room", 1, brief)[0];
+    for (anchor, beside, is_first_half) in [(1, [2.0, 0.5], true), (7, [2.0, 3.5], false)] {
+        let mut survey = samples(room.survey());
+        for sample in survey
+            .iter_mut()
+            .filter(|it| (it.position.y_m < 2.0) == is_first_half)
+        {
+            (sample.observation.readings).retain_anchors(|heard| heard.0 != anchor);
+        }
+        let trained = train(Method::Bayes, &simulated::layout(room), &survey);
+        let margin_db =
+            (trained.model).expected_margin_db(AnchorId(anchor), simulated::point(beside.into()));
+        assert!(
+            margin_db > Some(15.0) && trained.suspicions.is_empty(),
+            "{margin_db:?}"
+        );
+        assert!(
+            trained
+                .notes
+                .concat()
+                .contains("off for part of the survey")
+        );
+        assert_misleads_at_most(0.12, "half off", &[(trained.model, test_set(room))]);
+    }
+}
+
+#[test]
 fn an_anchor_that_was_not_listened_for_is_not_taken_to_be_silent() {
     let room = &rooms("paper-room", 1, brief)[0];
     let (layout, anchor): (Layout, _) = (simulated::layout(room), AnchorId(1));

@@ -23,6 +23,7 @@ mod kriging;
 mod map;
 mod motion;
 mod noise;
+mod outages;
 mod outcomes;
 mod path_loss;
 mod places;
@@ -46,6 +47,7 @@ use self::gain::Gain;
 use self::grid::Grid;
 use self::map::RadioMap;
 use self::noise::{Likelihood, Noise};
+use self::outages::Outage;
 use self::places::Place;
 use self::prior::Prior;
 use self::sightings::Sightings;
@@ -104,7 +106,7 @@ pub(crate) fn train(training: Training) -> Result<Trained<Fitted>, TrainError> {
         progress,
     } = training;
     let (mut anchors, outline) = (layout.positions()?, layout.outline.as_ref());
-    let mut places = places::pool(survey, &anchors);
+    let mut places = places::pool(survey, &anchors, &[]);
     if !survey.is_empty() && places.len() < MIN_PLACES {
         return Err(TrainError::TooFewPlaces {
             found: places.len(),
@@ -117,7 +119,10 @@ pub(crate) fn train(training: Training) -> Result<Trained<Fitted>, TrainError> {
     if !suspicions.is_empty() {
         let settled = Suspicion::settled(&suspicions, listed);
         anchors = settled.iter().map(|station| station.at).collect();
-        places = places::pool(survey, &anchors);
+    }
+    let outages = outages::find(&places, &anchors);
+    if !suspicions.is_empty() || !outages.is_empty() {
+        places = places::pool(survey, &anchors, &outages);
     }
     let positions: Vec<_> = places.iter().map(|place| place.position).collect();
     let grid = Grid::covering(outline, &anchors, &positions)?;
@@ -147,7 +152,7 @@ pub(crate) fn train(training: Training) -> Result<Trained<Fitted>, TrainError> {
         })
     };
     calibration.allow_for_lines(prior.share_on_a_line());
-    let notes = notes(layout, &places, &map);
+    let notes = notes(layout, &places, &outages, &map);
     Ok(Trained {
         model: Fitted {
             map,
@@ -161,7 +166,7 @@ pub(crate) fn train(training: Training) -> Result<Trained<Fitted>, TrainError> {
     })
 }
 
-fn notes(layout: &Layout, places: &[Place], map: &RadioMap) -> Vec<String> {
+fn notes(layout: &Layout, places: &[Place], outages: &[Outage], map: &RadioMap) -> Vec<String> {
     if places.is_empty() {
         return vec![
             "There is no survey, so the map comes from the anchors' positions alone.".into(),
@@ -174,6 +179,14 @@ fn notes(layout: &Layout, places: &[Place], map: &RadioMap) -> Vec<String> {
     if !names.is_empty() {
         notes.push(format!(
             "The survey never heard {}; their maps come from their positions alone.",
+            names.join(", ")
+        ));
+    }
+    if !outages.is_empty() {
+        let names: Vec<_> = outages.iter().map(|it| layout.name(it.anchor)).collect();
+        notes.push(format!(
+            "{} seem(s) to have been off for part of the survey, where the map comes from the \
+             position alone.",
             names.join(", ")
         ));
     }

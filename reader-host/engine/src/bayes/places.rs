@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::outages::Outage;
 use super::outcomes::{Hearing, Outcomes};
 use crate::point_index::PointIndex;
 use crate::{AnchorId, Point, Readings, Sample};
@@ -23,20 +24,27 @@ pub struct Place<'a> {
     /// The mean of its samples' positions.
     pub position: Point,
     pub samples: Vec<(&'a Sample, Hearing)>,
+    /// Where each of those stands in the survey.
+    pub numbers: Vec<usize>,
     /// In the anchors' order.
     pub links: Vec<Link>,
 }
 
 /// Pools the samples in which something was heard.
-pub fn pool<'a>(survey: &'a [Sample], anchors: &[Point]) -> Vec<Place<'a>> {
+pub fn pool<'a>(survey: &'a [Sample], anchors: &[Point], outages: &[Outage]) -> Vec<Place<'a>> {
     let mut firsts = PointIndex::new(std::iter::empty());
-    let mut by_place: Vec<Vec<(&Sample, Hearing)>> = Vec::new();
+    let mut by_place: Vec<Vec<(usize, (&Sample, Hearing))>> = Vec::new();
     let mut reach_m = vec![0.0; anchors.len()];
-    for sample in survey {
+    for (number, sample) in survey.iter().enumerate() {
         let Readings::Counts(window) = &sample.observation.readings else {
             continue;
         };
-        let (hearing, at) = (Hearing::of(window), sample.position);
+        let (mut hearing, at) = (Hearing::of(window), sample.position);
+        let off = outages
+            .iter()
+            .filter(|it| !it.on_air.contains(&number) && !hearing.unknown.contains(&it.anchor));
+        let off: Vec<_> = off.map(|it| it.anchor).collect();
+        hearing.unknown.extend(off);
         for (anchor, _) in &hearing.heard {
             let distance_m = anchors[anchor.index()].distance_m(at);
             reach_m[anchor.index()] =
@@ -46,15 +54,16 @@ pub fn pool<'a>(survey: &'a [Sample], anchors: &[Point]) -> Vec<Place<'a>> {
             continue;
         }
         match firsts.within(at, PLACE_RADIUS_M) {
-            Some(place) => by_place[place].push((sample, hearing)),
+            Some(place) => by_place[place].push((number, (sample, hearing))),
             None => {
                 firsts.push(at);
-                by_place.push(vec![(sample, hearing)]);
+                by_place.push(vec![(number, (sample, hearing))]);
             }
         }
     }
     let anchor_index = PointIndex::new(anchors.iter().copied());
-    let place = |samples: Vec<(&'a Sample, Hearing)>| {
+    let place = |numbered: Vec<_>| {
+        let (numbers, samples): (_, Vec<(&'a Sample, Hearing)>) = numbered.into_iter().unzip();
         let position =
             Point::weighted_mean(samples.iter().map(|(sample, _)| (sample.position, 1.0)))?;
         let nearby = anchor_index.nearest(position).take(MOST_SILENT_LINKS);
@@ -66,6 +75,7 @@ pub fn pool<'a>(survey: &'a [Sample], anchors: &[Point]) -> Vec<Place<'a>> {
         Some(Place {
             position,
             samples,
+            numbers,
             links,
         })
     };
