@@ -57,7 +57,8 @@ impl LogArgs {
         // A log may hold line noise, so bytes that are not text spoil only their own line.
         let (log, ..) = encoding_rs::UTF_8.decode(&bytes);
         let own_tag = path.file_stem().unwrap_or_default().to_string_lossy();
-        let replay = Replay::read(kit, scope.layout, log.as_bytes(), &own_tag, self.rate)?;
+        let replay = Replay::read(kit, scope.layout, log.as_bytes(), &own_tag, self.rate)
+            .with_context(|| path.display().to_string())?;
         self.report(&replay, kit, path)?;
         Ok(replay.observations)
     }

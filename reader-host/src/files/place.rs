@@ -5,7 +5,7 @@ use plils_engine::{Point, Polygon};
 
 use super::header::{Column, Field};
 use super::table::Table;
-use super::units::{LENGTHS, Unit};
+use super::units::LENGTHS;
 
 /// Few halls are taller. A height that is more, and names no unit, is not in metres.
 const HIGHEST_M: f64 = 30.0;
@@ -70,15 +70,7 @@ pub struct PlaceColumns {
 impl PlaceColumns {
     pub fn find(table: &mut Table, [x, y, z]: &Axes) -> Result<Self> {
         let (x, y, z) = (table.required(x)?, table.required(y)?, table.optional(z)?);
-        let columns = || [x, y].into_iter().chain(z);
-        let unnamed = columns().find(|it| it.unit.is_none());
-        let not_metres = columns().find(|it| it.unit.is_some_and(|unit| unit != Unit::BASE));
-        if let Some((unnamed, other)) = unnamed.zip(not_metres) {
-            let [unnamed, other] = [unnamed, other].map(|it| table.header().name(it));
-            return Err(table.header_error(format!(
-                "`{other}` is not in metres, and `{unnamed}` names no unit; add one, as in `{unnamed} (m)`"
-            )));
-        }
+        table.check_units_agree([x, y].into_iter().chain(z))?;
         Ok(Self { x, y, z })
     }
 
@@ -99,6 +91,7 @@ impl PlaceColumns {
 }
 
 fn coordinate_m(table: &mut Table, column: Column) -> Result<f64> {
+    table.check_no_other_unit(column)?;
     let value_m = table.number(column)?;
     if value_m.abs() > Polygon::MAX_COORDINATE_M {
         let complaint = format!("which is beyond {} m", Polygon::MAX_COORDINATE_M);

@@ -1,6 +1,6 @@
 //! CSV tables as people save them, with errors that name the file and line.
 //!
-//! The header may lie below a title, and be separated by commas, semicolons, tabs or spaces.
+//! The header may lie below a title, and be separated by commas, semicolons, tabs, bars or spaces.
 //! Empty rows are passed over. Whatever else is passed over or assumed goes into the [`Notes`].
 
 use std::fmt::Display;
@@ -14,10 +14,10 @@ use super::disk::line_at;
 use super::header::{Column, Field, Header};
 use super::number::{NumberError, NumberReader};
 use super::spreadsheet;
-use super::units::Unit;
+use super::units::{self, Unit};
 
 /// Spaces are tried on no line until the others have failed on all, since titles are full of them.
-const SEPARATORS: [&[u8]; 2] = [b",;\t", b" "];
+const SEPARATORS: [&[u8]; 2] = [b",;\t|", b" "];
 /// How far down the header is looked for.
 const MAX_TITLE_LINES: usize = 50;
 /// The longest name of a tag or an anchor.
@@ -38,6 +38,8 @@ const SUMMARIES: [&str; 9] = [
 const BLANKS: [&str; 11] = [
     "", "nan", "inf", "infinity", "∞", "na", "n/a", "#n/a", "null", "none", "–",
 ];
+
+static UNIT: Field = Field::new("unit", "units|(?:range|distance|length)units?", &[]);
 
 /// What the user should know about a file that was read.
 #[derive(Debug, Default)]
@@ -105,7 +107,11 @@ pub struct Table<'a> {
     /// For each column, whether any row has had something in it.
     is_filled: Vec<bool>,
     /// The columns that name no unit, each with what it is taken for.
-    assumed: Vec<String>,
+    assumed: Vec<(Column, String)>,
+    /// The column that gives each row's unit of length.
+    unit_column: Option<Column>,
+    /// A unit of length other than the metre, which the title or that column has named.
+    other_unit: Option<&'static str>,
     has_summary: bool,
     notes: Notes,
 }
@@ -135,6 +141,8 @@ impl<'a> Table<'a> {
                             text,
                             separator,
                             is_filled: vec![false; header.width()],
+                            unit_column: header.find(&UNIT).first().copied(),
+                            other_unit: units::other_length_in(&text[..header_offset]),
                             header,
                             header_offset,
                             rows,
@@ -184,8 +192,7 @@ impl<'a> Table<'a> {
             [] => Ok(None),
             [column] => {
                 if column.unit.is_none() && field.is_measured() {
-                    let written = self.header.name(column);
-                    self.assumed.push(format!("`{written}` as `{name}`"));
+                    self.assume(column, &format!("`{name}`"));
                 }
                 Ok(Some(column))
             }
@@ -195,6 +202,41 @@ impl<'a> Table<'a> {
                 self.header.list(columns)
             ))),
         }
+    }
+
+    /// Notes what a column that names no unit is taken for.
+    pub fn assume(&mut self, column: Column, meaning: &str) {
+        let assumption = format!("`{}` as {meaning}", self.header.name(column));
+        self.assumed.retain(|(other, _)| *other != column);
+        self.assumed.push((column, assumption));
+    }
+
+    /// Refuses lengths that belong together, if one names no unit and another is not in metres.
+    pub fn check_units_agree(
+        &self,
+        mut columns: impl Iterator<Item = Column> + Clone,
+    ) -> Result<()> {
+        let unnamed = columns.clone().find(|it| it.unit.is_none());
+        let not_metres = columns.find(|it| it.unit.is_some_and(|unit| unit != Unit::BASE));
+        let Some((unnamed, other)) = unnamed.zip(not_metres) else {
+            return Ok(());
+        };
+        let [unnamed, other] = [unnamed, other].map(|it| self.header.name(it));
+        Err(self.header_error(format!(
+            "`{other}` is not in metres, and `{unnamed}` names no unit; add one, as in `{unnamed} (m)`"
+        )))
+    }
+
+    /// Refuses to take a `column` of lengths for metres, if the file has spoken of another unit.
+    pub fn check_no_other_unit(&self, column: Column) -> Result<()> {
+        let (None, Some(unit)) = (column.unit, self.other_unit) else {
+            return Ok(());
+        };
+        let name = self.header.name(column);
+        Err(self.header_error(format!(
+            "`{name}` names no unit, and the title or a column speaks of {unit}; name the units in \
+             the header, as in `{name} ({unit})`"
+        )))
     }
 
     /// Takes the column of `field`.
@@ -230,6 +272,8 @@ impl<'a> Table<'a> {
                 };
                 *is_filled = true;
             }
+            let unit = || units::other_length(self.cell(self.unit_column?));
+            self.other_unit = self.other_unit.or_else(unit);
             return Ok(true);
         }
         Ok(false)
@@ -243,7 +287,8 @@ impl<'a> Table<'a> {
     /// What the user should know, once all rows have been read.
     pub fn finish(mut self) -> Notes {
         if !self.assumed.is_empty() {
-            let assumed = self.assumed.join(", ");
+            let assumed: Vec<_> = self.assumed.iter().map(|it| it.1.as_str()).collect();
+            let assumed = assumed.join(", ");
             self.note(format!("no unit is named, so Plils reads {assumed}"));
         }
         let unread = self.header.free().map(|(column, _)| column);

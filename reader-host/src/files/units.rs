@@ -1,5 +1,14 @@
 //! The units that people write beside lengths and times.
 
+use std::ops::Range;
+
+use plils_engine::quantile;
+
+/// The years 2000 to 2099, as spreadsheets count days.
+const SPREADSHEET_DAYS: Range<f64> = 36_526.0..73_051.0;
+/// Rounds are less than this many days apart, and more than this many seconds.
+const LONGEST_STEP_DAYS: f64 = 0.001;
+
 /// A multiple of the metre or of the second. It is a ratio, so that 2100 mm is exactly 2.1 m.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Unit {
@@ -43,6 +52,8 @@ impl Unit {
     pub const MILLI: Self = Self::ratio(1, 1000);
     /// A millionth of it.
     pub const MICRO: Self = Self::ratio(1, 1_000_000);
+    /// The day.
+    pub const DAY: Self = Self::ratio(86_400, 1);
     const NANO: Self = Self::ratio(1, 1_000_000_000);
 
     const fn ratio(times: u32, over: u32) -> Self {
@@ -67,4 +78,32 @@ impl Unit {
 pub fn since_1970_s(value: f64) -> Option<f64> {
     let mut times_s = TIMES.iter().map(|(_, unit)| unit.convert(value));
     times_s.find(|time_s| (1e9..4e9).contains(time_s))
+}
+
+/// Whether times with no unit are days since 1900, which look like seconds since midnight but for
+/// their small steps.
+pub fn are_spreadsheet_days(mut times: Vec<f64>) -> bool {
+    if !times.iter().all(|it| SPREADSHEET_DAYS.contains(it)) {
+        return false;
+    }
+    times.sort_by(f64::total_cmp);
+    times.dedup();
+    let mut steps: Vec<_> = times.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    // The ranges of one round may come in a burst, so it is the longer steps that tell.
+    quantile(&mut steps, 0.9).is_some_and(|step| step < LONGEST_STEP_DAYS)
+}
+
+/// The short name of the unit of length that `word` is, unless that is the metre.
+pub fn other_length(word: &str) -> Option<&'static str> {
+    let others = LENGTHS.iter().filter(|(_, unit)| *unit != Unit::BASE);
+    let mut spellings = others.map(|(names, _)| names.split(' '));
+    (spellings.find(|names| names.clone().any(|name| name.eq_ignore_ascii_case(word))))?.next()
+}
+
+/// Like [`other_length`] for any word of a title, in which `in` is not the inch.
+pub fn other_length_in(title: &str) -> Option<&'static str> {
+    let words = title.split(|letter: char| !letter.is_alphanumeric());
+    words
+        .filter(|word| !word.eq_ignore_ascii_case("in"))
+        .find_map(other_length)
 }

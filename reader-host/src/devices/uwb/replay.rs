@@ -5,13 +5,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use plils_engine::{Layout, Observation, Tag};
 
 use super::stamps::{SAMPLE_LINES, Stamps};
 use super::stream::{Event, Example, Stream};
 use super::{AnchorIds, Kit, Round};
 use crate::devices::Counters;
+use crate::files::observations::{are_of_several_tags, spread_shared_times, to_microseconds};
 
 /// A kit's clock that moves further between two rounds of a tag has been reset.
 const LONGEST_STEP_MS: u32 = 3_600_000;
@@ -88,7 +89,7 @@ impl Replay {
                         anchors.resolve(&round, |it| _ = replay.unknown_anchors.insert(it));
                     replay.observations.push(Observation {
                         tag: tag.clone(),
-                        time_s: Some(time_s),
+                        time_s: Some(to_microseconds(time_s)),
                         readings,
                     });
                 }
@@ -97,6 +98,12 @@ impl Replay {
             }
         }
         spread_shared_times(&mut replay.observations, period_s);
+        let unnamed = (replay.observations.iter()).filter(|it| *it.tag == *own_tag);
+        ensure!(
+            !tags.contains_key(&None) || !are_of_several_tags(unnamed),
+            "the ranges keep jumping between places, as those of several tags do, and this kit's \
+             lines do not name their tag; save the lines of each port to a file of its own"
+        );
         Ok(replay)
     }
 
@@ -137,25 +144,4 @@ fn stamps_of(kit: Kit, log: &[u8]) -> Option<Stamps> {
 
 fn chunks(log: &[u8]) -> impl Iterator<Item = &[u8]> {
     log.chunks(CHUNK_BYTES).chain([&b"\n"[..]])
-}
-
-/// A stamp in whole seconds is shared by many rounds of a tag. They are spread over the time until
-/// its next stamp, or else a filter would take a moving tag to be in all those places at once.
-fn spread_shared_times(observations: &mut [Observation], period_s: f64) {
-    let mut times_by_tag = HashMap::<&Tag, Vec<&mut f64>>::new();
-    for Observation { tag, time_s, .. } in observations {
-        times_by_tag.entry(tag).or_default().extend(time_s);
-    }
-    for times_s in times_by_tag.values_mut() {
-        let mut runs = times_s.chunk_by_mut(|a, b| a == b).peekable();
-        while let Some(run) = runs.next() {
-            let gap_s = runs.peek().map(|next| *next[0] - *run[0]);
-            let gap_s = gap_s.filter(|&gap_s| gap_s > 0.0).unwrap_or(f64::INFINITY);
-            let step_s = period_s.min(gap_s / run.len() as f64);
-            for (time_s, steps) in run.iter_mut().zip(0_u32..) {
-                // Sums of tenths would print with sixteen digits.
-                **time_s = ((**time_s + f64::from(steps) * step_s) * 1e6).round() / 1e6;
-            }
-        }
-    }
 }

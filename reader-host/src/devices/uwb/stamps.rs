@@ -81,14 +81,22 @@ impl Stamps {
         }
         let rated = series.into_iter().rev().filter_map(|(place, values)| {
             let steps = values.windows(2).map(|pair| pair[1] - pair[0]);
+            let is_midnight = |step: f64| place.0 == Form::TimeOfDay && step < -DAY_S / 2.0;
+            let steps = steps.map(|step| {
+                if is_midnight(step) {
+                    step + DAY_S
+                } else {
+                    step
+                }
+            });
             let mut rises: Vec<f64> = steps.clone().filter(|&step| step > 0.0).collect();
             let falls = steps.filter(|&step| step < 0.0).count();
             // A round may take ten lines, of which one is stamped, and a clock may be set back.
             let is_rising = 10 * values.len() >= sample.len() && rises.len() > 10 * falls;
+            let is_too_short_to_tell = sample.len() <= FEW_LINES && falls <= 1;
             let unit = match place.0 {
-                Form::Seconds | Form::TimeOfDay if is_rising || sample.len() <= FEW_LINES => {
-                    Unit::BASE
-                }
+                Form::Seconds | Form::TimeOfDay if is_rising || is_too_short_to_tell => Unit::BASE,
+                Form::Decimal if is_rising && units::are_spreadsheet_days(values) => Unit::DAY,
                 form if is_rising => likely_unit(form, plils_engine::quantile(&mut rises, 0.5)?)?,
                 _ => return None,
             };
@@ -109,6 +117,7 @@ impl Stamps {
     pub fn assumption(&self) -> Option<String> {
         let name = match self.unit {
             Unit::BASE => return None,
+            Unit::DAY => "a spreadsheet's days",
             Unit::MILLI => "milliseconds",
             _ => "microseconds",
         };

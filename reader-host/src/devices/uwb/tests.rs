@@ -599,6 +599,37 @@ fn stamps_keep_their_fractions_and_their_units() {
 }
 
 #[test]
+fn a_stamp_is_told_from_a_delay_and_followed_over_midnight() {
+    let steps_s = |lines: u32, stamp: fn(u32) -> String| {
+        let log = (0..lines).map(|it| format!("{} {LEC}\n", stamp(it)));
+        let times_s = times_s(&replay(Kit::Dwm1001, &String::from_iter(log)));
+        times_s[times_s.len() - 1] - times_s[0]
+    };
+    assert_eq!(steps_s(11, |it| format!("+{} ms", 250 + it % 3)), 1.0);
+    assert_eq!(
+        steps_s(3, |it| (46_023.5 + f64::from(it) / 4096.0).to_string()),
+        42.1875
+    );
+    let around_midnight = |it| ["23:59:56", "00:00:00", "00:00:04"][it as usize / 21].to_owned();
+    assert_eq!(steps_s(43, around_midnight), 8.0);
+}
+
+#[test]
+fn a_log_of_two_ports_is_not_taken_for_one_tag() {
+    let other = LEC
+        .replace("1.73", "4.73")
+        .replace("3.32", "1.32")
+        .replace("3.74", "7.74");
+    let read = |log: String| {
+        let layout = layout("1A01 1A02 0B03");
+        Replay::read(Kit::Dwm1001, &layout, log.as_bytes(), "log", None)
+    };
+    let error = read(format!("COM3 {LEC}\nCOM4 {other}\n").repeat(10)).unwrap_err();
+    assert!(error.to_string().contains("each port"), "{error}");
+    assert!(read(format!("{LEC}\n").repeat(10) + &format!("{other}\n").repeat(10)).is_ok());
+}
+
+#[test]
 fn a_log_with_no_stamps_is_timed_by_the_kits_clock_or_a_rate() {
     let counted = replay(Kit::Dwm1001, &format!("1: {LEC}\n2: {LEC}"));
     assert_eq!((times_s(&counted), counted.paced), (vec![0.0, 0.1], 1));

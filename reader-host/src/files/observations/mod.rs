@@ -1,11 +1,13 @@
 //! Observation files: surveys, tests and recordings, of counts, MRPL codes or ranges.
 
 mod labels;
+mod mixing;
 mod roster;
 mod rounds;
 mod rows;
 #[cfg(test)]
 mod tests;
+mod times;
 mod wide;
 mod write;
 
@@ -15,15 +17,19 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use plils_engine::{Anchor, Observation, Readings, Sample, quantile};
 
-use self::labels::{TIME, Truth};
+use self::labels::Truth;
+pub use self::mixing::are_of_several_tags;
 use self::roster::Roster;
 pub use self::roster::Scope;
 use self::rows::{ANCHOR, RANGE, SENT};
+use self::times::TIME;
+pub use self::times::{spread_shared_times, to_microseconds};
 pub use self::write::ObservationWriter;
 use super::header::{Column, Header};
 use super::place::OF_TAG;
 use super::read_text;
 use super::table::{Notes, Table};
+use super::units::Unit;
 
 const MAX_FILE_MB: u64 = 2000;
 const HEARD_COLUMNS: [&str; plils_engine::LEVELS] =
@@ -33,6 +39,10 @@ const EXPECTED_HEADER: &str = "`time_s,tag,x_m,y_m,anchor` followed by \
     ranges or MRPL codes for each anchor";
 /// Ranges that are usually longer than this, and name no unit, are not in metres.
 const LONGEST_USUAL_RANGE_M: f64 = 100.0;
+/// What kits and scripts write for an anchor that did not answer.
+const PLACEHOLDERS: [f64; 2] = [0.0, -1.0];
+/// Rounds that share a stamp in whole seconds are no further apart than this.
+const SHARED_STAMP_PERIOD_S: f64 = 0.5;
 
 /// Reads the observations at `path`, passing over any true positions.
 pub fn read_observations<'a>(path: &Path, scope: impl Into<Scope<'a>>) -> Result<Vec<Observation>> {
@@ -92,8 +102,19 @@ fn parse(path: &Path, text: &str, roster: &mut Roster, truth: Truth) -> Result<(
     };
     put_in_time_order(&mut samples);
     rounds::gather(&mut samples);
+    let observations = samples.iter_mut().map(|it| &mut it.observation);
+    let rounds = observations.filter(|it| matches!(it.readings, Readings::Ranges(_)));
+    spread_shared_times(rounds, SHARED_STAMP_PERIOD_S);
     if truth == Truth::Ignored {
         check_rounds(path, &samples)?;
+        let observations = samples.iter().map(|it| &it.observation);
+        if are_of_several_tags(observations.filter(|it| it.tag.is_empty())) {
+            return Err(table.header_error(format!(
+                "the ranges keep jumping between places, as those of several tags do; give the \
+                 name `tag` to the column that tells them apart, among {}",
+                table.header().list_all()
+            )));
+        }
     }
     Ok((Contents { samples, is_wide }, table.finish()))
 }
@@ -105,8 +126,15 @@ fn is_wide(header: &Header, roster: &Roster) -> bool {
     !header.find(&ANCHOR).iter().any(has_own_name) && (!is_measured || roster.is_listed_by(header))
 }
 
+/// Whether `range_m`, as read from `column`, stands for no range.
+fn is_placeholder(column: Column, range_m: f64) -> bool {
+    let unit = column.unit.unwrap_or(Unit::BASE);
+    PLACEHOLDERS.iter().any(|&it| range_m == unit.convert(it))
+}
+
 /// Refuses the ranges of a `column` that names no unit, if they cannot be metres.
 fn check_metres(table: &Table, column: Column, samples: &[Sample]) -> Result<()> {
+    table.check_no_other_unit(column)?;
     let ranges = samples
         .iter()
         .flat_map(|it| match &it.observation.readings {

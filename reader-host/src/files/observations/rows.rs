@@ -5,8 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::Result;
 use plils_engine::{AnchorId, LEVELS, LinkCounts, Range, Readings, Sample, Tag, Window};
 
-use super::labels::{LabelColumns, TIME, Truth};
-use super::{HEARD_COLUMNS, Roster, check_metres};
+use super::labels::{LabelColumns, Truth};
+use super::times::TIME;
+use super::{HEARD_COLUMNS, Roster, check_metres, is_placeholder};
 use crate::files::header::{self, Column, Field};
 use crate::files::table::Table;
 use crate::files::units::LENGTHS;
@@ -124,11 +125,23 @@ fn rows_and_repeat(readings: &Readings, anchor: Option<AnchorId>) -> (usize, boo
     }
 }
 
+/// A round of nothing but such ranges is left whole, for the locator to report.
+fn drop_placeholders(sample: &mut Sample, column: Column) {
+    if let Readings::Ranges(ranges) = &mut sample.observation.readings
+        && !ranges.iter().all(|it| is_placeholder(column, it.range_m))
+    {
+        ranges.retain(|it| !is_placeholder(column, it.range_m));
+    }
+}
+
 pub(super) fn read(table: &mut Table, truth: Truth, roster: &mut Roster) -> Result<Vec<Sample>> {
     let anchor_column = table.required(&ANCHOR)?;
     let measurements = Measurements::find(table)?;
     let mut labels = LabelColumns::find(table, truth)?;
-    let time_s = labels.time.map_or_else(|| table.required(&TIME), Ok)?;
+    let time_s =
+        (labels.time.as_ref()).map_or_else(|| table.required(&TIME), |it| Ok(it.column))?;
+    // A logger's stamp may be too coarse to tell one round from the next.
+    let may_share_times = time_s.unit.is_none() && matches!(measurements, Measurements::Ranges(_));
     let mut newer = BTreeSet::new();
 
     let mut samples: Vec<Sample> = Vec::new();
@@ -157,12 +170,17 @@ pub(super) fn read(table: &mut Table, truth: Truth, roster: &mut Roster) -> Resu
                 observation.time_s == row.observation.time_s
                     && observation.tag == row.observation.tag
             });
+        let label = || (row.observation.tag.clone(), row_time_s.to_bits());
         if !continues {
-            let label = (row.observation.tag.clone(), row_time_s.to_bits());
-            index = *index_by_label.entry(label).or_insert_with(|| {
-                samples.push(row);
-                samples.len() - 1
-            });
+            index = *index_by_label.entry(label()).or_insert(samples.len());
+        }
+        let comes_again = |it: &Sample| rows_and_repeat(&it.observation.readings, anchor).1;
+        if may_share_times && samples.get(index).is_some_and(comes_again) {
+            index = samples.len();
+            index_by_label.insert(label(), index);
+        }
+        if index == samples.len() {
+            samples.push(row);
         }
         let readings = &mut samples[index].observation.readings;
         match rows_and_repeat(readings, anchor) {
@@ -184,8 +202,14 @@ pub(super) fn read(table: &mut Table, truth: Truth, roster: &mut Roster) -> Resu
             "the model lacks the site's {newer}, whose rows are passed over"
         ));
     }
-    if let Measurements::Ranges(column @ Column { unit: None, .. }) = measurements {
-        check_metres(table, column, &samples)?;
+    labels.finish(table, &mut samples);
+    if let Measurements::Ranges(column) = measurements {
+        samples
+            .iter_mut()
+            .for_each(|it| drop_placeholders(it, column));
+        if column.unit.is_none() {
+            check_metres(table, column, &samples)?;
+        }
     }
     Ok(samples)
 }

@@ -61,6 +61,8 @@ fn published_tables_of_ranges_read_like_the_clean_file() {
         "timestamp,anchor,range\n1970-01-01 00:00:00.5,0,2.94\n1970-01-01T01:00:00.5+01:00,1,8\n0.5,2,5.88",
         "time_s,x_m,y_m,0,1,2,3\n0.5,2,2,2.94,8,5.88,\nTotal,2,2,1,1,1,1",
         "time,anchor,range\n0.5,0.0,2.94\n0.5,1.000e+00,8\n0.5,2E+00,5.88",
+        "time_s|anchor|range|unit\n0.5|0|2.94|m\n0.5|1|8|m\n0.5|2|5.88|m\n0.5|3|-1|m",
+        "Measured in hall 2\ntime_s,anchor,range\n0.5,0,2.94\n0.5,1,8\n0.5,2,5.88\n0.5,3,0",
         "time,d0,d1,d2,d3\n0.5,2.94,8,5.88,-1",
         "id,time_us,range_0_mm,range_1_mm,range_2_mm,range_3_mm\n7,500000,2940,8000,5880,0",
         "time_s\tAnchor 0 (cm)\tAnchor 1 (cm)\tA2 distance in cm\n0.5\t294\t800\t588",
@@ -80,6 +82,15 @@ fn a_table_of_ranges_that_would_be_misread_is_refused() {
     for (text, cause) in [
         ("time_s,0,1,2,3\n0,2940,5430,5880,3730", "as in `0 (mm)`"),
         ("time_s,anchor,range\n0,0,294", "as in `range (mm)`"),
+        (
+            "Ranges in feet\ntime_s,0,1,2,3\n0,9.6,17.8,19.3,12.2",
+            "as in `0 (ft)`",
+        ),
+        ("time_s,anchor,range,unit\n0,0,9.6,FT", "as in `range (ft)`"),
+        (
+            "time_s,0,1,2,3 (ft)\n0,9.6,17.8,19.3,12.2",
+            "`0` names no unit",
+        ),
         ("time_s,0,1,2,3\n0,-70,-81,100,100", "signal strengths"),
         (
             "time_s,d1,d2,d3,d4\n0,1.5,2.5,3.5,4.5",
@@ -98,6 +109,71 @@ fn a_table_of_ranges_that_would_be_misread_is_refused() {
         let error = located(text).unwrap_err();
         assert!(error.contains(cause), "{error}");
     }
+}
+
+/// The times of a table with these cells before the ranges of each round, or the error.
+fn times_s(header: &str, cells: &[&str]) -> Result<String, String> {
+    let rows = cells
+        .iter()
+        .map(|cell| format!("{cell};0;1\n{cell};1;2\n{cell};2;3\n"));
+    let read = located(&format!(
+        "{header};anchor;range_m\n{}",
+        String::from_iter(rows)
+    ))?;
+    let times_s = read
+        .iter()
+        .filter_map(|it| it.strip_suffix(": 0=1 1=2 2=3"));
+    Ok(times_s.collect::<Vec<_>>().join(" "))
+}
+
+#[test]
+fn times_keep_their_steps_however_they_are_written() {
+    let new_year = "1767225599.5 1767225600";
+    for (header, cells, expected) in [
+        ("time", &["23:59:59.5", "0:00:00"][..], "86399.5 86400"),
+        ("time", &["11:59:59.5 PM", "12:00:00 AM"], "86399.5 86400"),
+        (
+            "time",
+            &["31.12.2025 23:59:59,5", "01.01.2026 00:00:00"],
+            new_year,
+        ),
+        (
+            "date;time",
+            &["2025-12-31;23:59:59.5", "2026/01/01;00:00:00"],
+            new_year,
+        ),
+        ("time", &["3/4/2025 0:00:01", "3/4/2025 0:00:02"], "1 2"),
+        (
+            "time",
+            &["46023", "46023.00048828125"],
+            "1767225600 1767225642.1875",
+        ),
+        ("time", &["46023", "46023.1"], "46023 46023.1"),
+        ("time", &["7", "7", "7", "7", "8"], "7 7.25 7.5 7.75 8"),
+    ] {
+        assert_eq!(times_s(header, cells).as_deref(), Ok(expected), "{cells:?}");
+    }
+    let error = times_s("time", &["3/4/25 0:00:01", "4/4/25 0:00:02"]).unwrap_err();
+    assert!(error.contains("line 5: the dates"), "{error}");
+}
+
+#[test]
+fn tags_in_a_column_of_another_name_are_not_taken_for_one() {
+    let table = |name: &str, other: &str| {
+        let rows = (0..20).map(|it| format!("{it},a,3,5.4,5.9,3.7\n{it}.5,b,{other}\n"));
+        located(&format!(
+            "time_s,{name},0,1,2,3\n{}",
+            String::from_iter(rows)
+        ))
+    };
+    let error = table("who", "7.3,4.2,1.7,6.2").unwrap_err();
+    assert!(
+        error.contains("several tags") && error.contains("`who`"),
+        "{error}"
+    );
+    assert!(table("tag", "7.3,4.2,1.7,6.2").is_ok());
+    // Two links that flicker are not another tag.
+    assert!(table("who", "3,5.4,8.9,6.7").is_ok());
 }
 
 #[test]

@@ -5,14 +5,12 @@ use anyhow::{Error, Result};
 use plils_engine::{AnchorId, LinkMrpl, Mrpl, Range, Readings, Sample};
 
 use super::labels::{LabelColumns, Truth};
-use super::{Roster, check_metres};
+use super::{Roster, check_metres, is_placeholder};
 use crate::files::header::{self, Column};
 use crate::files::table::Table;
 
 /// These columns are never an anchor's, though `z_m` could be anchor `z` in metres.
 const LABELS: [&str; 5] = ["times", "tag", "xm", "ym", "zm"];
-/// What kits and scripts write for an anchor that did not answer.
-const NO_RANGE: [f64; 2] = [0.0, -1.0];
 /// Signal strengths lie below this, and ranges do not.
 const STRONGEST_DBM: f64 = -10.0;
 
@@ -90,14 +88,14 @@ pub(super) fn read(table: &mut Table, truth: Truth, roster: &mut Roster) -> Resu
             if table.measured(Some(column)).is_some() {
                 let range_m = table.number(column)?;
                 tally.add(table, column, range_m);
-                let is_missing = |&it: &f64| range_m == column.unit.map_or(it, |u| u.convert(it));
-                if !NO_RANGE.iter().any(is_missing) {
+                if !is_placeholder(column, range_m) {
                     ranges.push(Range { anchor, range_m });
                 }
             }
         }
         samples.push(labels.read(table, Readings::Ranges(ranges))?);
     }
+    labels.finish(table, &mut samples);
 
     let has_unit = |(column, _): &(Column, _)| column.unit.is_some();
     if !columns.iter().any(has_unit) {
@@ -126,6 +124,7 @@ pub(super) fn read(table: &mut Table, truth: Truth, roster: &mut Roster) -> Resu
         }
         table.note(format!("there is no column for {unlisted}"));
     }
+    table.check_units_agree(columns.iter().map(|it| it.0))?;
     if let Some(&(column, _)) = columns.iter().find(|column| !has_unit(column)) {
         check_metres(table, column, &samples)?;
         table.note("no unit is named, so Plils reads the anchors' columns as ranges in metres");

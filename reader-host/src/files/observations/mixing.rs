@@ -1,0 +1,45 @@
+//! Notices several tags in a file that does not tell them apart.
+//!
+//! A filter that is given two tags in turn follows one, or stands between them, with a small radius.
+//! What marks the tag differs from logger to logger, so it is the ranges that are looked at.
+
+use plils_engine::{Observation, Readings, quantile};
+
+/// Most ranges differ by more than this between two places, and by under half of it at one.
+const APART_M: f64 = 0.7;
+/// No tag goes to another place and back within this time, again and again.
+const RETURN_S: f64 = 3.0;
+/// How many rounds of other tags may lie between two of one.
+const ROUNDS_BETWEEN: usize = 16;
+/// Spikes make a few returns. A second tag at a tenth of the first's rate makes more than these.
+const LEAST_RETURNS: usize = 5;
+const LEAST_RETURN_SHARE: f64 = 0.1;
+
+/// Whether rounds that are taken for one tag's keep jumping between places.
+pub fn are_of_several_tags<'a>(rounds: impl IntoIterator<Item = &'a Observation>) -> bool {
+    let rounds: Vec<_> = rounds.into_iter().collect();
+    let returns = (1..rounds.len()).filter(|&index| {
+        let (this, earlier) = (rounds[index], rounds[..index - 1].iter().rev());
+        let is_recent = |old: &&&Observation| {
+            (this.time_s.zip(old.time_s)).is_some_and(|(now, then)| now - then <= RETURN_S)
+        };
+        let mut recent = earlier.take(ROUNDS_BETWEEN).take_while(is_recent);
+        change_m(this, rounds[index - 1], 1.0 / 3.0).is_some_and(|it| it > APART_M)
+            && recent.any(|old| change_m(this, old, 2.0 / 3.0).is_some_and(|it| it < APART_M / 2.0))
+    });
+    let returns = returns.count();
+    returns >= LEAST_RETURNS && returns as f64 > LEAST_RETURN_SHARE * rounds.len() as f64
+}
+
+/// What this share of the ranges differ by at most, if the rounds have two anchors in common.
+fn change_m(a: &Observation, b: &Observation, share: f64) -> Option<f64> {
+    let (Readings::Ranges(a), Readings::Ranges(b)) = (&a.readings, &b.readings) else {
+        return None;
+    };
+    let changes_m = a.iter().filter_map(|a| {
+        let b = b.iter().find(|b| b.anchor == a.anchor)?;
+        Some((a.range_m - b.range_m).abs())
+    });
+    let mut changes_m: Vec<_> = changes_m.collect();
+    quantile(&mut changes_m, share).filter(|_| changes_m.len() >= 2)
+}
