@@ -83,6 +83,31 @@ fn assert_misleads_at_most(share: f64, name: &str, cases: &[(Model, Vec<Sample>)
     filtered
 }
 
+/// The samples as they would be with two anchors' boards in each other's places.
+fn exchanged(mut samples: Vec<Sample>, [a, b]: [u16; 2]) -> Vec<Sample> {
+    for sample in &mut samples {
+        sample.observation.readings.retain_anchors(|anchor| {
+            if [a, b].contains(&anchor.0) {
+                anchor.0 = a + b - anchor.0;
+            }
+            true
+        });
+    }
+    samples
+}
+
+/// Two boards are suspected while they are exchanged, and no longer after the `later` samples.
+#[track_caller]
+fn assert_is_forgiven(model: &Model, earlier: Vec<Sample>, boards: [u16; 2], later: Vec<Sample>) {
+    let mut locator = model.locator(Filtering::On);
+    for (samples, suspicions) in [(exchanged(earlier, boards), 1), (later, 0)] {
+        samples
+            .iter()
+            .for_each(|sample| _ = locator.locate(&sample.observation));
+        assert_eq!(locator.suspicions().len(), suspicions);
+    }
+}
+
 /// A place 1.5 m to `farthest_m` beyond the layout's outline.
 fn outside(layout: &Layout, farthest_m: f64, rng: &mut SimRng) -> plils_sim::Point {
     let outline = layout.outline.as_ref().unwrap();

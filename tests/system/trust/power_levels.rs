@@ -5,7 +5,9 @@ use plils_engine::{AnchorId, Filtering, Layout, LinkCounts, Method, Model, Readi
 use plils_sim::scenario::NamedPlace;
 use plils_sim::{Conditions, Room, Scenario};
 
-use super::{BOTH, Mistake, assert_misleads_at_most, outside, tally, train};
+use super::{
+    BOTH, Mistake, assert_is_forgiven, assert_misleads_at_most, exchanged, outside, tally, train,
+};
 use crate::simulated_sites::{rooms, samples};
 
 /// A quick survey, and a quarter of an hour of tags that rest and walk.
@@ -116,16 +118,12 @@ fn wrong_anchors_are_named_and_mislead_little() {
 }
 
 #[test]
-fn boards_that_change_places_after_the_survey_are_named() {
+fn boards_that_change_places_after_the_survey_are_named_until_they_change_back() {
     let room = &rooms("flat", 1, brief)[0];
-    let mut test = test_set(room);
-    for sample in &mut test {
-        sample.observation.readings.retain_anchors(|anchor| {
-            anchor.0 = [5, 1, 2, 3, 4, 0, 6, 7][anchor.index()];
-            true
-        });
-    }
-    let tally = assert_misleads_at_most(0.1, "swapped boards", &[(surveyed(room), test)]);
+    let (model, test) = (surveyed(room), test_set(room));
+    let resting = room.survey_at(vec![[1.0, 1.0].into(); 4]);
+    assert_is_forgiven(&model, test.clone(), [0, 5], samples(resting));
+    let tally = assert_misleads_at_most(0.1, "swapped boards", &[(model, exchanged(test, [0, 5]))]);
     assert!(
         tally.said[0].contains("`living-1` and `kitchen-2` seem to be swapped"),
         "{tally:?}"

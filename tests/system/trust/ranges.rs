@@ -5,7 +5,7 @@ use plils_engine::{AnchorId, Filtering, Method, Readings, Sample};
 use plils_sim::Scenario;
 use plils_sim::uwb::UwbRoom;
 
-use super::{BOTH, Mistake, assert_misleads_at_most, outside, tally, train};
+use super::{BOTH, Mistake, assert_is_forgiven, assert_misleads_at_most, outside, tally, train};
 
 fn room(name: &str, seed: u64) -> UwbRoom {
     let mut scenario = Scenario::built_in(name).unwrap();
@@ -85,6 +85,52 @@ fn a_swap_that_is_nearly_a_mirror_image_is_found_from_many_places() {
         tally.misleading <= 0.1 && tally.said[0].contains(&across.words(&layout)),
         "{tally:?}"
     );
+}
+
+#[test]
+fn a_suspicion_is_dropped_once_the_boards_are_put_right_though_tags_only_rest() {
+    let room = room("uwb-room", 1);
+    let model = train(Method::Robust, &ranges::layout(&room), &[]).model;
+    let resting = room
+        .survey_at(vec![[1.5, 2.0].into(); 20])
+        .map(ranges::sample);
+    assert_is_forgiven(&model, test_set(&room), [0, 1], resting.collect());
+}
+
+#[test]
+fn antenna_delays_are_not_taken_for_wrong_anchors() {
+    let room = room("uwb-room", 1);
+    let layout = ranges::layout(&room);
+    let delayed = |mut samples: Vec<Sample>, delays_m: [f64; 4]| {
+        for sample in &mut samples {
+            let Readings::Ranges(ranges) = &mut sample.observation.readings else {
+                unreachable!()
+            };
+            ranges
+                .iter_mut()
+                .for_each(|it| it.range_m += delays_m[it.anchor.index()]);
+        }
+        samples
+    };
+    for (delays_m, has_survey, most_radius_m) in [
+        ([3.0; 4], false, 1.0),
+        ([0.0, 0.0, 0.8, 0.0], true, 0.3),
+        // With one range to spare, this is like one range that is 0.6 m off.
+        ([0.4, 0.8, 0.5, 0.7], false, 2.0),
+    ] {
+        let survey = if has_survey {
+            delayed(survey(&room), delays_m)
+        } else {
+            Vec::new()
+        };
+        let model = train(Method::Robust, &layout, &survey).model;
+        let case = [(model, delayed(test_set(&room), delays_m))];
+        let tally = assert_misleads_at_most(0.1, &format!("{delays_m:?}"), &case);
+        assert!(
+            tally.mean_radius_m < most_radius_m && tally.said[0].is_empty(),
+            "{tally:?}"
+        );
+    }
 }
 
 #[test]

@@ -73,6 +73,29 @@ impl Backoff {
     }
 }
 
+/// Notices that a suspected fault has been put right. Tags that rest push out none of the evidence
+/// that was gathered before, so that alone would keep a suspicion alive.
+#[derive(Default)]
+pub(crate) struct Acquittal(u32);
+
+impl Acquittal {
+    /// How many more observations must speak for the listed anchors than against them.
+    const NEEDED: u32 = 20;
+    /// One that speaks against them undoes this many.
+    const SETBACK: u32 = 4;
+
+    /// Counts an observation that tells the listed anchors from the suspected ones, and says
+    /// whether the old evidence is to be dropped.
+    pub fn is_won(&mut self, favours_listed: bool) -> bool {
+        self.0 = if favours_listed {
+            self.0 + 1
+        } else {
+            self.0.saturating_sub(Self::SETBACK)
+        };
+        self.0 >= Self::NEEDED
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -10,7 +10,7 @@ mod plausibility;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::gathering::{Backoff, keep_latest};
+pub(crate) use self::gathering::{Acquittal, Backoff, keep_latest};
 pub(crate) use self::inquiry::{Measurements, inquire};
 use crate::layout::Station;
 use crate::{AnchorId, Layout, Point};
@@ -22,6 +22,8 @@ const UNITS: [(&str, f64); 4] = [
     ("inches", 0.0254),
     ("millimetres", 0.001),
 ];
+/// Two units are the same if the log of their ratio is less than this.
+const SAME_UNIT: f64 = 0.2;
 /// A message names this many anchors, and counts the rest.
 const MOST_NAMED: usize = 8;
 
@@ -87,18 +89,21 @@ impl Fault {
                 format!("{names} seems to be misplaced by {gap_m:.1} m, and to stand near {at}")
             }
             Self::Scaled { factor, .. } => {
-                let is_nearest = |a: &&(&str, f64), b: &&(&str, f64)| {
-                    let gap = |metres: f64| (metres.ln().abs() - factor.ln().abs()).abs();
-                    gap(a.1).total_cmp(&gap(b.1))
+                let is_unit = |ratio: f64| {
+                    let is_near =
+                        |(_, metres): &&(&str, f64)| (ratio / metres).ln().abs() < SAME_UNIT;
+                    UNITS.iter().find(is_near).map(|(unit, _)| unit)
                 };
-                let (unit, _) = UNITS.iter().min_by(is_nearest).unwrap_or(&UNITS[0]);
-                if factor < 1.0 {
-                    format!("the positions of {names} seem to be in the wrong unit, {unit}")
-                } else {
-                    format!(
-                        "the positions of {names} seem {factor:.1} times too small, or the ranges \
-                         are in the wrong unit, {unit}"
-                    )
+                match (is_unit(factor), is_unit(factor.recip())) {
+                    (Some(unit), _) => {
+                        format!("the positions of {names} seem to be in the wrong unit, {unit}")
+                    }
+                    (_, Some(unit)) => {
+                        format!("the ranges to {names} seem to be in the wrong unit, {unit}")
+                    }
+                    _ => format!(
+                        "the ranges to {names} are {factor:.2} times what their positions make them"
+                    ),
                 }
             }
             Self::Unexplained(_) => format!("what tags measure of {names} fits no place"),
@@ -114,11 +119,15 @@ impl Fault {
     fn advice(&self) -> &'static str {
         match self {
             Self::Swapped(..) => "exchange the boards, or their names in anchors.csv",
-            Self::Misplaced(..) => "measure its position again, and correct anchors.csv",
+            Self::Misplaced(..) => {
+                "measure its position again, and correct anchors.csv. If it is right, something \
+                 shades the anchor or its module is unlike the others, which a survey allows for"
+            }
             Self::Scaled { .. } | Self::FarApart => "write all lengths in metres",
             Self::Unexplained(_) => {
-                "look in anchors.csv for swapped names, a misplaced anchor or a wrong unit, and \
-                 for anything that blocks an anchor"
+                "look in anchors.csv for swapped names, a misplaced anchor, a wrong unit or \
+                 missing heights, and for anything that blocks an anchor. A survey corrects \
+                 antenna delays"
             }
             Self::Coincident => "write each one's position in anchors.csv",
             Self::OffFloor(_) => {

@@ -12,8 +12,8 @@ use super::curves::Curves;
 use super::gain::Gain;
 use super::outcomes::Hearing;
 use super::search::search;
-use super::sightings::{SAME_PLACE_M, Sightings, margin_db};
-use crate::audit::{Backoff, Measurements, inquire, keep_latest};
+use super::sightings::{SAME_PLACE_M, Sightings, margin_change_db, margin_db, telling_db};
+use crate::audit::{Acquittal, Backoff, Measurements, inquire, keep_latest};
 use crate::layout::Station;
 use crate::{AnchorId, Point, Suspicion};
 
@@ -46,6 +46,8 @@ const CAUTION: (f64, f64) = (1.1, 1.6);
 const PLACES_TO_LOCATE: usize = 18;
 /// Fixes beside a wall lean away from it, which makes an anchor there seem up to this far off.
 const LEAST_DISPLACEMENT_M: f64 = 2.5;
+/// A window tells two places of an anchor apart if it would be heard this much differently.
+const TELLING_CHANGE_DB: f64 = 8.0;
 /// A suspect is cleared only when its case is this many times too weak, so that it does not flap.
 const HYSTERESIS: f64 = 1.5;
 
@@ -70,6 +72,9 @@ pub struct Audit {
     backoff: Backoff,
     suspicions: Vec<Suspicion>,
     distrusted: Vec<AnchorId>,
+    /// Where the anchors are if the suspicions are right.
+    suspected: Vec<Station>,
+    acquittal: Acquittal,
 }
 
 impl Audit {
@@ -84,6 +89,8 @@ impl Audit {
             backoff: Backoff::new(),
             suspicions: Vec::new(),
             distrusted: Vec::new(),
+            suspected: Vec::new(),
+            acquittal: Acquittal::default(),
         }
     }
 
@@ -115,6 +122,9 @@ impl Audit {
         if witness.hearing.heard.len() <= LEAST_WITNESSES {
             return;
         }
+        if self.is_acquitted_by(&witness) {
+            *self = Self::new(self.atlas.clone());
+        }
         let near = self.near_anchors(&witness);
         for &anchor in near.iter().take(ANCHORS_PER_WINDOW) {
             self.sight(anchor, &witness, curves);
@@ -131,8 +141,27 @@ impl Audit {
             self.distrusted = of_some
                 .flat_map(|it| it.suspects(self.sighted.len()))
                 .collect();
+            self.suspected = Suspicion::settled(&found, self.atlas.stations.clone());
             self.backoff.conclude(&mut self.suspicions, found);
         }
+    }
+
+    /// The window was located without the distrusted anchors, so it can judge them.
+    fn is_acquitted_by(&mut self, witness: &Witness) -> bool {
+        let (atlas, at) = (&*self.atlas, witness.position);
+        let favours_listed = |&anchor: &AnchorId| {
+            let listed_db = atlas.fitted.map.margin_db(anchor, at).unwrap_or(f64::MIN);
+            let [listed, suspected] =
+                [&atlas.stations, &self.suspected].map(|it| it[anchor.index()].at);
+            let change_db = margin_change_db(at.distance_m(listed), at.distance_m(suspected));
+            let [listed_db, suspected_db] =
+                [listed_db, listed_db + change_db].map(|it| telling_db(it + witness.gain.mean_db));
+            let heard_db = margin_db(&atlas.likelihood, witness.hearing.of_anchor(anchor)?);
+            ((listed_db - suspected_db).abs() > TELLING_CHANGE_DB)
+                .then(|| (heard_db - listed_db).abs() < (heard_db - suspected_db).abs())
+        };
+        let verdicts: Vec<_> = self.distrusted.iter().filter_map(favours_listed).collect();
+        verdicts.into_iter().any(|it| self.acquittal.is_won(it))
     }
 
     /// The anchors that are loud in a window or ought to be, those sighted longest ago first.

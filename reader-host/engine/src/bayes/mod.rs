@@ -185,8 +185,8 @@ fn notes(layout: &Layout, places: &[Place], outages: &[Outage], map: &RadioMap) 
     if !outages.is_empty() {
         let names: Vec<_> = outages.iter().map(|it| layout.name(it.anchor)).collect();
         notes.push(format!(
-            "{} seem(s) to have been off for part of the survey, where the map comes from the \
-             position alone.",
+            "{} may have been off for part of the survey; there the map comes from \
+             the position alone.",
             names.join(", ")
         ));
     }

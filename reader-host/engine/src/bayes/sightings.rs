@@ -55,7 +55,17 @@ pub struct Sightings {
 pub fn margin_db(likelihood: &Likelihood, outcomes: Outcomes) -> f64 {
     let middle_db = f64::midpoint(TELLING_DB.0, TELLING_DB.1);
     let (shift_db, _) = likelihood.infer(outcomes, middle_db, (TELLING_DB.1 - middle_db).powi(2));
-    (middle_db + shift_db).clamp(TELLING_DB.0, TELLING_DB.1)
+    telling_db(middle_db + shift_db)
+}
+
+/// The nearest margin that counts can tell.
+pub fn telling_db(margin_db: f64) -> f64 {
+    margin_db.clamp(TELLING_DB.0, TELLING_DB.1)
+}
+
+/// How a margin changes from one distance to another, at a middling slope.
+pub fn margin_change_db(from_m: f64, to_m: f64) -> f64 {
+    f64::midpoint(SLOPES_DB.0, SLOPES_DB.1) * (to_m.hypot(NEAR_M) / from_m.hypot(NEAR_M)).log10()
 }
 
 impl Sightings {

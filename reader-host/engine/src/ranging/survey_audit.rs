@@ -89,6 +89,16 @@ pub(super) fn multilaterate(listed: Station, sightings: &[Sighting]) -> Point {
     best.map_or(listed.at, |(_, point)| point)
 }
 
+/// The standard deviation of an anchor's residuals, were it at `station`.
+fn scatter_m(sightings: &[Sighting], station: Station) -> f64 {
+    let (count, residuals_m) = (
+        sightings.len() as f64,
+        sightings.iter().map(|it| it.residual_m(station)),
+    );
+    let mean_m = residuals_m.clone().sum::<f64>() / count;
+    (residuals_m.map(|it| (it - mean_m).powi(2)).sum::<f64>() / count).sqrt()
+}
+
 /// Each anchor's sightings.
 struct Sightings(Vec<Vec<Sighting>>);
 
@@ -150,7 +160,13 @@ impl Measurements for Sightings {
         let mut sightings = self.0[anchor.index()].clone();
         sightings.iter_mut().for_each(|it| it.range_m -= offset_m);
         let at = multilaterate(listed, &sightings);
-        (at.distance_m(listed.at) > GROSS_DISPLACEMENT_M).then_some(at)
+        // Seen from one side, an anchor's own antenna delay passes for a step back.
+        let scatter_m = |at| scatter_m(&sightings, Station { at, ..listed });
+        let is_delay = scatter_m(listed.at) <= scatter_m(at)
+            && sightings
+                .iter()
+                .all(|it| it.residual_m(listed).abs() < MOST_OFFSET_M);
+        (at.distance_m(listed.at) > GROSS_DISPLACEMENT_M && !is_delay).then_some(at)
     }
 
     fn places(&self, anchor: AnchorId) -> usize {

@@ -7,11 +7,11 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::Robust;
-use super::discord::{MOST_OFFSET_M, discord_m};
+use super::discord::{credible_offset_m, discord_m, unmatched_m};
 use super::loss::WILD_COST;
 use super::round::{HEIGHT, OFFSET, Pose, Round, position};
-use super::search::search;
-use crate::audit::{Backoff, Fault, Measurements, inquire, keep_latest};
+use super::search::{RIVAL_COST, search};
+use crate::audit::{Acquittal, Backoff, Fault, Measurements, inquire, keep_latest};
 use crate::ranging::survey_audit::{Sighting, multilaterate};
 use crate::ranging::{MIN_RANGES, Station, plausible};
 use crate::{AnchorId, Observation, Point, Suspicion, quantile};
@@ -37,6 +37,8 @@ const RELIEF_BY_CHANCE: f64 = 12.0;
 const RELIEF_PER_FITTED: f64 = 3.0;
 /// An antenna delay or a thin wall passes for a smaller displacement.
 const LEAST_DISPLACEMENT_M: f64 = 0.5;
+/// Delays that differ from anchor to anchor add this many of their standard deviations to that.
+const DISPLACEMENT_PER_UNMATCHED: f64 = 3.0;
 /// Where a site's ranges mostly disagree, those that agree do so by luck. So every radius is at
 /// least this many times the discord that this share of places stay within, once there are enough.
 const RADIUS_PER_DISCORD: f64 = 3.0;
@@ -58,6 +60,7 @@ pub struct Audit {
     places: VecDeque<Place>,
     capacity: usize,
     backoff: Backoff,
+    acquittal: Acquittal,
     suspicions: Vec<Suspicion>,
     /// The model as it would be under each fault that is suspected.
     rivals: Vec<Robust>,
@@ -72,6 +75,7 @@ impl Audit {
             model,
             places: VecDeque::new(),
             backoff: Backoff::new(),
+            acquittal: Acquittal::default(),
             suspicions: Vec::new(),
             rivals: Vec::new(),
             usual_discord_m: 0.0,
@@ -99,6 +103,9 @@ impl Audit {
             return streak;
         }
         let discord_m = search(&round).map(|it| discord_m(&round, &it.best.pose));
+        if self.is_acquitted_by(observation, discord_m) {
+            *self = Self::new(self.model.clone());
+        }
         let is_gross = discord_m.is_none_or(|it| it > GROSS_M);
         let streak = if is_gross {
             streak.saturating_add(1)
@@ -126,12 +133,44 @@ impl Audit {
         streak
     }
 
+    fn is_acquitted_by(&mut self, observation: &Observation, discord_m: Option<f64>) -> bool {
+        if self.suspicions.is_empty() {
+            return false;
+        }
+        let count = self.model.stations().len();
+        let is_suspect = |anchor| {
+            self.suspicions
+                .iter()
+                .any(|it| it.suspects(count).contains(&anchor))
+        };
+        if !plausible(observation).any(|range| is_suspect(range.anchor)) {
+            return false;
+        }
+        let cost = |model| solve(&Round::new(model, observation)).1;
+        let favours_listed = match self.rivals.iter().map(cost).reduce(f64::min) {
+            Some(rival) => {
+                let lead = rival - cost(&self.model);
+                (lead.abs() > RIVAL_COST).then_some(lead > 0.0)
+            }
+            None => Some(discord_m.is_some_and(|it| it < self.model.calibration.sigma_m)),
+        };
+        favours_listed.is_some_and(|it| self.acquittal.is_won(it))
+    }
+
     fn inquire(&mut self) {
         let listed = self.model.stations();
         let mut found = inquire(self, &listed);
-        let lasting = || self.places.iter().filter(|place| place.weight > 1.0);
-        if found.is_empty() && 2 * lasting().count() > self.places.len() {
-            let ranges = lasting().flat_map(|place| plausible(&place.round));
+        let lasting = self
+            .places
+            .iter()
+            .filter(|place| place.weight > 1.0)
+            .count();
+        if found.is_empty() && (2 * lasting > self.places.len() || self.usual_discord_m > GROSS_M) {
+            let gross = self
+                .places
+                .iter()
+                .filter(|place| place.discord_m >= GROSS_M);
+            let ranges = gross.flat_map(|place| plausible(&place.round));
             let mut anchors: Vec<_> = ranges.map(|range| range.anchor).collect();
             anchors.sort();
             anchors.dedup();
@@ -151,13 +190,16 @@ impl Audit {
     /// nearly a mirror image, so the tags are held to their usual one.
     fn candidate(&self, stations: &[Station]) -> Robust {
         let mut model = self.model.moved_to(stations);
-        let latest = self.places.iter().rev().take(PLACES_FOR_OFFSET);
-        let poses = latest.filter_map(|place| solve(&Round::new(&model, &place.round)).0);
-        let mut offsets_m: Vec<_> = poses.map(|pose| pose[OFFSET]).collect();
-        let usual_m = quantile(&mut offsets_m, 0.5).unwrap_or_default();
-        let usual_m = usual_m.clamp(-MOST_OFFSET_M, MOST_OFFSET_M);
+        let usual_m = self.usual_offset_m(&model);
         model.calibration.assume_offset(usual_m, OFFSET_SIGMA_M);
         model
+    }
+
+    fn usual_offset_m(&self, model: &Robust) -> f64 {
+        let latest = self.places.iter().rev().take(PLACES_FOR_OFFSET);
+        let poses = latest.filter_map(|place| solve(&Round::new(model, &place.round)).0);
+        let mut offsets_m: Vec<_> = poses.map(|pose| pose[OFFSET]).collect();
+        credible_offset_m(quantile(&mut offsets_m, 0.5).unwrap_or_default())
     }
 
     fn involving<'a>(&'a self, anchors: &'a [AnchorId]) -> impl Iterator<Item = &'a Place> {
@@ -228,7 +270,9 @@ impl Measurements for Audit {
         let sightings: Vec<_> = self.places.iter().filter_map(sighting).collect();
         let listed = stations[anchor.index()];
         let at = multilaterate(listed, &sightings);
-        (at.distance_m(listed.at) > LEAST_DISPLACEMENT_M).then_some(at)
+        let unmatched_m = unmatched_m(self.usual_offset_m(&self.model.moved_to(stations)));
+        let least_m = LEAST_DISPLACEMENT_M + DISPLACEMENT_PER_UNMATCHED * unmatched_m;
+        (at.distance_m(listed.at) > least_m).then_some(at)
     }
 
     fn places(&self, anchor: AnchorId) -> usize {

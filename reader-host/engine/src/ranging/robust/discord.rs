@@ -4,14 +4,21 @@
 //! sound only while the rest are too many to agree by chance. Any three ranges nearly agree
 //! somewhere, so of four anchors with two swapped, three give a sharp and wrong fix.
 
+use std::ops::RangeInclusive;
+
 use super::round::{OFFSET, Pose, Round};
 use super::search::Minimum;
 use crate::Bounds;
 use crate::ranging::MIN_RANGES;
 
-/// A tag's antenna delay explains no more than this. Beyond it, an offset is only a way to make
-/// senseless ranges agree.
-pub const MOST_OFFSET_M: f64 = 1.2;
+/// The offsets that a wrong antenna delay explains. Beyond them, an offset is only a way to make
+/// senseless ranges agree. A delay that was never set makes ranges long, so more is allowed there.
+const OFFSETS_M: RangeInclusive<f64> = -1.5..=5.0;
+/// An offset above this shows a kit whose antenna delays were never adjusted.
+const ADJUSTED_OFFSET_M: f64 = 0.25;
+/// Its anchors then differ from each other too: by this share of the excess, up to a limit.
+const UNMATCHED_SHARE: f64 = 0.5;
+const MOST_UNMATCHED_M: f64 = 0.2;
 /// What clear paths leave in the largest residual of a majority, and in the sum of only four.
 const USUAL_MEDIAN_SIGMAS: f64 = 0.45;
 const USUAL_SUM_SIGMAS: f64 = 4.0;
@@ -20,10 +27,20 @@ const NO_FIT_M: f64 = 1.5;
 /// and by this many standard deviations, for kits that are coarser than UWB.
 const NO_FIT_SIGMAS: f64 = 5.0;
 
+/// As much of an offset as an antenna delay explains.
+pub fn credible_offset_m(offset_m: f64) -> f64 {
+    offset_m.clamp(*OFFSETS_M.start(), *OFFSETS_M.end())
+}
+
+/// The standard deviation of the anchors' own delays, in a kit whose tags have this offset.
+pub fn unmatched_m(offset_m: f64) -> f64 {
+    (UNMATCHED_SHARE * (offset_m.abs() - ADJUSTED_OFFSET_M)).clamp(0.0, MOST_UNMATCHED_M)
+}
+
 /// The size of each range's residual at `pose`, smallest first.
 fn residuals_m(round: &Round, pose: &Pose) -> Vec<f64> {
     let mut pose = *pose;
-    pose[OFFSET] = pose[OFFSET].clamp(-MOST_OFFSET_M, MOST_OFFSET_M);
+    pose[OFFSET] = credible_offset_m(pose[OFFSET]);
     let links = round.links.iter();
     let mut sizes_m: Vec<_> = links.map(|link| link.residual_m(&pose).abs()).collect();
     sizes_m.sort_unstable_by(f64::total_cmp);
@@ -54,6 +71,6 @@ pub fn discord_m(round: &Round, pose: &Pose) -> f64 {
 pub fn fits_nowhere(round: &Round, best: &Minimum) -> bool {
     let needed = MIN_RANGES.min(round.links.len() - 1);
     let limit_m = NO_FIT_M.max(NO_FIT_SIGMAS * round.model.calibration.sigma_m);
-    let is_plain = best.quadratic.least_trust > 0.5 && best.pose[OFFSET].abs() < MOST_OFFSET_M;
+    let is_plain = best.quadratic.least_trust > 0.5 && OFFSETS_M.contains(&best.pose[OFFSET]);
     !is_plain && residuals_m(round, &best.pose)[needed - 1] > limit_m
 }

@@ -5,8 +5,8 @@
 
 use nalgebra::Matrix4;
 
-use super::discord::discord_m;
-use super::round::{Quadratic, Round};
+use super::discord::{discord_m, unmatched_m};
+use super::round::{OFFSET, Quadratic, Round};
 
 /// Errors that no number of anchors averages out, along each axis: the tape measure that placed
 /// them all, and where on the tag its antenna is.
@@ -32,6 +32,7 @@ pub struct Evidence {
     misfit: f64,
     residuals: f64,
     discord_m: f64,
+    offset_m: f64,
 }
 
 impl Evidence {
@@ -40,6 +41,7 @@ impl Evidence {
             information: quadratic.information,
             misfit: quadratic.misfit,
             residuals: (round.links.len() as f64 * quadratic.mean_trust - FITTED).max(0.0),
+            offset_m: quadratic.about[OFFSET],
             discord_m: discord_m(round, &quadratic.about).max(LEAST_DISCORD_M),
         }
     }
@@ -49,6 +51,7 @@ impl Evidence {
         self.information += (latest.information - self.information) * share;
         self.misfit += (latest.misfit - self.misfit) * share;
         self.residuals += (latest.residuals - self.residuals) * share;
+        self.offset_m += (latest.offset_m - self.offset_m) * share;
         // By ratio, so that a spike counts for little and a lasting discord soon counts in full.
         self.discord_m *= (latest.discord_m / self.discord_m).powf(share);
     }
@@ -58,7 +61,8 @@ impl Evidence {
         let calibration = &round.model.calibration;
         // Variances of a range, in units of the one that the information was weighed with.
         let relative = |sigma_m: f64| (sigma_m / calibration.sigma_m).powi(2);
-        let expected = 1.0 + relative(calibration.unseen_sigma_m);
+        let expected =
+            1.0 + relative(calibration.unseen_sigma_m) + relative(unmatched_m(self.offset_m));
         let observed = (self.misfit / GAUSSIAN_MISFIT + expected * EXPECTED_RESIDUALS)
             / (self.residuals + EXPECTED_RESIDUALS);
         let averaged_out = filtered.map_or(0.0, |_| relative(calibration.jitter_m));
