@@ -2,21 +2,25 @@
 //!
 //! Bytes travel as they are, so that the reader alone needs the site and the decoders. They are
 //! never retained, and each message of them follows a [`Stamp`] by which the reader dates it.
+//! What an outage swallows, the reader asks for again from the forwarder's [`Backlog`].
 
 use std::convert::Infallible;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
 use std::thread;
 use std::time::Instant;
 
 use anyhow::Result;
+use parking_lot::Mutex;
 use rumqttc::{Event, LastWill, Packet, QoS};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
-use super::stamp::{IDLE_STAMP_EVERY, Stamp, Stamps};
-use super::{Fault, InputState, Line, QUEUED_CHUNKS, QUEUED_REPLIES, SerialPort, Signal};
+use super::backlog::Backlog;
+use super::stamp::{IDLE_STAMP_EVERY, Stamps};
+use super::{Fault, InputState, Line, QUEUED_REPLIES, SerialPort, Signal};
 use crate::broker::{Broker, RETRY, SETTLED, topic_key, unique_role};
-use crate::devices::Delay;
 
 /// The status of a port that is open. Any other status is a [`Fault`] as JSON.
 const OPEN: &[u8] = br#"{"state":"open"}"#;
@@ -27,6 +31,7 @@ struct Topics {
     clock: String,
     bytes: String,
     replies: String,
+    resend: String,
 }
 
 impl Topics {
@@ -37,6 +42,7 @@ impl Topics {
             clock: topic("clock"),
             bytes: topic("bytes"),
             replies: topic("replies"),
+            resend: topic("resend"),
         }
     }
 }
@@ -53,13 +59,16 @@ fn encode(message: &impl serde::Serialize) -> Vec<u8> {
 
 /// The forwarder's end: relays `port` under `name` for ever.
 pub async fn send(port: SerialPort, name: &str, broker: &Broker) -> Infallible {
-    let (chunk_sender, mut chunks) = mpsc::channel(QUEUED_CHUNKS);
+    let backlog = Backlog::new(RandomState::new().hash_one(name) as u32);
+    let (backlog, has_more) = (Arc::new(Mutex::new(backlog)), Arc::new(Notify::new()));
+    let (filled, wake) = (backlog.clone(), has_more.clone());
     let (replies, reply_queue) = mpsc::channel(QUEUED_REPLIES);
     let (status_sender, mut status) = watch::channel(encode(&no_forwarder()));
     let (path, started) = (port.path.clone(), Instant::now());
     let report = move |signal| match signal {
         Signal::Bytes(bytes, delay) => {
-            _ = chunk_sender.try_send((Stamp::new(started.elapsed(), delay, bytes.len()), bytes));
+            filled.lock().add(bytes, delay, started.elapsed());
+            wake.notify_one();
         }
         Signal::Opened => {
             if status_sender.send_replace(OPEN.to_vec()) != OPEN {
@@ -104,34 +113,45 @@ pub async fn send(port: SerialPort, name: &str, broker: &Broker) -> Infallible {
             info!("forwarding as `{name}` to {broker}");
             last_complaint.clear();
             client.subscribe(&topics.replies, QoS::AtMostOnce).await?;
-            while chunks.try_recv().is_ok() {}
+            client.subscribe(&topics.resend, QoS::AtMostOnce).await?;
+            backlog.lock().skip_to_present();
             status.mark_changed();
             let upwards = async {
                 loop {
-                    tokio::select! {
+                    let is_idle = tokio::select! {
                         biased;
                         Ok(()) = status.changed() => {
                             let status = status.borrow_and_update().clone();
                             client.publish(&topics.status, QoS::AtLeastOnce, true, status).await?;
+                            continue;
                         }
-                        Some((stamp, bytes)) = chunks.recv() => {
-                            client.publish(&topics.clock, QoS::AtMostOnce, false, encode(&stamp)).await?;
-                            client.publish(&topics.bytes, QoS::AtMostOnce, false, bytes).await?;
-                        }
-                        () = sleep(IDLE_STAMP_EVERY) => {
-                            let stamp = Stamp::new(started.elapsed(), Delay::default(), 0);
-                            client.publish(&topics.clock, QoS::AtMostOnce, false, encode(&stamp)).await?;
-                        }
+                        () = has_more.notified() => false,
+                        () = sleep(IDLE_STAMP_EVERY) => true,
+                    };
+                    let (stamp, bytes) = backlog.lock().take(started.elapsed());
+                    let publish =
+                        |topic, payload| client.publish(topic, QoS::AtMostOnce, false, payload);
+                    if is_idle || !bytes.is_empty() {
+                        publish(&topics.clock, encode(&stamp)).await?;
+                    }
+                    if !bytes.is_empty() {
+                        publish(&topics.bytes, bytes).await?;
+                        has_more.notify_one();
                     }
                 }
             };
             let downwards = async {
                 loop {
                     let event = connection.poll().await?;
-                    if let Event::Incoming(Packet::Publish(reply)) = event
-                        && !reply.retain
+                    if let Event::Incoming(Packet::Publish(message)) = event
+                        && !message.retain
                     {
-                        _ = replies.try_send(reply.payload.to_vec());
+                        if message.topic == topics.replies {
+                            _ = replies.try_send(message.payload.to_vec());
+                        } else if let Ok(position) = serde_json::from_slice(&message.payload) {
+                            backlog.lock().rewind(position);
+                            has_more.notify_one();
+                        }
                     }
                 }
             };
@@ -169,8 +189,10 @@ pub(super) fn receive(name: &str, broker: &Broker, mut line: Line) {
         }
     };
     let listening = async {
+        let (mut stamps, started) = (Stamps::new(), Instant::now());
         loop {
-            let Err(error) = listen(name, broker, report, &mut outgoing).await;
+            let Err(error) =
+                listen(name, broker, report, &mut outgoing, &mut stamps, started).await;
             report(failed(error));
             sleep(RETRY).await;
         }
@@ -186,15 +208,18 @@ async fn listen(
     broker: &Broker,
     report: &dyn Fn(Signal),
     outgoing: &mut mpsc::Receiver<Vec<u8>>,
+    stamps: &mut Stamps,
+    started: Instant,
 ) -> Result<Infallible> {
     let topics = Topics::new(name, broker);
     // Several readers may listen to one forwarder.
     let role = unique_role(&format!("input-{}", topic_key(name)));
     let (client, mut connection) = broker.connect(&role, None).await?;
     report(Signal::Failed(no_forwarder()));
+    // First, since bytes count only once the port is known to be open.
+    client.subscribe(&topics.status, QoS::AtLeastOnce).await?;
     client.subscribe(&topics.clock, QoS::AtMostOnce).await?;
     client.subscribe(&topics.bytes, QoS::AtMostOnce).await?;
-    client.subscribe(&topics.status, QoS::AtLeastOnce).await?;
     let downwards = async {
         loop {
             if let Some(reply) = outgoing.recv().await {
@@ -205,7 +230,6 @@ async fn listen(
         }
     };
     let upwards = async {
-        let (mut stamps, started) = (Stamps::new(), Instant::now());
         loop {
             let event = connection.poll().await?;
             let Event::Incoming(Packet::Publish(message)) = event else {
@@ -219,17 +243,19 @@ async fn listen(
                     stamps.take(stamp, now_s);
                 }
             } else if message.topic == topics.bytes {
-                if !message.retain {
-                    let delay = stamps.delay(message.payload.len(), now_s);
+                if !message.retain
+                    && let Some(delay) = stamps.admit(message.payload.len(), now_s)
+                {
                     report(Signal::Bytes(message.payload.to_vec(), delay));
                 }
             } else if message.payload == OPEN {
                 report(Signal::Opened);
             } else {
-                // The next forwarder of this name has another clock.
-                stamps = Stamps::new();
                 let fault = serde_json::from_slice(&message.payload).ok();
                 report(Signal::Failed(fault.unwrap_or_else(no_forwarder)));
+            }
+            if let Some(position) = stamps.request(now_s) {
+                _ = client.try_publish(&topics.resend, QoS::AtMostOnce, false, encode(&position));
             }
         }
     };

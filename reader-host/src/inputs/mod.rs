@@ -3,6 +3,7 @@
 //! Each input has a thread that only moves bytes and retries for ever. One [`Intake`] decodes them
 //! all, so that copies from several receivers merge.
 
+mod backlog;
 pub mod forwarding;
 mod line;
 mod monitor;

@@ -5,6 +5,7 @@ use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
+use plils::time::Utc;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -313,6 +314,31 @@ fn a_forwarded_receiver_merges_with_a_near_one_and_outlasts_the_broker() {
     assert!(forwarder.end_with(Signal::TERM).success());
     reader.shows("health", "/inputs/1/state", "absent");
     assert_eq!(reader.events(), ["7 entry west moved"]);
+}
+
+#[test]
+#[ignore = "needs Mosquitto"]
+fn a_visit_while_the_broker_is_down_is_forwarded_afterwards() {
+    let mut broker = Mosquitto::start();
+    let inputs = "inputs = [{ forwarded = 'dock' }]";
+    let site = rig::site(&format!("{inputs}\n{}", broker.settings()));
+    let receiver = Receiver::plug_in(&site.path().join("dock"), &[(7, WEST)]);
+    let url = format!("mqtt://plils:{PASSWORD}@127.0.0.1:{}", broker.port);
+    let arguments = format!("forward --port dock --mqtt {url}");
+    let _forwarder = Process::start(&mut plils(site.path(), &arguments));
+    let reader = Reader::start(site.path(), "");
+    reader.shows("events", "/events/0/zone", "west");
+
+    broker.process.end_with(Signal::KILL);
+    for place in [EAST, WEST] {
+        receiver.move_tag(7, place);
+        std::thread::sleep(std::time::Duration::from_secs(2));
+    }
+    broker.start_again();
+    let events = reader.shows("events", "/events/4/zone", "west");
+    let time = |index: usize| events["events"][index]["time"].as_str().unwrap();
+    let [entered, left] = [2, 3].map(|index| time(index).parse::<Utc>().unwrap().unix_s());
+    assert!((1.0..4.0).contains(&(left - entered)), "{events}");
 }
 
 /// Leaves tag 7 on the broker, as a reader that has since been stopped.
