@@ -1,8 +1,10 @@
 //! Keeping history within its age and size.
 //!
 //! The system clock alone cannot tell a record's age: it may be years ahead, or at 1970. So history
-//! notes the *spans* of time that the clock has run through, and a leap between two spans counts
-//! for nothing. A record expires when it is too old both by those spans and by the clock.
+//! notes the *spans* of time that the clock has run through, and doubts the gaps between them.
+//! A gap is time with the reader off or a clock that leapt, and nothing tells which. So a short one
+//! counts only once the clock has run on for as long again, and a long one never does. A record
+//! expires when it is too old both by that count and by the clock.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -15,8 +17,8 @@ use crate::time::{ClockStep, Utc};
 
 /// Events and tags may fill about half of the size cap at this size each; fixes get the rest.
 const CAP_BYTES_PER_EVENT: u64 = 400;
-/// A step forward of up to one part in this many of the retention is believed. That covers a
-/// weekend with the reader off, and bounds what a wrong clock can cost.
+/// A gap of up to one part in this many of the retention can come to count. That covers a weekend
+/// with the reader off, and bounds the cost of a clock that is never put right.
 const BELIEVED_PART: i64 = 10;
 /// A span's end is stored this often, so that an idle reader seldom writes.
 const NOTE_EVERY_MS: i64 = 30_000;
@@ -39,13 +41,14 @@ impl Limits {
 }
 
 impl History {
-    /// Notes that the clock shows `now`, and gives the leap that it has made, if that is not
-    /// believed. Nothing grows old unless this is called every few seconds, and it must be
-    /// called before anything is added by a clock that the file has not met.
+    /// Notes that the clock shows `now`, when `elapsed` has surely passed since the last note.
+    /// Gives the leap that it has made, if that will never count. Nothing grows old unless this is
+    /// called, and it must be called before anything is added by a clock that the file has not met.
     pub fn note_time(
         &mut self,
         limits: Limits,
         now: Utc,
+        elapsed: Duration,
     ) -> Result<Option<ClockStep>, HistoryError> {
         let (now_ms, retention_ms) = (now.unix_ms, limits.retention_ms());
         let db = self
@@ -62,9 +65,10 @@ impl History {
         let last = "SELECT id, to_ms FROM spans ORDER BY id DESC LIMIT 1";
         let (id, to_ms): (i64, i64) = db.query_one(last, [], |row| row.try_into())?;
         let step_ms = now_ms.saturating_sub(to_ms);
-        let has_leapt =
-            !(-SLACK_MS..=SLACK_MS.max(retention_ms / BELIEVED_PART)).contains(&step_ms);
-        if has_leapt {
+        let gap_ms = step_ms.saturating_sub(elapsed.as_millis() as i64);
+        let is_gap = step_ms < -SLACK_MS || gap_ms > SLACK_MS;
+        let has_leapt = is_gap && !(0..=retention_ms / BELIEVED_PART).contains(&step_ms);
+        if is_gap {
             db.execute(
                 "INSERT INTO spans (from_ms, to_ms) VALUES (?1, ?1)",
                 [now_ms],
@@ -138,8 +142,14 @@ fn expired(spans: &[Range<i64>], retention_ms: i64, now_ms: i64) -> (Vec<Range<i
     let by_the_clock = now_ms.saturating_sub(retention_ms)..now_ms + SLACK_MS;
     let mut kept = vec![by_the_clock];
     let (mut left_ms, mut horizon_ms, mut in_use) = (retention_ms, i64::MIN, 0);
+    let (mut run_since_ms, mut resumed_ms) = (0_i64, i64::MIN);
     for span in spans {
         let (length_ms, end_ms) = (span.end.saturating_sub(span.start), span.end + SLACK_MS);
+        let gap_ms = resumed_ms.saturating_sub(span.end);
+        if (0..=run_since_ms.min(retention_ms / BELIEVED_PART)).contains(&gap_ms) {
+            left_ms = left_ms.saturating_sub(gap_ms);
+        }
+        (run_since_ms, resumed_ms) = (run_since_ms.saturating_add(length_ms), span.start);
         if left_ms <= 0 {
             horizon_ms = horizon_ms.max(end_ms);
             continue;

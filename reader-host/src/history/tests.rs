@@ -66,13 +66,21 @@ fn track(history: &History, tag: &str, step_ms: i64) -> Vec<f64> {
 }
 
 fn prune(history: &mut History, limits: Limits, time_s: i64) {
-    history.note_time(limits, at(time_s)).unwrap();
+    prune_after(history, limits, time_s, Duration::ZERO);
+}
+
+fn prune_after(history: &mut History, limits: Limits, time_s: i64, elapsed: Duration) {
+    history.note_time(limits, at(time_s), elapsed).unwrap();
     while history.prune(limits, at(time_s)).unwrap() {}
 }
 
 /// Lets a reader run from `start_s` on, and gives the tags that then have fixes.
 fn run(history: &mut History, start_s: i64, days: i64) -> Vec<&'static str> {
-    (0..=days).for_each(|day| prune(history, ROOMY, start_s + day * DAY_S));
+    prune(history, ROOMY, start_s);
+    for day in 1..=days {
+        let elapsed = Duration::from_secs(DAY_S as u64);
+        prune_after(history, ROOMY, start_s + day * DAY_S, elapsed);
+    }
     let tags = ["old", "new", "odd"].into_iter();
     tags.filter(|tag| !track(history, tag, 0).is_empty())
         .collect()
@@ -172,7 +180,7 @@ fn retention_takes_the_old_and_tells_of_the_gap_but_ids_live_on() {
 
 #[test]
 fn a_clock_that_is_ahead_deletes_nothing_however_often_the_reader_starts() {
-    for ahead_s in [4 * DAY_S, 40 * DAY_S, 4000 * DAY_S] {
+    for ahead_s in [2 * DAY_S, 4 * DAY_S, 40 * DAY_S, 4000 * DAY_S] {
         let (folder, _) = history(&[fix("old", 0), fix("new", 29 * DAY_S)]);
         for start in 1..4 {
             let mut history = History::create(&folder.path().join(FILE_NAME)).unwrap();
@@ -198,6 +206,15 @@ fn a_year_off_delays_expiry_and_a_weekend_does_not() {
         assert_eq!(run(&mut history, start_s, days_left), ["old"]);
         assert_eq!(run(&mut history, start_s + days_left * DAY_S, 1), [""; 0]);
     }
+}
+
+#[test]
+fn a_reader_that_runs_every_other_day_keeps_history_for_about_its_time() {
+    let (_folder, mut history) = history(&[fix("old", 100)]);
+    let last_day = (0..60)
+        .step_by(2)
+        .find(|day| run(&mut history, day * DAY_S, 1).is_empty());
+    assert_eq!(last_day, Some(30));
 }
 
 #[test]

@@ -36,6 +36,7 @@ pub(in crate::daemon) struct Writer {
     is_failing: bool,
     retry_at: Duration,
     commit_at: Duration,
+    noted_at: Duration,
     prune_at: Duration,
     inspect_at: Duration,
     inspection: Inspection,
@@ -76,6 +77,7 @@ impl Writer {
             is_failing: false,
             retry_at: Duration::ZERO,
             commit_at: Duration::ZERO,
+            noted_at: Duration::ZERO,
             prune_at: Duration::ZERO,
             inspect_at: Duration::ZERO,
             inspection: Inspection::default(),
@@ -154,10 +156,8 @@ impl Writer {
             self.meet_file(store.history(now.uptime)?, file_id, opening)?;
         }
         // Before the commit, or a file with no span would take this clock's word for its own.
-        if now.uptime >= self.prune_at
-            && let Some(leap) = (store.history(now.uptime)?).note_time(self.limits(), now.utc)?
-        {
-            self.note_leap(leap, now);
+        if now.uptime >= self.prune_at {
+            self.note_time(store.history(now.uptime)?, now)?;
         }
         let has_committed = must_commit && self.commit(store.history(now.uptime)?, now)?;
         store.flush_unless_copied(now.uptime)?;
@@ -243,7 +243,12 @@ impl Writer {
         self.reader.deployment().site.config.history.limits()
     }
 
-    fn note_leap(&self, ClockStep { from, to }: ClockStep, now: Moment) {
+    fn note_time(&mut self, history: &mut History, now: Moment) -> Result<(), HistoryError> {
+        let leap = history.note_time(self.limits(), now.utc, now.uptime - self.noted_at)?;
+        self.noted_at = now.uptime;
+        let Some(ClockStep { from, to }) = leap else {
+            return Ok(());
+        };
         let text = format!(
             "the system clock shows {to}, and history last saw {from}; nothing is deleted on \
              account of that leap. If the clock is wrong, set it"
@@ -252,6 +257,7 @@ impl Writer {
         // A shorter one is most likely a holiday, or the correction of a clock.
         let is_alarming = from >= Utc::EARLIEST_SET && to.minus(self.limits().retention) > from;
         self.reader.journal.condition.lock().clock = is_alarming.then_some((text, now.uptime));
+        Ok(())
     }
 
     /// New records can still be added to such a file.
