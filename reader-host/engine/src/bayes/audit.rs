@@ -248,6 +248,10 @@ impl Measurements for Audit {
         if self.doubts_survey() {
             blame.iter_mut().for_each(|it| *it = it.max(f64::EPSILON));
         }
+        // Windows fit well again once the suspects are left out, which does not clear those.
+        for anchor in &self.distrusted {
+            blame[anchor.index()] = f64::INFINITY;
+        }
         blame
     }
 
@@ -272,7 +276,7 @@ impl Measurements for Audit {
             |it: AnchorId| change[0][it.index()].at == self.atlas.stations[it.index()].at;
         let by_windows = match *moved {
             [a, b] if is_as_mapped(a) && is_as_mapped(b) => {
-                let is_worth_trying = by_sightings > HINT || self.doubts_survey();
+                let is_worth_trying = is_held || by_sightings > HINT || self.doubts_survey();
                 is_worth_trying.then(|| hysteresis * self.relief_by_swap([a, b]))
             }
             _ => None,
