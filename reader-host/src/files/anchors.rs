@@ -62,6 +62,7 @@ fn parse(path: &Path, text: &str) -> Result<(Vec<AnchorRow>, Notes)> {
     let mut table = find(&[&NAME, x_m, y_m], 3)
         .or_else(|_| find(&[&NAME, x_m, y_m, z_m, &NODE_ID, &SLOT], 2))?;
     let name = table.required(&NAME)?;
+    table.know_rows_by(name);
     let place = PlaceColumns::find(&mut table, &OF_ANCHOR)?;
     let (node_id, slot) = (table.optional(&NODE_ID)?, table.optional(&SLOT)?);
     let other_columns: Vec<_> = (table.header().free())

@@ -96,8 +96,11 @@ impl Change {
 
     /// Puts all that was written in place. The folder stays locked until the change is dropped.
     pub fn commit(&mut self) -> Result<()> {
-        (self.seal().and_then(|()| self.move_into_place()))
-            .with_context(|| format!("cannot write in {}", self.folder.display()))
+        let folder = self.folder.display().to_string();
+        (self.seal()).with_context(|| format!("cannot write in {folder}"))?;
+        self.move_into_place().with_context(|| {
+            format!("the change is saved, and takes effect once {folder} can be written again")
+        })
     }
 
     /// Adds all of `bytes` to the end of the folder's file at `path` at once, or none of them.

@@ -80,6 +80,10 @@ impl PlaceColumns {
         let Some(z) = table.measured(self.z) else {
             return Ok((position, None));
         };
+        if z.unit.is_none() && !table.cell(z).contains(|it: char| it.is_ascii_digit()) {
+            let complaint = "but must be a number; if the column does not hold heights, rename it";
+            return Err(table.cell_error(z, complaint));
+        }
         let z_m = coordinate_m(table, z)?;
         if z.unit.is_none() && z_m.abs() > HIGHEST_M {
             let complaint = "which is too high for metres; name the units in the header, as in \
@@ -133,7 +137,8 @@ impl OneFloor {
             let is_same_number = floor.parse::<f64>().is_ok_and(|it| first.parse() == Ok(it));
             if !first.eq_ignore_ascii_case(floor) && !is_same_number {
                 let complaint = format!(
-                    "but earlier rows have `{first:.40}`; a site has one floor, so make a site for each"
+                    "but earlier rows have `{first:.40}`; a site has one floor, so make a site for \
+                     each. If the column does not hold storeys, rename it"
                 );
                 return Err(table.cell_error(*column, complaint));
             }

@@ -112,6 +112,8 @@ pub struct Table<'a> {
     unit_column: Option<Column>,
     /// A unit of length other than the metre, which the title or that column has named.
     other_unit: Option<&'static str>,
+    /// A row that names something in this column is no summary.
+    key: Option<Column>,
     has_summary: bool,
     notes: Notes,
 }
@@ -149,6 +151,7 @@ impl<'a> Table<'a> {
                             row,
                             numbers: NumberReader::default(),
                             assumed: Vec::new(),
+                            key: None,
                             has_summary: false,
                             notes: Notes::default(),
                         });
@@ -176,6 +179,11 @@ impl<'a> Table<'a> {
     /// Notes that `column` is read.
     pub fn take(&mut self, column: Column) {
         self.header.take(column);
+    }
+
+    /// Keeps the rows that name something in `column`, though they start like a summary.
+    pub fn know_rows_by(&mut self, column: Column) {
+        self.key = Some(column);
     }
 
     /// Takes every column that could be `field`'s.
@@ -235,7 +243,7 @@ impl<'a> Table<'a> {
         let name = self.header.name(column);
         Err(self.header_error(format!(
             "`{name}` names no unit, and the title or a column speaks of {unit}; name the units in \
-             the header, as in `{name} ({unit})`"
+             the header, as in `{name} ({unit})` or `{name} (m)`"
         )))
     }
 
@@ -252,11 +260,13 @@ impl<'a> Table<'a> {
         while self.rows.read(&mut self.row)? {
             let cells = self.row.iter().map(cell_text).enumerate();
             let mut filled = cells.filter(|(_, cell)| !cell.is_empty()).peekable();
-            let Some(&(_, first)) = filled.peek() else {
+            let Some(&(index, first)) = filled.peek() else {
                 continue;
             };
             let label = first.trim_end_matches(':');
-            if SUMMARIES.iter().any(|it| it.eq_ignore_ascii_case(label)) {
+            if SUMMARIES.iter().any(|it| it.eq_ignore_ascii_case(label))
+                && self.filled(self.key).is_none_or(|key| key.index == index)
+            {
                 if !std::mem::replace(&mut self.has_summary, true) {
                     let note = self.error(format!("the row `{first}` is passed over as a summary"));
                     self.notes.0.push(note.to_string());
@@ -272,7 +282,7 @@ impl<'a> Table<'a> {
                 };
                 *is_filled = true;
             }
-            let unit = || units::other_length(self.cell(self.unit_column?));
+            let unit = || units::other_length(self.cell(self.unit_column?).trim_end_matches('.'));
             self.other_unit = self.other_unit.or_else(unit);
             return Ok(true);
         }

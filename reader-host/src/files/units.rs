@@ -1,8 +1,10 @@
 //! The units that people write beside lengths and times.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use plils_engine::quantile;
+use regex::Regex;
 
 /// The years 2000 to 2099, as spreadsheets count days.
 const SPREADSHEET_DAYS: Range<f64> = 36_526.0..73_051.0;
@@ -100,10 +102,13 @@ pub fn other_length(word: &str) -> Option<&'static str> {
     (spellings.find(|names| names.clone().any(|name| name.eq_ignore_ascii_case(word))))?.next()
 }
 
-/// Like [`other_length`] for any word of a title, in which `in` is not the inch.
+/// Like [`other_length`] for the words of a title.
 pub fn other_length_in(title: &str) -> Option<&'static str> {
-    let words = title.split(|letter: char| !letter.is_alphanumeric());
-    words
-        .filter(|word| !word.eq_ignore_ascii_case("in"))
-        .find_map(other_length)
+    // The forms that capture nothing use up words that name no unit for the table: `2 cm`,
+    // `dd/mm/yyyy`, `hh:mm` and the preposition.
+    const WORD: &str = r"(?ix) \d \ ? \pL+ | (?: [dyh]+ [-/:.] mm | mm [-/:.] [dys]+ ) \b
+        | [(\[:=] \ * (in) \.? \ * (?: [)\],;\r\n] | $ ) | in \b | (\pL+)";
+    static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new(WORD).expect("it is valid"));
+    (PATTERN.captures_iter(title))
+        .find_map(|found| other_length(found.get(1).or(found.get(2))?.as_str()))
 }

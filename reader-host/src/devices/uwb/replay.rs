@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use plils_engine::{Layout, Observation, Tag};
 
 use super::stamps::{SAMPLE_LINES, Stamps};
@@ -99,11 +99,11 @@ impl Replay {
         }
         spread_shared_times(&mut replay.observations, period_s);
         let unnamed = (replay.observations.iter()).filter(|it| *it.tag == *own_tag);
-        ensure!(
-            !tags.contains_key(&None) || !are_of_several_tags(unnamed),
-            "the ranges keep jumping between places, as those of several tags do, and this kit's \
-             lines do not name their tag; save the lines of each port to a file of its own"
-        );
+        if tags.contains_key(&None) && are_of_several_tags(unnamed) {
+            let notice = "the ranges keep jumping between places, as those of several tags do; if \
+                so, save the lines of each port to a file of its own";
+            replay.notices.insert(notice.to_owned());
+        }
         Ok(replay)
     }
 

@@ -32,7 +32,7 @@ const TIME_KEYS: [&str; 5] = ["t", "ts", "time", "timestamp", "stamp"];
 const PATTERN: &str = r#"(?x)
     (?: (?: (?<date> 20\d\d [-/.]? \d\d [-/.]? \d\d ) [-T_\ \t,;"]+ | T: )
         (?<packed> \d\d [-:._]? \d\d [-:._]? \d\d )
-      | (?<clock> \d\d? : \d\d : \d\d ) )
+      | (?<clock> \d\d? : \d\d : \d\d | \b \d\d? \. \d\d \. \d\d \b ) )
     (?: \. (?<decimals> \d+ )
       | [-,:_]? (?<groups> (?:\d{3})+ ) Z? \b
       | : (?<ms> \d\d? ) \b )?
@@ -165,7 +165,7 @@ fn candidates(text: &str) -> impl Iterator<Item = Candidate> {
         let words = || words_beside(before, after);
         let unit = || words().find_map(|word| Unit::named(word, units::TIMES));
         let in_unit = || Some(unit()?.convert(value));
-        let is_called_time = || words().any(|word| TIME_KEYS.contains(&word));
+        let is_called_time = || words().any(|word| TIME_KEYS.contains(&&*word.to_lowercase()));
         let (form, value) = match units::since_1970_s(value).or_else(in_unit) {
             Some(time_s) => (Form::Seconds, time_s),
             // What follows a message may be more of the kit's own figures.

@@ -610,12 +610,13 @@ fn a_stamp_is_told_from_a_delay_and_followed_over_midnight() {
         steps_s(3, |it| (46_023.5 + f64::from(it) / 4096.0).to_string()),
         42.1875
     );
+    assert_eq!(steps_s(3, |it| format!("01.03.2026 14.05.0{it}")), 2.0);
     let around_midnight = |it| ["23:59:56", "00:00:00", "00:00:04"][it as usize / 21].to_owned();
     assert_eq!(steps_s(43, around_midnight), 8.0);
 }
 
 #[test]
-fn a_log_of_two_ports_is_not_taken_for_one_tag() {
+fn a_log_of_two_ports_is_noticed() {
     let other = LEC
         .replace("1.73", "4.73")
         .replace("3.32", "1.32")
@@ -624,9 +625,10 @@ fn a_log_of_two_ports_is_not_taken_for_one_tag() {
         let layout = layout("1A01 1A02 0B03");
         Replay::read(Kit::Dwm1001, &layout, log.as_bytes(), "log", None)
     };
-    let error = read(format!("COM3 {LEC}\nCOM4 {other}\n").repeat(10)).unwrap_err();
-    assert!(error.to_string().contains("each port"), "{error}");
-    assert!(read(format!("{LEC}\n").repeat(10) + &format!("{other}\n").repeat(10)).is_ok());
+    let notices = |log| String::from_iter(read(log).unwrap().notices);
+    assert!(notices(format!("COM3 {LEC}\nCOM4 {other}\n").repeat(10)).contains("each port"));
+    let in_turn = format!("{LEC}\n").repeat(10) + &format!("{other}\n").repeat(10);
+    assert_eq!(notices(in_turn), "");
 }
 
 #[test]

@@ -1,11 +1,11 @@
 //! Notices several tags in a file that does not tell them apart.
 //!
-//! A filter that is given two tags in turn follows one, or stands between them, with a small radius.
+//! A filter that is given two tags in turn follows one, with a radius that reaches the other.
 //! What marks the tag differs from logger to logger, so it is the ranges that are looked at.
 
-use plils_engine::{Observation, Readings, quantile};
+use plils_engine::{Observation, Range, Readings, quantile};
 
-/// Most ranges differ by more than this between two places, and by under half of it at one.
+/// Most ranges differ by more than this between two places, and none does at one.
 const APART_M: f64 = 0.7;
 /// No tag goes to another place and back within this time, again and again.
 const RETURN_S: f64 = 3.0;
@@ -24,8 +24,12 @@ pub fn are_of_several_tags<'a>(rounds: impl IntoIterator<Item = &'a Observation>
             (this.time_s.zip(old.time_s)).is_some_and(|(now, then)| now - then <= RETURN_S)
         };
         let mut recent = earlier.take(ROUNDS_BETWEEN).take_while(is_recent);
-        change_m(this, rounds[index - 1], 1.0 / 3.0).is_some_and(|it| it > APART_M)
-            && recent.any(|old| change_m(this, old, 2.0 / 3.0).is_some_and(|it| it < APART_M / 2.0))
+        let changes_m = changes_m(rounds[index - 1], this);
+        // An obstacle only lengthens ranges, whereas another place is nearer to some anchor.
+        changes_m.iter().any(|&it| it > APART_M)
+            && changes_m.iter().any(|&it| it < -APART_M)
+            && change_m(this, rounds[index - 1], 1.0 / 3.0).is_some_and(|it| it > APART_M)
+            && recent.any(|old| change_m(this, old, 1.0).is_some_and(|it| it < APART_M))
     });
     let returns = returns.count();
     returns >= LEAST_RETURNS && returns as f64 > LEAST_RETURN_SHARE * rounds.len() as f64
@@ -33,13 +37,15 @@ pub fn are_of_several_tags<'a>(rounds: impl IntoIterator<Item = &'a Observation>
 
 /// What this share of the ranges differ by at most, if the rounds have two anchors in common.
 fn change_m(a: &Observation, b: &Observation, share: f64) -> Option<f64> {
+    let mut sizes_m: Vec<_> = changes_m(a, b).into_iter().map(f64::abs).collect();
+    quantile(&mut sizes_m, share).filter(|_| sizes_m.len() >= 2)
+}
+
+/// How each range that two rounds have in common changes from `a` to `b`.
+fn changes_m(a: &Observation, b: &Observation) -> Vec<f64> {
     let (Readings::Ranges(a), Readings::Ranges(b)) = (&a.readings, &b.readings) else {
-        return None;
+        return Vec::new();
     };
-    let changes_m = a.iter().filter_map(|a| {
-        let b = b.iter().find(|b| b.anchor == a.anchor)?;
-        Some((a.range_m - b.range_m).abs())
-    });
-    let mut changes_m: Vec<_> = changes_m.collect();
-    quantile(&mut changes_m, share).filter(|_| changes_m.len() >= 2)
+    let change_m = |a: &Range| Some(b.iter().find(|b| b.anchor == a.anchor)?.range_m - a.range_m);
+    a.iter().filter_map(change_m).collect()
 }

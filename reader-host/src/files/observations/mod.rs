@@ -2,6 +2,7 @@
 
 mod labels;
 mod mixing;
+mod order;
 mod roster;
 mod rounds;
 mod rows;
@@ -11,10 +12,9 @@ mod times;
 mod wide;
 mod write;
 
-use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use plils_engine::{Anchor, Observation, Readings, Sample, quantile};
 
 use self::labels::Truth;
@@ -41,7 +41,7 @@ const EXPECTED_HEADER: &str = "`time_s,tag,x_m,y_m,anchor` followed by \
 const LONGEST_USUAL_RANGE_M: f64 = 100.0;
 /// What kits and scripts write for an anchor that did not answer.
 const PLACEHOLDERS: [f64; 2] = [0.0, -1.0];
-/// Rounds that share a stamp in whole seconds are no further apart than this.
+/// Rounds that all share one stamp are taken to be this far apart.
 const SHARED_STAMP_PERIOD_S: f64 = 0.5;
 
 /// Reads the observations at `path`, passing over any true positions.
@@ -88,11 +88,16 @@ fn read(path: &Path, roster: &mut Roster, truth: Truth) -> Result<Contents> {
 }
 
 fn parse(path: &Path, text: &str, roster: &mut Roster, truth: Truth) -> Result<(Contents, Notes)> {
-    let mut table = Table::find(path, text, EXPECTED_HEADER, |header| {
-        let fields = [&ANCHOR, &SENT, &RANGE, &TIME].into_iter();
-        fields.filter(|field| header.has(field)).count() >= 2
-            || OF_TAG[..2].iter().all(|axis| header.has(axis))
-            || roster.is_listed_by(header)
+    let find =
+        |is_header: &dyn Fn(&Header) -> bool| Table::find(path, text, EXPECTED_HEADER, is_header);
+    // A title may hold two of the words, so a line that is only part of a header comes second.
+    let mut table = find(&is_whole_header).or_else(|_| {
+        find(&|header| {
+            let fields = [&ANCHOR, &SENT, &RANGE, &TIME].into_iter();
+            fields.filter(|field| header.has(field)).count() >= 2
+                || OF_TAG[..2].iter().all(|axis| header.has(axis))
+                || roster.is_listed_by(header)
+        })
     })?;
     let is_wide = is_wide(table.header(), roster);
     let mut samples = if is_wide {
@@ -100,23 +105,28 @@ fn parse(path: &Path, text: &str, roster: &mut Roster, truth: Truth) -> Result<(
     } else {
         rows::read(&mut table, truth, roster)?
     };
-    put_in_time_order(&mut samples);
+    order::put_in_time_order(&mut samples);
     rounds::gather(&mut samples);
     let observations = samples.iter_mut().map(|it| &mut it.observation);
     let rounds = observations.filter(|it| matches!(it.readings, Readings::Ranges(_)));
     spread_shared_times(rounds, SHARED_STAMP_PERIOD_S);
     if truth == Truth::Ignored {
-        check_rounds(path, &samples)?;
+        rounds::check(path, &samples)?;
         let observations = samples.iter().map(|it| &it.observation);
         if are_of_several_tags(observations.filter(|it| it.tag.is_empty())) {
-            return Err(table.header_error(format!(
-                "the ranges keep jumping between places, as those of several tags do; give the \
-                 name `tag` to the column that tells them apart, among {}",
-                table.header().list_all()
-            )));
+            table.note(
+                "the ranges keep jumping between places, as those of several tags do; if so, tell \
+                 the tags apart in a column `tag`",
+            );
         }
     }
     Ok((Contents { samples, is_wide }, table.finish()))
+}
+
+fn is_whole_header(header: &Header) -> bool {
+    let has_unit = |axis| header.find(axis).iter().any(|column| column.unit.is_some());
+    header.has(&TIME) && header.has(&ANCHOR) && (header.has(&SENT) || header.has(&RANGE))
+        || OF_TAG[..2].iter().all(has_unit)
 }
 
 /// A wide table may have a column `id` or `distance` of the user's own.
@@ -149,39 +159,5 @@ fn check_metres(table: &Table, column: Column, samples: &[Sample]) -> Result<()>
             table.header().name(column)
         ))),
         _ => Ok(()),
-    }
-}
-
-/// Refuses ranges to enough anchors that still could not be formed into rounds.
-fn check_rounds(path: &Path, samples: &[Sample]) -> Result<()> {
-    let mut anchors = HashSet::new();
-    let are_single = samples.iter().all(|it| match &it.observation.readings {
-        Readings::Ranges(ranges) if ranges.len() <= 1 => {
-            anchors.extend(ranges.iter().map(|range| range.anchor));
-            true
-        }
-        _ => false,
-    });
-    ensure!(
-        !are_single || anchors.len() < rounds::USEFUL,
-        "{}: every range stands alone, so no tag can be located. The ranges of a round must have \
-         one tag, and times within {} s of each other; if the times are not seconds, name their \
-         unit, as in `time_ms`",
-        path.display(),
-        rounds::LONGEST_GAP_S
-    );
-    Ok(())
-}
-
-/// Filters need each tag's observations in order. A file that has them so stays as it is.
-fn put_in_time_order(samples: &mut [Sample]) {
-    let time_s = |sample: &Sample| sample.observation.time_s.unwrap_or(f64::NEG_INFINITY);
-    let mut latest_s = HashMap::new();
-    let goes_back = |sample: &Sample| {
-        let before_s = latest_s.insert(sample.observation.tag.clone(), time_s(sample));
-        sample.observation.time_s.is_some() && before_s > Some(time_s(sample))
-    };
-    if samples.iter().any(goes_back) {
-        samples.sort_by(|a, b| time_s(a).total_cmp(&time_s(b)));
     }
 }

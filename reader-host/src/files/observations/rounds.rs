@@ -1,18 +1,20 @@
 //! Forms rounds from ranges that each have a time of their own, as when a kit's lines were logged
 //! one by one.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
+use anyhow::{Result, ensure};
 use plils_engine::{Range, Readings, Sample, Tag, quantile};
 
 /// The fewest ranges that locate a tag.
-pub(super) const USEFUL: usize = 3;
+const USEFUL: usize = 3;
 /// No kit takes longer from one range of a round to the next,
-pub(super) const LONGEST_GAP_S: f64 = 0.5;
+const LONGEST_GAP_S: f64 = 0.5;
 /// or over a whole round. In that time a walking tag has moved by a metre.
 const LONGEST_ROUND_S: f64 = 1.0;
 /// A survey that uses one tag for all its points has gone on to the next if the truth moves so far.
-const LONGEST_MOVE_M: f64 = 1.0;
+pub(super) const LONGEST_MOVE_M: f64 = 1.0;
 /// A gap of so many times the usual one is the pause between two rounds.
 const PAUSE: f64 = 2.5;
 
@@ -35,6 +37,23 @@ pub(super) fn gather(samples: &mut Vec<Sample>) {
     }
     let mut is_kept = is_kept.into_iter();
     samples.retain(|_| is_kept.next() == Some(true));
+}
+
+/// Refuses ranges to enough anchors that still could not be formed into rounds.
+pub(super) fn check(path: &Path, samples: &[Sample]) -> Result<()> {
+    let rounds = samples.iter().map(ranges).filter(|it| !it.is_empty());
+    let anchors: HashSet<_> = rounds.clone().flatten().map(|it| it.anchor).collect();
+    let singles = rounds.clone().filter(|it| it.len() == 1).count();
+    ensure!(
+        anchors.len() < USEFUL
+            || rounds.clone().any(|it| it.len() >= USEFUL)
+            || 2 * singles <= rounds.count(),
+        "{}: the ranges stand alone, so no tag can be located. Those of a round must have one tag, \
+         and times within {LONGEST_GAP_S} s of each other. If the times are not seconds, name their \
+         unit, as in `time_ms`; if several rounds share one, keep the rows in the order of logging",
+        path.display(),
+    );
+    Ok(())
 }
 
 /// The rounds that one tag's samples form, or none if they are rounds already.

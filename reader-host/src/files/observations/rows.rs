@@ -6,6 +6,7 @@ use anyhow::Result;
 use plils_engine::{AnchorId, LEVELS, LinkCounts, Range, Readings, Sample, Tag, Window};
 
 use super::labels::{LabelColumns, Truth};
+use super::rounds::LONGEST_MOVE_M;
 use super::times::TIME;
 use super::{HEARD_COLUMNS, Roster, check_metres, is_placeholder};
 use crate::files::header::{self, Column, Field};
@@ -136,6 +137,7 @@ fn drop_placeholders(sample: &mut Sample, column: Column) {
 
 pub(super) fn read(table: &mut Table, truth: Truth, roster: &mut Roster) -> Result<Vec<Sample>> {
     let anchor_column = table.required(&ANCHOR)?;
+    table.know_rows_by(anchor_column);
     let measurements = Measurements::find(table)?;
     let mut labels = LabelColumns::find(table, truth)?;
     let time_s =
@@ -174,10 +176,21 @@ pub(super) fn read(table: &mut Table, truth: Truth, roster: &mut Roster) -> Resu
         if !continues {
             index = *index_by_label.entry(label()).or_insert(samples.len());
         }
-        let comes_again = |it: &Sample| rows_and_repeat(&it.observation.readings, anchor).1;
-        if may_share_times && samples.get(index).is_some_and(comes_again) {
-            index = samples.len();
-            index_by_label.insert(label(), index);
+        if let Some(begun) = samples.get(index) {
+            let (rows, comes_again) = rows_and_repeat(&begun.observation.readings, anchor);
+            let is_elsewhere = begun.position.distance_m(row.position) > LONGEST_MOVE_M;
+            // A place that changes with every row is the anchor's.
+            let has_moved_on = is_elsewhere && (!continues || rows != 1);
+            if may_share_times && (comes_again || has_moved_on) {
+                index = samples.len();
+                index_by_label.insert(label(), index);
+            } else if is_elsewhere {
+                return Err(table.error(format!(
+                    "an earlier row with this time and tag is at {}. Give each point a tag of its \
+                     own, and see that x and y are the tag's and not the anchor's",
+                    begun.position
+                )));
+            }
         }
         if index == samples.len() {
             samples.push(row);

@@ -63,6 +63,8 @@ fn published_tables_of_ranges_read_like_the_clean_file() {
         "time,anchor,range\n0.5,0.0,2.94\n0.5,1.000e+00,8\n0.5,2E+00,5.88",
         "time_s|anchor|range|unit\n0.5|0|2.94|m\n0.5|1|8|m\n0.5|2|5.88|m\n0.5|3|-1|m",
         "Measured in hall 2\ntime_s,anchor,range\n0.5,0,2.94\n0.5,1,8\n0.5,2,5.88\n0.5,3,0",
+        "Room,X,20,Y,15\nOn dd/mm/yyyy at hh:mm, to 2 cm\ntime,anchor,range\n0.5,0,2.94\n0.5,1,8\n0.5,2,5.88",
+        "tag,time_s,anchor,range_m\nmean,0.5,0,2.94\nmean,0.5,1,8\nmean,0.5,2,5.88\nmean,,,5.6",
         "time,d0,d1,d2,d3\n0.5,2.94,8,5.88,-1",
         "id,time_us,range_0_mm,range_1_mm,range_2_mm,range_3_mm\n7,500000,2940,8000,5880,0",
         "time_s\tAnchor 0 (cm)\tAnchor 1 (cm)\tA2 distance in cm\n0.5\t294\t800\t588",
@@ -86,7 +88,18 @@ fn a_table_of_ranges_that_would_be_misread_is_refused() {
             "Ranges in feet\ntime_s,0,1,2,3\n0,9.6,17.8,19.3,12.2",
             "as in `0 (ft)`",
         ),
-        ("time_s,anchor,range,unit\n0,0,9.6,FT", "as in `range (ft)`"),
+        (
+            "time_s,anchor,range,unit\n0,0,9.6,FT.",
+            "as in `range (ft)`",
+        ),
+        (
+            "Units: in\ntime_s,anchor,range\n0,0,96",
+            "as in `range (in)`",
+        ),
+        (
+            "time,anchor,range\n0,0,1\n0,0,1\n0,0,1\n0,1,2\n0,1,2\n0,1,2\n9,2,3\n9,2,3",
+            "order of logging",
+        ),
         (
             "time_s,0,1,2,3 (ft)\n0,9.6,17.8,19.3,12.2",
             "`0` names no unit",
@@ -150,6 +163,7 @@ fn times_keep_their_steps_however_they_are_written() {
         ),
         ("time", &["46023", "46023.1"], "46023 46023.1"),
         ("time", &["7", "7", "7", "7", "8"], "7 7.25 7.5 7.75 8"),
+        ("time", &["0:01", "0:01", "0:02", "0:02"], "60 90 120 150"),
     ] {
         assert_eq!(times_s(header, cells).as_deref(), Ok(expected), "{cells:?}");
     }
@@ -158,7 +172,7 @@ fn times_keep_their_steps_however_they_are_written() {
 }
 
 #[test]
-fn tags_in_a_column_of_another_name_are_not_taken_for_one() {
+fn tags_in_a_column_of_another_name_are_noticed() {
     let table = |name: &str, other: &str| {
         let rows = (0..20).map(|it| format!("{it},a,3,5.4,5.9,3.7\n{it}.5,b,{other}\n"));
         located(&format!(
@@ -166,14 +180,50 @@ fn tags_in_a_column_of_another_name_are_not_taken_for_one() {
             String::from_iter(rows)
         ))
     };
-    let error = table("who", "7.3,4.2,1.7,6.2").unwrap_err();
-    assert!(
-        error.contains("several tags") && error.contains("`who`"),
-        "{error}"
+    let is_noticed = |name, other| {
+        table(name, other)
+            .unwrap()
+            .concat()
+            .contains("several tags")
+    };
+    assert!(is_noticed("who", "7.3,4.2,1.7,6.2") && !is_noticed("tag", "7.3,4.2,1.7,6.2"));
+    // Links that flicker are not another tag.
+    assert!(!is_noticed("who", "3,7.4,8.9,6.7"));
+}
+
+#[test]
+fn points_whose_clocks_start_again_stay_apart() {
+    let places = |text: &str| -> Result<Vec<_>, String> {
+        let place = |it: Sample| {
+            (
+                it.position.x_m,
+                it.observation.readings.anchors_heard().count(),
+            )
+        };
+        Ok(parsed(text)?.into_iter().map(place).collect())
+    };
+    let point = |x_m| (0..4).map(move |time| format!("{time},a,1,{x_m},0\n{time},Tür,1,{x_m},0\n"));
+    let rows = String::from_iter(point(1).chain(point(9))).replacen("0,a,1,", "0,a,,", 1);
+    let counts = places(&format!("time,anchor,range,x,y\n{rows}")).unwrap();
+    assert_eq!(
+        counts[..5],
+        [(1.0, 1), (1.0, 2), (1.0, 2), (1.0, 2), (9.0, 2)]
     );
-    assert!(table("tag", "7.3,4.2,1.7,6.2").is_ok());
-    // Two links that flicker are not another tag.
-    assert!(table("who", "3,5.4,8.9,6.7").is_ok());
+
+    for time in ["time", "time_s"] {
+        let error =
+            places(&format!("{time},anchor,x,y,range\n0,a,0,0,3\n0,Tür,7,0,5")).unwrap_err();
+        assert!(
+            error.contains("line 3: ") && error.contains("not the anchor's"),
+            "{error}"
+        );
+    }
+}
+
+#[test]
+fn rounds_that_share_a_stamp_are_read_newest_first_too() {
+    let read = located("time,0,1,2\n1,4.5\n1,3.5\n0,2.5\n0,1.5,1.5,1.5").unwrap();
+    assert_eq!(read[1..4], ["0.5: 0=2.5", "1: 0=3.5", "1.5: 0=4.5"]);
 }
 
 #[test]

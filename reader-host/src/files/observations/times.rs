@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use jiff::Timestamp;
 use jiff::civil::{Date, Time};
-use plils_engine::{Observation, Sample, Tag};
+use plils_engine::{Observation, Sample, Tag, quantile};
 
 use crate::files::header::{Column, Field};
 use crate::files::table::Table;
@@ -97,8 +97,8 @@ impl TimeColumn {
         match self.unread_date.get_or_insert_with(|| date.to_owned()) {
             first if first == date => Ok(clock_s),
             first => Err(table.error(format!(
-                "the dates `{first:.20}` and `{date:.20}` do not show which part is the day; write \
-                 dates like 2026-03-01"
+                "the dates `{first:.20}` and `{date:.20}` are in a form that puts the day first in \
+                 some countries and second in others; write dates like 2026-03-01"
             ))),
         }
     }
@@ -115,9 +115,9 @@ impl TimeColumn {
     }
 }
 
-/// A stamp in whole seconds is shared by many rounds of a tag. They are spread over the time until
-/// its next stamp, at most `period_s` apart, or else a filter would take a moving tag to be in all
-/// those places at once.
+/// A stamp in whole seconds or minutes is shared by many rounds of a tag. They are spread over the
+/// time until its next stamp, or else a filter would take a moving tag to be in all those places at
+/// once. Before a pause they keep the tag's usual period, which failing any other is `period_s`.
 pub fn spread_shared_times<'a>(
     observations: impl IntoIterator<Item = &'a mut Observation>,
     period_s: f64,
@@ -127,6 +127,10 @@ pub fn spread_shared_times<'a>(
         times_by_tag.entry(tag).or_default().extend(time_s);
     }
     for times_s in times_by_tag.values_mut() {
+        let runs: Vec<_> = times_s.chunk_by(|a, b| a == b).collect();
+        let periods_s = (runs.windows(2)).map(|it| (*it[1][0] - *it[0][0]) / it[0].len() as f64);
+        let mut periods_s: Vec<_> = periods_s.filter(|&it| it > 0.0).collect();
+        let period_s = quantile(&mut periods_s, 0.5).unwrap_or(period_s);
         let mut runs = times_s.chunk_by_mut(|a, b| a == b).peekable();
         while let Some(run) = runs.next() {
             let gap_s = runs.peek().map(|next| *next[0] - *run[0]);

@@ -61,6 +61,9 @@ pub(super) fn read(table: &mut Table, truth: Truth, roster: &mut Roster) -> Resu
     }
     let columns = take_known(table, roster);
     let mut labels = LabelColumns::find(table, truth)?;
+    if let Some(time) = &labels.time {
+        table.know_rows_by(time.column);
+    }
     let mut is_listed = vec![false; roster.names().len()];
     for &(_, anchor) in &columns {
         if std::mem::replace(&mut is_listed[anchor.index()], true) {
@@ -76,13 +79,12 @@ pub(super) fn read(table: &mut Table, truth: Truth, roster: &mut Roster) -> Resu
     }
 
     let (mut samples, mut tally) = (Vec::new(), Tally::default());
-    // Each other column, and whether it has held nothing but codes, as an anchor's would.
-    let mut others: Vec<_> = table.header().free().map(|it| (it.0, true)).collect();
+    // The other columns that have held nothing but codes, as an anchor's would.
+    let mut of_codes: Vec<_> = table.header().free().map(|it| it.0).collect();
     while table.advance()? {
-        for (column, has_only_codes) in &mut others {
-            let value = table.cell(*column).parse();
-            *has_only_codes &= value.is_ok_and(|it| it == 0.0 || mrpl(it).is_some());
-        }
+        of_codes.retain(|&column| {
+            (table.cell(column).parse()).is_ok_and(|it| it == 0.0 || mrpl(it).is_some())
+        });
         let mut ranges = Vec::new();
         for &(column, anchor) in &columns {
             if table.measured(Some(column)).is_some() {
@@ -108,7 +110,7 @@ pub(super) fn read(table: &mut Table, truth: Truth, roster: &mut Roster) -> Resu
             if !unlisted.is_empty() {
                 return Err(table.header_error(no_column));
             }
-            if let Some(&(column, _)) = others.iter().find(|it| it.1 && !samples.is_empty()) {
+            if let Some(&column) = of_codes.first().filter(|_| !samples.is_empty()) {
                 return Err(table.header_error(roster.unknown(table.header().name(column))));
             }
             samples.iter_mut().for_each(take_as_codes);
@@ -117,8 +119,7 @@ pub(super) fn read(table: &mut Table, truth: Truth, roster: &mut Roster) -> Resu
     }
     if !unlisted.is_empty() {
         // With `d1` to `d4` for the anchors 0 to 3, three columns would go to the wrong anchors.
-        if let Some(&(column, _)) = others.first() {
-            let name = table.header().name(column);
+        if let Some((_, name)) = table.header().free().next() {
             let cause = format!("{no_column}, and `{name}` is no anchor's name");
             return Err(table.header_error(cause));
         }
