@@ -4,6 +4,7 @@ use plils::simulated::ranges;
 use plils_engine::{AnchorId, Filtering, Method, Readings, Sample};
 use plils_sim::Scenario;
 use plils_sim::uwb::UwbRoom;
+use rand::RngExt;
 
 use super::{BOTH, Mistake, assert_is_forgiven, assert_misleads_at_most, outside, tally, train};
 
@@ -131,6 +132,28 @@ fn antenna_delays_are_not_taken_for_wrong_anchors() {
             "{tally:?}"
         );
     }
+}
+
+#[test]
+fn frequent_spikes_neither_accuse_anchors_nor_swell_the_radius() {
+    let room = room("uwb-room", 1);
+    let model = train(Method::Robust, &ranges::layout(&room), &[]).model;
+    let (mut test, mut rng) = (test_set(&room), room.rng(0));
+    for sample in &mut test {
+        let Readings::Ranges(ranges) = &mut sample.observation.readings else {
+            unreachable!()
+        };
+        for range in ranges {
+            if rng.random_bool(0.1) {
+                range.range_m += rng.random_range(0.5..3.0);
+            }
+        }
+    }
+    let tally = tally(&[(model, test)], Filtering::On);
+    assert!(
+        tally.misleading < 0.05 && tally.mean_radius_m < 0.6 && tally.said[0].is_empty(),
+        "{tally:?}"
+    );
 }
 
 #[test]

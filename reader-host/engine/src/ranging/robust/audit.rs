@@ -19,12 +19,14 @@ use crate::{AnchorId, Observation, Point, Suspicion, quantile};
 /// Rounds are kept from this many places for each anchor, within these bounds.
 const PLACES_PER_ANCHOR: usize = 4;
 const PLACES: (usize, usize) = (32, 192);
-/// Two rounds are from one place if their ranges differ by less than this.
+/// Two rounds are from one place if their fixes, or else their ranges, differ by less than this.
 const SAME_PLACE_M: f64 = 0.7;
 /// Obstacles seldom cause a discord of this size,
 const GROSS_M: f64 = 1.0;
 /// and spikes do not last for this many examined rounds.
 const LASTING_ROUNDS: u32 = 8;
+/// A discord is a spike if it is this many times that of one of the tag's last rounds.
+const SPIKE_RATIO: f64 = 3.0;
 /// A place of lasting gross discord counts as this many places, so that a resting tag is believed.
 const LASTING_WEIGHT: f64 = 4.0;
 /// A convincing correction saves this many nats at each place, an eighth of a wild range,
@@ -48,8 +50,33 @@ const PLACES_TO_BE_USUAL: usize = 5;
 const PLACES_FOR_OFFSET: usize = 9;
 const OFFSET_SIGMA_M: f64 = 0.06;
 
+/// What one tag's examined rounds have shown lately.
+#[derive(Clone, Copy, Default)]
+pub struct Record {
+    /// The discords of the last ones, latest first.
+    discords_m: [f64; 2],
+    /// How many in a row were in gross discord.
+    streak: u32,
+}
+
+impl Record {
+    /// Adds a round, and says whether its discord is a spike. Wrong anchors give a lasting one.
+    fn add(&mut self, discord_m: f64, sigma_m: f64) -> bool {
+        let [last_m, before_m] = self.discords_m;
+        self.discords_m = [discord_m, last_m];
+        self.streak = if discord_m >= GROSS_M {
+            self.streak.saturating_add(1)
+        } else {
+            0
+        };
+        discord_m > SPIKE_RATIO * (last_m.min(before_m) + sigma_m)
+    }
+}
+
 struct Place {
     round: Observation,
+    /// The fix of its first round. If it followed later ones, a slow tag would drag it along.
+    position: Option<Point>,
     weight: f64,
     discord_m: f64,
 }
@@ -96,32 +123,40 @@ impl Audit {
         )
     }
 
-    /// Takes in a tag's round. `streak` counts its rounds in gross discord, and is given back.
-    pub fn examine(&mut self, observation: &Observation, time_s: f64, streak: u32) -> u32 {
+    /// Takes in the round of a tag that has this `record`, and was located at `position`.
+    pub fn examine(
+        &mut self,
+        observation: &Observation,
+        time_s: f64,
+        position: Option<Point>,
+        record: &mut Record,
+    ) {
         let round = Round::new(&self.model, observation);
         if round.links.len() < MIN_RANGES {
-            return streak;
+            return;
         }
-        let discord_m = search(&round).map(|it| discord_m(&round, &it.best.pose));
+        let discord_m = search(&round).map_or(GROSS_M, |it| discord_m(&round, &it.best.pose));
+        if record.add(discord_m, self.model.calibration.sigma_m) {
+            return;
+        }
         if self.is_acquitted_by(observation, discord_m) {
             *self = Self::new(self.model.clone());
         }
-        let is_gross = discord_m.is_none_or(|it| it > GROSS_M);
-        let streak = if is_gross {
-            streak.saturating_add(1)
-        } else {
-            0
+        let is_same = |old: &Place| match old.position.zip(position) {
+            Some((old, new)) => old.distance_m(new) < SAME_PLACE_M,
+            None => have_same_ranges(&old.round, observation),
         };
+        let first = self.places.iter().rfind(|old| is_same(old));
         let place = Place {
             round: observation.clone(),
-            discord_m: discord_m.unwrap_or(GROSS_M),
-            weight: if streak >= LASTING_ROUNDS {
+            position: first.map_or(position, |old| old.position),
+            discord_m,
+            weight: if record.streak >= LASTING_ROUNDS {
                 LASTING_WEIGHT
             } else {
                 1.0
             },
         };
-        let is_same = |old: &Place| is_same_place(&old.round, observation);
         keep_latest(&mut self.places, place, is_same, self.capacity);
         if self.places.len() >= PLACES_TO_BE_USUAL {
             let mut discords_m: Vec<_> = self.places.iter().map(|place| place.discord_m).collect();
@@ -130,10 +165,9 @@ impl Audit {
         if self.backoff.is_due(time_s) {
             self.inquire();
         }
-        streak
     }
 
-    fn is_acquitted_by(&mut self, observation: &Observation, discord_m: Option<f64>) -> bool {
+    fn is_acquitted_by(&mut self, observation: &Observation, discord_m: f64) -> bool {
         if self.suspicions.is_empty() {
             return false;
         }
@@ -152,7 +186,7 @@ impl Audit {
                 let lead = rival - cost(&self.model);
                 (lead.abs() > RIVAL_COST).then_some(lead > 0.0)
             }
-            None => Some(discord_m.is_some_and(|it| it < self.model.calibration.sigma_m)),
+            None => Some(discord_m < self.model.calibration.sigma_m),
         };
         favours_listed.is_some_and(|it| self.acquittal.is_won(it))
     }
@@ -209,7 +243,7 @@ impl Audit {
     }
 }
 
-fn is_same_place(a: &Observation, b: &Observation) -> bool {
+fn have_same_ranges(a: &Observation, b: &Observation) -> bool {
     let mut shared = 0;
     for a in plausible(a) {
         if let Some(b) = plausible(b).find(|b| b.anchor == a.anchor) {

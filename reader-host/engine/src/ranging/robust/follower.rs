@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Robust;
-use super::audit::Audit;
+use super::audit::{Audit, Record};
 use super::round::Round;
 use super::silences::Silences;
 use super::track::Track;
@@ -20,8 +20,7 @@ pub(in crate::ranging) struct Follower {
     filtering: Filtering,
     /// `None` if each round is solved alone.
     tracks: Option<Tracks<Box<Track>>>,
-    /// For each tag, how many examined rounds in a row were in gross discord.
-    examined: Tracks<u32>,
+    examined: Tracks<Record>,
     silences: Silences,
     audit: Audit,
 }
@@ -68,9 +67,10 @@ impl Follower {
             return;
         }
         self.silences.examine(observation, time_s, fix);
-        let streak = self.examined.take(observation).map_or(0, |it| it.0);
-        let streak = self.audit.examine(observation, time_s, streak);
-        self.examined.store(observation, streak);
+        let mut record = (self.examined.take(observation)).map_or_else(Record::default, |it| it.0);
+        let position = fix.map(|fix| fix.position);
+        (self.audit).examine(observation, time_s, position, &mut record);
+        self.examined.store(observation, record);
     }
 }
 

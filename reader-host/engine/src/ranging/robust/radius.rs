@@ -32,17 +32,21 @@ pub struct Evidence {
     misfit: f64,
     residuals: f64,
     discord_m: f64,
+    /// The discord of the latest round alone.
+    latest_discord_m: f64,
     offset_m: f64,
 }
 
 impl Evidence {
     pub fn of(round: &Round, quadratic: &Quadratic) -> Self {
+        let discord_m = discord_m(round, &quadratic.about).max(LEAST_DISCORD_M);
         Self {
             information: quadratic.information,
             misfit: quadratic.misfit,
             residuals: (round.links.len() as f64 * quadratic.mean_trust - FITTED).max(0.0),
             offset_m: quadratic.about[OFFSET],
-            discord_m: discord_m(round, &quadratic.about).max(LEAST_DISCORD_M),
+            discord_m,
+            latest_discord_m: discord_m,
         }
     }
 
@@ -52,8 +56,11 @@ impl Evidence {
         self.misfit += (latest.misfit - self.misfit) * share;
         self.residuals += (latest.residuals - self.residuals) * share;
         self.offset_m += (latest.offset_m - self.offset_m) * share;
-        // By ratio, so that a spike counts for little and a lasting discord soon counts in full.
-        self.discord_m *= (latest.discord_m / self.discord_m).powf(share);
+        // The filter rides out a spike, so a discord counts only if it comes twice running. It is
+        // blended by ratio, so that two spikes count for little and a lasting one soon in full.
+        let lasting_m = latest.discord_m.min(self.latest_discord_m);
+        self.discord_m *= (lasting_m / self.discord_m).powf(share);
+        self.latest_discord_m = latest.discord_m;
     }
 
     /// The radius of a fix from one round, or of one that a filter has with this covariance.
