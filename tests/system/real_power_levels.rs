@@ -3,6 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use plils::files::model::ModelFile;
+use plils::files::observations::read_samples;
+use plils_engine::Filtering;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -146,5 +149,39 @@ fn the_radius_holds_in_the_half_of_a_site_that_was_not_surveyed() {
                 );
             }
         }
+    }
+}
+
+#[test]
+#[ignore = "needs the recordings in PLILS_DATA"]
+fn a_tag_beyond_an_outline_of_half_the_site_seldom_misleads() {
+    for (site, corner) in FLOORS {
+        let (mut beyond, mut misleading) = (0, 0);
+        for (axis, is_low) in [(0, true), (0, false), (1, true), (1, false)] {
+            let (mut min, mut max, middle_m) = ([0.0; 2], corner, corner[axis] / 2.0);
+            (if is_low { &mut max } else { &mut min })[axis] = middle_m;
+            let outside_m = |at: [f64; 2]| (at[axis] - middle_m) * if is_low { 1.0 } else { -1.0 };
+            let (copy, outline) = (
+                copy_of(site),
+                [min, [max[0], min[1]], max, [min[0], max[1]]],
+            );
+            let path = |name| copy.path().join(name);
+            fs::write(path("site.toml"), format!("outline = {outline:?}")).unwrap();
+            keep_rows(&path("survey.csv"), |at| outside_m(at) < 0.0);
+            succeeds(copy.path(), "train .");
+
+            let file = ModelFile::read(&path("model.plils")).unwrap();
+            let mut locator = file.model.locator(Filtering::On);
+            for sample in read_samples(&path("test.csv"), file.model.layout()).unwrap() {
+                let (fix, truth) = (locator.locate(&sample.observation), sample.position);
+                if let (Ok(fix), 1.5..) = (fix, outside_m([truth.x_m, truth.y_m])) {
+                    beyond += 1;
+                    misleading +=
+                        u32::from(!fix.outside && fix.position.distance_m(truth) > fix.radius_m);
+                }
+            }
+        }
+        println!("{site}: {misleading} of {beyond} fixes mislead");
+        assert!(beyond > 100 && 10 * misleading <= beyond);
     }
 }

@@ -38,7 +38,7 @@ const STEADY: f64 = 0.1;
 /// Fixes this far apart are taken to have independent errors.
 const INDEPENDENT_S: f64 = 4.0;
 /// In radii.
-const MOVING_MARGIN: f64 = 0.3;
+const MOVING_MARGIN: f64 = 0.25;
 /// In radii.
 const RESTING_MARGIN: f64 = 0.5;
 /// The sum, in radii × seconds, at which a resting tag changes side.

@@ -246,3 +246,26 @@ fn an_anchor_that_was_not_listened_for_is_not_taken_to_be_silent() {
         .for_each(|sample| _ = locator.locate(&sample.observation));
     assert_eq!(locator.silent_anchors(), []);
 }
+
+#[test]
+fn a_worn_tag_outside_a_lived_in_flat_seldom_misleads() {
+    let rooms = rooms("lived-in", 10, brief);
+    for has_survey in [true, false] {
+        let model = |room| {
+            if has_survey {
+                surveyed(room)
+            } else {
+                model(room, &[])
+            }
+        };
+        let models: Vec<_> = rooms.iter().map(model).collect();
+        for farthest_m in [3.0, 8.0] {
+            let tests = rooms.iter().map(|room| resting_outside(room, farthest_m));
+            let cases = Vec::from_iter(models.iter().cloned().zip(tests));
+            let name = format!("survey: {has_survey}, up to {farthest_m} m outside");
+            // Far out and with no survey, the aim of a tenth is missed.
+            let is_hardest = !has_survey && farthest_m > 3.0;
+            assert_misleads_at_most(if is_hardest { 0.12 } else { 0.1 }, &name, &cases);
+        }
+    }
+}

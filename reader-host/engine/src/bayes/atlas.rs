@@ -50,7 +50,7 @@ struct Surroundings {
 }
 
 const AROUND_SURVEYED: Surroundings = Surroundings {
-    beyond_outline: -1.6,
+    beyond_outline: -1.3,
     beyond_box: -5.0,
     fading_share: 0.35,
 };
@@ -58,7 +58,7 @@ const AROUND_SURVEYED: Surroundings = Surroundings {
 const AROUND_UNSURVEYED: Surroundings = Surroundings {
     beyond_outline: -2.6,
     beyond_box: -2.2,
-    fading_share: 0.65,
+    fading_share: 0.9,
 };
 
 /// The outline, or else the box that the map covers.
