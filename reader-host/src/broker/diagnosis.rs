@@ -8,9 +8,8 @@ use std::time::Duration;
 
 use rumqttc::{ConnectReturnCode, ConnectionError, StateError, TlsError, mqttbytes, v5};
 use rustls::CertificateError;
-use tokio::time::timeout;
 
-use super::{Broker, ECHO_WITHIN, SETTLED, unique_role};
+use super::{Broker, SETTLED, unique_role};
 
 /// Room for a discovery message or a forwarded chunk, with the longest names.
 const ADVISED_PACKET_BYTES: usize = 16_384;
@@ -106,39 +105,15 @@ impl Broker {
         }
     }
 
-    /// Whether the broker says that it has taken a retained message. Only MQTT 5 tells a login that
-    /// may not write a topic from one that may only not read it.
-    pub async fn confirms(&self, topic: &str, payload: &str) -> bool {
-        use v5::mqttbytes::v5::PubAckReason::{NoMatchingSubscribers, Success};
-        let ask = async {
-            let (client, mut events) = self.probe()?;
-            let qos = v5::mqttbytes::QoS::AtLeastOnce;
-            client
-                .try_publish(topic, qos, true, payload.to_owned())
-                .ok()?;
-            loop {
-                if let v5::Event::Incoming(v5::Incoming::PubAck(ack)) = events.poll().await.ok()? {
-                    return Some(ack.reason);
-                }
-            }
-        };
-        let answer = timeout(ECHO_WITHIN, ask).await;
-        matches!(answer, Ok(Some(Success | NoMatchingSubscribers)))
-    }
-
-    fn probe(&self) -> Option<(v5::AsyncClient, v5::EventLoop)> {
+    /// `None` if no broker answers.
+    async fn ask_limits(&self) -> Option<Limits> {
         let (id, url) = (self.client_id(&unique_role("probe")), &self.url);
         let mut options = v5::MqttOptions::new(id, url.bare_host(), url.port);
         options.set_transport(self.transport().ok()?);
         if let Some((username, password)) = url.login() {
             options.set_credentials(username, password);
         }
-        Some(v5::AsyncClient::new(options, 1))
-    }
-
-    /// `None` if no broker answers.
-    async fn ask_limits(&self) -> Option<Limits> {
-        match self.probe()?.1.poll().await {
+        match v5::EventLoop::new(options, 1).poll().await {
             Ok(v5::Event::Incoming(v5::Incoming::ConnAck(answer))) => Some(
                 answer
                     .properties

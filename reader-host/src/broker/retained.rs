@@ -1,9 +1,9 @@
 //! The topics on which the broker keeps something of a tag, and erasing them.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 use rumqttc::{Event, Packet, QoS};
 use tokio::time::timeout;
 
@@ -70,8 +70,7 @@ impl TagTopics {
 }
 
 /// Clears what the site's broker retains of a tag, and says whether there was anything. An
-/// acknowledgement proves nothing, so it waits for the broker to pass each clearing on, or
-/// else to confirm it.
+/// acknowledgement proves nothing, so it waits for the broker to pass each clearing on.
 pub async fn erase_retained(site: &Site, tag: &str, keep_device: bool) -> Result<bool> {
     let Some(config) = &site.config.mqtt else {
         return Ok(false);
@@ -84,7 +83,7 @@ pub async fn erase_retained(site: &Site, tag: &str, keep_device: bool) -> Result
     let (client, mut connection) = broker.connect(&unique_role("erase"), None).await?;
     let clear = async |topic: &String| client.publish(topic, QoS::AtLeastOnce, true, "").await;
     client.subscribe(&state, QoS::AtMostOnce).await?;
-    let mut awaited = BTreeSet::new();
+    let mut awaited = HashSet::new();
     if !keep_device {
         client.subscribe(&device, QoS::AtMostOnce).await?;
         // First, since a running reader announces a tag anew when its state is cleared.
@@ -113,13 +112,15 @@ pub async fn erase_retained(site: &Site, tag: &str, keep_device: bool) -> Result
         }
         anyhow::Ok(())
     };
-    timeout(ECHO_WITHIN, confirmed).await.unwrap_or(Ok(()))?;
-    for topic in awaited {
-        ensure!(
-            broker.confirms(&topic, "").await,
-            "{broker} did not confirm it; its ACL must let this login read and write `{topic}`"
-        );
-    }
+    timeout(ECHO_WITHIN, confirmed)
+        .await
+        .ok()
+        .with_context(|| {
+            let topics = Vec::from_iter(awaited).join("` and `");
+            format!(
+                "{broker} did not confirm it; its ACL must let this login read and write `{topics}`"
+            )
+        })??;
     _ = client.disconnect().await;
     _ = connection.poll().await;
     Ok(found)

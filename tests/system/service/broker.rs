@@ -449,25 +449,6 @@ fn an_acl_that_denies_the_topics_is_named_until_it_is_put_right() {
 
 #[test]
 #[ignore = "needs Mosquitto"]
-fn a_login_that_may_only_write_is_no_problem_and_can_erase() {
-    let acl = r"printf 'user plils\ntopic write #\n' > acl";
-    let broker = Mosquitto::start_with(acl, "acl_file acl");
-    let site = rig::site(&format!("{}home_assistant = true\n", broker.settings()));
-    let _receiver = Receiver::plug_in(&site.path().join("north"), &[(7, WEST)]);
-    let mut reader = Reader::start(site.path(), "--port north");
-    reader.process.logs("publishing to");
-    reader.shows("health", "/status", "ok");
-    reader.process.end_with(Signal::TERM);
-    assert!(!reader.process.log().contains("ACL"));
-
-    succeeds(site.path(), "history . erase 7");
-    fs::write(broker.folder.path().join("acl"), "user plils\ntopic #\n").unwrap();
-    broker.process.signal(Signal::HUP);
-    broker.comes_to_retain(&[STATUS]);
-}
-
-#[test]
-#[ignore = "needs Mosquitto"]
 fn a_broker_that_will_not_do_is_refused_with_the_cause() {
     const NEW_KEY: &str = "openssl req -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost \
          -keyout server.key";

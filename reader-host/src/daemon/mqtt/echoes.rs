@@ -1,12 +1,10 @@
 //! Whether the broker passes on what it is sent.
 //!
 //! In MQTT 3.1.1 a broker acknowledges a message that its ACL forbids, and drops it. So the reader
-//! subscribes to its own topics, and expects each kind of message to come back. Where one does
-//! not, the login may only be unable to read, and the broker is asked which it is.
+//! subscribes to its own topics, and expects each kind of message to come back.
 
 use std::time::Duration;
 
-use super::Retained;
 use crate::broker::ECHO_WITHIN;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -15,52 +13,14 @@ enum Echo {
     /// A broker that has not even acknowledged it is slow, which is another matter.
     Sent,
     AcknowledgedAt(Duration),
-    /// The broker has confirmed that it takes these messages, though none comes back.
-    Unreadable,
-}
-
-impl Echo {
-    fn is_overdue(self, uptime: Duration) -> bool {
-        matches!(self, Self::AcknowledgedAt(then) if uptime > then + ECHO_WITHIN)
-    }
-}
-
-struct Filter {
-    filter: String,
-    echo: Echo,
-    /// The latest of its retained messages, which it does no harm to send again.
-    latest: Option<Retained>,
 }
 
 /// The state of each topic filter.
-pub(super) struct Echoes(Vec<Filter>);
+pub(super) struct Echoes(Vec<(String, Echo)>);
 
 impl Echoes {
     pub fn new(filters: impl IntoIterator<Item = String>) -> Self {
-        let new = |filter| Filter {
-            filter,
-            echo: Echo::Heard,
-            latest: None,
-        };
-        Self(filters.into_iter().map(new).collect())
-    }
-
-    pub fn retain(&mut self, message: &Retained) {
-        if let Some(filter) = self.filter_of(&message.topic) {
-            filter.latest = Some(message.clone());
-        }
-    }
-
-    /// Gives, once, a message of each filter that seems denied, for the broker to confirm.
-    pub fn doubts(&mut self, uptime: Duration) -> Vec<Retained> {
-        let denied = self.0.iter_mut().filter(|it| it.echo.is_overdue(uptime));
-        denied.filter_map(|it| it.latest.take()).collect()
-    }
-
-    pub fn confirmed(&mut self, topic: &str) {
-        if let Some(echo) = self.of(topic) {
-            *echo = Echo::Unreadable;
-        }
+        Self(filters.into_iter().map(|it| (it, Echo::Heard)).collect())
     }
 
     pub fn sent(&mut self, topic: &str) {
@@ -89,16 +49,16 @@ impl Echoes {
 
     /// The filters whose messages do not come back.
     pub fn denied(&self, uptime: Duration) -> impl Iterator<Item = &str> {
-        let denied = self.0.iter().filter(move |it| it.echo.is_overdue(uptime));
-        denied.map(|it| it.filter.as_str())
+        self.0.iter().filter_map(move |(filter, echo)| {
+            matches!(*echo, Echo::AcknowledgedAt(then) if uptime > then + ECHO_WITHIN)
+                .then_some(filter.as_str())
+        })
     }
 
     fn of(&mut self, topic: &str) -> Option<&mut Echo> {
-        Some(&mut self.filter_of(topic)?.echo)
-    }
-
-    fn filter_of(&mut self, topic: &str) -> Option<&mut Filter> {
-        (self.0.iter_mut()).find(|it| rumqttc::matches(topic, &it.filter))
+        let mut all = self.0.iter_mut();
+        let (_, echo) = all.find(|(filter, _)| rumqttc::matches(topic, filter))?;
+        Some(echo)
     }
 }
 

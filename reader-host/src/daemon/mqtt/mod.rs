@@ -27,7 +27,7 @@ const ONLINE: &str = "online";
 const OFFLINE: &str = "offline";
 
 /// A message that the broker keeps for later subscribers. An empty one clears its topic.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug, PartialEq)]
 struct Retained {
     topic: String,
     payload: String,

@@ -171,7 +171,7 @@ impl<'a> Session<'a> {
                 _ = newest_id.changed() => {}
                 _ = rewind.changed() => last_id = *rewind.borrow(),
                 _ = states_due.tick() => self.review().await?,
-                _ = insist.tick() => if self.denial(self.uptime()).is_some() {
+                _ = insist.tick() => if self.denial().is_some() {
                     self.subscribe().await?;
                     self.introduce().await?;
                 },
@@ -210,49 +210,26 @@ impl<'a> Session<'a> {
         if self.uptime() < self.began + SETTLED {
             return Ok(());
         }
-        let uptime = self.uptime();
-        self.settle_doubts(uptime).await;
-        let problem = self
-            .denial(uptime)
-            .or_else(|| self.broker.unused_password());
+        let problem = self.denial().or_else(|| self.broker.unused_password());
         self.progress.report(self.reader, self.broker, problem);
         let leftovers = self.progress.states.lock().leftovers();
         if !leftovers.is_empty() {
             self.send_retained(leftovers).await?;
             // A broker drops some when it has thousands to hand over.
-            if self.denial(uptime).is_none() {
+            if self.denial().is_none() {
                 self.subscribe().await?;
             }
         }
         Ok(())
     }
 
-    /// Finds the topics that this login may write and not read, which is no fault.
-    async fn settle_doubts(&self, uptime: Duration) {
-        let (status, events) = (self.broker.topic("status"), self.broker.topic("events"));
-        let doubts = self.echoes.lock().doubts(uptime);
-        for Retained { topic, payload } in doubts {
-            let is_taken = self.broker.confirms(&topic, &payload).await;
-            let mut echoes = self.echoes.lock();
-            // It may have come back meanwhile.
-            if !is_taken || !echoes.is_denied(&topic, uptime) {
-                continue;
-            }
-            echoes.confirmed(&topic);
-            // An event cannot be sent just to ask, so the status stands for it.
-            if topic == status {
-                echoes.confirmed(&events);
-            }
-        }
-    }
-
-    fn denial(&self, uptime: Duration) -> Option<String> {
+    fn denial(&self) -> Option<String> {
         let (echoes, devices) = (self.echoes.lock(), self.topics.all_devices());
         let root = |filter| match filter == devices {
             true => format!("`{}/#`", self.topics.discovery_prefix),
             false => format!("`{}/#`", self.topics.prefix),
         };
-        let mut roots = Vec::from_iter(echoes.denied(uptime).map(root));
+        let mut roots = Vec::from_iter(echoes.denied(self.uptime()).map(root));
         roots.dedup();
         (!roots.is_empty()).then(|| {
             format!(
@@ -285,8 +262,8 @@ impl<'a> Session<'a> {
     }
 
     async fn send_status(&self, status: &str) -> Result<()> {
-        let (topic, payload) = (self.broker.topic("status"), status.to_owned());
-        self.send_retained(vec![Retained { topic, payload }]).await
+        self.send(self.broker.topic("status"), status.into(), true, None)
+            .await
     }
 
     async fn send_states(&self) -> Result<()> {
@@ -296,10 +273,8 @@ impl<'a> Session<'a> {
     }
 
     async fn send_retained(&self, messages: Vec<Retained>) -> Result<()> {
-        for message in messages {
-            self.echoes.lock().retain(&message);
-            self.send(message.topic, message.payload, true, None)
-                .await?;
+        for Retained { topic, payload } in messages {
+            self.send(topic, payload, true, None).await?;
         }
         Ok(())
     }
