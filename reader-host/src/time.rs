@@ -217,9 +217,17 @@ impl Clock {
     }
 }
 
-#[cfg(test)]
 impl Moment {
+    /// The moment that was so much earlier.
+    pub fn minus(self, duration: Duration) -> Self {
+        Self {
+            uptime: self.uptime.saturating_sub(duration),
+            utc: self.utc.minus(duration),
+        }
+    }
+
     /// Virtual time, which starts at 2027-01-15T08:00:00Z.
+    #[cfg(test)]
     pub(crate) fn at(uptime_s: f64) -> Self {
         Self {
             uptime: Duration::from_secs_f64(uptime_s),

@@ -1,6 +1,7 @@
 //! From observations to fixes and crossings: the one thread that must never wait.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ use super::{Deployment, FixReport, Part, Reader, Update};
 use crate::history::Record;
 use crate::inputs::{Heard, InputHealth, Intake, Line};
 use crate::time::{ClockStep, Moment};
-use crate::tracking::{Changes, Located, Report, Working};
+use crate::tracking::{Changes, Direction, Located, Report, Working};
 
 const REVIEW_EVERY: Duration = Duration::from_millis(250);
 
@@ -140,11 +141,15 @@ impl Pipeline {
             measured,
             sent,
             input,
+            input_worked_since,
             battery_v,
             missed,
             period,
         } = heard;
         let (reader, deployment) = (&self.reader, &self.deployment);
+        if reader.live.lock().erased.get(&*observation.tag) > Some(&sent.uptime) {
+            return;
+        }
         reader.publish_observation(&deployment.layout, &observation, measured.utc);
         {
             let mut live = reader.live.lock();
@@ -170,8 +175,26 @@ impl Pipeline {
         };
 
         let (tag, time) = (observation.tag, measured.utc);
+        let working = Working {
+            until: sent.uptime,
+            since: input_worked_since,
+        };
+        reader
+            .change_tags(|tags, changes| tags.catch_up(&tag, &report.input, working, now, changes));
         let (mut changes, mut live) = (Changes::default(), reader.live.lock());
+        let is_resumed = live.tags.get(&tag).is_some_and(|(_, it)| it.is_resumed());
         live.tags.hear(&tag, &report, now, &mut changes);
+        if is_resumed {
+            let exits = changes
+                .crossings
+                .iter()
+                .filter(|it| it.direction == Direction::Exit);
+            exits.for_each(|it| {
+                reader
+                    .journal
+                    .add(Record::LeftUnseen(it.tag.clone(), it.zone.clone()))
+            });
+        }
         if let Ok(fix) = outcome {
             live.fixes += 1;
             reader.journal.add(Record::Fix {
@@ -193,8 +216,11 @@ impl Pipeline {
         };
         let inputs = intake.health();
         let sign = |input: &InputHealth| {
-            let (until, patience) = (input.worked_until?, input.patience);
-            Some(Working { until, patience })
+            let Range { start, end } = input.worked.clone()?;
+            Some(Working {
+                until: end,
+                since: start,
+            })
         };
         let by_name: HashMap<_, _> = inputs.iter().map(|it| (&*it.name, sign(it))).collect();
         // For a tag that none of the present inputs has heard.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use parking_lot::Mutex;
@@ -80,6 +81,8 @@ pub(super) struct Live {
     pub inputs: Vec<InputHealth>,
     pub network_troubles: Vec<String>,
     pub truths: HashMap<Tag, Point>,
+    /// The uptimes at which tags were lately erased. What a backlog brings from before is dropped.
+    pub erased: HashMap<Tag, Duration>,
     pub observations: u64,
     pub fixes: u64,
 }
@@ -113,6 +116,7 @@ impl Reader {
             inputs: Vec::new(),
             network_troubles: Vec::new(),
             truths: HashMap::new(),
+            erased: HashMap::new(),
             observations: 0,
             fixes: 0,
         };

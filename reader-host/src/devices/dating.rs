@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
 use crate::time::RemoteClock;
 
@@ -21,6 +22,14 @@ pub struct Delay {
 }
 
 impl Delay {
+    /// The delay after a further `wait`.
+    pub fn plus(self, wait: Duration) -> Self {
+        Self {
+            least_s: self.least_s + wait.as_secs_f64(),
+            most_s: self.most_s + wait.as_secs_f64(),
+        }
+    }
+
     /// When they came.
     pub(super) fn before(self, now_s: f64) -> RangeInclusive<f64> {
         now_s - self.most_s..=now_s - self.least_s

@@ -142,14 +142,16 @@ fn expired(spans: &[Range<i64>], retention_ms: i64, now_ms: i64) -> (Vec<Range<i
     let by_the_clock = now_ms.saturating_sub(retention_ms)..now_ms + SLACK_MS;
     let mut kept = vec![by_the_clock];
     let (mut left_ms, mut horizon_ms, mut in_use) = (retention_ms, i64::MIN, 0);
-    let (mut run_since_ms, mut resumed_ms) = (0_i64, i64::MIN);
+    let (mut run_since_ms, mut resumed_ms) = (0_i64, i64::MAX);
     for span in spans {
         let (length_ms, end_ms) = (span.end.saturating_sub(span.start), span.end + SLACK_MS);
         let gap_ms = resumed_ms.saturating_sub(span.end);
         if (0..=run_since_ms.min(retention_ms / BELIEVED_PART)).contains(&gap_ms) {
             left_ms = left_ms.saturating_sub(gap_ms);
         }
-        (run_since_ms, resumed_ms) = (run_since_ms.saturating_add(length_ms), span.start);
+        run_since_ms = run_since_ms.saturating_add(length_ms);
+        // A leap that the clock later took back was no time off.
+        resumed_ms = resumed_ms.min(span.start);
         if left_ms <= 0 {
             horizon_ms = horizon_ms.max(end_ms);
             continue;

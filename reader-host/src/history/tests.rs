@@ -209,6 +209,15 @@ fn a_year_off_delays_expiry_and_a_weekend_does_not() {
 }
 
 #[test]
+fn a_leap_that_was_taken_back_never_comes_to_count() {
+    let (_folder, mut history) = history(&[fix("old", 100)]);
+    for (start_day, days) in [(0, 26), (28, 0), (26, 3)] {
+        run(&mut history, start_day * DAY_S, days);
+    }
+    assert_eq!(run(&mut history, 31 * DAY_S, 0), ["old"]);
+}
+
+#[test]
 fn a_reader_that_runs_every_other_day_keeps_history_for_about_its_time() {
     let (_folder, mut history) = history(&[fix("old", 100)]);
     let last_day = (0..60)

@@ -32,6 +32,8 @@ pub enum Record {
     },
     /// An entry or exit.
     Event(Event),
+    /// The tag left this zone while nobody watched, so its visit ends at its last stored fix.
+    LeftUnseen(Tag, Arc<str>),
     /// Events up to this id were published and could not be kept.
     Gap(i64),
     /// Ids up to this one are taken, although no event has them.
@@ -46,7 +48,7 @@ impl Record {
     /// Takes out what it says of `erased`, and tells whether anything is left.
     pub fn outlasts(&mut self, erased: &str) -> bool {
         match self {
-            Self::Fix { tag, .. } => **tag != *erased,
+            Self::Fix { tag, .. } | Self::LeftUnseen(tag, _) => **tag != *erased,
             Self::Event(event) => *event.crossing.tag != *erased,
             Self::Occupants(occupants) => {
                 occupants.retain(|known| *known.tag != *erased);
@@ -76,6 +78,7 @@ impl History {
                     add_fix(&db, id, located, self.serial)?;
                 }
                 Record::Event(event) => add_event(&db, event)?,
+                Record::LeftUnseen(tag, zone) => close_visit(&db, tag, zone, None)?,
                 Record::Gap(id) => mark_incomplete(&db, *id)?,
                 Record::SkippedIds(id) => mark_taken(&db, *id)?,
                 Record::Occupants(occupants) => set_occupants(&db, occupants)?,

@@ -126,6 +126,10 @@ mod tests {
                 }
             }
         }
+        assert_eq!(
+            stamps.loss.is_some(),
+            taken.len() < usize::from(outage_s.end + 10)
+        );
         taken
     }
 

@@ -75,6 +75,7 @@ pub async fn send(port: SerialPort, name: &str, broker: &Broker) -> Infallible {
                 info!("{path} is open");
             }
         }
+        Signal::Lost(_) => {}
         Signal::Failed(fault) if *status_sender.borrow() == encode(&fault) => {}
         Signal::Failed(fault) => {
             warn!("{path}: {}", fault.advice);
@@ -216,7 +217,7 @@ async fn listen(
     let role = unique_role(&format!("input-{}", topic_key(name)));
     let (client, mut connection) = broker.connect(&role, None).await?;
     report(Signal::Failed(no_forwarder()));
-    // First, since bytes count only once the port is known to be open.
+    // First, since a decoder takes bytes only from a port that it knows to have been opened.
     client.subscribe(&topics.status, QoS::AtLeastOnce).await?;
     client.subscribe(&topics.clock, QoS::AtMostOnce).await?;
     client.subscribe(&topics.bytes, QoS::AtMostOnce).await?;
@@ -256,6 +257,9 @@ async fn listen(
             }
             if let Some(position) = stamps.request(now_s) {
                 _ = client.try_publish(&topics.resend, QoS::AtMostOnce, false, encode(&position));
+            }
+            if let Some(cause) = stamps.loss.take() {
+                report(Signal::Lost(cause.to_owned()));
             }
         }
     };

@@ -29,6 +29,8 @@ pub enum Signal {
     Opened,
     /// It brought these bytes, that long ago.
     Bytes(Vec<u8>, Delay),
+    /// Some of its bytes will never come, for this reason.
+    Lost(String),
     /// It is closed, and will be tried again.
     Failed(Fault),
 }

@@ -6,6 +6,7 @@
 mod backlog;
 pub mod forwarding;
 mod line;
+mod merge;
 mod monitor;
 mod serial;
 mod stamp;
@@ -21,6 +22,7 @@ use tokio::sync::mpsc;
 use tracing::warn;
 
 pub use self::line::{Fault, Line, Signal};
+use self::merge::Merge;
 use self::monitor::Monitor;
 pub use self::monitor::{InputHealth, InputState};
 pub use self::serial::SerialPort;
@@ -94,6 +96,8 @@ pub struct Heard {
     pub sent: Moment,
     /// The input that completed it.
     pub input: Arc<str>,
+    /// The uptime since which that input has worked without a break.
+    pub input_worked_since: Duration,
     /// The tag's battery, if it says.
     pub battery_v: Option<f64>,
     /// How many of the tag's observations went missing just before.
@@ -147,6 +151,7 @@ pub struct Intake {
     arrivals: Receiver<Arrival>,
     /// Keeps `arrivals` waiting, rather than failing at once, when there are no inputs.
     _arrivals_open: SyncSender<Arrival>,
+    merge: Merge,
     ports: Vec<Port>,
     /// Last, since the threads end only when the fields above are gone.
     _threads: Threads,
@@ -195,6 +200,7 @@ impl Intake {
             memory_lines,
             arrivals,
             _arrivals_open: sender,
+            merge: Merge::new(ports.iter().map(|port| port.monitor.is_forwarded)),
             ports,
             _threads: Threads(threads),
         }
@@ -234,27 +240,25 @@ impl Intake {
     /// Waits up to 50 ms for bytes, and decodes them.
     pub fn poll(&mut self) -> Batch {
         let mut found = Vec::new();
-        let wait = self.next_tick.saturating_sub(self.clock.now().uptime);
-        let arrival = self.arrivals.recv_timeout(wait).ok();
-        let present = self.clock.now();
-        let clock_step = self.calendar.follow(present);
-        // While chunks queue up, time is theirs: a delay here must not look like a silent port.
-        let uptime = arrival.as_ref().map_or(present.uptime, |&(_, at, _)| at);
-        self.uptime = self.uptime.max(uptime);
+        let arrival = self.next_arrival();
+        let clock_step = self.calendar.follow(self.clock.now());
         let (now, now_s) = (self.now(), self.now_s());
-        if let Some((id, _, signal)) = arrival {
+        if let Some((id, at, signal)) = arrival {
             let monitor = &mut self.ports[id.0].monitor;
             match signal {
                 Signal::Opened => {
                     monitor.opened(now.uptime);
                     self.decoder.opened(id, &monitor.name, now_s, &mut found);
                 }
-                Signal::Bytes(bytes, delay) if monitor.is_open() => {
+                // A backlog counts even if its port has since failed.
+                Signal::Bytes(bytes, delay) => {
+                    let delay = delay.plus(self.uptime.saturating_sub(at));
                     (self.decoder).receive_late(id, &bytes, delay, now_s, &mut found);
                     let (counters, outage) = (self.decoder.counters(id), self.decoder.outage(id));
-                    monitor.carried(bytes.len(), counters, outage, now);
+                    let read = self.calendar.moment(now_s - delay.least_s);
+                    monitor.carried(bytes.len(), counters, outage, read, now.uptime);
                 }
-                Signal::Bytes(..) => {}
+                Signal::Lost(text) => monitor.notice(text, now.uptime),
                 Signal::Failed(fault) => monitor.failed(fault),
             }
         }
@@ -267,6 +271,18 @@ impl Intake {
             clock_step,
             ..self.sort_out(found)
         }
+    }
+
+    fn next_arrival(&mut self) -> Option<Arrival> {
+        self.merge.pop(self.uptime).or_else(|| {
+            let wait = self.next_tick.saturating_sub(self.clock.now().uptime);
+            let arrival = self.arrivals.recv_timeout(wait).ok();
+            // While chunks queue up, time is theirs: a delay here must not look like a silent port.
+            let uptime = (arrival.as_ref()).map_or_else(|| self.clock.now().uptime, |it| it.1);
+            self.uptime = self.uptime.max(uptime);
+            arrival.into_iter().for_each(|it| self.merge.push(it));
+            self.merge.pop(self.uptime)
+        })
     }
 
     fn review(&mut self) {
@@ -325,6 +341,7 @@ impl Intake {
                         measured: self.calendar.moment(measured_s),
                         sent: self.calendar.moment(sent_s),
                         input: self.ports[port.0].monitor.name.clone(),
+                        input_worked_since: self.ports[port.0].monitor.worked.start,
                         battery_v,
                         missed,
                         period: Duration::from_secs_f64(period_s.unwrap_or(0.0)),

@@ -1,5 +1,6 @@
 //! Whether an input works, judged by what it brings. Changes are logged once each.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -58,17 +59,16 @@ pub struct InputHealth {
     pub bytes: u64,
     /// What those were.
     pub messages: Counters,
-    /// The uptime of `last_heard`, while it works.
+    /// While it works, the uptimes through which it has brought messages without a break.
     #[serde(skip)]
-    pub worked_until: Option<Duration>,
-    /// For how long it may bring nothing and still work.
-    #[serde(skip)]
-    pub patience: Duration,
+    pub worked: Option<Range<Duration>>,
 }
 
 pub(super) struct Monitor {
     pub name: Arc<str>,
     pub is_forwarded: bool,
+    /// The latest unbroken run of messages, by when they were read. So a backlog mends an outage.
+    pub worked: Range<Duration>,
     open: bool,
     state: InputState,
     advice: Option<String>,
@@ -89,6 +89,7 @@ impl Monitor {
         Self {
             name,
             is_forwarded: false,
+            worked: Duration::ZERO..Duration::ZERO,
             open: false,
             state: InputState::Starting,
             advice: None,
@@ -123,21 +124,34 @@ impl Monitor {
         self.counters = Counters::default();
     }
 
-    /// `counters` and `outage` are the decoder's, after it has taken these bytes.
-    pub fn carried(&mut self, bytes: usize, counters: Counters, outage: Option<&str>, now: Moment) {
+    /// `counters` and `outage` are the decoder's, after it has taken bytes that were `read` then.
+    pub fn carried(
+        &mut self,
+        bytes: usize,
+        counters: Counters,
+        outage: Option<&str>,
+        read: Moment,
+        uptime: Duration,
+    ) {
         let understood = |counters: Counters| counters.accepted + counters.repeated;
         if understood(counters) > understood(self.counters) {
-            (self.understood, self.garbled_since) = (Some(now), None);
+            (self.understood, self.garbled_since) = (Some(read), None);
+            if outage.is_some() || read.uptime > self.worked.end + self.patience {
+                self.worked.start = read.uptime;
+            }
+            self.worked.end = self.worked.end.max(read.uptime);
             if self.state == InputState::WrongProtocol {
                 self.notices.clear();
             }
-            let state = outage.map_or(InputState::Working, |_| InputState::Deaf);
-            self.enter(state, outage);
+            if self.open {
+                let state = outage.map_or(InputState::Working, |_| InputState::Deaf);
+                self.enter(state, outage);
+            }
         } else {
-            self.garbled_since.get_or_insert(now.uptime);
+            self.garbled_since.get_or_insert(uptime);
         }
         self.bytes += bytes as u64;
-        (self.counters, self.quiet_since) = (counters, now.uptime);
+        (self.counters, self.quiet_since) = (counters, uptime);
     }
 
     pub fn notice(&mut self, text: String, uptime: Duration) {
@@ -184,9 +198,6 @@ impl Monitor {
     }
 
     pub fn health(&self) -> InputHealth {
-        let working = self
-            .understood
-            .filter(|_| self.state == InputState::Working);
         InputHealth {
             name: self.name.clone(),
             state: self.state,
@@ -195,8 +206,7 @@ impl Monitor {
             last_heard: self.understood.map(|moment| moment.utc),
             bytes: self.bytes,
             messages: self.counters,
-            worked_until: working.map(|moment| moment.uptime),
-            patience: self.patience,
+            worked: (self.state == InputState::Working).then(|| self.worked.clone()),
         }
     }
 
@@ -227,7 +237,7 @@ mod tests {
             let now = Moment::at(second.into());
             counters.accepted += u64::from(what == '+');
             match what {
-                '+' | 'x' => monitor.carried(40, counters, None, now),
+                '+' | 'x' => monitor.carried(40, counters, None, now, now.uptime),
                 'o' => monitor.opened(now.uptime),
                 _ => {}
             }

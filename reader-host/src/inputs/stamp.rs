@@ -21,6 +21,11 @@ const REQUEST_EVERY_S: f64 = 1.0;
 /// A forwarder that ignores this many cannot hear them, and the reader accepts the gap.
 const MOST_REQUESTS: u32 = 5;
 
+const OUTLASTED: &str = "an outage lasted longer than the five minutes that its forwarder keeps, \
+    so tags' movements at its start are lost; check the broker and the network";
+const UNANSWERED: &str = "its forwarder did not send again what an outage swallowed; let its \
+    login read the receiver's `resend` topic, and the reader's write it";
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Stamp {
     /// Changes when the forwarder restarts, and with it the numbers and the clock.
@@ -47,6 +52,8 @@ pub(super) struct Position {
 /// The reader's knowledge of one forwarder. It outlasts connections to the broker.
 pub(super) struct Stamps {
     clock: RemoteClock,
+    /// The newest stamp's time, on the forwarder's clock and on ours. A backlog is dated from it.
+    newest_s: (f64, f64),
     run: u32,
     /// The number of the chunk that is due. With none, any will do.
     due: Option<u64>,
@@ -54,27 +61,39 @@ pub(super) struct Stamps {
     waiting: Option<(Stamp, Option<f64>)>,
     /// While there is a gap: how often it has been asked for, and when to ask next.
     gap: Option<(u32, f64)>,
+    /// Why bytes were lost for good, until that has been told.
+    pub loss: Option<&'static str>,
 }
 
 impl Stamps {
     pub fn new() -> Self {
         Self {
             clock: FORWARDER_CLOCK,
+            newest_s: (0.0, 0.0),
             run: 0,
             due: None,
             waiting: None,
             gap: None,
+            loss: None,
         }
     }
 
     pub fn take(&mut self, stamp: Stamp, now_s: f64) {
         if stamp.run != self.run {
+            // All that a forwarder has read since it restarted is news to one who knew it before.
+            let due = self.due.map(|_| 0);
             *self = Self::new();
-            self.run = stamp.run;
+            (self.run, self.due) = (stamp.run, due);
+        }
+        if self.due.is_some_and(|due| due < stamp.oldest) {
+            self.loss = Some(OUTLASTED);
         }
         let due = self.due.map_or(stamp.number, |due| due.max(stamp.oldest));
         let stamp_s = stamp.read_ms as f64 / 1000.0;
-        let read_s = (stamp.number == due).then(|| self.clock.sent_s(stamp_s, &(now_s..=now_s)));
+        if stamp_s >= self.newest_s.0 {
+            self.newest_s = (stamp_s, self.clock.sent_s(stamp_s, &(now_s..=now_s)));
+        }
+        let read_s = (stamp.number == due).then(|| self.newest_s.1 - (self.newest_s.0 - stamp_s));
         (self.due, self.waiting) = (Some(due), Some((stamp, read_s)));
         self.gap = (stamp.number > due).then(|| self.gap.unwrap_or((0, now_s)));
     }
@@ -96,7 +115,9 @@ impl Stamps {
     /// What to ask the forwarder for now, if anything.
     pub fn request(&mut self, now_s: f64) -> Option<Position> {
         let (requests, _) = self.gap.take_if(|&mut (_, next_s)| now_s >= next_s)?;
-        self.due.take_if(|_| requests == MOST_REQUESTS);
+        if requests == MOST_REQUESTS {
+            (self.due, self.loss) = (None, Some(UNANSWERED));
+        }
         let (run, number) = (self.run, self.due?);
         self.gap = Some((requests + 1, now_s + REQUEST_EVERY_S));
         Some(Position { run, number })
@@ -128,6 +149,8 @@ mod tests {
         assert_eq!(delay(1, 5, 900, 0, 16.0), None, "for another reader");
         assert_eq!(delay(1, 7, 910, 8000, 16.0), Some((5.0, 13.0)));
         assert_eq!(delay(2, 0, 1, 0, 20.0), Some((0.0, 0.0)), "a restart");
+        assert_eq!(delay(3, 1, 30, 0, 60.0), None, "another, within an outage");
+        assert_eq!(delay(3, 0, 5, 0, 61.0), Some((26.0, 26.0)));
     }
 
     #[test]
@@ -140,5 +163,6 @@ mod tests {
             stamps.admit(40, f64::from(*second)).is_some()
         };
         assert!((0..9).filter(is_taken).eq(6..9));
+        assert_eq!(stamps.loss, Some(UNANSWERED));
     }
 }

@@ -13,6 +13,10 @@ use crate::time::{Moment, Utc};
 /// On reaching this many tags, the tenth that were heard longest ago are forgotten.
 pub const MAX_TAGS: usize = 10_000;
 
+/// Until a tag's period is known, it may be silent for this many times the site's limit. Otherwise
+/// one that reports at just that interval would leave after its first fix.
+const FIRST_WAIT: f64 = 1.1;
+
 /// Whether a tag is there.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -76,13 +80,13 @@ pub struct Report {
     pub missed: u32,
 }
 
-/// The last sign that an input works.
+/// The uptimes through which an input has been shown to work, without a break.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Working {
-    /// Its uptime.
+    /// That of its last sign.
     pub until: Duration,
-    /// The longest time from one such sign to the next.
-    pub patience: Duration,
+    /// That of its first.
+    pub since: Duration,
 }
 
 /// What history remembers of a tag.
@@ -115,15 +119,8 @@ impl Silence {
         }
     }
 
-    /// A step that is longer than the input's patience means that the reader itself was suspended.
-    fn count(&mut self, working: Option<Working>, uptime: Duration) {
-        if let Some(Working { until, patience }) = working {
-            let step = until.saturating_sub(self.counted_until);
-            if step <= patience {
-                self.length += step;
-            }
-        }
-        let until = working.map_or(uptime, |working| working.until);
+    fn count(&mut self, Working { until, since }: Working) {
+        self.length += until.saturating_sub(self.counted_until.max(since));
         self.counted_until = self.counted_until.max(until);
     }
 }
@@ -179,6 +176,37 @@ impl Changes {
 }
 
 impl TagState {
+    /// Whether it is known only from before a restart.
+    pub fn is_resumed(&self) -> bool {
+        self.located.is_some() && self.heard_at_uptime.is_none()
+    }
+
+    fn timeouts(&self, of_site: Timeouts) -> Timeouts {
+        let is_first = self.reports == 1 && self.period.is_zero();
+        let Timeouts { stale, away } = of_site.for_period(self.period);
+        let away = away.mul_f64(if is_first { FIRST_WAIT } else { 1.0 });
+        Timeouts { stale, away }
+    }
+
+    /// Counts the time in which its input worked, and says whether it has now left any zone.
+    fn pass_time(
+        &mut self,
+        tag: &Tag,
+        (zones, away): (&[Zone], Duration),
+        working: Option<Working>,
+        now: Moment,
+        changes: &mut Changes,
+    ) -> bool {
+        if let Some(working) = working {
+            self.unheard.count(working);
+            self.unlocated.count(working);
+        }
+        // In a backlog, the time ran out a while ago.
+        let overdue = self.unlocated_for().checked_sub(away);
+        let late = working.map_or(Duration::ZERO, |it| now.uptime.saturating_sub(it.until));
+        overdue.is_some_and(|it| self.time_out(tag, zones, now.minus(late + it), changes))
+    }
+
     /// For how long it has given no fix, while it could have. Its own reports show that its input
     /// works, however far apart they are.
     fn unlocated_for(&self) -> Duration {
@@ -309,6 +337,24 @@ impl Tags {
         }
     }
 
+    /// Times a tag out, if a backlog from its `input` shows it absent before the report that is next.
+    pub fn catch_up(
+        &mut self,
+        tag: &Tag,
+        input: &str,
+        working: Working,
+        now: Moment,
+        changes: &mut Changes,
+    ) {
+        let state = self.by_id.get_mut(tag);
+        if let Some(state) = state.filter(|it| it.input.as_deref() == Some(input)) {
+            let away = state.timeouts(self.timeouts).away;
+            if state.pass_time(tag, (&self.zones, away), Some(working), now, changes) {
+                changes.tags.push(tag.clone());
+            }
+        }
+    }
+
     /// Takes a tag's report, which may have been long on its way.
     pub fn hear(&mut self, tag: &Tag, report: &Report, now: Moment, changes: &mut Changes) {
         let Report { measured, sent, .. } = *report;
@@ -365,18 +411,15 @@ impl Tags {
         changes: &mut Changes,
     ) {
         for (tag, state) in &mut self.by_id {
-            let Timeouts { stale, away } = self.timeouts.for_period(state.period);
+            let Timeouts { stale, away } = state.timeouts(self.timeouts);
             let working = working(state.input.as_deref());
-            state.unheard.count(working, now.uptime);
-            state.unlocated.count(working, now.uptime);
+            let left = state.pass_time(tag, (&self.zones, away), working, now, changes);
             let presence = match (state.heard_at_uptime, working) {
                 _ if state.unheard.length >= away && working.is_some() => Presence::Away,
                 (Some(heard), _) if now.uptime.saturating_sub(heard) < stale => Presence::Live,
                 (Some(_), Some(_)) => Presence::Stale,
                 (None, _) | (_, None) => Presence::Unknown,
             };
-            let left =
-                state.unlocated_for() >= away && state.time_out(tag, &self.zones, now, changes);
             if left || presence != state.presence {
                 state.presence = presence;
                 changes.tags.push(tag.clone());

@@ -218,7 +218,13 @@ impl Occupancy {
     ) -> Vec<(Direction, usize)> {
         let (position, radius_m) = (fix.position, fix.radius_m.max(LEAST_RADIUS_M));
         let (from, then) = self.previous.unwrap_or((position, uptime));
-        let elapsed = uptime.saturating_sub(then);
+        // Nobody knows for how long a tag that was resumed has been where it is.
+        let unwatched = self.previous.is_none() && self.stay.is_some();
+        let elapsed = if unwatched {
+            SPARSE
+        } else {
+            uptime.saturating_sub(then)
+        };
         let Some(motion) = self.motion(fix, radius_m, elapsed) else {
             self.previous = Some((from, uptime));
             return Vec::new();

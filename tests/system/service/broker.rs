@@ -341,6 +341,30 @@ fn a_visit_while_the_broker_is_down_is_forwarded_afterwards() {
     assert!((1.0..4.0).contains(&(left - entered)), "{events}");
 }
 
+#[test]
+#[ignore = "needs Mosquitto"]
+fn a_backlog_brings_back_nothing_of_a_tag_that_was_erased_meanwhile() {
+    let mut broker = Mosquitto::start();
+    let inputs = "inputs = [{ forwarded = 'dock' }]";
+    let site = rig::site(&format!("{inputs}\n{}", broker.settings()));
+    let receiver = Receiver::plug_in(&site.path().join("dock"), &[(7, WEST), (8, WEST)]);
+    let url = format!("mqtt://plils:{PASSWORD}@127.0.0.1:{}", broker.port);
+    let arguments = format!("forward --port dock --mqtt {url}");
+    let _forwarder = Process::start(&mut plils(site.path(), &arguments));
+    let reader = Reader::start(site.path(), "");
+    reader.shows("events", "/events/1/zone", "west");
+
+    broker.process.end_with(Signal::KILL);
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    receiver.change(|script| script.tags = [(8, EAST)].into());
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    // It fails only because the broker cannot be cleared.
+    fails(site.path(), "history . erase 7");
+    broker.start_again();
+    reader.shows("history/last?tag=8", "/tags/0/zones", json!(["east"]));
+    assert!(fails(site.path(), "history . track 7").contains("no tag `7`"));
+}
+
 /// Leaves tag 7 on the broker, as a reader that has since been stopped.
 fn site_with_retained_tag(broker: &Mosquitto, settings: &str) -> TempDir {
     let site = rig::site(&format!(

@@ -72,6 +72,22 @@ fn a_kill_loses_no_published_event_and_the_restart_invents_none() {
 }
 
 #[test]
+fn a_visit_that_ended_while_the_reader_was_off_is_not_lengthened() {
+    let site = rig::site("");
+    let receiver = Receiver::plug_in(&site.path().join("north"), &[(7, WEST)]);
+    let mut reader = Reader::start(site.path(), "--port north");
+    has_stored_zone(&reader, "west");
+    reader.process.end_with(Signal::TERM);
+    let dwell = || succeeds(site.path(), "history . dwell --zone west");
+    let before = dwell();
+
+    receiver.change(|script| script.ports.clear());
+    let _receiver = Receiver::plug_in(&site.path().join("north"), &[(7, EAST)]);
+    has_stored_zone(&Reader::start(site.path(), "--port north"), "east");
+    assert_eq!(dwell(), before);
+}
+
+#[test]
 fn a_kill_loses_at_most_the_last_second_of_fixes() {
     let site = rig::site("");
     let _receiver = Receiver::plug_in(&site.path().join("north"), &[(7, WEST)]);

@@ -23,7 +23,7 @@ pub fn run(folder: &Path, given: &str) -> Result<()> {
     };
     ensure!(
         erased.known,
-        "there is no tag `{given}` to erase; `last` lists those that history has"
+        "there is no tag `{given}` to erase, or nothing is left of it; `last` lists those that history has"
     );
     let Erased { fixes, events, .. } = erased;
     eprintln!("erased `{given}`: {fixes} fixes and {events} events");

@@ -23,6 +23,8 @@ use crate::tracking::Crossing;
 const HUNG_AFTER: Duration = Duration::from_secs(8);
 /// How long health tells of a trouble that is over.
 const REMEMBERED: Duration = Duration::from_secs(10 * 60);
+/// No backlog is this old.
+const ERASED_FOR: Duration = Duration::from_secs(3600);
 
 /// How the writer is doing. Times are uptimes.
 #[derive(Default)]
@@ -181,6 +183,10 @@ impl Reader {
 
     /// Drops what memory holds on a tag, all at once, so that what follows is a new history.
     fn withdraw(&self, tag: &str) {
+        let (uptime, mut live) = (self.clock.now().uptime, self.live.lock());
+        live.erased.retain(|_, then| uptime < *then + ERASED_FOR);
+        live.erased.insert(tag.into(), uptime);
+        drop(live);
         self.change_tags(|tags, changes| {
             tags.forget(tag, self.clock.now(), changes);
             self.journal.queue.lock().withdraw(tag);

@@ -101,6 +101,9 @@ impl Writer {
                     || reader.history_path().is_none()
                     || journal.queue.lock().is_empty())
             {
+                if self.is_failing {
+                    warn!("history still cannot be written, so what it has missed is lost");
+                }
                 reader.publish_events(i64::MAX);
                 return journal.store.iter().for_each(|store| store.lock().close());
             }
@@ -215,7 +218,10 @@ impl Writer {
         let id = |record: &Record| match record {
             Record::Event(event) => Some(event.id),
             Record::Gap(id) | Record::SkippedIds(id) => Some(*id),
-            Record::Fix { .. } | Record::Occupants(_) | Record::ClockStep(_) => None,
+            Record::Fix { .. }
+            | Record::LeftUnseen(..)
+            | Record::Occupants(_)
+            | Record::ClockStep(_) => None,
         };
         let newest_id = batch.iter().filter_map(id).max();
         self.file_id = self.file_id.max(newest_id);

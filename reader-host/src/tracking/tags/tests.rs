@@ -18,6 +18,7 @@ struct Hall {
     tags: Tags,
     changes: Changes,
     now: Moment,
+    period: Duration,
 }
 
 impl Hall {
@@ -26,6 +27,7 @@ impl Hall {
             tags: Tags::new(vec![Zone::strip("dock", 0.0, 4.0)], TIMEOUTS),
             changes: Changes::default(),
             now: Moment::at(0.0),
+            period: Duration::from_secs(1),
         }
     }
 
@@ -55,7 +57,7 @@ impl Hall {
             outcome,
             measured,
             sent: measured,
-            period: Duration::ZERO,
+            period: self.period,
             battery_v: None,
             missed: 0,
         };
@@ -64,11 +66,12 @@ impl Hall {
 
     /// Passes time while only `working` works, and gives the cart's presence.
     fn wait(&mut self, seconds: u32, working: &str) -> Presence {
+        let since = self.now.uptime;
         for _ in 0..seconds {
             self.now.uptime += Duration::from_secs(1);
             let sign = Working {
                 until: self.now.uptime,
-                patience: TIMEOUTS.stale,
+                since,
             };
             let worked = |input: Option<&str>| (input == Some(working)).then_some(sign);
             self.tags.tick(self.now, worked, &mut self.changes);
@@ -219,4 +222,36 @@ fn passing_tags_push_out_neither_named_nor_regular_ones() {
     assert_eq!(hall.tags.get("cart").unwrap().1.reports, 100);
     let exits = hall.crossings().into_iter().filter(|c| c.0 == Exit).count();
     assert_eq!(exits, 100_002 - kept);
+}
+
+#[test]
+fn an_absence_within_a_backlog_is_an_exit_at_its_own_time() {
+    let mut hall = Hall::new();
+    hall.hear("cart", Ok(fix(2.0)));
+    hall.wait(200, "south");
+    hall.now = Moment::at(200.0);
+    let (back, since) = (Moment::at(130.0), Duration::ZERO);
+    let working = Working {
+        until: back.uptime,
+        since,
+    };
+    (hall.tags).catch_up(
+        &"cart".into(),
+        "north",
+        working,
+        hall.now,
+        &mut hall.changes,
+    );
+    hall.hear_of(back, "cart", Ok(fix(2.0)));
+    let times = hall.changes.crossings.iter().map(|it| it.time);
+    assert!(times.eq([0.0, 60.0, 130.0].map(|it| Moment::at(it).utc)));
+    assert_eq!(hall.crossings()[1..], [(Exit, TimedOut), (Entry, Moved)]);
+}
+
+#[test]
+fn a_tag_of_unknown_period_may_take_a_little_over_the_limit_for_its_second_report() {
+    let mut hall = Hall::new();
+    hall.period = Duration::ZERO;
+    hall.hear("cart", Ok(fix(2.0)));
+    assert_eq!([61, 6].map(|it| hall.wait(it, "north")), [Stale, Away]);
 }
