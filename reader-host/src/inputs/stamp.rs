@@ -93,7 +93,7 @@ impl Stamps {
         if stamp_s >= self.newest_s.0 {
             self.newest_s = (stamp_s, self.clock.sent_s(stamp_s, &(now_s..=now_s)));
         }
-        let read_s = (stamp.number == due).then(|| self.newest_s.1 - (self.newest_s.0 - stamp_s));
+        let read_s = (stamp.number == due).then_some(self.newest_s.1 - (self.newest_s.0 - stamp_s));
         (self.due, self.waiting) = (Some(due), Some((stamp, read_s)));
         self.gap = (stamp.number > due).then(|| self.gap.unwrap_or((0, now_s)));
     }
