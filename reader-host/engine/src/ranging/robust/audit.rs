@@ -35,6 +35,8 @@ const RELIEF_PER_PLACE: f64 = 1.0;
 const RELIEF_PER_MISFIT: f64 = 0.6;
 /// and this many besides, which chance gives at a few places.
 const RELIEF_BY_CHANCE: f64 = 12.0;
+/// What a spare range costs on a sound site, which no correction can save.
+const USUAL_COST_PER_SPARE: f64 = 0.5;
 /// What each number that is fitted must save on top of that.
 const RELIEF_PER_FITTED: f64 = 3.0;
 /// An antenna delay or a thin wall passes for a smaller displacement.
@@ -265,11 +267,13 @@ fn solve(round: &Round) -> (Option<Pose>, f64) {
 impl Measurements for Audit {
     fn blame(&self, stations: &[Station]) -> Vec<f64> {
         let model = self.candidate(stations);
-        // Each anchor's count of rounds, the cost of those rounds, and that of its own ranges.
+        // Each anchor's count of rounds, their cost above the usual, and that of its own ranges.
         let mut sums = vec![[0.0; 3]; stations.len()];
         for place in &self.places {
             let round = Round::new(&model, &place.round);
             let (pose, cost) = solve(&round);
+            let spare = round.links.len().saturating_sub(MIN_RANGES);
+            let cost = cost - USUAL_COST_PER_SPARE * spare as f64;
             for link in &round.links {
                 let [count, of_rounds, own] = &mut sums[link.anchor.index()];
                 *count += place.weight;
