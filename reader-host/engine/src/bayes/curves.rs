@@ -74,11 +74,13 @@ impl Curve {
 
     /// The highest log-likelihood where the map says `least` to `most`, for each third of the gains
     /// within a stride of `shift`.
+    #[inline]
     pub fn best_by_third(&self, least: u8, most: u8, shift: Shift) -> [f32; 3] {
         const THIRD: usize = 2 * GAIN_STRIDE / 3;
-        let [least, most] = [least, most].map(|step| Self::index(step, shift) - GAIN_STRIDE);
-        [0, THIRD, 2 * THIRD]
-            .map(|from| self.padded[self.peak.clamp(least + from, most + from + THIRD)])
+        let first = |step| Self::index(step, shift) - GAIN_STRIDE;
+        let (least, most) = (first(least), first(most));
+        let best = |from| self.padded[self.peak.max(least + from).min(most + from + THIRD)];
+        [best(0), best(THIRD), best(2 * THIRD)]
     }
 
     /// The curve at the map's margins: with a stride less gain than `shift`, with `shift`, and more.

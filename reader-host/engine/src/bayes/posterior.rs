@@ -54,6 +54,7 @@ pub struct Estimate {
 }
 
 /// `exp`, with what is too small to matter kept clear of subnormal numbers, which are slow.
+#[inline]
 fn weight_of(log: f32x8) -> f32x8 {
     log.fast_max(f32x8::splat(-60.0)).exp()
 }

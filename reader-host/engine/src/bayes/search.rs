@@ -80,6 +80,8 @@ struct Search<'a> {
     gain: Gain,
     /// The middle one of the three gains.
     shift: Shift,
+    /// How surprising each of the three is.
+    surprises: [f32; 3],
     /// Each curve at each of the map's margins, with a lane for each gain.
     tables: Vec<[f32x4; STEPS]>,
 }
@@ -96,6 +98,8 @@ impl<'a> Search<'a> {
             curves,
             gain,
             shift,
+            surprises: [-STRIDE_DB, 0.0, STRIDE_DB]
+                .map(|db| gain.surprise(shift.gain_db() + db) as f32),
             tables,
         }
     }
@@ -234,10 +238,7 @@ impl<'a> Search<'a> {
 
     /// The log-likelihood at the best gain, its prior included, and that gain.
     fn at_best_gain(&self, by_gain: [f32x8; 3]) -> (f32x8, f32x8) {
-        let [less, middle, more] = array::from_fn(|lane| {
-            let gain_db = self.shift.gain_db() + (lane as f64 - 1.0) * STRIDE_DB;
-            by_gain[lane] - self.gain.surprise(gain_db) as f32
-        });
+        let [less, middle, more] = array::from_fn(|lane| by_gain[lane] - self.surprises[lane]);
         let (slope, bend) = ((more - less) * 0.5, middle + middle - less - more);
         let strides = (slope / bend.fast_max(f32x8::splat(1e-3)))
             .fast_min(f32x8::ONE)
