@@ -112,6 +112,11 @@ impl Bounds {
         self.max - self.min
     }
 
+    /// The distance between opposite corners.
+    pub(crate) fn diagonal_m(self) -> f64 {
+        self.min.distance_m(self.max)
+    }
+
     /// The distance from `point` to the furthest corner.
     pub(crate) fn farthest_m(self, point: Point) -> f64 {
         let (from_min, to_max) = (point - self.min, self.max - point);

@@ -33,6 +33,6 @@ pub use model::{Model, train};
 pub use observation::{
     Kind, LEVELS, LinkCounts, LinkMrpl, Mrpl, Observation, Range, Readings, Sample, Tag, Window,
 };
-pub use ranging::without_range_outliers;
+pub use ranging::{MIN_RANGES, without_range_outliers};
 pub use training::{TrainError, Trained, Training};
 pub use variant::Variant;

@@ -107,14 +107,17 @@ impl Readings {
 
     /// The anchors that were heard or ranged.
     pub fn anchors_heard(&self) -> impl Iterator<Item = AnchorId> {
-        let ranges = if let Self::Ranges(ranges) = self {
-            &ranges[..]
-        } else {
-            &[]
-        };
         self.mrpls()
             .map(|link| link.anchor)
-            .chain(ranges.iter().map(|range| range.anchor))
+            .chain(self.ranges().iter().map(|range| range.anchor))
+    }
+
+    /// The ranges. Power levels have none.
+    pub fn ranges(&self) -> &[Range] {
+        match self {
+            Self::Ranges(ranges) => ranges,
+            Self::Counts(_) | Self::Mrpl(_) => &[],
+        }
     }
 
     /// Drops the readings of the anchors that `keep` refuses. It may renumber the others.

@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 use plils_engine::quantile;
 use regex::Regex;
 
+/// The length of a day.
+pub const DAY_S: f64 = 86_400.0;
 /// The years 2000 to 2099, as spreadsheets count days.
 const SPREADSHEET_DAYS: Range<f64> = 36_526.0..73_051.0;
 /// Rounds are less than this many days apart, and more than this many seconds.

@@ -29,6 +29,17 @@ fn surveyed(room: &Room) -> Model {
     model(room, &samples(room.survey()))
 }
 
+fn models(rooms: &[Room], has_survey: bool) -> Vec<Model> {
+    let of_room = |room| {
+        if has_survey {
+            surveyed(room)
+        } else {
+            model(room, &[])
+        }
+    };
+    rooms.iter().map(of_room).collect()
+}
+
 fn resting_outside(room: &Room, farthest_m: f64) -> Vec<Sample> {
     let mut scenario = room.scenario().clone();
     scenario.survey.windows = 5;
@@ -49,14 +60,7 @@ fn a_tag_outside_is_called_so_or_held_by_its_radius_and_one_inside_is_not() {
         ("paper-room", false, 0.0),
     ] {
         let rooms = rooms(name, 3, brief);
-        let model = |room| {
-            if has_survey {
-                surveyed(room)
-            } else {
-                model(room, &[])
-            }
-        };
-        let models: Vec<_> = rooms.iter().map(model).collect();
+        let models = models(&rooms, has_survey);
         let cases = |test: &dyn Fn(&Room) -> Vec<Sample>| {
             Vec::from_iter(models.iter().cloned().zip(rooms.iter().map(test)))
         };
@@ -251,14 +255,7 @@ fn an_anchor_that_was_not_listened_for_is_not_taken_to_be_silent() {
 fn a_worn_tag_outside_a_lived_in_flat_seldom_misleads() {
     let rooms = rooms("lived-in", 10, brief);
     for has_survey in [true, false] {
-        let model = |room| {
-            if has_survey {
-                surveyed(room)
-            } else {
-                model(room, &[])
-            }
-        };
-        let models: Vec<_> = rooms.iter().map(model).collect();
+        let models = models(&rooms, has_survey);
         for farthest_m in [3.0, 8.0] {
             let tests = rooms.iter().map(|room| resting_outside(room, farthest_m));
             let cases = Vec::from_iter(models.iter().cloned().zip(tests));

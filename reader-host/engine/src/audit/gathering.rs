@@ -73,6 +73,23 @@ impl Backoff {
     }
 }
 
+/// Counts the times that an anchor was missed.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Misses {
+    pub count: u8,
+    /// When the last of them was counted.
+    counted_s: Option<f64>,
+}
+
+impl Misses {
+    /// Misses closer than `gap_s` count as one, so that a crowd of tags judges no faster than one.
+    pub fn add(&mut self, time_s: f64, gap_s: f64) {
+        if (self.counted_s).is_none_or(|last_s| (time_s - last_s).abs() >= gap_s) {
+            (self.count, self.counted_s) = (self.count.saturating_add(1), Some(time_s));
+        }
+    }
+}
+
 /// Notices that a suspected fault has been put right. Tags that rest push out none of the evidence
 /// that was gathered before, so that alone would keep a suspicion alive.
 #[derive(Default)]

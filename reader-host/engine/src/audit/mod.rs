@@ -10,7 +10,7 @@ mod plausibility;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::gathering::{Acquittal, Backoff, keep_latest};
+pub(crate) use self::gathering::{Acquittal, Backoff, Misses, keep_latest};
 pub(crate) use self::inquiry::{Measurements, inquire};
 use crate::layout::Station;
 use crate::{AnchorId, Layout, Point};

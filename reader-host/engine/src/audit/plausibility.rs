@@ -17,7 +17,7 @@ impl Layout {
     /// What is wrong with the anchors' positions on their face, if anything.
     pub fn suspicion(&self) -> Option<Suspicion> {
         let anchors = self.positions().ok().filter(|it| it.len() > 1)?;
-        let fault = if diagonal_m(Bounds::around(anchors.iter().copied())?) < ONE_SPOT_M {
+        let fault = if Bounds::around(anchors.iter().copied())?.diagonal_m() < ONE_SPOT_M {
             Some(Fault::Coincident)
         } else {
             (self.outline.as_ref())
@@ -28,10 +28,6 @@ impl Layout {
     }
 }
 
-fn diagonal_m(bounds: Bounds) -> f64 {
-    bounds.min.distance_m(bounds.max)
-}
-
 fn are_far_apart(anchors: &[Point]) -> bool {
     let index = PointIndex::new(anchors.iter().copied());
     let is_alone = |&at: &Point| (index.nearest(at).nth(1)).is_none_or(|it| it.1 > BEYOND_REACH_M);
@@ -39,7 +35,7 @@ fn are_far_apart(anchors: &[Point]) -> bool {
 }
 
 fn against_outline(anchors: &[Point], outline: &Polygon) -> Option<Fault> {
-    let (floor, floor_m) = (outline.bounds(), diagonal_m(outline.bounds()));
+    let (floor, floor_m) = (outline.bounds(), outline.bounds().diagonal_m());
     let beyond_m = |at: Point| floor.confine(at).distance_m(at);
     let ids = (0..=u16::MAX).map(AnchorId).zip(anchors);
     let far = ids.filter(|&(_, &at)| beyond_m(at) > floor_m);
@@ -50,7 +46,7 @@ fn against_outline(anchors: &[Point], outline: &Polygon) -> Option<Fault> {
     // One slip of the keyboard is not a wrong unit, which takes most anchors off the floor.
     let is_off = |at: Point| beyond_m(at) > WALL_SHARE * floor_m;
     let mostly_off = 2 * anchors.iter().filter(|&&at| is_off(at)).count() >= anchors.len();
-    let span_m = diagonal_m(Bounds::around(anchors.iter().copied())?);
+    let span_m = Bounds::around(anchors.iter().copied())?.diagonal_m();
     let fits = |&factor: &f64| {
         span_m * factor > LEAST_SPAN_SHARE * floor_m
             && !anchors.iter().any(|&at| is_off(at * factor))

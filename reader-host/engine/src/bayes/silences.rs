@@ -8,6 +8,7 @@ use super::gain::Gain;
 use super::map::RadioMap;
 use super::outcomes::Hearing;
 use super::search::search;
+use crate::audit::Misses;
 use crate::{AnchorId, Point};
 
 /// A silence counts against an anchor if it is at least this surprising, in nats.
@@ -25,21 +26,8 @@ const MISS_GAP_S: f64 = 0.5;
 #[derive(Clone, Copy, Default)]
 struct Record {
     /// Windows near it that missed it, since a trial last cleared it.
-    misses: u8,
-    /// When the last of them was counted.
-    missed_s: Option<f64>,
+    misses: Misses,
     strikes: u8,
-}
-
-impl Record {
-    fn miss(&mut self, time_s: f64) {
-        if self
-            .missed_s
-            .is_none_or(|last_s| (time_s - last_s).abs() >= MISS_GAP_S)
-        {
-            (self.misses, self.missed_s) = (self.misses.saturating_add(1), Some(time_s));
-        }
-    }
 }
 
 /// How a window was located.
@@ -94,8 +82,8 @@ impl Silences {
                 self.strike(anchor);
             } else {
                 let record = &mut self.records[anchor.index()];
-                record.miss(found.time_s);
-                suspect = suspect.max(Some((record.misses, anchor)));
+                record.misses.add(found.time_s, MISS_GAP_S);
+                suspect = suspect.max(Some((record.misses.count, anchor)));
             }
         }
         if let Some((MISSES_UNTIL_TRIAL.., anchor)) = suspect {
@@ -103,7 +91,7 @@ impl Silences {
             if found.misfit - misfit_without > LEAST_RELIEF {
                 self.strike(anchor);
             } else {
-                self.records[anchor.index()].misses = 0;
+                self.records[anchor.index()].misses.count = 0;
             }
         }
     }

@@ -20,30 +20,23 @@ use crate::layout::Station;
 use crate::locator::Tracker;
 use crate::variant::Choices;
 use crate::{
-    Filtering, Method, NoFix, Observation, Point, Range, Readings, Suspicion, TrainError, Trained,
-    Training,
+    Filtering, Method, NoFix, Observation, Point, Range, Suspicion, TrainError, Trained, Training,
 };
 
 /// The fewest ranges that fix a place on the floor.
-const MIN_RANGES: usize = 3;
+pub const MIN_RANGES: usize = 3;
 /// Kits with a wrong antenna delay read below zero close up, and none reaches this far.
 const PLAUSIBLE_M: RangeInclusive<f64> = -2.0..=600.0;
 
-fn ranges(observation: &Observation) -> &[Range] {
-    match &observation.readings {
-        Readings::Ranges(ranges) => ranges,
-        Readings::Counts(_) | Readings::Mrpl(_) => &[],
-    }
-}
-
 /// The ranges that a kit could really have measured.
 fn plausible(observation: &Observation) -> impl Iterator<Item = Range> {
-    (ranges(observation).iter().copied()).filter(|range| PLAUSIBLE_M.contains(&range.range_m))
+    (observation.readings.ranges().iter().copied())
+        .filter(|range| PLAUSIBLE_M.contains(&range.range_m))
 }
 
 /// How many of an observation's ranges no kit could have measured.
 pub(crate) fn count_wild(observation: &Observation) -> usize {
-    ranges(observation).len() - plausible(observation).count()
+    observation.readings.ranges().len() - plausible(observation).count()
 }
 
 /// Why an observation with too few ranges that agree has no fix.

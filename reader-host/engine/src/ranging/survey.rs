@@ -171,7 +171,7 @@ fn stays(survey: &[Sample]) -> Vec<Vec<&Sample>> {
     let Some(bounds) = Bounds::around(survey.iter().map(|sample| sample.position)) else {
         return Vec::new();
     };
-    let stretch_m = (bounds.min.distance_m(bounds.max) / 4.0).clamp(STRETCH_M.0, STRETCH_M.1);
+    let stretch_m = (bounds.diagonal_m() / 4.0).clamp(STRETCH_M.0, STRETCH_M.1);
     let mut by_tag = BTreeMap::<_, Vec<&Sample>>::new();
     for sample in survey {
         let path = by_tag.entry(&sample.observation.tag).or_default();

@@ -3,12 +3,12 @@
 //! Where the parts carry their round's number, that decides. Otherwise a round is told by the order
 //! of its anchors, which arduino-dw1000 prints in the order that it met them.
 
+use plils_engine::MIN_RANGES;
+
 use super::Round;
 
 /// A round is over when no range has come for this long.
 const QUIET_S: f64 = 0.5;
-/// The fewest ranges that locate a tag.
-const USEFUL: usize = 3;
 /// The most anchors that a tag is taken to range with. The kits' own limits are 4 to 8.
 const MAX_PEERS: usize = 64;
 
@@ -54,7 +54,7 @@ impl Gatherer {
                 (round, time_s.or(latest_s))
             }
         };
-        let expected = self.site_anchors.max(self.peers.len()).max(USEFUL);
+        let expected = self.site_anchors.max(self.peers.len()).max(MIN_RANGES);
         let is_full = round.sequence.is_none() && round.readings.len() >= expected;
         self.pending = Some((round, latest_s));
         [ended, self.pending.take_if(|_| is_last || is_full)]
@@ -68,7 +68,7 @@ impl Gatherer {
         let goes_back = |id| {
             let last = pending.readings.last().and_then(|last| rank(last.0));
             pending.sequence.is_none()
-                && pending.readings.len() >= USEFUL
+                && pending.readings.len() >= MIN_RANGES
                 && rank(id).is_some_and(|rank| Some(rank) < last)
         };
         let comes_again = |id| pending.readings.iter().any(|reading| reading.0 == id);

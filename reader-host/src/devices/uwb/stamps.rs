@@ -10,14 +10,13 @@ use jiff::civil::Date;
 use regex::{Captures, Regex};
 
 use super::formats::regex;
-use crate::files::units::{self, Unit};
+use crate::files::units::{self, DAY_S, Unit};
 
 /// Stands where the message was, in the text that a logger put around it.
 pub(super) const MESSAGE: char = '\n';
 /// How many lines the choice is made from. A few seconds' worth shows what rises.
 pub(super) const SAMPLE_LINES: usize = 400;
 
-const DAY_S: f64 = 86_400.0;
 /// A time of day may go back by this much, as at the end of summer time, and stay on its day.
 const LONGEST_STEP_BACK_S: f64 = 7200.0;
 /// The slowest kit reports once a minute. A stamp that usually rises by more is in a finer unit.

@@ -5,10 +5,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use plils_engine::{Range, Readings, Sample, Tag, quantile};
+use plils_engine::{MIN_RANGES, Range, Readings, Sample, Tag, quantile};
 
-/// The fewest ranges that locate a tag.
-const USEFUL: usize = 3;
 /// No kit takes longer from one range of a round to the next,
 const LONGEST_GAP_S: f64 = 0.5;
 /// or over a whole round. In that time a walking tag has moved by a metre.
@@ -45,8 +43,8 @@ pub(super) fn check(path: &Path, samples: &[Sample]) -> Result<()> {
     let anchors: HashSet<_> = rounds.clone().flatten().map(|it| it.anchor).collect();
     let singles = rounds.clone().filter(|it| it.len() == 1).count();
     ensure!(
-        anchors.len() < USEFUL
-            || rounds.clone().any(|it| it.len() >= USEFUL)
+        anchors.len() < MIN_RANGES
+            || rounds.clone().any(|it| it.len() >= MIN_RANGES)
             || 2 * singles <= rounds.count(),
         "{}: the ranges stand alone, so no tag can be located. Those of a round must have one tag, \
          and times within {LONGEST_GAP_S} s of each other. If the times are not seconds, name their \
@@ -66,7 +64,7 @@ fn rounds(samples: &[Sample], own: &[usize]) -> Vec<Vec<usize>> {
     };
     // Pauses keep the rounds in step when an anchor is missed, but not every kit makes them.
     let at_pauses = split(samples, own, LONGEST_GAP_S.min(PAUSE * usual_s));
-    if count >= USEFUL * at_pauses.len() {
+    if count >= MIN_RANGES * at_pauses.len() {
         at_pauses
     } else {
         split(samples, own, LONGEST_GAP_S)
@@ -94,10 +92,8 @@ fn split(samples: &[Sample], own: &[usize], longest_gap_s: f64) -> Vec<Vec<usize
 
 /// Those of a sample that has a time. Any other is left as it is.
 fn ranges(sample: &Sample) -> &[Range] {
-    match &sample.observation.readings {
-        Readings::Ranges(ranges) if sample.observation.time_s.is_some() => ranges,
-        _ => &[],
-    }
+    let Sample { observation, .. } = sample;
+    (observation.time_s).map_or(&[], |_| observation.readings.ranges())
 }
 
 fn time_s(sample: &Sample) -> f64 {

@@ -9,9 +9,8 @@ use plils_engine::{Observation, Sample, Tag, quantile};
 
 use crate::files::header::{Column, Field};
 use crate::files::table::Table;
-use crate::files::units::{self, TIMES};
+use crate::files::units::{self, DAY_S, TIMES};
 
-const DAY_S: f64 = 86_400.0;
 /// The day on which 1970 began, as spreadsheets count.
 const DAY_OF_1970: f64 = 25_569.0;
 /// `03/04/2025` is not among them, since it may be in March or in April.

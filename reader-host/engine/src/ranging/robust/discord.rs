@@ -53,7 +53,7 @@ pub fn discord_m(round: &Round, pose: &Pose) -> f64 {
     let mut sizes_m = residuals_m(round, pose);
     // No mistake in the list of anchors explains a residual wider than they span: it is the kit's.
     let span = Bounds::around(round.links.iter().map(|link| link.station.at));
-    let span_m = span.map_or(0.0, |it| it.min.distance_m(it.max));
+    let span_m = span.map_or(0.0, Bounds::diagonal_m);
     let credible = sizes_m.partition_point(|&size_m| size_m <= span_m.max(NO_FIT_M));
     sizes_m.truncate(credible.max(MIN_RANGES - 1));
     let majority = (sizes_m.len() + MIN_RANGES).div_ceil(2).min(sizes_m.len());

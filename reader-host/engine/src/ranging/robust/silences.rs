@@ -1,5 +1,6 @@
 //! Tells an anchor that is dead from one that is out of reach, or that a kit has no room for.
 
+use crate::audit::Misses;
 use crate::point_index::PointIndex;
 use crate::ranging::{Station, plausible};
 use crate::{AnchorId, Fix, Observation};
@@ -17,9 +18,7 @@ const REACH_SLACK_M: f64 = 0.5;
 struct Record {
     /// The longest range that it has given.
     reach_m: f64,
-    misses: u8,
-    /// When the last of them was counted.
-    missed_s: Option<f64>,
+    misses: Misses,
 }
 
 pub struct Silences {
@@ -44,7 +43,7 @@ impl Silences {
     pub fn hear(&mut self, observation: &Observation) {
         for range in plausible(observation) {
             if let Some(record) = self.records.get_mut(range.anchor.index()) {
-                record.misses = 0;
+                record.misses.count = 0;
             }
         }
     }
@@ -86,10 +85,8 @@ impl Silences {
             None => Vec::new(),
         };
         for anchor in expected {
-            let record = &mut self.records[anchor];
-            let is_new = (record.missed_s).is_none_or(|it| (time_s - it).abs() >= MISS_GAP_S);
-            if is_new && !answered.iter().any(|range| range.anchor.index() == anchor) {
-                (record.misses, record.missed_s) = (record.misses.saturating_add(1), Some(time_s));
+            if !answered.iter().any(|range| range.anchor.index() == anchor) {
+                self.records[anchor].misses.add(time_s, MISS_GAP_S);
             }
         }
     }
@@ -106,7 +103,7 @@ impl Silences {
 
     pub fn silent(&self) -> Vec<AnchorId> {
         let records = (0..=u16::MAX).map(AnchorId).zip(&self.records);
-        let dead = records.filter(|(_, record)| record.misses >= MISSES_UNTIL_DEAD);
+        let dead = records.filter(|(_, record)| record.misses.count >= MISSES_UNTIL_DEAD);
         dead.map(|(anchor, _)| anchor).collect()
     }
 }
