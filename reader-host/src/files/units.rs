@@ -106,6 +106,10 @@ pub fn other_length(word: &str) -> Option<&'static str> {
 
 /// Like [`other_length`] for the words of a title.
 pub fn other_length_in(title: &str) -> Option<&'static str> {
+    // Most tables have no title, and so need not wait for the pattern to compile.
+    if title.is_empty() {
+        return None;
+    }
     // The forms that capture nothing use up words that name no unit for the table: `2 cm`,
     // `dd/mm/yyyy`, `hh:mm` and the preposition.
     const WORD: &str = r"(?ix) \d \ ? \pL+ | (?: [dyh]+ [-/:.] mm | mm [-/:.] [dys]+ ) \b

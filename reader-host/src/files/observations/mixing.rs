@@ -3,7 +3,7 @@
 //! A filter that is given two tags in turn follows one, with a radius that reaches the other.
 //! What marks the tag differs from logger to logger, so it is the ranges that are looked at.
 
-use plils_engine::{Observation, Range, Readings, quantile};
+use plils_engine::{Observation, Range, quantile};
 
 /// Most ranges differ by more than this between two places, and none does at one.
 const APART_M: f64 = 0.7;
@@ -24,28 +24,26 @@ pub fn are_of_several_tags<'a>(rounds: impl IntoIterator<Item = &'a Observation>
             (this.time_s.zip(old.time_s)).is_some_and(|(now, then)| now - then <= RETURN_S)
         };
         let mut recent = earlier.take(ROUNDS_BETWEEN).take_while(is_recent);
-        let changes_m = changes_m(rounds[index - 1], this);
+        let step_m = changes_m(rounds[index - 1], this);
         // An obstacle only lengthens ranges, whereas another place is nearer to some anchor.
-        changes_m.iter().any(|&it| it > APART_M)
-            && changes_m.iter().any(|&it| it < -APART_M)
-            && change_m(this, rounds[index - 1], 1.0 / 3.0).is_some_and(|it| it > APART_M)
-            && recent.any(|old| change_m(this, old, 1.0).is_some_and(|it| it < APART_M))
+        step_m.iter().any(|&it| it > APART_M)
+            && step_m.iter().any(|&it| it < -APART_M)
+            && size_m(step_m, 1.0 / 3.0).is_some_and(|it| it > APART_M)
+            && recent.any(|old| size_m(changes_m(this, old), 1.0).is_some_and(|it| it < APART_M))
     });
     let returns = returns.count();
     returns >= LEAST_RETURNS && returns as f64 > LEAST_RETURN_SHARE * rounds.len() as f64
 }
 
-/// What this share of the ranges differ by at most, if the rounds have two anchors in common.
-fn change_m(a: &Observation, b: &Observation, share: f64) -> Option<f64> {
-    let mut sizes_m: Vec<_> = changes_m(a, b).into_iter().map(f64::abs).collect();
+/// What this share of the changes come to at most, if there are two.
+fn size_m(changes_m: Vec<f64>, share: f64) -> Option<f64> {
+    let mut sizes_m: Vec<_> = changes_m.into_iter().map(f64::abs).collect();
     quantile(&mut sizes_m, share).filter(|_| sizes_m.len() >= 2)
 }
 
 /// How each range that two rounds have in common changes from `a` to `b`.
 fn changes_m(a: &Observation, b: &Observation) -> Vec<f64> {
-    let (Readings::Ranges(a), Readings::Ranges(b)) = (&a.readings, &b.readings) else {
-        return Vec::new();
-    };
+    let (a, b) = (a.readings.ranges(), b.readings.ranges());
     let change_m = |a: &Range| Some(b.iter().find(|b| b.anchor == a.anchor)?.range_m - a.range_m);
     a.iter().filter_map(change_m).collect()
 }

@@ -35,10 +35,10 @@ const RELIEF_PER_PLACE: f64 = 1.0;
 const RELIEF_PER_MISFIT: f64 = 0.6;
 /// and this many besides, which chance gives at a few places.
 const RELIEF_BY_CHANCE: f64 = 12.0;
-/// What a spare range costs on a sound site, which no correction can save.
-const USUAL_COST_PER_SPARE: f64 = 0.5;
 /// What each number that is fitted must save on top of that.
 const RELIEF_PER_FITTED: f64 = 3.0;
+/// What a spare range costs on a sound site, which no correction can save.
+const USUAL_COST_PER_SPARE: f64 = 0.5;
 /// An antenna delay or a thin wall passes for a smaller displacement.
 const LEAST_DISPLACEMENT_M: f64 = 0.5;
 /// Delays that differ from anchor to anchor add this many of their standard deviations to that.
@@ -222,20 +222,16 @@ impl Audit {
         self.backoff.conclude(&mut self.suspicions, found);
     }
 
-    /// The model for anchors at `stations`. A free offset at each place would hide a swap that is
-    /// nearly a mirror image, so the tags are held to their usual one.
-    fn candidate(&self, stations: &[Station]) -> Robust {
+    /// The model for anchors at `stations`, and the tags' usual offset. A free offset at each place
+    /// would hide a swap that is nearly a mirror image, so the model holds them to that one.
+    fn candidate(&self, stations: &[Station]) -> (Robust, f64) {
         let mut model = self.model.moved_to(stations);
-        let usual_m = self.usual_offset_m(&model);
-        model.calibration.assume_offset(usual_m, OFFSET_SIGMA_M);
-        model
-    }
-
-    fn usual_offset_m(&self, model: &Robust) -> f64 {
         let latest = self.places.iter().rev().take(PLACES_FOR_OFFSET);
-        let poses = latest.filter_map(|place| solve(&Round::new(model, &place.round)).0);
+        let poses = latest.filter_map(|place| solve(&Round::new(&model, &place.round)).0);
         let mut offsets_m: Vec<_> = poses.map(|pose| pose[OFFSET]).collect();
-        credible_offset_m(quantile(&mut offsets_m, 0.5).unwrap_or_default())
+        let usual_m = credible_offset_m(quantile(&mut offsets_m, 0.5).unwrap_or_default());
+        model.calibration.assume_offset(usual_m, OFFSET_SIGMA_M);
+        (model, usual_m)
     }
 
     fn involving<'a>(&'a self, anchors: &'a [AnchorId]) -> impl Iterator<Item = &'a Place> {
@@ -266,7 +262,7 @@ fn solve(round: &Round) -> (Option<Pose>, f64) {
 
 impl Measurements for Audit {
     fn blame(&self, stations: &[Station]) -> Vec<f64> {
-        let model = self.candidate(stations);
+        let (model, _) = self.candidate(stations);
         // Each anchor's count of rounds, their cost above the usual, and that of its own ranges.
         let mut sums = vec![[0.0; 3]; stations.len()];
         for place in &self.places {
@@ -293,7 +289,7 @@ impl Measurements for Audit {
     }
 
     fn locate(&self, stations: &[Station], anchor: AnchorId) -> Option<Point> {
-        let model = self.candidate(stations);
+        let (model, offset_m) = self.candidate(stations);
         let sighting = |place: &Place| {
             let mut round = Round::new(&model, &place.round);
             let own = round.links.iter().position(|link| link.anchor == anchor)?;
@@ -308,8 +304,7 @@ impl Measurements for Audit {
         let sightings: Vec<_> = self.places.iter().filter_map(sighting).collect();
         let listed = stations[anchor.index()];
         let at = multilaterate(listed, &sightings);
-        let unmatched_m = unmatched_m(self.usual_offset_m(&self.model.moved_to(stations)));
-        let least_m = LEAST_DISPLACEMENT_M + DISPLACEMENT_PER_UNMATCHED * unmatched_m;
+        let least_m = LEAST_DISPLACEMENT_M + DISPLACEMENT_PER_UNMATCHED * unmatched_m(offset_m);
         (at.distance_m(listed.at) > least_m).then_some(at)
     }
 
@@ -318,7 +313,7 @@ impl Measurements for Audit {
     }
 
     fn relief(&self, change: [&[Station]; 2], moved: &[AnchorId], fitted: usize) -> f64 {
-        let [before, after] = change.map(|stations| self.candidate(stations));
+        let [before, after] = change.map(|stations| self.candidate(stations).0);
         let (mut saved, mut needed) = (-RELIEF_PER_FITTED * fitted as f64, RELIEF_BY_CHANCE);
         for place in self.involving(moved) {
             let cost = |model| solve(&Round::new(model, &place.round)).1;
