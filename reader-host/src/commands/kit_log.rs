@@ -42,12 +42,11 @@ impl LogArgs {
     pub fn read<'a>(&self, path: &Path, scope: impl Into<Scope<'a>>) -> Result<Vec<Observation>> {
         let scope = scope.into();
         let Some(device) = self.device else {
-            return observations::read_observations(path, scope).map_err(|error| match kit_advice(
-                path,
-            ) {
+            let with_advice = |error| match kit_advice(path) {
                 Some(advice) => anyhow!("{error:#}; {advice}"),
                 None => error,
-            });
+            };
+            return observations::read_observations(path, scope).map_err(with_advice);
         };
         let kit = Kit::of(device).context(
             "only a UWB kit's log can be replayed; for nRF24, record with `plils run --record` \

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use plils_engine::{Filtering, Locator};
+use plils_engine::{Filtering, Locator, Tag};
 use tokio::sync::watch;
 use tracing::warn;
 
@@ -147,15 +147,15 @@ impl Pipeline {
             period,
         } = heard;
         let (reader, deployment) = (&self.reader, &self.deployment);
-        if reader.live.lock().erased.get(&*observation.tag) > Some(&sent.uptime) {
-            return;
-        }
-        reader.publish_observation(&deployment.layout, &observation, measured.utc);
         {
             let mut live = reader.live.lock();
+            if live.erased.get(&*observation.tag) > Some(&sent.uptime) {
+                return;
+            }
             live.observations += 1;
             live.anchors.hear(&observation.readings, sent);
         }
+        reader.publish_observation(&deployment.layout, &observation, measured.utc);
         if let Some(recorder) = &mut self.recorder {
             recorder.add(&deployment.layout, &observation);
         }
@@ -173,34 +173,37 @@ impl Pipeline {
             battery_v,
             missed,
         };
-
-        let (tag, time) = (observation.tag, measured.utc);
         let working = Working {
             until: sent.uptime,
             since: input_worked_since,
         };
-        reader
-            .change_tags(|tags, changes| tags.catch_up(&tag, &report.input, working, now, changes));
-        let (mut changes, mut live) = (Changes::default(), reader.live.lock());
+        self.track(observation.tag, report, working, now);
+    }
+
+    /// Takes a report into the table of tags, history and the streams.
+    fn track(&self, tag: Tag, report: Report, working: Working, now: Moment) {
+        let (reader, time, outcome) = (&self.reader, report.measured.utc, report.outcome);
+        let mut live = reader.live.lock();
+        // History ends a visit at the last fix that it has, so these exits go before this fix.
+        let mut timeouts = Changes::default();
+        (live.tags).catch_up(&tag, &report.input, working, now, &mut timeouts);
+        reader.announce(&live.tags, timeouts);
+
         let is_resumed = live.tags.get(&tag).is_some_and(|(_, it)| it.is_resumed());
+        let mut changes = Changes::default();
         live.tags.hear(&tag, &report, now, &mut changes);
-        if is_resumed {
-            let exits = changes
-                .crossings
-                .iter()
-                .filter(|it| it.direction == Direction::Exit);
-            exits.for_each(|it| {
-                reader
-                    .journal
-                    .add(Record::LeftUnseen(it.tag.clone(), it.zone.clone()))
-            });
+        for crossing in &changes.crossings {
+            if is_resumed && crossing.direction == Direction::Exit {
+                let left = Record::LeftUnseen(crossing.tag.clone(), crossing.zone.clone());
+                reader.journal.add(left);
+            }
         }
         if let Ok(fix) = outcome {
             live.fixes += 1;
             reader.journal.add(Record::Fix {
                 tag: tag.clone(),
                 input: report.input,
-                period,
+                period: report.period,
                 located: Located { time, fix },
             });
         }
