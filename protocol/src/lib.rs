@@ -4,8 +4,12 @@
 //! a [`frame`], and receivers pass its packets to the reader over the serial [`link`], which also
 //! carries a board's [`settings`]. `docs/protocol.md` gives every byte.
 //!
-//! Nothing here allocates, and no input makes a decoder panic.
+//! No input makes a decoder panic. Nothing allocates, except for the two modules behind the `alloc`
+//! feature, with which a host chooses a site's plan (`radio_config`) and its references' `slots`.
 #![no_std]
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
 
 pub mod beacon;
 pub mod frame;
@@ -13,9 +17,13 @@ mod id;
 mod level;
 pub mod link;
 pub mod packet;
+#[cfg(feature = "alloc")]
+pub mod radio_config;
 pub mod roll;
 pub mod schedule;
 pub mod settings;
+#[cfg(feature = "alloc")]
+pub mod slots;
 
 pub use id::{ReferenceId, TagId};
 pub use level::Level;

@@ -18,6 +18,12 @@ impl From<[f64; 2]> for Point {
     }
 }
 
+impl From<Point> for [f64; 2] {
+    fn from(point: Point) -> Self {
+        [point.x_m, point.y_m]
+    }
+}
+
 impl Point {
     /// The point at these coordinates.
     pub const fn new(x_m: f64, y_m: f64) -> Self {

@@ -1,10 +1,11 @@
 //! One realisation of a scenario.
 
 use plils_protocol::schedule::Schedule;
+use plils_protocol::slots::assign_slots;
 
 use crate::channel::{Field, Module};
 use crate::random::{Purpose, stream};
-use crate::{Point, Route, Scenario, ScenarioError, SimRng, assign_slots};
+use crate::{Point, Route, Scenario, ScenarioError, SimRng};
 
 /// An anchor with the identity of its reference node.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,7 +44,7 @@ impl Room {
         };
         let places = scenario.all_anchors();
         let schedule = scenario.radio.schedule(places.len())?;
-        let unassigned: Vec<_> = places.iter().map(|place| (place.at, None)).collect();
+        let unassigned: Vec<_> = places.iter().map(|place| (place.at.into(), None)).collect();
         let slots = assign_slots(&unassigned, schedule.plan().slots);
         let anchors: Vec<_> = (places.into_iter().zip(slots).zip(1..))
             .map(|((place, slot), node_id)| Anchor {

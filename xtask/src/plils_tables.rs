@@ -6,7 +6,8 @@
 use anyhow::Result;
 use plils::simulated;
 use plils_engine::{Filtering, Method, Observation, Point, Readings, Tether, Training, Variant};
-use plils_sim::{Channels, Conditions, Room, Scenario};
+use plils_protocol::radio_config::Channels;
+use plils_sim::{Conditions, Room, Scenario};
 use rand::seq::IndexedRandom;
 use rayon::prelude::*;
 

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use crc::{CRC_32_ISO_HDLC, Crc};
 use plils_engine::{Kind, Layout, Sample};
-use plils_sim::{Conditions, RadioConfig, Room, Scenario};
+use plils_protocol::radio_config::RadioConfig;
+use plils_sim::{Conditions, Room, Scenario};
 use toml::{Table, toml};
 
 use crate::files::anchors::{self, AnchorRow};

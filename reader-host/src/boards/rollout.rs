@@ -7,10 +7,11 @@ use std::hash::{BuildHasher, RandomState};
 
 use anyhow::{Context, Result, bail, ensure};
 use plils_protocol::link::Status;
+use plils_protocol::radio_config::RadioConfig;
 use plils_protocol::schedule::{MAX_SLOTS, Schedule};
 use plils_protocol::settings::{Identity, Pace, RoleKind, Settings};
+use plils_protocol::slots::assign_slots;
 use plils_protocol::{ReferenceId, TagId};
-use plils_sim::{Point, RadioConfig, assign_slots};
 use toml_edit::DocumentMut;
 
 use super::register::{Entry, Register};
@@ -274,7 +275,7 @@ fn assign(rows: &[AnchorRow], slots: u8) -> Result<Vec<AnchorRow>> {
     }
     let places: Vec<_> = rows
         .iter()
-        .map(|row| (Point::new(row.position.x_m, row.position.y_m), row.slot))
+        .map(|row| ([row.position.x_m, row.position.y_m], row.slot))
         .collect();
     let assigned = anchors::node_ids(rows)
         .into_iter()

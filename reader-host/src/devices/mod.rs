@@ -8,7 +8,7 @@ pub mod uwb;
 use std::collections::HashMap;
 
 use plils_engine::{AnchorId, Layout, Observation};
-use plils_sim::RadioConfig;
+use plils_protocol::radio_config::RadioConfig;
 use serde::Serialize;
 
 pub use self::dating::Delay;

@@ -14,6 +14,7 @@ mod uplink;
 use anyhow::{Context, Result, ensure};
 use plils_engine::{Kind, Point, Polygon};
 use plils_protocol::schedule::Schedule;
+use plils_protocol::slots::assign_slots;
 use plils_sim::channel::ChannelModel;
 use serde::Serialize;
 
@@ -244,8 +245,8 @@ fn numbered(positions: Vec<Point>) -> Vec<AnchorRow> {
 }
 
 fn with_slots(rows: &[AnchorRow], schedule: Option<&Schedule>) -> Vec<(Point, u8)> {
-    let place = |row: &AnchorRow| ([row.position.x_m, row.position.y_m].into(), row.slot);
+    let place = |row: &AnchorRow| ([row.position.x_m, row.position.y_m], row.slot);
     let places: Vec<_> = rows.iter().map(place).collect();
-    let slots = plils_sim::assign_slots(&places, schedule.map_or(1, |it| it.plan().slots));
+    let slots = assign_slots(&places, schedule.map_or(1, |it| it.plan().slots));
     rows.iter().map(|row| row.position).zip(slots).collect()
 }

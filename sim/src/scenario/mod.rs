@@ -4,13 +4,14 @@ mod check;
 
 use std::path::{Path, PathBuf};
 
+use plils_protocol::radio_config::RadioConfig;
 use plils_protocol::schedule::PlanError;
 use serde::Deserialize;
 
+use crate::Point;
 use crate::channel::ChannelModel;
 use crate::geometry::{cell_centres, crosses, touches_box};
 use crate::uwb::UwbConfig;
-use crate::{Point, RadioConfig};
 
 /// The names and texts of the scenarios that come with the program.
 pub const BUILT_IN: &[(&str, &str)] = &[

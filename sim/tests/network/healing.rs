@@ -1,11 +1,11 @@
 //! A network that is disturbed.
 
 use plils_protocol::beacon::Beacon;
+use plils_protocol::radio_config::Channels;
 use plils_protocol::roll::Page;
 use plils_protocol::schedule::Tick;
 use plils_protocol::settings::{Pace, RoleKind};
 use plils_protocol::{Level, ReferenceId};
-use plils_sim::Channels;
 use plils_sim::trials::{Trial, WIFI_CHANNELS, divided};
 
 use crate::{running, scenario};

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use plils_engine::{Polygon, Tag};
-use plils_sim::RadioConfig;
+use plils_protocol::radio_config::RadioConfig;
 use serde::{Deserialize, Deserializer, Serialize};
 use toml::de::DeTable;
 

@@ -1,20 +1,30 @@
 //! Sharing slots among references so that those in one slot stand far apart.
 
-use crate::Point;
+use alloc::vec::Vec;
 
 /// How often every reference gets to move to a quieter slot; it settles well before that.
 const MAX_PASSES: usize = 20;
+/// Keeps the disturbance finite when two references are given the same place.
+const MIN_DISTANCE_M: f64 = 0.1;
+
+fn distance_m(a_m: [f64; 2], b_m: [f64; 2]) -> f64 {
+    let (dx_m, dy_m) = (a_m[0] - b_m[0], a_m[1] - b_m[1]);
+    libm::sqrt(dx_m * dx_m + dy_m * dy_m)
+}
 
 /// How strongly two references in one slot disturb each other's tags. It falls faster than path
 /// loss does, because the nearest pair decides the collisions.
-fn disturbance(a: Point, b: Point) -> f64 {
-    a.distance_m(b).max(0.1).powi(-4)
+fn disturbance(a_m: [f64; 2], b_m: [f64; 2]) -> f64 {
+    let distance_m = distance_m(a_m, b_m).max(MIN_DISTANCE_M);
+    let squared = distance_m * distance_m;
+    1.0 / (squared * squared)
 }
 
-/// A slot below `slots` (at least 1) for each reference, given its place and any slot it must keep.
+/// A slot below `slots` (at least 1) for each reference, given its `[x, y]` in metres and any slot
+/// that it must keep.
 ///
 /// While there are enough slots, each reference gets its own.
-pub fn assign_slots(references: &[(Point, Option<u8>)], slots: u8) -> Vec<u8> {
+pub fn assign_slots(references: &[([f64; 2], Option<u8>)], slots: u8) -> Vec<u8> {
     let mut assigned: Vec<Option<u8>> = references.iter().map(|&(_, kept)| kept).collect();
     for _ in 0..MAX_PASSES {
         let mut moved = false;
@@ -44,25 +54,23 @@ pub fn assign_slots(references: &[(Point, Option<u8>)], slots: u8) -> Vec<u8> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::geometry::cell_centres;
 
     #[test]
     fn kept_slots_stay_and_the_rest_get_their_own() {
-        let at = |x_m| Point::new(x_m, 0.0);
+        let at = |x_m| [x_m, 0.0];
         let references = [(at(0.0), None), (at(1.0), Some(0)), (at(2.0), None)];
         assert_eq!(assign_slots(&references, 4), [1, 0, 2]);
     }
 
     #[test]
     fn references_that_share_a_slot_stand_far_apart() {
-        let references: Vec<_> = cell_centres([100.0, 64.0], 4.0)
-            .map(|at| (at, None))
-            .collect();
+        let cell = |i: u32| [i % 25, i / 25].map(|n| 2.0 + 4.0 * f64::from(n));
+        let references: Vec<_> = (0..25 * 16).map(|i| (cell(i), None)).collect();
         let slots = assign_slots(&references, 60);
         for (i, a) in references.iter().enumerate() {
             for (j, b) in references.iter().enumerate().take(i) {
                 assert!(
-                    slots[i] != slots[j] || a.0.distance_m(b.0) >= 20.0,
+                    slots[i] != slots[j] || distance_m(a.0, b.0) >= 20.0,
                     "{a:?} {b:?}"
                 );
             }

@@ -1,11 +1,15 @@
 //! The `[radio]` table of a scenario or a site, and the schedule that follows from it.
 
-use plils_protocol::frame;
-use plils_protocol::schedule::{
+use alloc::vec;
+use alloc::vec::Vec;
+
+use serde::{Deserialize, Serialize};
+
+use crate::frame;
+use crate::schedule::{
     DEFAULT_UPLINK_CHANNELS, MAX_CHANNELS, MIN_SLOTS, Plan, PlanError, Schedule, UPLINK_COPIES,
     spread_channels,
 };
-use serde::{Deserialize, Serialize};
 
 /// Beyond this many references they share slots: it leaves four channels in a window of a second.
 const MOST_DEFAULT_SLOTS: usize = 60;
