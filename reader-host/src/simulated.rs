@@ -15,7 +15,7 @@ pub fn point(at: plils_sim::Point) -> Point {
 /// The room's anchors, in its own order, and its walls as the outline.
 pub fn layout(room: &Room) -> Layout {
     let anchor = |anchor: &plils_sim::Anchor| Anchor {
-        name: anchor.name.clone(),
+        name: anchor.name.as_str().into(),
         position: Some(point(anchor.at)),
         z_m: None,
     };
@@ -53,7 +53,7 @@ pub fn window(window: &plils_sim::Window) -> Window {
 pub fn sample(sample: plils_sim::Sample) -> Sample {
     Sample {
         observation: Observation {
-            tag: sample.tag,
+            tag: (*sample.tag).into(),
             time_s: Some(sample.time_s),
             readings: Readings::Counts(window(&sample.window)),
         },

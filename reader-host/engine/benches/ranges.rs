@@ -91,7 +91,7 @@ fn read_samples(path: &Path, layout: &Layout) -> Result<Vec<Sample>> {
     let mut reader = csv::Reader::from_path(path)?;
     let rows = reader.deserialize().collect::<csv::Result<Vec<Row>>>()?;
     let range = |(.., name, range_m): &Row| {
-        let (anchor, _) = layout.iter().find(|(_, anchor)| anchor.name == *name)?;
+        let (anchor, _) = layout.iter().find(|(_, anchor)| *anchor.name == **name)?;
         let range_m = *range_m;
         Some(Range { anchor, range_m })
     };

@@ -1,8 +1,10 @@
 //! What is known of a site before any survey: its anchors and its outline.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Point, Polygon, TrainError};
+use crate::{AnchorName, Point, Polygon, TrainError};
 
 /// The most anchors that a site may have.
 pub const MAX_ANCHORS: usize = 10_000;
@@ -22,7 +24,7 @@ impl AnchorId {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Anchor {
     /// The name that files and messages use.
-    pub name: String,
+    pub name: AnchorName,
     /// Where it stands. A plain MRPL table names its anchors without placing them.
     pub position: Option<Point>,
     /// Its height, if known.
@@ -52,8 +54,13 @@ impl Layout {
     }
 
     /// The name of an anchor of this layout.
-    pub fn name(&self, anchor: AnchorId) -> &str {
+    pub fn name(&self, anchor: AnchorId) -> &AnchorName {
         &self.anchors[anchor.index()].name
+    }
+
+    /// Each anchor's id by its name, which is how the anchors of two layouts are matched.
+    pub fn ids(&self) -> HashMap<&AnchorName, AnchorId> {
+        self.iter().map(|(id, it)| (&it.name, id)).collect()
     }
 
     pub(crate) fn stations(&self) -> Result<Vec<Station>, TrainError> {
@@ -64,7 +71,7 @@ impl Layout {
 
     /// Every anchor's position, for the methods that cannot do without.
     pub fn positions(&self) -> Result<Vec<Point>, TrainError> {
-        let unplaced = |anchor: &Anchor| TrainError::UnplacedAnchor(anchor.name.clone());
+        let unplaced = |anchor: &Anchor| TrainError::UnplacedAnchor(anchor.name.to_string());
         self.anchors
             .iter()
             .map(|anchor| anchor.position.ok_or_else(|| unplaced(anchor)))

@@ -14,6 +14,7 @@ mod layout;
 mod locator;
 mod method;
 mod model;
+mod names;
 mod observation;
 mod point_index;
 mod ranging;
@@ -30,8 +31,9 @@ pub use layout::{Anchor, AnchorId, Layout, MAX_ANCHORS};
 pub use locator::{COVERAGE, Filtering, Fix, Locator, NoFix};
 pub use method::{Method, UnknownMethod};
 pub use model::{Model, train};
+pub use names::{AnchorName, Tag};
 pub use observation::{
-    Kind, LEVELS, LinkCounts, LinkMrpl, Mrpl, Observation, Range, Readings, Sample, Tag, Window,
+    Kind, LEVELS, LinkCounts, LinkMrpl, Mrpl, Observation, Range, Readings, Sample, Window,
 };
 pub use ranging::{MIN_RANGES, without_range_outliers};
 pub use training::{TrainError, Trained, Training};

@@ -1,17 +1,13 @@
 //! What a tag measured in one window or one ranging round.
 
 use std::fmt;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AnchorId, Point};
+use crate::{AnchorId, Point, Tag};
 
 /// How many power levels a reference sweeps: −18, −12, −6 and 0 dBm, in that order.
 pub const LEVELS: usize = 4;
-
-/// The name of a tracked thing. Clones are cheap.
-pub type Tag = Arc<str>;
 
 /// The minimum received power level: the weakest level at which an anchor was heard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

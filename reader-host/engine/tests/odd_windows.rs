@@ -42,7 +42,7 @@ fn odd_sites_and_senseless_counts_give_finite_fixes() {
         };
         let anchors = *[1, 2, 12].choose(&mut rng).unwrap();
         let anchor = |number: usize| Anchor {
-            name: number.to_string(),
+            name: number.to_string().into(),
             position: Some(anywhere(&mut rng)),
             z_m: None,
         };

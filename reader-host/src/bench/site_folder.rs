@@ -44,7 +44,7 @@ impl<'a> SiteFolder<'a> {
             dead_anchors: Vec::new(),
         };
         let row = |anchor: &plils_sim::Anchor| AnchorRow {
-            name: anchor.name.clone(),
+            name: anchor.name.as_str().into(),
             position: simulated::point(anchor.at),
             node_id: Some(anchor.node_id),
             slot: Some(anchor.slot),

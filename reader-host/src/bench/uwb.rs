@@ -70,7 +70,7 @@ impl UwbSite {
             .zip(self.room.anchors())
         {
             if self.kit.id_named(&anchor.name) != Some(id) {
-                anchor.name = self.kit.spell_id(id);
+                anchor.name = self.kit.spell_id(id).into();
             }
             anchors.push(AnchorRow {
                 name: anchor.name.clone(),

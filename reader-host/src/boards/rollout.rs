@@ -6,6 +6,7 @@
 use std::hash::{BuildHasher, RandomState};
 
 use anyhow::{Context, Result, bail, ensure};
+use plils_engine::AnchorName;
 use plils_protocol::link::Status;
 use plils_protocol::radio_config::RadioConfig;
 use plils_protocol::schedule::{MAX_SLOTS, Schedule};
@@ -27,7 +28,7 @@ const MAX_CONFIG_MB: u64 = 4;
 pub struct Wishes {
     /// The anchor at which a reference will stand [default: its own, or the first with no board]
     #[arg(long, value_name = "NAME", conflicts_with = "id")]
-    pub anchor: Option<String>,
+    pub anchor: Option<AnchorName>,
     /// The board's id; a target's id is its tag's [default: its own, or the first that is free]
     #[arg(long, alias = "tag", value_parser = clap::value_parser!(u16).range(1..))]
     pub id: Option<u16>,
@@ -205,10 +206,7 @@ impl<'a> Rollout<'a> {
 
     fn choose_id(&self, role: RoleKind, old: Option<&Settings>, wishes: &Wishes) -> Result<u16> {
         if let Some(name) = &wishes.anchor {
-            let row = self
-                .anchors
-                .iter()
-                .find(|row| row.name.to_lowercase() == name.to_lowercase());
+            let row = self.anchors.iter().find(|row| row.name == *name);
             return row
                 .and_then(|row| row.node_id)
                 .with_context(|| format!("{} has no anchor `{name}`", Site::ANCHORS));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use plils_engine::{AnchorId, LEVELS, Layout, Locator, Readings};
+use plils_engine::{AnchorId, AnchorName, LEVELS, Layout, Locator, Readings};
 use serde::Serialize;
 use tracing::{info, warn};
 
@@ -55,11 +55,11 @@ pub struct UnknownNode {
     pub last_heard: Utc,
 }
 
-/// What a locator has found wrong. Anchors go by name in lower case, since a model has its own ids.
+/// What a locator has found wrong. Anchors go by name, since a model has its own ids.
 #[derive(Debug, Default)]
 pub(super) struct Findings {
-    silent: HashSet<String>,
-    suspects: HashSet<String>,
+    silent: HashSet<AnchorName>,
+    suspects: HashSet<AnchorName>,
     suspicions: Vec<String>,
     /// Since the last findings.
     wild_ranges: u64,
@@ -68,7 +68,7 @@ pub(super) struct Findings {
 impl Findings {
     /// `layout` is that of the locator's model.
     pub fn of(locator: &mut Locator, layout: &Layout) -> Self {
-        let name = |anchor: AnchorId| layout.name(anchor).to_lowercase();
+        let name = |anchor: AnchorId| layout.name(anchor).clone();
         let suspicions = locator.suspicions();
         Self {
             silent: locator.silent_anchors().into_iter().map(name).collect(),
@@ -178,10 +178,9 @@ impl AnchorLog {
             if period_is_over {
                 entry.tallies = [Tally::default(), entry.tallies[0]];
             }
-            let key = anchor.name.to_lowercase();
             let (silent, suspect) = (
-                findings.silent.contains(&key),
-                findings.suspects.contains(&key),
+                findings.silent.contains(&anchor.name),
+                findings.suspects.contains(&anchor.name),
             );
             match (entry.silent, silent) {
                 (false, true) => warn!("anchor `{}` has fallen silent", anchor.name),
@@ -231,7 +230,7 @@ impl AnchorLog {
                 .reduce(f64::max);
             let ranged = f64::from(now.rounds + before.rounds) / f64::from(all_rounds);
             AnchorHealth {
-                name: anchor.name.clone(),
+                name: anchor.name.to_string(),
                 state: match entry.heard {
                     _ if entry.silent => AnchorState::Silent,
                     _ if entry.suspect => AnchorState::Suspect,

@@ -13,7 +13,7 @@ use plils_engine::{AnchorId, Kind, Layout, Method, Model, Observation, Tag, Trai
 
 use self::safeguards::{Lost, Safeguards};
 use self::snapshot::Snapshot;
-use super::mismatch::{ids_by_name, judge};
+use super::mismatch::judge;
 use crate::broker::Broker;
 use crate::devices::{Decoder, Device, Setup};
 use crate::files::Site;
@@ -217,10 +217,9 @@ impl Deployment {
         };
         let known = model
             .as_ref()
-            .map(|model| ids_by_name(model.layout()))
+            .map(|model| model.layout().ids())
             .unwrap_or_default();
-        let model_id =
-            |anchor: &plils_engine::Anchor| known.get(&anchor.name.to_lowercase()).copied();
+        let model_id = |anchor: &plils_engine::Anchor| known.get(&anchor.name).copied();
         let deployment = Self {
             model_ids: layout.anchors.iter().map(model_id).collect(),
             names: (site.config.tags.iter())

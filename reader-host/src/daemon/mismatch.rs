@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use plils_engine::{AnchorId, Kind, Layout};
+use plils_engine::{Kind, Layout};
 
 use crate::devices::Device;
 use crate::files::Site;
@@ -13,14 +13,6 @@ use crate::files::model::ModelFile;
 /// Less than this is rounding, not a moved anchor.
 const SAME_PLACE_M: f64 = 0.01;
 const MOST_NAMED: usize = 5;
-
-/// By name in lower case.
-pub(super) fn ids_by_name(layout: &Layout) -> HashMap<String, AnchorId> {
-    layout
-        .iter()
-        .map(|(id, anchor)| (anchor.name.to_lowercase(), id))
-        .collect()
-}
 
 /// The model if it may be used at this site, and how the two differ.
 pub(super) fn judge(
@@ -66,16 +58,12 @@ pub(super) fn judge(
 
 /// Differences that make the model's positions wrong.
 fn conflicts(file: &ModelFile, site: &Site) -> Result<Vec<String>> {
-    let rows: HashMap<_, _> = site
-        .anchors
-        .iter()
-        .map(|row| (row.name.to_lowercase(), row))
-        .collect();
+    let rows: HashMap<_, _> = site.anchors.iter().map(|row| (&row.name, row)).collect();
     let uses_heights = file.model.method().accepts(Kind::Ranges);
     let mut found = Vec::new();
     for anchor in &file.model.layout().anchors {
         let name = &anchor.name;
-        match (rows.get(&name.to_lowercase()), anchor.position) {
+        match (rows.get(name), anchor.position) {
             (None, _) => found.push(format!("anchor `{name}` is not in {}", Site::ANCHORS)),
             (Some(row), Some(then)) if row.position.distance_m(then) > SAME_PLACE_M => {
                 let moved_m = row.position.distance_m(then);
@@ -122,11 +110,11 @@ fn is_same_height(now_m: Option<f64>, then_m: Option<f64>) -> bool {
 
 /// Differences that only leave something unused.
 fn additions(layout: &Layout, site: &Site) -> Vec<String> {
-    let known = ids_by_name(layout);
+    let known = layout.ids();
     let new_anchors = site
         .anchors
         .iter()
-        .filter(|row| !known.contains_key(&row.name.to_lowercase()));
+        .filter(|row| !known.contains_key(&row.name));
     let outline = match (&layout.outline, &site.config.outline) {
         (Some(_), None) => Some("the outline is gone"),
         (then, now) => (then != now).then_some("the outline has changed"),

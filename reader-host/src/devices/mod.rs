@@ -29,17 +29,14 @@ pub struct Setup {
 impl Setup {
     /// For observations that refer to `layout`, a model's, whose anchors the site names too.
     pub fn new(site: &Site, layout: &Layout) -> Self {
-        let ids: HashMap<_, _> = layout
-            .iter()
-            .map(|(id, anchor)| (anchor.name.to_lowercase(), id))
-            .collect();
+        let ids = layout.ids();
         let nodes = anchors::node_ids(&site.anchors)
             .into_iter()
             .zip(&site.anchors);
         Self {
             layout: layout.clone(),
             anchors_by_node_id: nodes
-                .filter_map(|(node_id, row)| Some((node_id, *ids.get(&row.name.to_lowercase())?)))
+                .filter_map(|(node_id, row)| Some((node_id, *ids.get(&row.name)?)))
                 .collect(),
             radio: site.config.radio.clone(),
         }
@@ -66,6 +63,8 @@ pub enum Decoded {
         battery_v: Option<f64>,
         /// How many of the tag's observations went missing just before this one.
         missed: u32,
+        /// The time from one of the tag's observations to the next, if that is known.
+        period_s: Option<f64>,
     },
     /// Bytes to write to a port.
     Reply(PortId, Vec<u8>),
@@ -117,9 +116,6 @@ pub trait Decoder: Send {
 
     /// What `port` has carried so far.
     fn counters(&self, port: PortId) -> Counters;
-
-    /// The time from one of `tag`'s observations to the next, if that is known.
-    fn report_period_s(&self, tag: &str) -> Option<f64>;
 
     /// The time from one message at `port` to the next, if only its tags make it speak.
     fn message_period_s(&self, _port: PortId) -> Option<f64> {

@@ -9,7 +9,6 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use plils_engine::{AnchorId, LinkCounts, Observation, Readings, Window};
-use plils_protocol::TagId;
 use plils_protocol::frame::{Entry, Frame, Part};
 use plils_protocol::link::{Deframer, LinkError, Message, Status, ToReader};
 use plils_protocol::packet::Packet;
@@ -151,6 +150,7 @@ impl Nrf24 {
             port,
             battery_v: (head.battery_mv > 0).then(|| f64::from(head.battery_mv) / 1000.0),
             missed: fresh.missed,
+            period_s: Some(self.frames.period_s(head)),
         });
     }
 }
@@ -213,10 +213,6 @@ impl Decoder for Nrf24 {
             .get(&port)
             .map(|port| port.counters)
             .unwrap_or_default()
-    }
-
-    fn report_period_s(&self, tag: &str) -> Option<f64> {
-        self.frames.report_period_s(TagId(tag.parse().ok()?))
     }
 
     fn troubles(&self) -> &[String] {

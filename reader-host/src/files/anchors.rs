@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use plils_engine::{MAX_ANCHORS, Point};
+use plils_engine::{AnchorName, MAX_ANCHORS, Point};
 
 use super::header::{Field, Header};
 use super::place::{OF_ANCHOR, OneFloor, PlaceColumns};
@@ -26,8 +26,8 @@ static SLOT: Field = Field::plain("slot");
 /// One row of `anchors.csv`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AnchorRow {
-    /// Unique, whatever the letter case.
-    pub name: String,
+    /// Unique.
+    pub name: AnchorName,
     /// Where it stands.
     pub position: Point,
     /// How high it is.
@@ -76,7 +76,7 @@ fn parse(path: &Path, text: &str) -> Result<(Vec<AnchorRow>, Notes)> {
         floor.check(&table)?;
         let (position, z_m) = place.read(&mut table)?;
         let row = AnchorRow {
-            name: table.name(name)?.to_owned(),
+            name: table.name(name)?.into(),
             position,
             z_m,
             node_id: table
@@ -99,7 +99,7 @@ fn parse(path: &Path, text: &str) -> Result<(Vec<AnchorRow>, Notes)> {
         if row.name.is_empty() {
             return Err(table.cell_error(name, "but every anchor needs a name"));
         }
-        if !names.insert(row.name.to_lowercase()) {
+        if !names.insert(row.name.clone()) {
             return Err(table.cell_error(name, "as on an earlier line"));
         }
         if let Some((column, _)) = node_id
@@ -128,11 +128,11 @@ pub fn stage(change: &mut Change, path: &Path, rows: &[AnchorRow]) -> Result<()>
     fn cell(value: Option<impl ToString>) -> String {
         value.map(|value| value.to_string()).unwrap_or_default()
     }
-    let escaped = |text: &String| spreadsheet::escape(text).into_owned();
+    let escaped = |text: &str| spreadsheet::escape(text).into_owned();
     let other_names: BTreeSet<_> = rows.iter().flat_map(|row| row.other_cells.keys()).collect();
     let mut csv = csv::Writer::from_writer(Vec::new());
     let header = COLUMNS.map(str::to_owned).into_iter();
-    csv.write_record(header.chain(other_names.iter().copied().map(escaped)))?;
+    csv.write_record(header.chain(other_names.iter().map(|name| escaped(name))))?;
     for row in rows {
         let cells = [
             escaped(&row.name),
@@ -144,7 +144,7 @@ pub fn stage(change: &mut Change, path: &Path, rows: &[AnchorRow]) -> Result<()>
         ];
         let others = other_names
             .iter()
-            .map(|&name| cell(row.other_cells.get(name).map(escaped)));
+            .map(|&name| cell(row.other_cells.get(name).map(|it| escaped(it))));
         csv.write_record(cells.into_iter().chain(others))?;
     }
     let text = String::from_utf8(csv.into_inner()?)?;
@@ -159,13 +159,13 @@ pub fn stage(change: &mut Change, path: &Path, rows: &[AnchorRow]) -> Result<()>
     change.write(path, |file| Ok(file.write_all(text.as_bytes())?))
 }
 
-/// What is the same in all spellings of an anchor's name. Letter case does not count, and a number
-/// may have become `7.0` or `7e+00` in a program that took its column for a measurement.
-pub fn key(name: &str) -> String {
+/// The name as it was before a program took its column for a measurement, and turned a number into
+/// `7.0` or `7e+00`.
+pub fn plain_name(name: &str) -> AnchorName {
     let number = name.parse::<f64>().ok();
     match number.filter(|it| it.fract() == 0.0 && name.contains(['.', '+'])) {
-        Some(whole) => whole.to_string(),
-        None => name.to_lowercase(),
+        Some(whole) => whole.to_string().into(),
+        None => name.into(),
     }
 }
 

@@ -232,7 +232,7 @@ impl History {
                 time: Utc {
                     unix_ms: row.get(1)?,
                 },
-                tag: row.get(2)?,
+                tag: row.get::<_, String>(2)?.into(),
                 zone: row.get(3)?,
                 direction: named(row, 4, [Direction::Entry, Direction::Exit])?,
                 cause: named(row, 5, causes)?,
@@ -307,7 +307,7 @@ fn located(row: &Row) -> rusqlite::Result<(Tag, Located)> {
         outside: row.get(5)?,
         ..Fix::new(Point::new(metres(2)?, metres(3)?), metres(4)?)
     };
-    Ok((row.get(1)?, Located { time, fix }))
+    Ok((row.get::<_, String>(1)?.into(), Located { time, fix }))
 }
 
 /// The one of `choices` whose name is in a column.

@@ -332,10 +332,10 @@ impl Intake {
                     port,
                     battery_v,
                     missed,
+                    period_s,
                 } => {
                     let measured_s = observation.time_s.unwrap_or(sent_s);
                     observation.time_s = Some(self.calendar.rising_s(measured_s));
-                    let period_s = self.decoder.report_period_s(&observation.tag);
                     batch.heard.push(Heard {
                         observation,
                         measured: self.calendar.moment(measured_s),

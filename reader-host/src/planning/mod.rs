@@ -198,7 +198,7 @@ impl Plan {
             .stops()
             .len();
         let planned = |row: AnchorRow| PlannedAnchor {
-            anchor: row.name,
+            anchor: row.name.to_string(),
             position: row.position,
         };
         Ok(Self {
@@ -217,7 +217,7 @@ impl Plan {
     /// The anchors, as the rows of an `anchors.csv`.
     pub fn anchor_rows(&self) -> Vec<AnchorRow> {
         let row = |planned: &PlannedAnchor| AnchorRow {
-            name: planned.anchor.clone(),
+            name: planned.anchor.clone().into(),
             position: planned.position,
             ..AnchorRow::default()
         };
@@ -237,7 +237,7 @@ fn usual_anchors(kind: Kind, area_m2: f64) -> usize {
 
 fn numbered(positions: Vec<Point>) -> Vec<AnchorRow> {
     let row = |(position, number)| AnchorRow {
-        name: format!("A{number}"),
+        name: format!("A{number}").into(),
         position,
         ..AnchorRow::default()
     };

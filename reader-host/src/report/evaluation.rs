@@ -50,7 +50,7 @@ impl Evaluation {
     fn anchors(&self) -> Vec<(&str, Point)> {
         let anchors = self.model.layout().anchors.iter();
         anchors
-            .filter_map(|anchor| Some((anchor.name.as_str(), anchor.position?)))
+            .filter_map(|anchor| Some((anchor.name.as_ref(), anchor.position?)))
             .collect()
     }
 }

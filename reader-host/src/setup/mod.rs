@@ -59,8 +59,8 @@ impl Drawing {
     pub fn of(site: &Site, device: Device) -> Self {
         let (config, rows) = (&site.config, with_node_ids(site.anchors.clone(), device));
         let anchor = |row: AnchorRow| DrawnAnchor {
-            saved_as: Some(row.name.clone()),
-            name: row.name,
+            saved_as: Some(row.name.to_string()),
+            name: row.name.to_string(),
             x_m: row.position.x_m,
             y_m: row.position.y_m,
             z_m: row.z_m,
@@ -114,11 +114,11 @@ impl Drawing {
     }
 
     fn stage_anchors(&self, change: &mut Change, site: &Site, device: Device) -> Result<()> {
-        let saved: HashMap<_, _> = site.anchors.iter().map(|row| (&row.name, row)).collect();
+        let saved: HashMap<_, _> = site.anchors.iter().map(|row| (&*row.name, row)).collect();
         let row = |anchor: &DrawnAnchor| {
-            let before = anchor.saved_as.as_ref().and_then(|name| saved.get(name));
+            let before = anchor.saved_as.as_deref().and_then(|name| saved.get(name));
             AnchorRow {
-                name: anchor.name.trim().to_owned(),
+                name: anchor.name.trim().into(),
                 position: Point::new(anchor.x_m, anchor.y_m),
                 z_m: anchor.z_m,
                 node_id: anchor.node_id,
@@ -126,7 +126,10 @@ impl Drawing {
             }
         };
         let rows = with_node_ids(self.anchors.iter().map(row).collect(), device);
-        if rows == with_node_ids(site.anchors.clone(), device) {
+        let is_respelt = |(new, old): (&AnchorRow, &AnchorRow)| *new.name != *old.name;
+        if rows == with_node_ids(site.anchors.clone(), device)
+            && !rows.iter().zip(&site.anchors).any(is_respelt)
+        {
             return Ok(());
         }
         anchors::stage(change, &site.path(Site::ANCHORS), &rows)?;
@@ -142,19 +145,16 @@ impl Drawing {
         let mut changes = AnchorChanges {
             renamed: saved
                 .iter()
-                .map(|row| (anchors::key(&row.name), None))
+                .map(|row| (anchors::plain_name(&row.name), None))
                 .collect(),
             ..AnchorChanges::default()
         };
         for anchor in &self.anchors {
             let name = anchor.name.trim();
-            match anchor.saved_as.as_deref().map(anchors::key) {
-                Some(old) if old == anchors::key(name) => _ = changes.renamed.remove(&old),
-                Some(old) => _ = changes.renamed.insert(old, Some(name.to_owned())),
-                None => {
-                    let new = (name.to_owned(), Point::new(anchor.x_m, anchor.y_m));
-                    changes.added.insert(anchors::key(name), new);
-                }
+            match anchor.saved_as.as_deref().map(anchors::plain_name) {
+                Some(old) if old == anchors::plain_name(name) => _ = changes.renamed.remove(&old),
+                Some(old) => _ = changes.renamed.insert(old, Some(name.into())),
+                None => (changes.added).push((name.into(), Point::new(anchor.x_m, anchor.y_m))),
             }
         }
         changes

@@ -8,7 +8,7 @@ use super::{outline, point};
 /// The room's anchors, in its own order, and its walls as the outline.
 pub fn layout(room: &UwbRoom) -> Layout {
     let anchor = |anchor: &UwbAnchor| Anchor {
-        name: anchor.name.clone(),
+        name: anchor.name.as_str().into(),
         position: Some(point(anchor.at)),
         z_m: Some(anchor.z_m),
     };
@@ -26,7 +26,7 @@ pub fn sample(sample: RangeSample) -> Sample {
     };
     Sample {
         observation: Observation {
-            tag: sample.tag,
+            tag: (*sample.tag).into(),
             time_s: Some(sample.time_s),
             readings: Readings::Ranges(sample.ranges.into_iter().map(range).collect()),
         },

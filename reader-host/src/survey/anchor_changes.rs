@@ -1,10 +1,12 @@
 //! What a change to a site's anchors means for the observations that were taken before it.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use plils_engine::{Anchor, AnchorId, Kind, LEVELS, Layout, LinkCounts, Point, Readings, Sample};
+use plils_engine::{
+    Anchor, AnchorId, AnchorName, Kind, LEVELS, Layout, LinkCounts, Point, Readings, Sample,
+};
 
 use super::store::{check_editable, read, write_rows};
 use crate::files::{Change, anchors};
@@ -13,13 +15,13 @@ use crate::files::{Change, anchors};
 /// times the distance at which half of the packets are heard.
 const EARSHOT_M: f64 = 30.0;
 
-/// Anchors are known by the [`anchors::key`] of their names.
+/// The anchors that a change to anchors.csv renames, removes or adds.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AnchorChanges {
-    /// The new names of anchors, or `None` for those that are gone.
-    pub renamed: HashMap<String, Option<String>>,
-    /// The new anchors, each with its name as written and where it stands.
-    pub added: BTreeMap<String, (String, Point)>,
+    /// By each [`anchors::plain_name`], the new name, or `None` if the anchor is gone.
+    pub renamed: HashMap<AnchorName, Option<AnchorName>>,
+    /// The new anchors, and where they stand.
+    pub added: Vec<(AnchorName, Point)>,
 }
 
 impl AnchorChanges {
@@ -54,16 +56,16 @@ impl AnchorChanges {
     fn apply(&self, layout: &mut Layout, samples: &mut [Sample]) -> bool {
         let (mut changed, mut removed, mut added) = (false, HashSet::new(), self.added.clone());
         for (index, anchor) in layout.anchors.iter_mut().enumerate() {
-            let name = anchors::key(&anchor.name);
+            let name = anchors::plain_name(&anchor.name);
             changed |= self.renamed.contains_key(&name);
             match self.renamed.get(&name) {
                 Some(Some(new_name)) => anchor.name.clone_from(new_name),
                 Some(None) => _ = removed.insert(index),
-                None => _ = added.remove(&name),
+                None => added.retain(|(new, _)| anchors::plain_name(new) != name),
             }
         }
         let mut unknown = Vec::new();
-        for (name, at) in added.into_values() {
+        for (name, at) in added {
             unknown.push((AnchorId(layout.anchors.len() as u16), at));
             layout.anchors.push(Anchor {
                 name,

@@ -143,7 +143,7 @@ impl Recording {
             *self
                 .progress
                 .heard
-                .entry(layout.name(anchor).to_owned())
+                .entry(layout.name(anchor).to_string())
                 .or_default() += 1;
         }
         self.taken.push((measured_s, observation.clone()));

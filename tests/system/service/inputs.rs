@@ -154,7 +154,7 @@ fn a_recording_has_the_anchors_that_the_model_lacks() {
     let site = rig::site("");
     let mut rows = rig::anchor_rows();
     let mut newer = rows[0].clone();
-    (newer.name, rows[0].node_id) = ("newer".to_owned(), Some(99));
+    (newer.name, rows[0].node_id) = ("newer".into(), Some(99));
     newer.position.x_m += 0.5;
     rows.push(newer);
     plils::files::anchors::write(&site.path().join("anchors.csv"), &rows).unwrap();

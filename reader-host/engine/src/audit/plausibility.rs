@@ -70,7 +70,7 @@ mod tests {
 
     fn said(anchors: [[f64; 2]; 4], has_outline: bool) -> Option<String> {
         let anchor = |(number, [x_m, y_m]): (usize, [f64; 2])| Anchor {
-            name: number.to_string(),
+            name: number.to_string().into(),
             position: Some(Point::new(x_m, y_m)),
             z_m: None,
         };

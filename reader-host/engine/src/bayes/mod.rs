@@ -174,7 +174,7 @@ fn notes(layout: &Layout, places: &[Place], outages: &[Outage], map: &RadioMap) 
     }
     let heard = places::heard_anchors(places, layout.anchors.len());
     let unheard = layout.iter().filter(|(id, _)| !heard[id.index()]);
-    let names: Vec<_> = unheard.map(|(_, anchor)| anchor.name.as_str()).collect();
+    let names: Vec<_> = unheard.map(|(_, anchor)| &*anchor.name).collect();
     let mut notes = Vec::new();
     if !names.is_empty() {
         notes.push(format!(
@@ -183,7 +183,7 @@ fn notes(layout: &Layout, places: &[Place], outages: &[Outage], map: &RadioMap) 
         ));
     }
     if !outages.is_empty() {
-        let names: Vec<_> = outages.iter().map(|it| layout.name(it.anchor)).collect();
+        let names: Vec<_> = outages.iter().map(|it| &**layout.name(it.anchor)).collect();
         notes.push(format!(
             "{} may have been off for part of the survey; there the map comes from \
              the position alone.",

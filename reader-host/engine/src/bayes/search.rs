@@ -264,7 +264,7 @@ mod tests {
     fn no_cell_scores_above_the_bound_of_its_tile() {
         let place = |number: u16| Point::new((number % 4 * 4).into(), (number / 4 * 4).into());
         let anchor = |number| Anchor {
-            name: format!("{number}"),
+            name: format!("{number}").into(),
             position: Some(place(number)),
             z_m: None,
         };

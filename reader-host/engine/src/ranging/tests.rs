@@ -40,7 +40,7 @@ pub struct Site {
 impl Site {
     pub fn flat(anchors: &[[f64; 2]]) -> Self {
         let anchor = |(number, &[x_m, y_m]): (usize, &[f64; 2])| Anchor {
-            name: format!("A{number}"),
+            name: format!("A{number}").into(),
             position: Some(Point::new(x_m, y_m)),
             z_m: None,
         };

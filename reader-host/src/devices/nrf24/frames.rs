@@ -142,8 +142,8 @@ impl Frames {
         })
     }
 
-    pub(super) fn report_period_s(&self, tag: TagId) -> Option<f64> {
-        Some(self.window_s * f64::from(self.tags.get(&tag)?.latest.report_every))
+    pub(super) fn period_s(&self, head: &Head) -> f64 {
+        self.window_s * f64::from(head.report_every)
     }
 
     /// Gives up on old frames, and names the port of each that stayed incomplete.

@@ -42,7 +42,7 @@ pub(super) struct Notices {
 
 impl Notices {
     pub(super) fn new(setup: &Setup, schedule: Option<&Schedule>) -> Self {
-        let name = |(&node_id, &anchor)| (node_id, setup.layout.name(anchor).to_owned());
+        let name = |(&node_id, &anchor)| (node_id, setup.layout.name(anchor).to_string());
         let roll_call_ms = schedule.map_or(0, Schedule::roll_call_ticks);
         Self {
             names: setup.anchors_by_node_id.iter().map(name).collect(),

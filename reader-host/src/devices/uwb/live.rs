@@ -89,6 +89,15 @@ impl KitDecoder {
         if is_taken { path } else { last }.into()
     }
 
+    fn report_period_s(&self, tag: &Tag) -> Option<f64> {
+        let cadence = self.tags.get(tag)?.cadence;
+        if self.anchors.kit == Kit::Dwm1001 {
+            let resting_s = cadence.slowest_s().max(DWM1001_RESTING_PERIOD_S);
+            return Some(resting_s.max(cadence.period_s().unwrap_or(0.0)));
+        }
+        cadence.period_s()
+    }
+
     fn handle(&mut self, id: PortId, events: Vec<Event>, now_s: f64, found: &mut Vec<Decoded>) {
         let Some(port) = self.ports.get_mut(&id) else {
             return;
@@ -153,6 +162,7 @@ impl KitDecoder {
         });
         let readings = (self.anchors).resolve(round, |it| found.push(Decoded::UnknownAnchor(it)));
         found.push(Decoded::Observation {
+            period_s: self.report_period_s(&tag),
             observation: Observation {
                 tag,
                 time_s: Some(time_s),
@@ -263,15 +273,6 @@ impl Decoder for KitDecoder {
     fn counters(&self, port: PortId) -> Counters {
         let port = self.ports.get(&port);
         port.map(|port| port.stream.counters).unwrap_or_default()
-    }
-
-    fn report_period_s(&self, tag: &str) -> Option<f64> {
-        let cadence = self.tags.get(tag)?.cadence;
-        if self.anchors.kit == Kit::Dwm1001 {
-            let resting_s = cadence.slowest_s().max(DWM1001_RESTING_PERIOD_S);
-            return Some(resting_s.max(cadence.period_s().unwrap_or(0.0)));
-        }
-        cadence.period_s()
     }
 
     fn message_period_s(&self, port: PortId) -> Option<f64> {

@@ -93,7 +93,7 @@ impl Kit {
     ///
     /// Letter case and leading zeros do not count, since spreadsheets change them.
     pub fn id_named(self, name: &str) -> Option<u16> {
-        let name = anchors::key(name.trim());
+        let name = anchors::plain_name(name.trim()).to_lowercase();
         match self {
             // A DWM1001's label is its id after `DW`.
             Self::Dwm1001 | Self::Dwm3001 | Self::Arduino => {

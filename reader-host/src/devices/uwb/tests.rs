@@ -27,7 +27,7 @@ const SAMPLES: [(Kit, &str); 7] = [
 
 fn layout(names: &str) -> Layout {
     let anchor = |name: &str| Anchor {
-        name: name.to_owned(),
+        name: name.into(),
         position: None,
         z_m: None,
     };

@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use plils_engine::{Anchor, AnchorId, Layout, MAX_ANCHORS};
+use plils_engine::{Anchor, AnchorId, AnchorName, Layout, MAX_ANCHORS};
 
 use crate::files::Site;
-use crate::files::anchors::key;
+use crate::files::anchors::plain_name;
 use crate::files::header::{self, Header};
 use crate::files::table::MAX_NAME_BYTES;
 use crate::files::units::{LENGTHS, Unit};
@@ -15,8 +15,8 @@ use crate::files::units::{LENGTHS, Unit};
 pub struct Scope<'a> {
     /// Those that its observations will refer to.
     pub layout: &'a Layout,
-    /// Others that it may name, by their keys. Any further name is a mistake.
-    pub(super) others: HashSet<String>,
+    /// Others that it may name. Any further name is a mistake.
+    pub(super) others: HashSet<AnchorName>,
 }
 
 impl<'a> Scope<'a> {
@@ -25,7 +25,7 @@ impl<'a> Scope<'a> {
     pub fn of_model(path: &Path, layout: &'a Layout) -> Self {
         // A model is complete in itself, so it needs no site, nor one that is in order.
         let site = Site::anchors_beside(path).unwrap_or_default();
-        let others = site.iter().map(|row| key(&row.name)).collect();
+        let others = site.iter().map(|row| plain_name(&row.name)).collect();
         Self { layout, others }
     }
 }
@@ -40,10 +40,12 @@ impl<'a> From<&'a Layout> for Scope<'a> {
 /// The anchors that a file may name, in any letter case.
 pub struct Roster {
     names: Vec<String>,
+    /// As they are written, which spares most rows the work of `plain_name`.
     ids: HashMap<String, AnchorId>,
+    ids_by_plain_name: HashMap<AnchorName, AnchorId>,
     /// `None` where two names differ only in their punctuation.
     ids_by_letters: HashMap<String, Option<AnchorId>>,
-    others: HashSet<String>,
+    others: HashSet<AnchorName>,
     /// Whether a new name makes a new anchor.
     pub is_open: bool,
 }
@@ -65,6 +67,7 @@ impl Roster {
         Self {
             names: Vec::new(),
             ids: HashMap::new(),
+            ids_by_plain_name: HashMap::new(),
             ids_by_letters: HashMap::new(),
             others: HashSet::new(),
             is_open: true,
@@ -74,7 +77,7 @@ impl Roster {
     fn add(&mut self, name: &str) -> AnchorId {
         let id = AnchorId(self.names.len() as u16);
         self.names.push(name.to_owned());
-        self.ids.entry(key(name)).or_insert(id);
+        self.ids_by_plain_name.entry(plain_name(name)).or_insert(id);
         self.ids.insert(name.to_owned(), id);
         let by_letters = self.ids_by_letters.entry(header::letters(name));
         by_letters.and_modify(|id| *id = None).or_insert(Some(id));
@@ -88,13 +91,13 @@ impl Roster {
     pub fn get(&self, name: &str) -> Option<AnchorId> {
         self.ids
             .get(name)
-            .or_else(|| self.ids.get(&key(name)))
+            .or_else(|| self.ids_by_plain_name.get(&plain_name(name)))
             .copied()
     }
 
     /// Whether `name` is an anchor of the site, and not of the layout.
     pub fn is_newer(&self, name: &str) -> bool {
-        self.get(name).is_none() && self.others.contains(&key(name))
+        self.get(name).is_none() && self.others.contains(&plain_name(name))
     }
 
     /// The id for `name`, or why there is none.
@@ -148,8 +151,8 @@ impl Roster {
     }
 
     pub fn into_anchors(self) -> Vec<Anchor> {
-        let unplaced = |name| Anchor {
-            name,
+        let unplaced = |name: String| Anchor {
+            name: name.into(),
             position: None,
             z_m: None,
         };

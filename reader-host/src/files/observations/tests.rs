@@ -34,7 +34,7 @@ fn samples_of(text: &str, roster: &mut Roster, truth: Truth) -> Result<Vec<Sampl
 fn located(text: &str) -> Result<Vec<String>, String> {
     let mut roster = Roster::of(Scope {
         layout: &layout_of(&["0", "1", "2", "3"]),
-        others: ["0", "new"].map(String::from).into(),
+        others: ["0", "new"].map(Into::into).into(),
     });
     let parsed = parse(Path::new("f.csv"), text, &mut roster, Truth::Ignored);
     let (contents, notes) = parsed.map_err(|error| error.to_string())?;

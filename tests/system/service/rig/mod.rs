@@ -67,7 +67,7 @@ pub fn configure(folder: &Path, config: &str) {
 
 pub fn anchor_rows() -> Vec<anchors::AnchorRow> {
     let row = |anchor: &plils_sim::Anchor| anchors::AnchorRow {
-        name: anchor.name.clone(),
+        name: anchor.name.clone().into(),
         position: simulated::point(anchor.at),
         node_id: Some(anchor.node_id),
         ..anchors::AnchorRow::default()

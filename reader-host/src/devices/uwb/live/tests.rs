@@ -30,7 +30,7 @@ struct Reader {
 impl Reader {
     fn new(kit: Kit) -> Self {
         let anchor = Anchor {
-            name: "0".to_owned(),
+            name: "0".into(),
             position: None,
             z_m: None,
         };
@@ -139,5 +139,5 @@ fn a_slow_tags_period_is_learnt_and_an_absence_is_not_one() {
 #[test]
 fn a_moving_dwm1001_is_given_the_time_of_a_resting_one() {
     let reader = Reader::following(Kit::Dwm1001);
-    assert_eq!(reader.decoder.report_period_s("0"), Some(10.0));
+    assert_eq!(reader.decoder.report_period_s(&"0".into()), Some(10.0));
 }

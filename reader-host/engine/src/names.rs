@@ -1,0 +1,85 @@
+//! What anchors and tags are called.
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::ops::Deref;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+/// The id of a tracked thing, as fixes and events carry it. Clones are cheap.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Tag(Arc<str>);
+
+impl Borrow<str> for Tag {
+    fn borrow(&self) -> &str {
+        self
+    }
+}
+
+/// The name of an anchor. Names that differ only in letter case are equal, and each still shows as
+/// it was written. Clones are cheap.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct AnchorName(Arc<str>);
+
+impl PartialEq for AnchorName {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0 || self.to_lowercase() == other.to_lowercase()
+    }
+}
+
+impl Eq for AnchorName {}
+
+impl Hash for AnchorName {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.to_lowercase().hash(state);
+    }
+}
+
+macro_rules! text_conversions {
+    ($name:ident) => {
+        impl From<&str> for $name {
+            fn from(text: &str) -> Self {
+                Self(text.into())
+            }
+        }
+
+        impl From<String> for $name {
+            fn from(text: String) -> Self {
+                Self(text.into())
+            }
+        }
+
+        impl Deref for $name {
+            type Target = str;
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(self)
+            }
+        }
+    };
+}
+
+text_conversions!(Tag);
+text_conversions!(AnchorName);
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn letter_case_tells_tags_apart_but_not_anchors() {
+        let anchors = HashSet::from(["Tür", "TÜR", "dock"].map(AnchorName::from));
+        assert_eq!(anchors.len(), 2);
+        assert_eq!(anchors.get(&"DOCK".into()).unwrap().to_string(), "dock");
+        assert_ne!(Tag::from("a"), Tag::from("A"));
+    }
+}
