@@ -2,16 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{Fix, Locator, NoFix, Point, Sample};
-
-/// The value below which `share` of `values` lie, interpolated, or `None` if there are none.
-/// Reorders `values`.
-pub fn quantile(values: &mut [f64], share: f64) -> Option<f64> {
-    let rank = values.len().checked_sub(1)? as f64 * share;
-    let (_, &mut below, rest) = values.select_nth_unstable_by(rank as usize, f64::total_cmp);
-    let above = rest.iter().copied().reduce(f64::min).unwrap_or(below);
-    Some(below + (above - below) * rank.fract())
-}
+use crate::{Fix, Locator, NoFix, Point, Sample, quantile};
 
 /// Horizontal error over a set of observations. The figures are `None` if none got a fix.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

@@ -1,7 +1,8 @@
 //! The error to expect, told from survey places that the model was not shown.
 
+use crate::Point;
 use crate::point_index::PointIndex;
-use crate::{Point, quantile};
+use crate::statistics::{mean, median, weighted_quantile};
 
 /// A place is weak when its error is this many times the median place's.
 const WEAK_ERROR_RATIO: f64 = 2.0;
@@ -66,7 +67,7 @@ impl Forecast {
             .collect();
         Some(Self {
             p90_m: Self::error_quantile_m(left_out, 0.9)?,
-            mean_m: places.iter().map(|place| place.mean_m).sum::<f64>() / places.len() as f64,
+            mean_m: mean(places.iter().map(|place| place.mean_m)),
             places,
         })
     }
@@ -84,17 +85,10 @@ impl Forecast {
 
     /// Up to `most` separate areas that are thinly surveyed or mistaken for others, worst first.
     pub fn weak_areas(&self, most: usize) -> Vec<WeakArea> {
-        let mut errors_m: Vec<f64> = self.places.iter().map(|place| place.mean_m).collect();
-        let usual_error_m = quantile(&mut errors_m, 0.5).unwrap_or_default();
+        let usual_error_m = median(self.places.iter().map(|it| it.mean_m)).unwrap_or_default();
         let index = PointIndex::new(self.places.iter().map(|place| place.position));
-        let gap_m = |place: &PlaceForecast| {
-            index
-                .nearest(place.position)
-                .nth(1)
-                .map_or(0.0, |(_, gap_m)| gap_m)
-        };
-        let mut gaps_m: Vec<f64> = self.places.iter().map(gap_m).collect();
-        let usual_gap_m = quantile(&mut gaps_m, 0.5).unwrap_or_default();
+        let gap_m = |place: &PlaceForecast| index.gap_m(place.position, 1).unwrap_or(0.0);
+        let usual_gap_m = median(self.places.iter().map(gap_m)).unwrap_or_default();
 
         let weak_area = |place: &PlaceForecast| {
             let PlaceForecast {
@@ -132,26 +126,11 @@ impl Forecast {
 }
 
 fn sum_up_place(pairs: &[(Point, Point)]) -> Option<PlaceForecast> {
-    let total_m: f64 = pairs
-        .iter()
-        .map(|(truth, estimate)| truth.distance_m(*estimate))
-        .sum();
     Some(PlaceForecast {
-        position: Point::weighted_mean(pairs.iter().map(|&(truth, _)| (truth, 1.0)))?,
-        taken_for: Point::weighted_mean(pairs.iter().map(|&(_, estimate)| (estimate, 1.0)))?,
-        mean_m: total_m / pairs.len() as f64,
+        position: Point::mean(pairs.iter().map(|&(truth, _)| truth))?,
+        taken_for: Point::mean(pairs.iter().map(|&(_, estimate)| estimate))?,
+        mean_m: mean(pairs.iter().map(|&(truth, fix)| truth.distance_m(fix))),
     })
-}
-
-/// The least value with `share` of the weight at or below it, from `(value, weight)` pairs.
-pub(crate) fn weighted_quantile(mut values: Vec<(f64, f64)>, share: f64) -> Option<f64> {
-    values.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let mut remaining = share * values.iter().map(|&(_, weight)| weight).sum::<f64>();
-    let reached = values.iter().find(|&&(_, weight)| {
-        remaining -= weight;
-        remaining <= 0.0
-    });
-    reached.or(values.last()).map(|&(value, _)| value)
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::{Add, Mul, Sub};
 
+use nalgebra::Vector2;
 use serde::{Deserialize, Serialize};
 
 /// A place on the floor, or the step from one place to another.
@@ -33,6 +34,19 @@ impl Point {
                 (sum + point * weight, total + weight)
             });
         (total > 0.0).then(|| sum * total.recip())
+    }
+
+    /// The centre of `points`, or `None` if there are none.
+    pub(crate) fn mean(points: impl IntoIterator<Item = Self>) -> Option<Self> {
+        Self::weighted_mean(points.into_iter().map(|point| (point, 1.0)))
+    }
+
+    pub(crate) fn to_vector(self) -> Vector2<f64> {
+        Vector2::new(self.x_m, self.y_m)
+    }
+
+    pub(crate) fn from_vector(vector: Vector2<f64>) -> Self {
+        Self::new(vector.x, vector.y)
     }
 
     pub(crate) fn dot(self, other: Self) -> f64 {

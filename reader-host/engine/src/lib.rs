@@ -8,27 +8,34 @@ mod accuracy;
 mod audit;
 mod bayes;
 mod fingerprint;
+mod fix;
 mod forecast;
 mod geometry;
 mod layout;
 mod locator;
 mod method;
 mod model;
+mod motion;
 mod names;
 mod observation;
 mod point_index;
 mod ranging;
+mod statistics;
+#[cfg(test)]
+mod tests;
+mod tracker;
 mod tracks;
 mod training;
 mod variant;
 
-pub use accuracy::{Accuracy, quantile};
+pub use accuracy::Accuracy;
 pub use audit::Suspicion;
 pub use fingerprint::Tether;
+pub use fix::{COVERAGE, Fix, NoFix};
 pub use forecast::{Forecast, PlaceForecast, WeakArea, Weakness};
 pub use geometry::{Bounds, Point, Polygon, PolygonError};
 pub use layout::{Anchor, AnchorId, Layout, MAX_ANCHORS};
-pub use locator::{COVERAGE, Filtering, Fix, Locator, NoFix};
+pub use locator::Locator;
 pub use method::{Method, UnknownMethod};
 pub use model::{Model, train};
 pub use names::{AnchorName, Tag};
@@ -36,5 +43,7 @@ pub use observation::{
     Kind, LEVELS, LinkCounts, LinkMrpl, Mrpl, Observation, Range, Readings, Sample, Window,
 };
 pub use ranging::{MIN_RANGES, without_range_outliers};
+pub use statistics::quantile;
+pub use tracks::Filtering;
 pub use training::{TrainError, Trained, Training};
 pub use variant::Variant;

@@ -1,105 +1,37 @@
-//! The one interface behind which every method turns observations into fixes.
+//! Turns a stream of observations into fixes, with one model at a time.
 
-use std::fmt;
+use crate::tracker::{Handover, Tracker};
+use crate::tracks::Tracks;
+use crate::{
+    AnchorId, Filtering, Fix, Method, Model, NoFix, Observation, Polygon, Suspicion, ranging,
+};
 
-use crate::{AnchorId, Method, Observation, Point, Polygon, Suspicion, ranging};
-
-/// The share of fixes whose radius is meant to hold the truth.
-pub const COVERAGE: f64 = 0.95;
-
-/// An estimated position.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Fix {
-    /// The estimate.
-    pub position: Point,
-    /// The distance within which the tag is, with probability [`COVERAGE`].
-    pub radius_m: f64,
-    /// Whether the tag is beyond the site's outline.
-    pub outside: bool,
-}
-
-impl Fix {
-    /// A fix that is not known to be beyond an outline.
-    pub const fn new(position: Point, radius_m: f64) -> Self {
-        Self {
-            position,
-            radius_m,
-            outside: false,
-        }
-    }
-
-    /// The `status` of files and JSON.
-    pub fn status(self) -> &'static str {
-        if self.outside { "outside" } else { "ok" }
-    }
-}
-
-/// Why an observation gave no fix. It displays as the `status` of files and JSON.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum NoFix {
-    /// No anchor was heard or ranged.
-    NothingHeard,
-    /// The method cannot use this kind of readings.
-    WrongKind,
-    /// Fewer than three anchors were ranged, and no track could bridge the gap.
-    TooFewRanges,
-    /// No place fits the ranges, and no track could bridge the gap.
-    ImplausibleRanges,
-}
-
-impl NoFix {
-    /// The `status` of files and JSON.
-    pub fn status(self) -> &'static str {
-        match self {
-            Self::NothingHeard => "nothing_heard",
-            Self::WrongKind => "wrong_kind",
-            Self::TooFewRanges => "too_few_ranges",
-            Self::ImplausibleRanges => "implausible_ranges",
-        }
-    }
-}
-
-impl fmt::Display for NoFix {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.status())
-    }
-}
-
-/// Whether earlier observations may inform a fix. Later ones never do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Filtering {
-    /// Each tag is followed over time.
-    On,
-    /// Each observation is judged alone.
-    Off,
-}
-
-/// A fitted method and whatever it remembers between observations.
-pub(crate) trait Tracker: Send {
-    /// Locates an observation of a kind that the method accepts, with at least one anchor heard.
-    /// A fix beyond the outline is brought back to it, unless the method says that the tag is
-    /// outside, or the fix is further out than its radius.
-    fn locate(&mut self, observation: &Observation) -> Result<Fix, NoFix>;
-
-    /// The anchors that should have been heard lately and were not.
-    fn silent_anchors(&self) -> Vec<AnchorId> {
-        Vec::new()
-    }
-
-    /// What the observations so far show to be wrong with the anchors.
-    fn suspicions(&self) -> &[Suspicion] {
-        &[]
-    }
-}
-
-/// Locates tags with one [`Model`](crate::Model). Its memory is bounded however many tags pass.
+/// Locates tags with a [`Model`]. Its memory is bounded however many tags pass.
 pub struct Locator {
-    pub(crate) method: Method,
-    pub(crate) outline: Option<Polygon>,
-    pub(crate) tracker: Box<dyn Tracker>,
+    method: Method,
+    filtering: Filtering,
+    outline: Option<Polygon>,
+    tracker: Box<dyn Tracker>,
+    /// The tags that earlier models followed, until each is next seen.
+    inherited: Tracks<Handover>,
     /// The model's own suspicions.
-    pub(crate) known: Vec<Suspicion>,
-    pub(crate) wild_ranges: u64,
+    known: Vec<Suspicion>,
+    wild_ranges: u64,
+}
+
+impl Model {
+    /// A locator that has seen no tag yet.
+    pub fn locator(&self, filtering: Filtering) -> Locator {
+        Locator {
+            method: self.method(),
+            filtering,
+            outline: self.layout().outline.clone(),
+            tracker: self.tracker(filtering),
+            inherited: Tracks::new(filtering),
+            known: self.suspicions(),
+            wild_ranges: 0,
+        }
+    }
 }
 
 impl Locator {
@@ -112,7 +44,8 @@ impl Locator {
             return Err(NoFix::NothingHeard);
         }
         self.wild_ranges += ranging::count_wild(observation) as u64;
-        let mut fix = self.tracker.locate(observation)?;
+        let inherited = self.inherited.take(observation);
+        let mut fix = self.tracker.locate(observation, inherited)?;
         let inside = (self.outline.as_ref()).map_or(fix.position, |it| it.confine(fix.position));
         let beyond_m = inside.distance_m(fix.position);
         fix.outside = beyond_m > if fix.outside { 0.0 } else { fix.radius_m };
@@ -120,6 +53,17 @@ impl Locator {
             (fix.position, fix.radius_m) = (inside, fix.radius_m.hypot(beyond_m));
         }
         Ok(fix)
+    }
+
+    /// Goes on with another model, whose anchor ids and outline hold from now on.
+    ///
+    /// Each tag keeps its position, its velocity and their uncertainty, whatever became of the
+    /// anchors, unless its next observation contradicts them or a method has no filter. What was
+    /// learnt about the old model's anchors is dropped.
+    pub fn change_model(&mut self, model: &Model) {
+        let mut old = std::mem::replace(self, model.locator(self.filtering));
+        old.tracker.hand_over(&mut old.inherited);
+        (self.inherited, self.wild_ranges) = (old.inherited, old.wild_ranges);
     }
 
     /// The anchors that tags should have heard lately and did not. Only the default methods

@@ -4,11 +4,11 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use crate::locator::Tracker;
+use crate::tracker::Tracker;
 use crate::variant::Choices;
 use crate::{
-    AnchorId, Filtering, Layout, Locator, Method, Point, Suspicion, TrainError, Trained, Training,
-    Variant, bayes, fingerprint, ranging,
+    AnchorId, Filtering, Layout, Method, Point, Suspicion, TrainError, Trained, Training, Variant,
+    bayes, fingerprint, ranging,
 };
 
 /// All that is needed to locate tags at one site. Clones are cheap.
@@ -142,9 +142,8 @@ impl Model {
         }
     }
 
-    /// A locator that has seen no tag yet.
-    pub fn locator(&self, filtering: Filtering) -> Locator {
-        let tracker: Box<dyn Tracker> = match &self.fitted {
+    pub(crate) fn tracker(&self, filtering: Filtering) -> Box<dyn Tracker> {
+        match &self.fitted {
             Fitted::Bayes(fitted) => {
                 let draw = || bayes::Atlas::new(fitted.clone(), &self.layout, &self.findings);
                 let atlas = self.atlas.get_or_init(|| Arc::new(draw()));
@@ -154,13 +153,6 @@ impl Model {
                 Box::new(fingerprint::Follower::new(fitted.clone(), filtering))
             }
             Fitted::Ranging(fitted) => fitted.tracker(filtering),
-        };
-        Locator {
-            method: self.method,
-            outline: self.layout.outline.clone(),
-            tracker,
-            known: self.suspicions(),
-            wild_ranges: 0,
         }
     }
 }

@@ -32,6 +32,11 @@ impl PointIndex {
         near.next().is_some()
     }
 
+    /// The distance from one of the points to its `rank`th nearest neighbour, if it has as many.
+    pub fn gap_m(&self, point: Point, rank: usize) -> Option<f64> {
+        self.nearest(point).nth(rank).map(|(_, gap_m)| gap_m)
+    }
+
     /// Every point's index and distance, nearest first.
     pub fn nearest(&self, to: Point) -> impl Iterator<Item = (usize, f64)> {
         let found = self

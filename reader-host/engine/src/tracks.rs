@@ -1,66 +1,72 @@
 //! Each tag's filter state, in a table of bounded size.
 
-use std::collections::HashMap;
+use hashlink::LruCache;
 
-use crate::{Filtering, Observation, Tag};
+use crate::{Observation, Tag};
 
-/// On reaching this many tags, the half seen longest ago start afresh when they return.
+/// Beyond this many tags, the one seen longest ago starts afresh when it returns. It bounds the
+/// memory that passing tags can take, at twenty times the thousand tags of the largest benchmark.
 const MAX_TAGS: usize = 20_000;
 
-struct Entry<State> {
-    state: State,
-    time_s: f64,
-    /// Orders entries by age, which `time_s` cannot: each tag may keep its own clock.
-    serial: u64,
+/// Whether earlier observations may inform a fix. Later ones never do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Filtering {
+    /// Each tag is followed over time.
+    On,
+    /// Each observation is judged alone.
+    Off,
 }
 
 /// What a filter remembers of each tag. With filtering off it remembers nothing.
 pub(crate) struct Tracks<State> {
     filtering: Filtering,
-    by_tag: HashMap<Tag, Entry<State>>,
-    next_serial: u64,
+    /// Each state with its time in seconds. Eviction ignores that, as each tag may keep its own clock.
+    by_tag: LruCache<Tag, (State, f64)>,
 }
 
 impl<State> Tracks<State> {
     pub fn new(filtering: Filtering) -> Self {
-        Self {
-            filtering,
-            by_tag: HashMap::new(),
-            next_serial: 0,
-        }
+        let by_tag = LruCache::new(MAX_TAGS);
+        Self { filtering, by_tag }
+    }
+
+    /// The observation's time, if it is one that a filter may use.
+    pub fn time_s(&self, observation: &Observation) -> Option<f64> {
+        (observation.time_s).filter(|_| self.filtering == Filtering::On)
     }
 
     /// Takes out the tag's state, with the seconds since it was stored. A tag whose time has run
     /// backwards has restarted, and has none.
     pub fn take(&mut self, observation: &Observation) -> Option<(State, f64)> {
-        let time_s = observation.time_s?;
-        let entry = self.by_tag.remove(&observation.tag)?;
-        (time_s >= entry.time_s).then_some((entry.state, time_s - entry.time_s))
+        let time_s = observation.time_s.filter(|_| !self.by_tag.is_empty())?;
+        let (state, stored_s) = self.by_tag.remove(&observation.tag)?;
+        (time_s >= stored_s).then_some((state, time_s - stored_s))
     }
 
     /// Whether less than `gap_s` has passed since the tag's state was stored.
     pub fn is_within(&self, observation: &Observation, gap_s: f64) -> bool {
-        let stored = self.by_tag.get(&observation.tag).zip(observation.time_s);
-        stored.is_some_and(|(entry, time_s)| (0.0..gap_s).contains(&(time_s - entry.time_s)))
+        let stored = self.by_tag.peek(&observation.tag).zip(observation.time_s);
+        stored.is_some_and(|((_, stored_s), time_s)| (0.0..gap_s).contains(&(time_s - stored_s)))
     }
 
     /// Keeps the tag's state as of this observation.
     pub fn store(&mut self, observation: &Observation, state: State) {
-        let (Filtering::On, Some(time_s)) = (self.filtering, observation.time_s) else {
-            return;
-        };
-        if self.by_tag.len() >= MAX_TAGS {
-            let mut serials: Vec<u64> = self.by_tag.values().map(|entry| entry.serial).collect();
-            let median = *serials.select_nth_unstable(MAX_TAGS / 2).1;
-            self.by_tag.retain(|_, entry| entry.serial >= median);
+        if let Some(time_s) = self.time_s(observation) {
+            self.by_tag.insert(observation.tag.clone(), (state, time_s));
         }
-        let entry = Entry {
-            state,
-            time_s,
-            serial: self.next_serial,
-        };
-        self.by_tag.insert(observation.tag.clone(), entry);
-        self.next_serial += 1;
+    }
+
+    /// Adds the states of `other` that `convert` makes something of, each with its time.
+    pub fn adopt<Other>(
+        &mut self,
+        other: &Tracks<Other>,
+        convert: impl Fn(&Other) -> Option<State>,
+    ) {
+        for (tag, (state, time_s)) in &other.by_tag {
+            if let Some(state) = convert(state) {
+                self.by_tag.insert(tag.clone(), (state, *time_s));
+            }
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use super::noise::Likelihood;
 use super::places::{Place, heard_anchors};
 use super::posterior::Estimate;
 use super::search::search;
-use crate::forecast::weighted_quantile;
+use crate::statistics::weighted_quantile;
 use crate::{AnchorId, COVERAGE, Forecast, Point};
 
 /// The places are dealt into this many parts, each left out once.

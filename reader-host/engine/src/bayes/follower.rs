@@ -5,18 +5,19 @@ use std::sync::Arc;
 use super::atlas::Atlas;
 use super::audit::{Audit, Witness};
 use super::curves::Shift;
-use super::motion::FORGOTTEN_S;
 use super::outcomes::Hearing;
 use super::silences::{Finding, Silences};
 use super::track::Track;
 use super::verdict::{Scratch, Verdict};
-use crate::locator::Tracker;
+use crate::tracker::{Handover, Inherited, Tracker};
 use crate::tracks::Tracks;
 use crate::{AnchorId, Filtering, Fix, NoFix, Observation, Readings, Suspicion};
 
+/// After this long unheard a tag may have walked anywhere, and only its gain is remembered.
+const FORGOTTEN_S: f64 = 120.0;
+
 pub(crate) struct Follower {
     atlas: Arc<Atlas>,
-    filtering: Filtering,
     tracks: Tracks<Box<Track>>,
     scratch: Scratch,
     silences: Silences,
@@ -27,7 +28,6 @@ impl Follower {
     pub fn new(atlas: Arc<Atlas>, filtering: Filtering) -> Self {
         let anchors = atlas.fitted.map.tiles_by_anchor.len();
         Self {
-            filtering,
             tracks: Tracks::new(filtering),
             scratch: Scratch::new(anchors),
             silences: Silences::new(anchors),
@@ -48,7 +48,13 @@ impl Follower {
         .fix(atlas)
     }
 
-    fn follow(&mut self, observation: &Observation, time_s: f64, hearing: &Hearing) -> Fix {
+    fn follow(
+        &mut self,
+        observation: &Observation,
+        inherited: Inherited,
+        time_s: f64,
+        hearing: &Hearing,
+    ) -> Fix {
         let atlas = &*self.atlas;
         self.silences.hear(hearing);
         let trusted = hearing.without(self.silences.dead(), self.audit.distrusted());
@@ -58,7 +64,9 @@ impl Follower {
             None => (atlas.fitted.new_gain(), false),
         };
         let verdict = Verdict::new(atlas, &mut self.scratch, &trusted, gain, is_vouched);
-        let track = match known {
+        let resume =
+            |(handover, elapsed_s)| (Box::new(Track::resume(handover, &verdict, gain)), elapsed_s);
+        let track = match known.or_else(|| inherited.map(resume)) {
             Some((mut track, elapsed_s)) if elapsed_s < FORGOTTEN_S => {
                 track.follow(&verdict, elapsed_s, atlas);
                 track
@@ -94,15 +102,19 @@ impl Follower {
 }
 
 impl Tracker for Follower {
-    fn locate(&mut self, observation: &Observation) -> Result<Fix, NoFix> {
+    fn locate(&mut self, observation: &Observation, inherited: Inherited) -> Result<Fix, NoFix> {
         let Readings::Counts(window) = &observation.readings else {
             return Err(NoFix::WrongKind);
         };
         let hearing = Hearing::of(window);
-        Ok(match (self.filtering, observation.time_s) {
-            (Filtering::On, Some(time_s)) => self.follow(observation, time_s, &hearing),
-            _ => self.judge_alone(&hearing),
+        Ok(match self.tracks.time_s(observation) {
+            Some(time_s) => self.follow(observation, inherited, time_s, &hearing),
+            None => self.judge_alone(&hearing),
         })
+    }
+
+    fn hand_over(&self, heir: &mut Tracks<Handover>) {
+        heir.adopt(&self.tracks, |track| track.handover());
     }
 
     fn silent_anchors(&self) -> Vec<AnchorId> {

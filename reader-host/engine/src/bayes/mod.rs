@@ -3,7 +3,7 @@
 //! Each link has a hidden margin in dB. Over the site it is path loss plus a Gaussian process
 //! ([`field`]), stored cell by cell ([`map`]). Counts follow from the margin ([`noise`]), so a
 //! window gives each cell a likelihood ([`search`]), and a filter follows the tag through them
-//! ([`motion`]). Links are taken as independent given the tag's position and gain. Where that
+//! ([`filter`]). Links are taken as independent given the tag's position and gain. Where that
 //! fails the posterior is too sure, so radii are scaled on places left out ([`calibration`]).
 //!
 //! The map is not taken on trust. Each window is also weighed against the chance that its tag is
@@ -16,12 +16,12 @@ mod calibration;
 mod curves;
 mod descent;
 mod field;
+mod filter;
 mod follower;
 mod gain;
 mod grid;
 mod kriging;
 mod map;
-mod motion;
 mod noise;
 mod outages;
 mod outcomes;

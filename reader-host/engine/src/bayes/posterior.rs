@@ -6,6 +6,7 @@ use wide::f32x8;
 use super::noise::highest;
 use super::prior::UNSURVEYED_ODDS;
 use crate::Point;
+use crate::motion::Gaussian;
 
 /// Steps towards the geometric median. Later ones move it by millimetres.
 const MEDIAN_STEPS: usize = 5;
@@ -42,8 +43,15 @@ pub struct Evidence {
 /// The total of some weights, and their centre and spread.
 pub struct Moments {
     pub mass: f64,
-    pub mean_m: Vector2<f64>,
+    pub mean: Point,
     pub covariance_m2: Matrix2<f64>,
+}
+
+impl Moments {
+    /// The state of a tag that stands still there.
+    pub fn state(&self) -> Gaussian<4> {
+        Gaussian::padded(self.mean.to_vector(), self.covariance_m2)
+    }
 }
 
 /// A position, and the root mean square of the weights' distance from it.
@@ -90,11 +98,11 @@ impl Evidence {
     /// raised to `prior_power`.
     pub fn weights_near(
         &self,
-        centre_m: Vector2<f64>,
+        centre: Point,
         precision: Matrix2<f64>,
         prior_power: f64,
     ) -> Vec<f32x8> {
-        let centre = Point::new(centre_m.x, centre_m.y) - self.origin;
+        let centre = centre - self.origin;
         let [[xx, xy], [_, yy]]: [[f32; 2]; 2] = (precision * -0.5).cast().into();
         let weight = |row: &Row| {
             let (dx_m, dy_m) = (row.x_m - centre.x_m as f32, row.y_m - centre.y_m as f32);
@@ -116,7 +124,7 @@ impl Evidence {
         let mean_m = Vector2::new(x, y);
         Moments {
             mass,
-            mean_m: mean_m + Vector2::new(self.origin.x_m, self.origin.y_m),
+            mean: Point::from_vector(mean_m) + self.origin,
             covariance_m2: Matrix2::new(xx, xy, xy, yy) - mean_m * mean_m.transpose(),
         }
     }
@@ -137,12 +145,8 @@ impl Evidence {
 
     /// The geometric median, which has the least expected error, by Weiszfeld's iteration.
     pub fn estimate(&self, weights: &[f32x8]) -> Estimate {
-        let Moments {
-            mean_m,
-            covariance_m2,
-            ..
-        } = self.moments(weights);
-        let mean = Point::new(mean_m.x, mean_m.y);
+        let moments = self.moments(weights);
+        let mean = moments.mean;
         let cell_m2 = self.cell_size.dot(self.cell_size);
         // Cells have extent; as points, each would attract the median to its centre.
         let softening_m2 = f32x8::splat((cell_m2 / 4.0) as f32);
@@ -159,7 +163,7 @@ impl Evidence {
             median = Point::new(total(x), total(y)) * total(mass).recip();
         }
         let position = self.origin + median;
-        let variance_m2 = covariance_m2.trace().max(0.0) + cell_m2 / 12.0;
+        let variance_m2 = moments.covariance_m2.trace().max(0.0) + cell_m2 / 12.0;
         let unsurveyed = self.mean(weights, |row| {
             (row.log_prior / UNSURVEYED_ODDS.ln() as f32).min(f32x8::ONE)
         });

@@ -2,6 +2,7 @@
 
 use super::posterior::Estimate;
 use crate::Point;
+use crate::statistics::decayed_share;
 
 /// A tag has left when it is this many spreads away, and at least [`NEW_PLACE_M`].
 const NEW_PLACE_SPREADS: f64 = 1.5;
@@ -43,6 +44,6 @@ impl Stay {
 
     /// From 0 on arrival towards 1 for a tag at rest.
     pub fn settledness(&self) -> f64 {
-        -(-self.lasted_s / SETTLING_S).exp_m1()
+        decayed_share(self.lasted_s, SETTLING_S)
     }
 }

@@ -3,11 +3,13 @@
 use std::mem;
 
 use super::atlas::Atlas;
+use super::filter::Filter;
 use super::gain::Gain;
-use super::motion::Motion;
 use super::stay::Stay;
 use super::verdict::{HURRY_SMEAR_M, Verdict};
 use super::whereabouts::Odds;
+use crate::statistics::decayed_share;
+use crate::tracker::Handover;
 use crate::{Fix, Point};
 
 /// A moving tag's window is smeared along its path, by this share of the step since the last one.
@@ -27,7 +29,7 @@ const FIT_MEMORY_S: f64 = 40.0;
 const LASTING_MISFIT: (f64, f64) = (6.0, 1.5);
 
 pub struct Track {
-    motion: Motion,
+    filter: Filter,
     stay: Stay,
     pub gain: Gain,
     /// The position, its variance and the gain, as of the latest window.
@@ -49,7 +51,7 @@ impl Track {
         let (evidence, weights) = (&verdict.posterior.evidence, &verdict.posterior.weights);
         let (position, gain_db) = (verdict.alone.position, evidence.gain_db(weights));
         Self {
-            motion: Motion::start(&evidence.moments(weights)),
+            filter: Filter::start(&evidence.moments(weights)),
             stay: Stay::begin(position, gain_db),
             gain,
             position,
@@ -63,10 +65,26 @@ impl Track {
         }
     }
 
+    /// A track that goes on from another model's, and has yet to [follow](Self::follow) `verdict`.
+    pub fn resume(handover: Handover, verdict: &Verdict, gain: Gain) -> Self {
+        let mut track = Self::start(verdict, gain);
+        (track.filter, track.position) =
+            (Filter::resume(handover.state), handover.state.position());
+        track.stay = Stay::begin(track.position, track.gain_db);
+        track.stay.lasted_s = handover.rested_s;
+        track
+    }
+
+    /// What another model can use. The filter knows only the floor, so nothing of a tag beyond it.
+    pub fn handover(&self) -> Option<Handover> {
+        let (state, rested_s) = (self.filter.state(), self.stay.lasted_s);
+        (self.odds().is_on_floor()).then_some(Handover { state, rested_s })
+    }
+
     /// Takes in the next window.
     pub fn follow(&mut self, verdict: &Verdict, elapsed_s: f64, atlas: &Atlas) {
         let (fitted, evidence) = (&atlas.fitted, &verdict.posterior.evidence);
-        let weights = (self.motion).follow(elapsed_s, evidence, fitted.map.prior_mass);
+        let weights = (self.filter).follow(elapsed_s, evidence, fitted.map.prior_mass);
         let followed = evidence.estimate(&weights);
         self.gain_db = evidence.gain_db(&weights);
 
@@ -99,7 +117,7 @@ impl Track {
             + repeating_share * averaged_away_m2
             + (SMEAR_PER_STEP * step_m).powi(2);
 
-        let share = |memory_s: f64| -(-elapsed_s / memory_s).exp_m1();
+        let share = |memory_s: f64| decayed_share(elapsed_s, memory_s);
         self.speed_m_s += share(SPEED_MEMORY_S) * (step_m - self.speed_m_s);
         self.misfit_ratio += share(FIT_MEMORY_S) * (verdict.looseness.powi(2) - self.misfit_ratio);
     }

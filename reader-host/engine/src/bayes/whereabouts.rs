@@ -5,6 +5,7 @@ use super::curves::Curves;
 use super::gain::Gain;
 use super::posterior::Posterior;
 use super::search::{TEMPER, search};
+use crate::statistics::decayed_share;
 use crate::{COVERAGE, Fix, Point};
 
 /// One window counts for no more than these log odds, so that the next few can undo it.
@@ -42,7 +43,7 @@ impl Odds {
     /// Moves towards the odds of a window `elapsed_s` later. They are averaged and not summed,
     /// since the windows of one place repeat its errors.
     pub fn follow(&mut self, latest: Self, elapsed_s: f64) {
-        let share = -(-elapsed_s / MEMORY_S).exp_m1();
+        let share = decayed_share(elapsed_s, MEMORY_S);
         for (own, latest) in self.0.iter_mut().zip(latest.0) {
             *own += share * (latest - *own);
         }

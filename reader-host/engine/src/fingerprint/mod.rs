@@ -16,6 +16,7 @@ mod tether;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use nalgebra::Matrix2;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
@@ -28,7 +29,9 @@ use self::landmarc::Landmarc;
 use self::network::Network;
 use self::som_svm_bp::SomSvmBp;
 pub use self::tether::Tether;
-use crate::locator::Tracker;
+use crate::fix::RADIUS_PER_SIGMA;
+use crate::motion::Gaussian;
+use crate::tracker::{Handover, Inherited, Tracker};
 use crate::tracks::Tracks;
 use crate::variant::Choices;
 use crate::{
@@ -209,20 +212,30 @@ impl Follower {
 }
 
 impl Tracker for Follower {
-    fn locate(&mut self, observation: &Observation) -> Result<Fix, NoFix> {
-        let Fitted {
-            anchors,
-            regressor,
-            tether,
-            radius_m,
-        } = &*self.fitted;
-        let mut position = regressor.predict(&fingerprint(&observation.readings, *anchors));
-        if let Some(tether) = tether {
-            if let Some((last, elapsed_s)) = self.last_estimates.take(observation) {
+    fn locate(&mut self, observation: &Observation, inherited: Inherited) -> Result<Fix, NoFix> {
+        let fitted = &*self.fitted;
+        let mut position =
+            (fitted.regressor).predict(&fingerprint(&observation.readings, fitted.anchors));
+        if let Some(tether) = fitted.tether {
+            // Fixes that are two radii apart cannot both be right, and the new model is trusted.
+            let inherited = inherited
+                .map(|(handover, elapsed_s)| (handover.state.position(), elapsed_s))
+                .filter(|(last, _)| last.distance_m(position) < 2.0 * fitted.radius_m);
+            if let Some((last, elapsed_s)) = self.last_estimates.take(observation).or(inherited) {
                 position = tether.restrain(position, last, elapsed_s);
             }
             self.last_estimates.store(observation, position);
         }
-        Ok(Fix::new(position, *radius_m))
+        Ok(Fix::new(position, fitted.radius_m))
+    }
+
+    fn hand_over(&self, heir: &mut Tracks<Handover>) {
+        let covariance_m2 = Matrix2::identity() * (self.fitted.radius_m / RADIUS_PER_SIGMA).powi(2);
+        heir.adopt(&self.last_estimates, |last| {
+            let state = Gaussian::padded(last.to_vector(), covariance_m2);
+            // The velocity is not estimated, so it gets the variance of a walking pace.
+            let (state, rested_s) = (state.widened(Gaussian::<4>::VELOCITY, 1.0), 0.0);
+            Some(Handover { state, rested_s })
+        });
     }
 }

@@ -5,7 +5,7 @@ mod robust;
 mod survey;
 mod survey_audit;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use self::robust::Robust;
 use self::survey::Survey;
 pub use self::survey::without_range_outliers;
 use crate::layout::Station;
-use crate::locator::Tracker;
+use crate::tracker::Tracker;
 use crate::variant::Choices;
 use crate::{
     Filtering, Method, NoFix, Observation, Point, Range, Suspicion, TrainError, Trained, Training,

@@ -24,7 +24,9 @@ use self::lines::LineModel;
 use super::robust::Follower;
 use super::survey::Survey;
 use super::{Station, plausible};
-use crate::locator::Tracker;
+use crate::fix::RADIUS_PER_SIGMA;
+use crate::tracker::{Handover, Inherited, Tracker};
+use crate::tracks::Tracks;
 use crate::variant::Choices;
 use crate::{
     AnchorId, Fix, Method, NoFix, Observation, Range, Suspicion, TrainError, Trained, Training,
@@ -154,9 +156,9 @@ pub(super) struct Judge {
 }
 
 impl Tracker for Judge {
-    fn locate(&mut self, observation: &Observation) -> Result<Fix, NoFix> {
+    fn locate(&mut self, observation: &Observation, inherited: Inherited) -> Result<Fix, NoFix> {
         let paper = &*self.paper;
-        let reference = self.robust.locate(observation)?;
+        let reference = self.robust.locate(observation, inherited)?;
         // The classifiers know only cells of the floor.
         if reference.outside {
             return Ok(reference);
@@ -174,10 +176,17 @@ impl Tracker for Judge {
         };
         // The 95% point of the distance to a round Gaussian whose centre is `gap_m` away runs from
         // 2.45 σ with no gap to the gap plus 1.64 σ.
-        let (gap_m, far_share) = (position.distance_m(reference.position), 1.64 / 2.45);
+        let (gap_m, far_share) = (
+            position.distance_m(reference.position),
+            1.64 / RADIUS_PER_SIGMA,
+        );
         let radius_m =
             gap_m.hypot((1.0 - far_share) * reference.radius_m) + far_share * reference.radius_m;
         Ok(Fix::new(position, radius_m))
+    }
+
+    fn hand_over(&self, heir: &mut Tracks<Handover>) {
+        self.robust.hand_over(heir);
     }
 
     fn silent_anchors(&self) -> Vec<AnchorId> {

@@ -7,8 +7,8 @@ use super::audit::{Audit, Record};
 use super::round::Round;
 use super::silences::Silences;
 use super::track::Track;
-use crate::locator::Tracker;
 use crate::ranging::shortage;
+use crate::tracker::{Handover, Inherited, Tracker};
 use crate::tracks::Tracks;
 use crate::{AnchorId, Filtering, Fix, NoFix, Observation, Suspicion};
 
@@ -17,7 +17,6 @@ const EXAMINE_EVERY_S: f64 = 1.0;
 
 pub(in crate::ranging) struct Follower {
     model: Arc<Robust>,
-    filtering: Filtering,
     /// `None` if each round is solved alone.
     tracks: Option<Tracks<Box<Track>>>,
     examined: Tracks<Record>,
@@ -31,7 +30,6 @@ impl Follower {
             silences: Silences::new(model.stations()),
             audit: Audit::new(model.clone()),
             model,
-            filtering,
             tracks: (filtering == Filtering::On).then(|| Tracks::new(filtering)),
             examined: Tracks::new(filtering),
         }
@@ -45,7 +43,7 @@ impl Follower {
         }
     }
 
-    fn solve(&mut self, observation: &Observation) -> Result<Fix, NoFix> {
+    fn solve(&mut self, observation: &Observation, inherited: Inherited) -> Result<Fix, NoFix> {
         let Some(tracks) = &mut self.tracks else {
             return self.model.locate(observation);
         };
@@ -55,7 +53,8 @@ impl Follower {
             Some((track, fix))
         });
         let (track, fix) = followed
-            .or_else(|| Track::start(&round).map(|(track, fix)| (Box::new(track), fix)))
+            .or_else(|| inherited.and_then(|(it, elapsed_s)| Track::resume(&round, it, elapsed_s)))
+            .or_else(|| Track::start(&round))
             .ok_or_else(|| shortage(observation))?;
         tracks.store(observation, track);
         Ok(fix)
@@ -75,9 +74,9 @@ impl Follower {
 }
 
 impl Tracker for Follower {
-    fn locate(&mut self, observation: &Observation) -> Result<Fix, NoFix> {
-        let outcome = self.solve(observation);
-        if let (Filtering::On, Some(time_s)) = (self.filtering, observation.time_s) {
+    fn locate(&mut self, observation: &Observation, inherited: Inherited) -> Result<Fix, NoFix> {
+        let outcome = self.solve(observation, inherited);
+        if let Some(time_s) = self.examined.time_s(observation) {
             self.watch_anchors(observation, time_s, outcome.ok());
         }
         let mut fix = outcome?;
@@ -85,6 +84,12 @@ impl Tracker for Follower {
         let outline = self.model.outline.as_ref();
         fix.outside = outline.is_some_and(|it| it.depth_m(fix.position) < -fix.radius_m);
         Ok(fix)
+    }
+
+    fn hand_over(&self, heir: &mut Tracks<Handover>) {
+        if let Some(tracks) = &self.tracks {
+            heir.adopt(tracks, |track| Some(track.handover()));
+        }
     }
 
     fn silent_anchors(&self) -> Vec<AnchorId> {

@@ -8,16 +8,16 @@
 //! - an error that depends on the place and so does not average out ([`radius`]);
 //! - jitter, and now and then something far too long, or more rarely too short ([`loss`]).
 //!
-//! [`search`] solves one round alone. [`track`] follows a tag through many with the Kalman filter
-//! of [`motion`], and checks itself against the search. The [`follower`] also watches the anchors,
+//! [`search`] solves one round alone. [`track`] follows a tag through many with the Kalman
+//! [`filter`], and checks itself against the search. The [`follower`] also watches the anchors,
 //! for those that have died ([`silences`]) and those that are not where they are listed ([`audit`]).
 
 mod audit;
 mod calibration;
 mod discord;
+mod filter;
 mod follower;
 mod loss;
-mod motion;
 mod radius;
 mod round;
 mod search;

@@ -120,7 +120,7 @@ impl<'a> Round<'a> {
     ///
     /// Each round brings these priors anew. A resting tag's ranges repeat the same errors, and a
     /// prior counted only once would soon give way to them.
-    fn priors(&self) -> [(usize, f64, f64); 2] {
+    pub fn priors(&self) -> [(usize, f64, f64); 2] {
         [
             (HEIGHT, self.model.height_m, self.model.height_sigma_m),
             (OFFSET, 0.0, self.offset_sigma_m),

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::calibration::{Calibration, Extent};
 use super::{Robust, Settings};
 use crate::ranging::survey::{Place, Survey};
+use crate::statistics::{mean, mean_with_error, median};
 use crate::{Fix, Forecast, Point, Trained, quantile};
 
 /// How far a tag may be from its usual height, beyond what the survey shows.
@@ -55,8 +56,7 @@ pub fn train(settings: Settings, survey: &Survey) -> Trained<Robust> {
 
     let mut model = fit(survey, &places, extent);
     if extent != Extent::None && !trials.is_empty() {
-        let squares_m2: f64 = trials.iter().map(|trial| trial.common_m.powi(2)).sum();
-        model.calibration.common_sigma_m = (squares_m2 / trials.len() as f64).sqrt();
+        model.calibration.common_sigma_m = mean(trials.iter().map(|it| it.common_m.powi(2))).sqrt();
     }
     let mut overshoots: Vec<f64> = (trials.iter().flat_map(|trial| &trial.fixes))
         .map(|(truth, fix)| truth.distance_m(fix.position) / fix.radius_m)
@@ -76,13 +76,10 @@ pub fn train(settings: Settings, survey: &Survey) -> Trained<Robust> {
 }
 
 fn fit(survey: &Survey, places: &[&Place], extent: Extent) -> Robust {
-    let centre = |points: &mut dyn Iterator<Item = Point>| {
-        Point::weighted_mean(points.map(|point| (point, 1.0)))
-    };
     let outline = survey.layout.outline.clone();
-    let home = centre(&mut places.iter().map(|place| place.centre))
-        .or_else(|| centre(&mut outline.as_ref()?.corners().iter().copied()))
-        .or_else(|| centre(&mut survey.stations.iter().map(|station| station.at)));
+    let home = Point::mean(places.iter().map(|place| place.centre))
+        .or_else(|| Point::mean(outline.as_ref()?.corners().iter().copied()))
+        .or_else(|| Point::mean(survey.stations.iter().map(|station| station.at)));
     Robust {
         calibration: Calibration::fit(&survey.stations, places, extent),
         height_m: survey.height_m,
@@ -121,19 +118,12 @@ fn leave_out(survey: &Survey, places: &[&Place], extent: Extent) -> Vec<Trial> {
 fn clearly_better(challenger: &[Trial], holder: &[Trial]) -> bool {
     let median_m = |trial: &Trial| {
         let error_m = |(truth, fix): &(Point, Fix)| truth.distance_m(fix.position);
-        quantile(
-            &mut trial.fixes.iter().map(error_m).collect::<Vec<_>>(),
-            0.5,
-        )
-        .unwrap_or_default()
+        median(trial.fixes.iter().map(error_m)).unwrap_or_default()
     };
     let gains_m: Vec<f64> = (holder.iter().zip(challenger))
         .map(|(before, after)| median_m(before) - median_m(after))
         .collect();
-    let count = gains_m.len() as f64;
-    let mean_m = gains_m.iter().sum::<f64>() / count;
-    let squares_m2: f64 = gains_m.iter().map(|gain_m| (gain_m - mean_m).powi(2)).sum();
-    gains_m.len() > 1 && mean_m > 2.0 * (squares_m2 / (count - 1.0) / count).sqrt()
+    mean_with_error(&gains_m).is_some_and(|(mean_m, error_m)| mean_m > 2.0 * error_m)
 }
 
 fn notes(survey: &Survey, model: &Robust, extent: Extent) -> Vec<String> {

@@ -5,11 +5,13 @@
 //! much better place which the tag could not have reached, the track stays where it is with a radius
 //! that covers both, and starts again there only if the disagreement lasts.
 
-use super::motion::Filter;
+use super::filter::Filter;
 use super::radius::Evidence;
 use super::round::{Quadratic, Round, position};
-use super::search::{Found, Minimum, RIVAL_COST, placed_cost, search};
+use super::search::{Found, RIVAL_COST, placed_cost, search};
 use crate::ranging::MIN_RANGES;
+use crate::statistics::decayed_share;
+use crate::tracker::Handover;
 use crate::{Fix, Point};
 
 /// With no full round for this long, the past says nothing of where a tag is.
@@ -54,24 +56,48 @@ pub struct Track {
 }
 
 impl Track {
-    /// `None` if the round has too few ranges, or no place fits them.
-    pub fn start(round: &Round) -> Option<(Self, Fix)> {
-        let found = search(round)?;
-        let Minimum {
-            pose, quadratic, ..
-        } = &found.best;
-        let mut track = Self {
-            filter: Filter::new(pose, &round.covariance(quadratic.information)?),
-            evidence: Evidence::of(round, quadratic),
+    fn new(filter: Filter, evidence: Evidence) -> Self {
+        Self {
+            filter,
+            evidence,
             doubt: None,
             burst_step_s: USUAL_STEP_S,
             age_s: 0.0,
             full_round_s: 0.0,
             checked_s: 0.0,
             vouched_until_s: 0.0,
-        };
-        track.note_rivals(&found, position(pose));
+        }
+    }
+
+    /// `None` if the round has too few ranges, or no place fits them.
+    pub fn start(round: &Round) -> Option<(Box<Self>, Fix)> {
+        let found = search(round)?;
+        let (pose, quadratic) = (found.best.pose, &found.best.quadratic);
+        let filter = Filter::start(pose, round.covariance(quadratic.information)?);
+        let mut track = Box::new(Self::new(filter, Evidence::of(round, quadratic)));
+        track.note_rivals(&found, position(&pose));
         Some((track, found.fix(round)))
+    }
+
+    /// Goes on from another model's track. `None` if that is too old, or the round contradicts it:
+    /// correcting the anchors can move every position, so the old one gets no time to recover.
+    pub fn resume(round: &Round, handover: Handover, elapsed_s: f64) -> Option<(Box<Self>, Fix)> {
+        let filter = Filter::resume(handover.state, round);
+        let mut predicted = filter;
+        predicted.predict(elapsed_s);
+        let mut track = Box::new(Self::new(
+            filter,
+            Evidence::of(round, &predicted.weigh(round)?),
+        ));
+        track.checked_s = f64::NEG_INFINITY;
+        let fix = track.follow(round, elapsed_s)?;
+        (!matches!(track.doubt, Some(Doubt::Contradicted { .. }))).then_some((track, fix))
+    }
+
+    /// What another model can use.
+    pub fn handover(&self) -> Handover {
+        let (state, rested_s) = (self.filter.state().resized(), 0.0);
+        Handover { state, rested_s }
     }
 
     /// Takes in the next round, of any number of ranges. `None` if the track is over.
@@ -95,7 +121,7 @@ impl Track {
                 };
                 quadratic = self.check(round, &found, quadratic)?;
             }
-            let share = -((self.full_round_s - self.age_s) / EVIDENCE_MEMORY_S).exp_m1();
+            let share = decayed_share(self.age_s - self.full_round_s, EVIDENCE_MEMORY_S);
             self.evidence.blend(&Evidence::of(round, &quadratic), share);
             self.full_round_s = self.age_s;
         }

@@ -1,0 +1,68 @@
+//! What comes of an observation: a fix, or the reason why there is none.
+
+use std::fmt;
+
+use crate::Point;
+
+/// The share of fixes whose radius is meant to hold the truth.
+pub const COVERAGE: f64 = 0.95;
+/// The radius that holds [`COVERAGE`] of a round Gaussian, in standard deviations along one axis.
+pub(crate) const RADIUS_PER_SIGMA: f64 = 2.45;
+
+/// An estimated position.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Fix {
+    /// The estimate.
+    pub position: Point,
+    /// The distance within which the tag is, with probability [`COVERAGE`].
+    pub radius_m: f64,
+    /// Whether the tag is beyond the site's outline.
+    pub outside: bool,
+}
+
+impl Fix {
+    /// A fix that is not known to be beyond an outline.
+    pub const fn new(position: Point, radius_m: f64) -> Self {
+        Self {
+            position,
+            radius_m,
+            outside: false,
+        }
+    }
+
+    /// The `status` of files and JSON.
+    pub fn status(self) -> &'static str {
+        if self.outside { "outside" } else { "ok" }
+    }
+}
+
+/// Why an observation gave no fix. It displays as the `status` of files and JSON.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoFix {
+    /// No anchor was heard or ranged.
+    NothingHeard,
+    /// The method cannot use this kind of readings.
+    WrongKind,
+    /// Fewer than three anchors were ranged, and no track could bridge the gap.
+    TooFewRanges,
+    /// No place fits the ranges, and no track could bridge the gap.
+    ImplausibleRanges,
+}
+
+impl NoFix {
+    /// The `status` of files and JSON.
+    pub fn status(self) -> &'static str {
+        match self {
+            Self::NothingHeard => "nothing_heard",
+            Self::WrongKind => "wrong_kind",
+            Self::TooFewRanges => "too_few_ranges",
+            Self::ImplausibleRanges => "implausible_ranges",
+        }
+    }
+}
+
+impl fmt::Display for NoFix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.status())
+    }
+}
