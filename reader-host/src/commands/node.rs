@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use plils_protocol::link::{Activity, Status};
@@ -12,8 +13,10 @@ use crate::boards::rollout::{Rollout, Wishes};
 use crate::boards::{Connection, attached_ports, boot_drive};
 use crate::files::Site;
 
-/// Where `cargo xtask firmware` leaves the images.
-const IMAGES: &str = "target/firmware";
+/// Where `cargo xtask firmware` leaves the images in a checkout.
+const BUILT_IMAGES: &str = "target/firmware";
+/// Where the images are from the binary's folder: in an unpacked archive, and once installed.
+const SHIPPED_IMAGES: [&str; 2] = ["firmware", "../share/plils/firmware"];
 const NO_BOARD: &str = "no Plils board is attached; flash one with `plils node flash`, check that the cable carries data, or give --port";
 
 /// Flash, list, set up and identify nRF24 boards over USB
@@ -40,7 +43,7 @@ enum Action {
     },
     /// Copy an image to a board in boot mode; its settings stay
     Flash {
-        /// reference, target or receiver, as built by `cargo xtask firmware`, or a UF2 file
+        /// reference, target or receiver, as shipped with plils or built by `cargo xtask firmware`, or a UF2 file
         image: PathBuf,
         /// Where the board's drive is mounted [default: found by itself]
         #[arg(long, value_name = "FOLDER")]
@@ -83,7 +86,7 @@ pub fn run(args: Args) -> Result<()> {
     let open = |site: Option<PathBuf>| site.as_deref().map(Site::open).transpose();
     match args.action.unwrap_or(Action::List { site: None }) {
         Action::List { site } => list(open(site)?.as_ref(), &ports()?),
-        Action::Flash { image, drive } => flash(&image, drive),
+        Action::Flash { image, drive } => flash(&image_file(&image)?, drive),
         Action::Setup { site, wishes } => {
             set_up(Rollout::new(&Site::open(&site)?)?, board()?, &wishes)
         }
@@ -224,27 +227,35 @@ fn troubles(status: &Status) -> Vec<String> {
     fault.into_iter().chain(clash).chain(other_plan).collect()
 }
 
-fn flash(image: &Path, drive: Option<PathBuf>) -> Result<()> {
+/// The file that `image` stands for: the image of the role that it names, or else itself.
+fn image_file(image: &Path) -> Result<PathBuf> {
     let roles = [RoleKind::Reference, RoleKind::Target, RoleKind::Receiver];
-    let mut image = image.to_owned();
-    if roles
-        .iter()
-        .any(|role| image == Path::new(&role.to_string()))
-    {
-        image = Path::new(IMAGES).join(image.with_extension("uf2"));
-        ensure!(
-            image.exists(),
-            "there is no {}; run `cargo xtask firmware` here, or give a UF2 file",
-            image.display()
-        );
+    if !roles.iter().any(|role| image == &role.to_string()) {
+        return Ok(image.to_owned());
     }
+    let mut folders = vec![PathBuf::from(BUILT_IMAGES)];
+    // Not every system resolves a link to the binary by itself.
+    if let Ok(binary) = env::current_exe().and_then(fs::canonicalize) {
+        folders.extend(SHIPPED_IMAGES.map(|folder| binary.with_file_name(folder)));
+    }
+    let name = image.with_extension("uf2");
+    let mut files = folders.iter().map(|folder| folder.join(&name));
+    files.find(|file| file.exists()).with_context(|| {
+        format!(
+            "there is no {} in any of {folders:?}; copy the archive's firmware folder to one of them, run `cargo xtask firmware` in a checkout, or give a UF2 file",
+            name.display()
+        )
+    })
+}
+
+fn flash(image: &Path, drive: Option<PathBuf>) -> Result<()> {
     let drives = drive.map_or_else(boot_drive::find, |drive| vec![drive]);
     ensure!(
         drives.len() < 2,
         "several boards are in boot mode; choose with --drive from {drives:?}"
     );
     let drive = drives.first().context("no board is in boot mode; hold BOOTSEL while plugging it in, and if its drive RPI-RP2 is not mounted by itself, mount it and give --drive")?;
-    boot_drive::flash(&image, drive)?;
+    boot_drive::flash(image, drive)?;
     Ok(writeln!(
         io::stdout(),
         "Copied {} to {}; next: plils node setup SITE",
