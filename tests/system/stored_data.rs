@@ -24,7 +24,7 @@ fn files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 /// A copy, since opening may migrate.
 fn stored(site: &str) -> TempDir {
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/stored");
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored");
     let copy = TempDir::new().unwrap();
     for file in files(&source.join(site)) {
         fs::copy(&file, copy.path().join(file.file_name().unwrap())).unwrap();

@@ -1,4 +1,4 @@
-//! The figures of `docs/network.md`, from the real firmware in the simulator.
+//! The figures of `docs/results/network.md`, from the real firmware in the simulator.
 
 use anyhow::Result;
 use plils::simulated;
@@ -6,7 +6,8 @@ use plils_engine::{Filtering, Method, Model, Observation, Readings, Training, Va
 use plils_protocol::settings::{Pace, RoleKind};
 use plils_sim::trials::{Steady, Trial, WIFI_CHANNELS, divided, with_resting_tags};
 use plils_sim::{Room, Scenario, Window};
-use rayon::prelude::*;
+
+use crate::report::{each_seed, heading, mean};
 
 /// Assumed for a Pico at 48 MHz, running or in light sleep.
 const PICO_AWAKE_MA: f64 = 12.0;
@@ -48,26 +49,27 @@ pub fn run(args: &Args) -> Result<()> {
     match args.topic {
         Topic::Steady => {
             heading(STEADY_COLUMNS);
-            steady(
-                "paper-room, 100 tags",
-                &with_resting_tags(room, 100),
-                20,
-                args.runs,
-            )?;
-            steady("hall, 50 tags", &with_resting_tags(hall, 50), 60, args.runs)?;
-            steady(
-                "hall in 48 slots, 50 tags",
-                &with_resting_tags(crowded_hall, 50),
-                60,
-                args.runs,
-            )
+            for (site, scenario, tags, windows) in [
+                ("paper-room", room, 100, 20),
+                ("hall", hall, 50, 60),
+                ("hall in 48 slots", crowded_hall, 50, 60),
+            ] {
+                let name = format!("{site}, {tags} tags");
+                steady(
+                    &name,
+                    &with_resting_tags(scenario, tags),
+                    windows,
+                    args.runs,
+                )?;
+            }
+            Ok(())
         }
         Topic::Hour => {
             heading(STEADY_COLUMNS);
             steady("paper-room, one hour", &room, 3600, 1)
         }
         Topic::Healing => {
-            heading(&["Site", "Leader dies", "Islands meet"]);
+            heading("Site | Leader dies | Islands meet");
             healing("paper-room", &room, args.runs)?;
             healing("hall", &hall, args.runs)?;
             healing("hall in 48 slots", &crowded_hall, args.runs)
@@ -78,31 +80,8 @@ pub fn run(args: &Args) -> Result<()> {
     }
 }
 
-const STEADY_COLUMNS: &[&str] = &[
-    "Site",
-    "Clocks agree within",
-    "Then apart by at most",
-    "Beacons that overlap",
-    "Lost to collisions",
-    "Frames delivered",
-    "Beacons listened for",
-];
-
-fn heading(columns: &[&str]) {
-    println!(
-        "| {} |\n|{}",
-        columns.join(" | "),
-        " --- |".repeat(columns.len())
-    );
-}
-
-fn each_seed<T: Send>(runs: u64, run: impl Fn(u64) -> Result<T> + Sync + Send) -> Result<Vec<T>> {
-    (1..=runs).into_par_iter().map(run).collect()
-}
-
-fn mean<T>(runs: &[T], value: impl Fn(&T) -> f64) -> f64 {
-    runs.iter().map(value).sum::<f64>() / runs.len() as f64
-}
+const STEADY_COLUMNS: &str = "Site | Clocks agree within | Then apart by at most | \
+    Beacons that overlap | Lost to collisions | Frames delivered | Beacons listened for";
 
 fn worst<T>(runs: &[T], value: impl Fn(&T) -> f64) -> f64 {
     runs.iter().map(value).fold(f64::MIN, f64::max)
@@ -203,7 +182,7 @@ fn jamming(scenario: &Scenario, runs: u64) -> Result<()> {
         };
         Ok(bands.iter().map(measure).collect::<Vec<_>>())
     })?;
-    heading(&["Jammed", "Frames delivered", "Mean error", "Growth"]);
+    heading("Jammed | Frames delivered | Mean error | Growth");
     for (row, band) in bands.iter().enumerate() {
         let name = band.as_ref().map_or("nothing".to_owned(), |(number, _)| {
             format!("Wi-Fi channel {number}")
@@ -247,13 +226,7 @@ fn battery(scenario: &Scenario, runs: u64) -> Result<()> {
             BATTERY_MAH / total_ma / 24.0
         );
     };
-    heading(&[
-        "Listening",
-        "Mean error",
-        "Radio",
-        "With the Pico",
-        "Days from 2,000 mAh",
-    ]);
+    heading("Listening | Mean error | Radio | With the Pico | Days from 2,000 mAh");
     let sweep_ms = Room::new(scenario, 0)?.schedule().plan().sweep_ticks();
     for (index, (sweeps, every)) in PACES.into_iter().enumerate() {
         let [error_m, radio_ma] = [0, 1].map(|i| mean(&runs, |run| run[index][i]));
@@ -278,33 +251,17 @@ fn battery(scenario: &Scenario, runs: u64) -> Result<()> {
 }
 
 fn receivers(scenario: &Scenario, runs: u64) -> Result<()> {
-    heading(&[
-        "Receiver's gain",
-        "Grid",
-        "Receivers",
-        "Floor for each",
-        "Frames delivered",
-    ]);
-    for (gain_db, spacing_m) in [
-        (0.0, 6.0),
-        (0.0, 8.0),
-        (0.0, 12.0),
-        (10.0, 12.0),
-        (10.0, 20.0),
-    ] {
-        let mut scenario = Scenario {
-            receiver_grid_m: Some(spacing_m),
-            ..scenario.clone()
-        };
+    heading("Receiver's gain | Grid | Receivers | Floor for each | Frames delivered");
+    for (gain_db, spacing_m) in [(0, 6), (0, 8), (0, 12), (10, 12), (10, 20)] {
+        let mut scenario = scenario.clone();
+        scenario.receiver_grid_m = Some(spacing_m.into());
         scenario.receivers = scenario.all_receivers();
         scenario.receiver_grid_m = None;
-        scenario
-            .receivers
-            .iter_mut()
-            .for_each(|receiver| receiver.gain_db = gain_db);
-        let delivered = mean(&settle_and_watch(&scenario, 10, runs)?, |run| {
-            run.1.delivered
-        });
+        for receiver in &mut scenario.receivers {
+            receiver.gain_db = gain_db.into();
+        }
+        let runs = settle_and_watch(&scenario, 10, runs)?;
+        let delivered = mean(&runs, |run| run.1.delivered);
         let count = scenario.receivers.len();
         let each_m2 = scenario.size_m[0] * scenario.size_m[1] / count as f64;
         println!(

@@ -9,37 +9,26 @@ use plils_engine::{Filtering, Method, Observation, Point, Readings, Tether, Trai
 use plils_protocol::radio_config::Channels;
 use plils_sim::{Conditions, Room, Scenario};
 use rand::seq::IndexedRandom;
-use rayon::prelude::*;
+
+use crate::report::{each_seed, heading, mean};
 
 const TEST_CELLS: usize = 40;
 const FRAMES: usize = 400;
 const LAMBDAS_M: [f64; 3] = [0.5, 1.0, 1.5];
 
-/// A method, its `k`, and the paper's error in centimetres at each λ.
+/// A method, its `k`, and the paper's error in centimetres at each λ, where it gives one.
 type Contender = (Method, Option<usize>, [Option<f64>; 3]);
 
+const fn paper(errors_cm: [f64; 3]) -> [Option<f64>; 3] {
+    [Some(errors_cm[0]), Some(errors_cm[1]), Some(errors_cm[2])]
+}
+
 const CONTENDERS: [Contender; 7] = [
-    (
-        Method::SomSvmBp,
-        Some(2),
-        [Some(83.12), Some(81.10), Some(89.42)],
-    ),
-    (
-        Method::SomSvmBp,
-        Some(3),
-        [Some(82.03), Some(77.65), Some(85.88)],
-    ),
-    (
-        Method::SomSvmBp,
-        Some(4),
-        [Some(80.11), Some(74.68), Some(83.12)],
-    ),
-    (
-        Method::SomSvmBp,
-        Some(5),
-        [Some(82.96), Some(78.41), Some(83.02)],
-    ),
-    (Method::Bp, None, [Some(82.98), Some(84.73), Some(87.25)]),
+    (Method::SomSvmBp, Some(2), paper([83.12, 81.10, 89.42])),
+    (Method::SomSvmBp, Some(3), paper([82.03, 77.65, 85.88])),
+    (Method::SomSvmBp, Some(4), paper([80.11, 74.68, 83.12])),
+    (Method::SomSvmBp, Some(5), paper([82.96, 78.41, 83.02])),
+    (Method::Bp, None, paper([82.98, 84.73, 87.25])),
     (Method::Cmtl, None, [None, Some(89.59), None]),
     (Method::Landmarc, None, [None; 3]),
 ];
@@ -67,10 +56,8 @@ pub fn run(args: &Args) -> Result<()> {
     for (name, furnishing) in [("paper-room", "empty"), ("paper-lab", "furnished")] {
         let mut scenario = Scenario::built_in(name)?;
         scenario.radio.channels = Some(Channels::Count(1));
-        let runs: Vec<ErrorsM> = (1..=args.runs)
-            .into_par_iter()
-            .map(|seed| one_run(&Room::new(&scenario, seed)?, args.anywhere))
-            .collect::<Result<_>>()?;
+        let run = |seed| one_run(&Room::new(&scenario, seed)?, args.anywhere);
+        let runs = each_seed(args.runs, run)?;
         for (title, shown) in TABLES {
             println!("\n{title}, {furnishing} room\n");
             print_table(&shown, &runs);
@@ -141,19 +128,15 @@ fn total_error_m(estimates: &[Point], truth: Point, tether: Tether, window_s: f6
 }
 
 fn print_table(shown: &[usize], runs: &[ErrorsM]) {
-    print!("| λ |");
-    for &index in shown {
-        match CONTENDERS[index] {
-            (method, Some(k), _) => print!(" {method}, k = {k} |"),
-            (method, None, _) => print!(" {method} |"),
-        }
-    }
-    println!("\n|{}", " --- |".repeat(shown.len() + 1));
+    let name = |&index: &usize| match CONTENDERS[index] {
+        (method, Some(k), _) => format!(" | {method}, k = {k}"),
+        (method, None, _) => format!(" | {method}"),
+    };
+    heading(&format!("λ{}", shown.iter().map(name).collect::<String>()));
     for (row, lambda_m) in LAMBDAS_M.iter().enumerate() {
         print!("| {lambda_m} m |");
         for &index in shown {
-            let total_m: f64 = runs.iter().map(|errors_m| errors_m[index][row]).sum();
-            print!(" {:.1}", 100.0 * total_m / runs.len() as f64);
+            print!(" {:.1}", 100.0 * mean(runs, |it| it[index][row]));
             match CONTENDERS[index].2[row] {
                 Some(paper_cm) => print!(" ({paper_cm:.1}) |"),
                 None => print!(" |"),

@@ -10,7 +10,8 @@ use plils::simulated::ranges;
 use plils_engine::{Filtering, Method, Sample, Training, Variant, without_range_outliers};
 use plils_sim::Scenario;
 use plils_sim::uwb::UwbRoom;
-use rayon::prelude::*;
+
+use crate::report::{self, each_seed, heading};
 
 const POINTS: usize = 6;
 
@@ -83,10 +84,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let scenario = Scenario::built_in("uwb-bench")?;
-    let runs: Vec<Errors> = (1..=args.runs)
-        .into_par_iter()
-        .map(|seed| one_run(&UwbRoom::new(&scenario, seed)?, seed))
-        .collect::<Result<_>>()?;
+    let run = |seed| one_run(&UwbRoom::new(&scenario, seed)?, seed);
+    let runs = each_seed(args.runs, run)?;
     println!(
         "Error in mm over {} runs: ours, simulated (the paper's, measured).",
         args.runs
@@ -130,7 +129,7 @@ fn one_run(room: &UwbRoom, seed: u64) -> Result<Errors> {
                 Some(fix.position.distance_m(round.position))
             };
             let errors_m: Vec<f64> = stay.iter().filter_map(error_m).collect();
-            let mean_m = errors_m.iter().sum::<f64>() / errors_m.len() as f64;
+            let mean_m = report::mean(&errors_m, |error_m| *error_m);
             [mean_m, errors_m.into_iter().fold(0.0, f64::max)]
         };
         errors.insert(
@@ -143,19 +142,15 @@ fn one_run(room: &UwbRoom, seed: u64) -> Result<Errors> {
 
 fn print_table(labels: &[String], columns: &[Column], runs: &[Errors]) {
     let headings: Vec<_> = columns.iter().map(|column| column.0).collect();
-    println!("| Point | {} |", headings.join(" | "));
-    println!("|{}", " --- |".repeat(columns.len() + 1));
+    heading(&format!("Point | {}", headings.join(" | ")));
     let rows = (labels.iter().enumerate()).map(|(point, label)| (&label[..], point..point + 1));
     for (label, points) in rows.chain([("All", 0..POINTS)]) {
         print!("| {label} |");
         for &(_, (method, settings), figure, paper_mm) in columns {
             let ours =
                 (runs.iter()).flat_map(|run| &run[&(method.name(), settings)][points.clone()]);
-            let total_m: f64 = ours.map(|figures| figures[figure as usize]).sum();
-            print!(
-                " {:.0}",
-                1000.0 * total_m / (runs.len() * points.len()) as f64
-            );
+            let ours_m: Vec<_> = ours.map(|figures| figures[figure as usize]).collect();
+            print!(" {:.0}", report::mean(&ours_m, |error_m| 1000.0 * error_m));
             if let Some(paper_mm) = paper_mm {
                 let total_mm: u16 = paper_mm[points.clone()].iter().sum();
                 print!(" ({:.0})", f64::from(total_mm) / points.len() as f64);

@@ -1,48 +1,43 @@
 //! Builds the Pico images, and holds the bare ones to the nRF24LE1's memory.
 
 mod stack;
+mod uf2;
 
 use std::fs;
-use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use object::elf::PT_LOAD;
-use object::read::elf::{ElfFile32, ProgramHeader};
+use object::read::elf::ProgramHeader;
 use object::{LittleEndian, Object, ObjectSection};
-use plils::boards::boot_drive::{BLOCK_BYTES, MAGIC, RP2040};
+
+use self::stack::Elf;
+use crate::workspace;
 
 const TARGET: &str = "thumbv6m-none-eabi";
-const FULL: [&str; 3] = ["reference", "target", "receiver"];
+pub const FULL: [&str; 3] = ["reference", "target", "receiver"];
 const BARE: [&str; 2] = ["bare-reference", "bare-target"];
 const FLASH_BUDGET_BYTES: usize = 16 * 1024;
 const RAM_BUDGET_BYTES: u64 = 1024;
 
 const FLASH_BASE: u32 = 0x1000_0000;
 const RAM_BASE: u64 = 0x2000_0000;
-const PAGE_BYTES: usize = 256;
-const HAS_FAMILY_ID: u32 = 0x2000;
-const END_MAGIC: u32 = 0x0ab1_6f30;
-
-type Elf<'a> = ElfFile32<'a, LittleEndian>;
 
 pub fn run() -> Result<()> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .parent()
-        .context("xtask has no workspace")?;
-    let (built, out) = (root.join("target/pico"), root.join("target/firmware"));
-    build(root, &built, &FULL, &[])?;
-    build(root, &built, &BARE, &["--no-default-features"])?;
-    fs::create_dir_all(&out)?;
+    let out = workspace::path("target/firmware");
+    build(&FULL, &[])?;
+    build(&BARE, &["--no-default-features"])?;
 
     println!("Bytes used by the images in {}", out.display());
     println!("image            flash  static RAM  stack at most");
     for name in FULL.into_iter().chain(BARE) {
-        let bytes = fs::read(built.join(TARGET).join("release").join(name))?;
+        let bytes = fs::read(workspace::path(&format!(
+            "target/pico/{TARGET}/release/{name}"
+        )))?;
         let elf = Elf::parse(&*bytes)?;
         let (flash, ram_bytes) = (flash_image(&elf)?, static_ram_bytes(&elf));
-        fs::write(out.join(name).with_extension("elf"), &bytes)?;
-        fs::write(out.join(name).with_extension("uf2"), uf2(&flash))?;
+        workspace::write_atomically(&out, &format!("{name}.elf"), &bytes)?;
+        let image = uf2::encode(&flash, FLASH_BASE, uf2::RP2040);
+        workspace::write_atomically(&out, &format!("{name}.uf2"), &image)?;
         print!("{name:14}  {:6}  {ram_bytes:10}", flash.len());
         if FULL.contains(&name) {
             println!();
@@ -58,13 +53,12 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-fn build(root: &Path, target_dir: &Path, images: &[&str], flags: &[&str]) -> Result<()> {
-    let status = Command::new(env!("CARGO"))
-        .current_dir(root.join("firmware/pico"))
-        .args(["build", "--release", "--locked"])
+fn build(images: &[&str], flags: &[&str]) -> Result<()> {
+    let status = workspace::cargo("build --release --locked")
+        .current_dir(workspace::path("firmware/pico"))
         .args(flags)
         .args(images.iter().flat_map(|image| ["--bin", image]))
-        .env("CARGO_TARGET_DIR", target_dir)
+        .env("CARGO_TARGET_DIR", workspace::path("target/pico"))
         .status()?;
     ensure!(
         status.success(),
@@ -96,27 +90,4 @@ fn static_ram_bytes(elf: &Elf) -> u64 {
         .sections()
         .filter(|section| section.address() >= RAM_BASE);
     in_ram.map(|section| section.size()).sum()
-}
-
-fn uf2(flash: &[u8]) -> Vec<u8> {
-    let (pages, page_bytes) = (flash.len().div_ceil(PAGE_BYTES) as u32, PAGE_BYTES as u32);
-    let block = |(page, number): (&[u8], u32)| {
-        let address = FLASH_BASE + number * page_bytes;
-        let header = [
-            MAGIC[0],
-            MAGIC[1],
-            HAS_FAMILY_ID,
-            address,
-            page_bytes,
-            number,
-            pages,
-            RP2040,
-        ];
-        let mut block = header.map(u32::to_le_bytes).concat();
-        block.extend(page);
-        block.resize(BLOCK_BYTES - 4, 0);
-        block.extend(END_MAGIC.to_le_bytes());
-        block
-    };
-    flash.chunks(PAGE_BYTES).zip(0..).flat_map(block).collect()
 }

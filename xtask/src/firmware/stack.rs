@@ -7,9 +7,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
-use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
+use object::read::elf::ElfFile32;
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind};
 
-use super::Elf;
+pub type Elf<'a> = ElfFile32<'a, LittleEndian>;
 
 struct Code<'a> {
     base: u32,
