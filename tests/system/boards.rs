@@ -6,9 +6,9 @@ use std::path::Path;
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 
-use plils::bench::Pacer;
-use plils::bench::pty::Pty;
-use plils::boards::boot_drive::{BLOCK_BYTES, MAGIC, RP2040};
+use plils::workflows::boards::boot_drive::{BLOCK_BYTES, MAGIC, RP2040};
+use plils::workflows::simulation::Pacer;
+use plils::workflows::simulation::pty::Pty;
 use plils_protocol::link::{Message, ToBoard};
 use plils_sim::network::Fault;
 use plils_sim::{Network, Room, Scenario};

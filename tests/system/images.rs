@@ -1,22 +1,21 @@
 //! The real Pico images under rp2040js, set up and read by the built `plils`. See `.ci/firmware`.
 #![cfg(unix)]
 
-use std::fs;
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Output, Stdio};
-use std::thread;
 use std::time::Duration;
+use std::{fs, thread};
 
 use crc::{CRC_32_MPEG_2, Crc};
-use plils::bench::pty::Pty;
-use plils::files::Site;
-use plils::files::observations::read_observations;
+use plils::workflows::simulation::pty::Pty;
 use plils_engine::Readings;
 use plils_protocol::Level;
 use plils_protocol::beacon::{Beacon, Half};
 use plils_protocol::frame::Part;
 use plils_protocol::packet::Packet;
+use plils_site::Site;
+use plils_site::observations::read_observations;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;

@@ -146,7 +146,7 @@ mod terminal {
     use std::thread;
     use std::time::{Duration, Instant};
 
-    use plils::bench::pty::Pty;
+    use plils::workflows::simulation::pty::Pty;
 
     use super::*;
 

@@ -2,16 +2,15 @@
 
 use std::collections::HashMap;
 
-use plils::devices::Device;
-use plils::files::Site;
-use plils::files::config::Config;
-use plils::planning::{Brief, Plan};
-use plils::simulated;
-use plils::survey::{self, Itinerary};
+use plils::workflows::planning::{Brief, Plan};
+use plils::workflows::simulation::convert;
+use plils::workflows::survey::{self, Itinerary};
 use plils_engine::{Accuracy, Filtering, Kind, Method, Point, Training, Variant};
 use plils_sim::scenario::{NamedPlace, Receiver};
 use plils_sim::trials::{Trial, with_resting_tags};
 use plils_sim::{Conditions, Room, Scenario};
+use plils_site::config::Config;
+use plils_site::{Device, Site};
 
 use crate::support::{fails, succeeds};
 
@@ -75,15 +74,12 @@ fn simulated_mean_m(plan: &Plan, scenario: &Scenario, spacing_m: f64) -> f64 {
         .collect();
     let mean_m = |seed| {
         let room = Room::new(scenario, seed).unwrap();
-        let survey: Vec<_> = room
-            .survey_at(stops.clone())
-            .map(simulated::sample)
-            .collect();
+        let survey: Vec<_> = room.survey_at(stops.clone()).map(convert::sample).collect();
         let test: Vec<_> = room
             .resting(&Conditions::default())
-            .map(simulated::sample)
+            .map(convert::sample)
             .collect();
-        let layout = simulated::layout(&room);
+        let layout = convert::layout(&room);
         let trained = plils_engine::train(
             Method::Bayes,
             &Variant::default(),

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use plils::files::model::ModelFile;
-use plils::files::observations::read_samples;
 use plils_engine::Filtering;
+use plils_site::model::ModelFile;
+use plils_site::observations::read_samples;
 use serde_json::Value;
 use tempfile::TempDir;
 

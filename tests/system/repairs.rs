@@ -1,6 +1,6 @@
 //! What a replaced board costs, before and after the points near it are surveyed again.
 
-use plils::simulated;
+use plils::workflows::simulation::convert;
 use plils_engine::{Accuracy, Filtering, Method, Sample, Training, Variant};
 use plils_sim::scenario::Furniture;
 use plils_sim::{Conditions, Point, Room, Scenario};
@@ -23,14 +23,14 @@ fn mean_m(then_db: f64, now_db: f64, redone_within_m: f64) -> f64 {
         let (then, now) = (room(seed, then_db), room(seed, now_db));
         let newer = |(old, new): (plils_sim::Sample, _)| {
             let is_redone = old.at.distance_m(Point::new(2.0, 0.0)) < redone_within_m;
-            simulated::sample(if is_redone { new } else { old })
+            convert::sample(if is_redone { new } else { old })
         };
         let survey: Vec<Sample> = then.survey().zip(now.survey()).map(newer).collect();
         let test: Vec<_> = now
             .resting(&Conditions::default())
-            .map(simulated::sample)
+            .map(convert::sample)
             .collect();
-        let layout = simulated::layout(&now);
+        let layout = convert::layout(&now);
         let trained = plils_engine::train(
             Method::Bayes,
             &Variant::default(),

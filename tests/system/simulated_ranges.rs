@@ -1,6 +1,6 @@
 //! The ranging methods in the simulator's UWB scenarios.
 
-use plils::simulated::ranges;
+use plils::workflows::simulation::convert::ranges;
 use plils_engine::{Accuracy, Filtering, Layout, Method, Sample, Training, Variant};
 use plils_sim::uwb::UwbRoom;
 use plils_sim::{Point, Scenario};

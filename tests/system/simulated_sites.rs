@@ -1,6 +1,6 @@
 //! The default method's promises, on simulated sites. Each figure is a mean over several rooms.
 
-use plils::simulated;
+use plils::workflows::simulation::convert;
 use plils_engine::{
     Accuracy, AnchorId, Filtering, Method, Model, Point, Readings, Sample, Trained, Training,
     Variant, Weakness,
@@ -20,11 +20,11 @@ pub fn rooms(name: &str, seeds: u64, adjust: impl Fn(&mut Scenario)) -> Vec<Room
 }
 
 pub fn samples(simulated: impl Iterator<Item = plils_sim::Sample>) -> Vec<Sample> {
-    simulated.map(simulated::sample).collect()
+    simulated.map(convert::sample).collect()
 }
 
 fn train(room: &Room, survey: &[Sample]) -> Trained {
-    let layout = simulated::layout(room);
+    let layout = convert::layout(room);
     plils_engine::train(
         Method::Bayes,
         &Variant::default(),
@@ -102,7 +102,7 @@ fn the_radius_still_holds_after_an_hour_at_rest() {
     })[0];
     let mut locator = surveyed(room).locator(Filtering::On);
     let conditions = Conditions::default();
-    let outcomes = room.resting(&conditions).map(simulated::sample).enumerate();
+    let outcomes = room.resting(&conditions).map(convert::sample).enumerate();
     // Nothing in the filter lasts longer than minutes, so most tags skip the middle of the hour.
     let outcomes = outcomes.filter(|(index, _)| index / 3600 < 10 || index % 3600 >= 3480);
     let last_minute = outcomes
@@ -237,7 +237,7 @@ fn a_short_survey_or_none_will_do() {
 fn anchors_along_one_wall_and_no_survey_give_a_radius_that_spans_the_room() {
     let rooms = rooms("paper-room", 4, |scenario| scenario.anchors.truncate(4));
     let case = |room: &Room| {
-        let mut layout = simulated::layout(room);
+        let mut layout = convert::layout(room);
         layout.outline = None;
         let training = Training::new(&layout, &[]);
         let trained = plils_engine::train(Method::Bayes, &Variant::default(), training);

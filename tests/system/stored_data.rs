@@ -5,11 +5,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use plils::boards::register::Register;
-use plils::files::Site;
-use plils::files::model::ModelFile;
-use plils::history::{self, History};
+use plils::tracking::history::{self, History};
 use plils_protocol::settings::RoleKind;
+use plils_site::Site;
+use plils_site::boards::Register;
+use plils_site::model::ModelFile;
 use tempfile::TempDir;
 
 use crate::support::succeeds;

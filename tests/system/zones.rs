@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use plils::simulated;
-use plils::tracking::{Direction, Occupancy, Zone};
+use plils::tracking::{Direction, Occupancy};
+use plils::workflows::simulation::convert;
 use plils_engine::{
     Filtering, Kind, Locator, Method, Model, Observation, Readings, Training, Variant,
 };
 use plils_sim::{Conditions, Point, Room, Route, Scenario, SimRng, Window};
+use plils_site::config::Zone;
 use rand::RngExt;
 
 /// A surveyed room and its zones.
@@ -33,9 +34,9 @@ fn zone(name: &str, min: Point, max: Point) -> Zone {
 impl Place {
     fn new(scenario: &Scenario, seed: u64) -> Self {
         let room = Room::new(scenario, seed).unwrap();
-        let survey: Vec<_> = room.survey().map(simulated::sample).collect();
+        let survey: Vec<_> = room.survey().map(convert::sample).collect();
         let (layout, method) = (
-            simulated::layout(&room),
+            convert::layout(&room),
             Method::suiting(Kind::Counts).next().unwrap(),
         );
         let trained =
@@ -91,7 +92,7 @@ impl Tag<'_> {
         }
         let zones = &self.place.zones;
         let true_zones =
-            (0..zones.len()).filter(|&zone| zones[zone].area.contains(simulated::point(truth)));
+            (0..zones.len()).filter(|&zone| zones[zone].area.contains(convert::point(truth)));
         self.right_seconds += u32::from(self.occupancy.inside().eq(true_zones));
     }
 
@@ -99,7 +100,7 @@ impl Tag<'_> {
         let observation = Observation {
             tag: "tag".into(),
             time_s: Some(self.seconds.into()),
-            readings: Readings::Counts(simulated::window(window)),
+            readings: Readings::Counts(convert::window(window)),
         };
         let (fix, zones) = (
             self.locator.locate(&observation).unwrap(),

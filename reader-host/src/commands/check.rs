@@ -3,14 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use plils_engine::Kind;
+use plils_site::model::ModelFile;
+use plils_site::{Device, Site};
+use strum::VariantArray;
 
-use crate::broker::Broker;
-use crate::daemon::{Deployment, InputArgs, Overrides, http};
-use crate::devices::Device;
-use crate::files::Site;
-use crate::files::model::ModelFile;
-use crate::history::{self, History};
+use crate::ingest::broker::Broker;
+use crate::service::{Deployment, Overrides};
+use crate::tracking::history::{self, History};
 
 /// Check a site's files, each alone and against the others, without opening any port
 #[derive(clap::Args)]
@@ -35,7 +34,7 @@ pub fn run(args: Args) -> Result<()> {
         args.site.display()
     );
     Deployment::check_safeguards(&site)?;
-    http::check_access(site.config.http.listen, &site.config.http)?;
+    site.config.http.check_access(site.config.http.listen)?;
     if let Some(path) = site.existing(history::FILE_NAME) {
         History::open(&path)?;
     }
@@ -49,22 +48,19 @@ pub fn run(args: Args) -> Result<()> {
         );
     }
 
-    // `run` may be told the device. Any kit stands for all, as far as the files go.
-    let of_ranges = match (&trained, survey.first()) {
-        (Some(file), _) => file.model.method().accepts(Kind::Ranges),
-        (None, sample) => {
-            sample.is_some_and(|sample| sample.observation.readings.kind() == Kind::Ranges)
-        }
+    // `run` may be told the device. Any that gives the right kind stands for all, as far as the
+    // files go.
+    let suits = |device: &Device| match (&trained, survey.first()) {
+        (Some(file), _) => file.model.method().accepts(device.kind()),
+        (None, first) => first.is_some_and(|it| it.observation.readings.kind() == device.kind()),
     };
-    let device = site.config.device.or(of_ranges.then_some(Device::Dwm1001));
-    let overrides = Overrides {
+    let mut overrides = Overrides {
         model: args.model,
-        input: InputArgs {
-            device,
-            ..InputArgs::default()
-        },
         ..Overrides::default()
     };
+    if site.config.main_device().is_none() {
+        overrides.inputs.device = Device::VARIANTS.iter().copied().find(suits);
+    }
     let has_model_file = trained.is_some();
     let deployment = Deployment::new(site, trained, overrides)?;
     if let Some(problem) = deployment.broker.as_ref().and_then(Broker::unused_password) {

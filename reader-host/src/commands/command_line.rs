@@ -4,11 +4,10 @@ use std::ffi::OsString;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser};
+use plils_site::config::{TOKEN_VARIABLE, holds_login};
 
 use super::Cli;
-use crate::broker::PASSWORD_VARIABLE;
-use crate::daemon::http::TOKEN_VARIABLE;
-use crate::files::config::holds_login;
+use crate::ingest::broker::PASSWORD_VARIABLE;
 
 /// The one option whose value may hold a login. It is never shown.
 const BROKER_OPTION: &str = "--mqtt";

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressIterator;
 use plils_engine::{Accuracy, Filtering, Forecast, Method, Variant};
+use plils_site::{Site, observations};
 
 use super::{accuracy_table, progress};
-use crate::files::{Site, observations};
-use crate::training::Survey;
+use crate::workflows::training::Survey;
 
 /// Train every method that suits a site, and print their errors in one table
 #[derive(clap::Args)]

@@ -8,18 +8,18 @@ use anyhow::{Result, anyhow};
 use plils_engine::Variant;
 use plils_sim::scenario::Area;
 use plils_sim::{Room, Scenario};
+use plils_site::Site;
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 
+use super::options::OutputArgs;
 use super::progress;
-use crate::bench::site_folder::SiteFolder;
-use crate::bench::{Bench, Nrf24Bench, Pacer};
-use crate::daemon::{Daemon, Deployment, FixReport, Outputs, Overrides, Reader, Update};
-use crate::devices::Delay;
-use crate::files::Site;
-use crate::inputs::{Line, Signal};
-use crate::simulated;
-use crate::training::Survey;
+use crate::ingest::devices::Delay;
+use crate::ingest::inputs::{Line, Signal};
+use crate::service::{Daemon, Deployment, FixReport, Outputs, Overrides, Reader, Update};
+use crate::workflows::simulation::site_folder::SiteFolder;
+use crate::workflows::simulation::{Bench, Nrf24Bench, Pacer, convert};
+use crate::workflows::training::Survey;
 
 const SCENARIO: &str = "paper-room";
 const SEED: u64 = 0;
@@ -44,7 +44,7 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     seconds: Option<u32>,
     #[command(flatten)]
-    outputs: Outputs,
+    outputs: OutputArgs,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -59,20 +59,20 @@ pub fn run(args: Args) -> Result<()> {
     let folder = tempfile::Builder::new().prefix("plils-demo-").tempdir()?;
     survey_and_train(&room, folder.path())?;
 
-    let overrides = Overrides {
-        memory_inputs: vec!["simulator".to_owned()],
-        ..Overrides::default()
-    };
-    let mut daemon = Daemon::start(Deployment::load(folder.path(), overrides)?, &args.outputs)?;
+    let (mut overrides, outputs) = (Overrides::default(), Outputs::from(args.outputs));
+    overrides.inputs.memory.push("simulator".to_owned());
+    let mut daemon = Daemon::start(Deployment::load(folder.path(), overrides)?, &outputs)?;
     let (reader, line) = (daemon.reader.clone(), daemon.lines.remove(0));
-    let printer = (!args.outputs.json).then(|| {
-        let (reader, updates) = (reader.clone(), reader.updates());
-        thread::spawn(move || print_fixes(&reader, updates).inspect_err(|_| reader.stop()))
+    let printer = (!outputs.json).then(|| {
+        let (reader, updates) = (reader.clone(), reader.feed.updates());
+        thread::spawn(move || {
+            print_fixes(&reader, updates).inspect_err(|_| reader.shutdown.request())
+        })
     });
     let seconds = args.seconds.map_or(f64::INFINITY, f64::from);
     let simulator = thread::spawn(move || {
         let outcome = simulate(&room, &reader, &line, seconds);
-        reader.stop();
+        reader.shutdown.request();
         outcome
     });
     daemon.wait()?;
@@ -104,13 +104,13 @@ fn simulate(room: &Room, reader: &Reader, line: &Line, seconds: f64) -> Result<(
     let mut bench = Nrf24Bench::new(room)?;
     bench.advance(HEAD_START_S);
     let (mut pacer, mut elapsed_s) = (Pacer::new(1.0), 0.0);
-    while elapsed_s < seconds && !reader.is_stopping() {
+    while elapsed_s < seconds && !reader.shutdown.is_requested() {
         let step_s = pacer.step_s();
         elapsed_s += step_s;
         let bytes = bench.advance(step_s);
         if !bytes.is_empty() {
             for (tag, at) in bench.truths() {
-                reader.set_truth(tag.into(), simulated::point(at));
+                reader.tags.set_truth(tag.into(), convert::point(at));
             }
             line.report(Signal::Bytes(bytes, Delay::default()));
         }
@@ -132,7 +132,10 @@ fn print_fixes(reader: &Reader, mut updates: Receiver<Update>) -> Result<()> {
             Ok(_) | Err(RecvError::Lagged(_)) => continue,
         };
         let name = reader
-            .deployment()
+            .deployment
+            .get()
+            .site
+            .config
             .tag_name(&fix.tag)
             .unwrap_or(&fix.tag)
             .to_owned();

@@ -6,13 +6,14 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressIterator;
 use plils_engine::Accuracy;
+use plils_site::model::ModelFile;
+use plils_site::{Site, observations};
 use serde::Serialize;
 
 use super::locate::{check_kind, report_troubles};
-use super::{FilterArgs, accuracy_table, progress};
-use crate::files::model::ModelFile;
-use crate::files::observations::{self, Scope};
-use crate::report::{self, Evaluation};
+use super::options::FilterArgs;
+use super::{accuracy_table, progress};
+use crate::workflows::report::{self, Evaluation};
 
 /// Measure models against a file with true positions
 #[derive(clap::Args)]
@@ -58,7 +59,8 @@ pub fn run(mut args: Args) -> Result<()> {
     let (mut rows, mut evaluations) = (Vec::new(), Vec::new());
     for path in &args.models {
         let model = ModelFile::read(path)?.model;
-        let samples = observations::read_samples(&file, Scope::of_model(path, model.layout()))?;
+        let samples =
+            observations::read_samples(&file, Site::scope_of_model(path, model.layout()))?;
         ensure!(
             !samples.is_empty(),
             "{} has no rows below its header",

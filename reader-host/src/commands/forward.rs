@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 
-use crate::broker::Broker;
-use crate::daemon::{StopSignal, log_to_stderr};
-use crate::inputs::{SerialPort, forwarding};
+use crate::ingest::broker::Broker;
+use crate::ingest::inputs::{SerialPort, forwarding};
+use crate::service::StopSignal;
 
 /// Relay a distant receiver to `plils run` through an MQTT broker
 #[derive(clap::Args)]
@@ -37,7 +37,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    log_to_stderr();
     let url = args
         .mqtt
         .parse()

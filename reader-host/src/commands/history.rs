@@ -8,12 +8,12 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use plils_site::Site;
+use plils_site::config::Config;
+use plils_site::spreadsheet::escape;
 
-use crate::files::Site;
-use crate::files::config::Config;
-use crate::files::spreadsheet::escape;
-use crate::history::{FILE_NAME, Filter, History, LastPlace, StoredFix};
-use crate::time::Utc;
+use crate::ingest::time::Utc;
+use crate::tracking::history::{FILE_NAME, Filter, History, LastPlace, StoredFix};
 
 const FIX_COLUMNS: [&str; 5] = ["time", "tag", "x_m", "y_m", "radius_m"];
 const EVENTS_AT_ONCE: usize = 10_000;

@@ -5,10 +5,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use clap::ValueEnum;
-
-use crate::devices::Device;
-use crate::files::{Change, Site, anchors};
+use plils_site::{Change, Device, Site, anchors};
 
 const TEMPLATE: &str = include_str!("init.toml");
 
@@ -24,7 +21,7 @@ pub struct Args {
     #[arg(long, value_name = "WxD", default_value = "6x4", value_parser = parse_size)]
     size: (f64, f64),
     /// The hardware
-    #[arg(long, default_value = "nrf24")]
+    #[arg(long, default_value = "nrf24", value_parser = super::options::device())]
     device: Device,
 }
 
@@ -43,19 +40,12 @@ pub fn run(args: Args) -> Result<()> {
     let folder = args.site.display();
     fs::create_dir_all(&args.site).with_context(|| format!("cannot make {folder}"))?;
     let mut change = Change::begin(&args.site)?;
-    let site = Site {
-        folder: args.site.clone(),
-        ..Site::default()
-    };
+    let site = Site::unread(&args.site);
     if let Some(path) = site.existing(Site::CONFIG) {
         bail!("{} exists already", path.display());
     }
     let whole_path = args.site.canonicalize()?;
     let name = whole_path.file_name().unwrap_or_default().to_string_lossy();
-    let device = args
-        .device
-        .to_possible_value()
-        .context("the device has no name")?;
     let (width_m, depth_m) = args.size;
     // A made-up outline would confine the fixes of a site that has its anchors already.
     let has_anchors = site
@@ -68,7 +58,7 @@ pub fn run(args: Args) -> Result<()> {
     );
     let text = TEMPLATE
         .replace("{outline}", &outline)
-        .replace("{device}", device.get_name())
+        .replace("{device}", args.device.into())
         .replace("{name}", &toml_edit::Value::from(&*name).to_string());
     change.write(&site.path(Site::CONFIG), |file| {
         Ok(file.write_all(text.as_bytes())?)

@@ -7,23 +7,20 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use plils_engine::Observation;
+use plils_site::observations::{self, Scope};
+use plils_site::{Device, read_bytes, wording};
 
-use crate::devices::Device;
-use crate::devices::uwb::{Kit, Replay, Sniffer};
-use crate::files::observations::{self, Scope};
-use crate::files::read_bytes;
+use crate::ingest::devices::uwb::{Kit, Replay, Sniffer};
 
 const MAX_LOG_MB: u64 = 1000;
 const RATES_HZ: RangeInclusive<f64> = 0.001..=500.0;
 /// How much of a file that is no table is searched for a kit's lines.
 const SNIFFED_BYTES: u64 = 65_536;
-/// How many unknown anchors a message names.
-const ANCHORS_NAMED: usize = 12;
 
 #[derive(clap::Args)]
 pub struct LogArgs {
     /// The file is a saved log of this UWB kit's lines, not CSV
-    #[arg(long)]
+    #[arg(long, value_parser = super::options::device())]
     device: Option<Device>,
     /// Each tag's rounds a second in that log [default: the log's own times, or else the kit's
     /// usual rate]
@@ -92,8 +89,7 @@ impl LogArgs {
                 kit.usual_rate_hz()
             );
         }
-        let unknown = replay.unknown_anchors.iter().take(ANCHORS_NAMED);
-        let unknown = unknown.cloned().collect::<Vec<_>>().join(", ");
+        let unknown = wording::list(&replay.unknown_anchors);
         if !unknown.is_empty() {
             let problem = format!(
                 "{path} has ranges to anchors that the model lacks ({unknown}); anchors.csv must \

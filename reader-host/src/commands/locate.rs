@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use indicatif::ProgressIterator;
 use plils_engine::{Layout, Locator, Model, Observation};
+use plils_site::model::ModelFile;
+use plils_site::{Site, spreadsheet};
 
 use super::kit_log::LogArgs;
-use super::{FilterArgs, progress};
-use crate::files::model::ModelFile;
-use crate::files::observations::Scope;
-use crate::files::spreadsheet;
+use super::options::FilterArgs;
+use super::progress;
 
 /// Locate every observation of a file, and print the fixes as CSV
 #[derive(clap::Args)]
@@ -32,9 +32,10 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let model = ModelFile::read(&args.model)?.model;
-    let observations = args
-        .log
-        .read(&args.file, Scope::of_model(&args.model, model.layout()))?;
+    let observations = args.log.read(
+        &args.file,
+        Site::scope_of_model(&args.model, model.layout()),
+    )?;
     check_kind(&model, &args.file, observations.first())?;
 
     let mut locator = model.locator(args.filter.filtering());

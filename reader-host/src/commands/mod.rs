@@ -12,6 +12,7 @@ mod init;
 mod kit_log;
 mod locate;
 mod node;
+mod options;
 mod plan;
 mod progress;
 mod run;
@@ -22,7 +23,6 @@ mod train;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use plils_engine::Filtering;
 
 /// Indoor positioning from one-dollar radios and UWB kits.
 #[derive(Parser)]
@@ -53,7 +53,11 @@ enum Command {
 impl Cli {
     /// Carries out the command.
     pub fn run(self) -> Result<()> {
-        crate::daemon::log_to_stderr();
+        tracing_subscriber::fmt()
+            .with_writer(std::io::stderr)
+            .with_target(false)
+            .log_internal_errors(false)
+            .init();
         match self.command {
             Command::Demo(args) => demo::run(args),
             Command::Node(args) => node::run(args),
@@ -69,23 +73,6 @@ impl Cli {
             Command::Run(args) => run::run(args),
             Command::History(args) => history::run(args),
             Command::Forward(args) => forward::run(args),
-        }
-    }
-}
-
-#[derive(Clone, Copy, clap::Args)]
-struct FilterArgs {
-    /// Judge each observation alone, instead of following each tag over time
-    #[arg(long)]
-    no_filter: bool,
-}
-
-impl FilterArgs {
-    fn filtering(self) -> Filtering {
-        if self.no_filter {
-            Filtering::Off
-        } else {
-            Filtering::On
         }
     }
 }

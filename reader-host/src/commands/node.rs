@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
+use plils_engine::AnchorName;
 use plils_protocol::link::{Activity, Status};
 use plils_protocol::settings::{Identity, RoleKind, Settings};
+use plils_site::Site;
+use plils_site::boards::Register;
 
-use crate::boards::register::Register;
-use crate::boards::rollout::{Rollout, Wishes};
-use crate::boards::{Connection, attached_ports, boot_drive};
-use crate::files::Site;
+use crate::workflows::boards::rollout::{BoardRequest, Rollout};
+use crate::workflows::boards::{Connection, attached_ports, boot_drive};
 
 /// Where `cargo xtask firmware` leaves the images in a checkout.
 const BUILT_IMAGES: &str = "target/firmware";
@@ -55,7 +56,7 @@ enum Action {
         /// The site's folder
         site: PathBuf,
         #[command(flatten)]
-        wishes: Wishes,
+        request: SetupArgs,
     },
     /// Make a board's LED flicker for ten seconds
     Identify,
@@ -64,6 +65,37 @@ enum Action {
         /// Also free its id in this site's folder
         site: Option<PathBuf>,
     },
+}
+
+#[derive(clap::Args)]
+struct SetupArgs {
+    /// The anchor at which a reference will stand [default: its own, or the first with no board]
+    #[arg(long, value_name = "NAME", conflicts_with = "id")]
+    anchor: Option<AnchorName>,
+    /// The board's id; a target's id is its tag's [default: its own, or the first that is free]
+    #[arg(long, alias = "tag", value_parser = clap::value_parser!(u16).range(1..))]
+    id: Option<u16>,
+    /// Make a target listen only this long for each frame, to save its battery
+    #[arg(long, value_name = "MS")]
+    listen_ms: Option<u32>,
+    /// Make a target report only once in this many windows
+    #[arg(long, value_name = "WINDOWS", value_parser = clap::value_parser!(u8).range(1..))]
+    report_every: Option<u8>,
+    /// Take the id over from another board, which must stay switched off
+    #[arg(long)]
+    replace: bool,
+}
+
+impl From<SetupArgs> for BoardRequest {
+    fn from(args: SetupArgs) -> Self {
+        Self {
+            anchor: args.anchor,
+            id: args.id,
+            listen_ms: args.listen_ms,
+            report_every: args.report_every,
+            replace: args.replace,
+        }
+    }
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -87,9 +119,11 @@ pub fn run(args: Args) -> Result<()> {
     match args.action.unwrap_or(Action::List { site: None }) {
         Action::List { site } => list(open(site)?.as_ref(), &ports()?),
         Action::Flash { image, drive } => flash(&image_file(&image)?, drive),
-        Action::Setup { site, wishes } => {
-            set_up(Rollout::new(&Site::open(&site)?)?, board()?, &wishes)
-        }
+        Action::Setup { site, request } => set_up(
+            Rollout::new(&Site::open(&site)?)?,
+            board()?,
+            &request.into(),
+        ),
         Action::Identify => {
             let status = board()?.identify()?;
             Ok(writeln!(
@@ -264,8 +298,8 @@ fn flash(image: &Path, drive: Option<PathBuf>) -> Result<()> {
     )?)
 }
 
-fn set_up(mut rollout: Rollout, mut board: Connection, wishes: &Wishes) -> Result<()> {
-    let settings = rollout.settings(&board.describe()?, wishes)?;
+fn set_up(mut rollout: Rollout, mut board: Connection, request: &BoardRequest) -> Result<()> {
+    let settings = rollout.settings(&board.describe()?, request)?;
     for file in rollout.pin()? {
         eprintln!(
             "Wrote the network's settings into {file}, so that they stay as the boards have them"

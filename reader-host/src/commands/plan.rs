@@ -5,12 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::value_parser;
+use plils_site::{Device, Site, anchors};
 
-use crate::devices::Device;
-use crate::files::{Site, anchors};
-use crate::floor::{Grid, Raster};
-use crate::planning::{Brief, CAVEAT, MAX_ANCHORS, MIN_ANCHORS, Plan};
-use crate::{report, survey};
+use crate::workflows::floor::{Grid, Raster};
+use crate::workflows::planning::{Brief, CAVEAT, MAX_ANCHORS, MIN_ANCHORS, Plan};
+use crate::workflows::{report, survey};
 
 /// The terminal's heat map fits this many square cells each way. A cell is two characters wide.
 const MAP_CELLS: [f64; 2] = [36.0, 16.0];
@@ -34,7 +33,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 1)]
     tags: u32,
     /// The hardware [default: the site's]
-    #[arg(long)]
+    #[arg(long, value_parser = super::options::device())]
     device: Option<Device>,
     /// Metres between survey points [default: 1.5, or about five points with UWB]
     #[arg(long, value_name = "METRES", value_parser = survey::parse_spacing_m)]
@@ -63,7 +62,10 @@ pub fn run(args: Args) -> Result<()> {
         );
     }
     let brief = Brief {
-        device: args.device.or(site.config.device).unwrap_or_default(),
+        device: args
+            .device
+            .or(site.config.main_device())
+            .unwrap_or_default(),
         anchors: args.anchors,
         tags: args.tags,
         spacing_m: args.spacing,

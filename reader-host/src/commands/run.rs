@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use plils_site::Site;
 
-use crate::daemon::{Daemon, Deployment, InputArgs, Outputs, Overrides};
-use crate::files::Site;
+use super::options::{InputArgs, OutputArgs};
+use crate::service::{Daemon, Deployment, Overrides};
 
 /// Locate tags live: serve the map and the API, keep history, and publish to MQTT
 #[derive(clap::Args)]
@@ -22,14 +23,13 @@ pub struct Args {
     #[command(flatten)]
     input: InputArgs,
     #[command(flatten)]
-    outputs: Outputs,
+    outputs: OutputArgs,
 }
 
 pub fn run(args: Args) -> Result<()> {
     let overrides = Overrides {
         model: args.model,
-        input: args.input,
-        ..Overrides::default()
+        inputs: args.input.into(),
     };
     let deployment = Deployment::load(&args.site, overrides)?;
     // With a site.toml, anchors and inputs can be added while it runs.
@@ -43,13 +43,13 @@ pub fn run(args: Args) -> Result<()> {
             Site::CONFIG
         );
         ensure!(
-            !deployment.sources.is_empty(),
+            !deployment.inputs.is_empty(),
             "there is nothing to read: give --port, or add [[inputs]] to {}",
             deployment.site.path(Site::CONFIG).display()
         );
     }
-    let has_input = !deployment.sources.is_empty();
-    let daemon = Daemon::start(deployment, &args.outputs)?;
+    let has_input = !deployment.inputs.is_empty();
+    let daemon = Daemon::start(deployment, &args.outputs.into())?;
     if !has_input {
         tracing::warn!("there is nothing to read yet: give --port, or add [[inputs]] to site.toml");
     }

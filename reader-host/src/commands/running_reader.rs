@@ -4,12 +4,11 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use plils_site::Site;
+use plils_site::config::TOKEN_VARIABLE;
 use serde::Deserialize;
 use ureq::http::{Method, Request, StatusCode};
 use ureq::{Agent, Body};
-
-use crate::daemon::http::{TOKEN_VARIABLE, token};
-use crate::files::Site;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -23,7 +22,7 @@ pub fn ask(site: &Site, address: SocketAddr, method: Method, path: &str) -> Resu
     let mut request = Request::builder()
         .method(method)
         .uri(format!("http://{address}{path}"));
-    if let Some(token) = token(&site.config.http) {
+    if let Some(token) = site.config.http.required_token() {
         request = request.header("Authorization", format!("Bearer {}", token.reveal()));
     }
     let config = Agent::config_builder()

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use plils_sim::{Room, Scenario};
+use plils_site::Device;
 
 use super::progress;
-use crate::bench::site_folder::SiteFolder;
-use crate::bench::{Bench, Nrf24Bench, UwbSite};
-use crate::devices::Device;
+use crate::workflows::simulation::site_folder::SiteFolder;
+use crate::workflows::simulation::{Bench, Nrf24Bench, UwbSite};
 
 const SPEEDS: std::ops::RangeInclusive<f64> = 0.01..=1000.0;
 
@@ -40,7 +40,7 @@ pub struct Args {
     #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = speed, requires = "pty")]
     speed: f64,
     /// The hardware to simulate [default: mauwb if the scenario has a [uwb] section, else nrf24]
-    #[arg(long)]
+    #[arg(long, value_parser = super::options::device())]
     device: Option<Device>,
 }
 
@@ -99,8 +99,8 @@ fn serve(bench: &mut dyn Bench, scenario: &Scenario, link: &Path, speed: f64) ->
 
     use nix::sys::signal::{SigSet, Signal};
 
-    use crate::bench::pty::Pty;
-    use crate::bench::{Pacer, obey};
+    use crate::workflows::simulation::pty::Pty;
+    use crate::workflows::simulation::{Pacer, obey};
 
     // Waited for rather than fatal, so that the link is removed. Later threads inherit the mask.
     let endings = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM]);

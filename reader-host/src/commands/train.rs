@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use plils_engine::{Forecast, Method};
+use plils_site::Site;
 
 use super::progress;
-use crate::files::Site;
-use crate::training::{self, Survey};
+use crate::workflows::training::{self, Survey};
 
 /// Fit a model to a site's survey, and say what error to expect
 #[derive(Default, clap::Args)]

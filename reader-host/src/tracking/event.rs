@@ -5,7 +5,7 @@ use std::sync::Arc;
 use plils_engine::Tag;
 use serde::Serialize;
 
-use crate::time::Utc;
+use crate::ingest::time::Utc;
 
 /// Which way a border was crossed. Exits sort first, so that neighbouring zones never overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

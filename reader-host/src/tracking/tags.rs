@@ -1,17 +1,20 @@
 //! The table of tags: where each one is, and whether it is still there.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hashlink::LinkedHashMap;
 use plils_engine::{Fix, NoFix, Tag};
+use plils_site::config::{self, Zone};
 use serde::Serialize;
 
-use super::{Cause, Crossing, Direction, Occupancy, Zone};
-use crate::time::{Moment, Utc};
+use super::{Cause, Crossing, Direction, Occupancy};
+use crate::ingest::inputs::Working;
+use crate::ingest::time::{Moment, Utc};
 
-/// On reaching this many tags, the tenth that were heard longest ago are forgotten.
-pub const MAX_TAGS: usize = 10_000;
+/// Beyond this many tags, each new one displaces the unnamed tag that was heard longest ago.
+pub const MAX_TAGS: usize = 2 * config::MAX_NAMED_TAGS;
 
 /// Until a tag's period is known, it may be silent for this many times the site's limit. Otherwise
 /// one that reports at just that interval would leave after its first fix.
@@ -42,6 +45,14 @@ pub struct Timeouts {
 }
 
 impl Timeouts {
+    /// Those that a site's `[presence]` table gives.
+    pub fn of(config: &config::Presence) -> Self {
+        Self {
+            stale: config.stale_after(),
+            away: Duration::from_secs_f64(config.away_after_s),
+        }
+    }
+
     /// A tag that reports rarely to save its battery is stale once it has missed a report, and away
     /// only when it has missed three.
     fn for_period(self, period: Duration) -> Self {
@@ -78,15 +89,6 @@ pub struct Report {
     pub battery_v: Option<f64>,
     /// How many went missing just before.
     pub missed: u32,
-}
-
-/// The uptimes through which an input has been shown to work, without a break.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Working {
-    /// That of its last sign.
-    pub until: Duration,
-    /// That of its first.
-    pub since: Duration,
 }
 
 /// What history remembers of a tag.
@@ -230,9 +232,10 @@ impl TagState {
 pub struct Tags {
     zones: Vec<Zone>,
     timeouts: Timeouts,
-    /// Never forgotten to make room.
-    named: HashSet<Tag>,
-    by_id: HashMap<Tag, TagState>,
+    /// What site.toml calls tags. These are never forgotten to make room.
+    names: HashMap<Tag, String>,
+    /// The tag that was heard longest ago comes first.
+    by_id: LinkedHashMap<Tag, TagState>,
 }
 
 impl Tags {
@@ -241,8 +244,8 @@ impl Tags {
         Self {
             zones,
             timeouts,
-            named: HashSet::new(),
-            by_id: HashMap::new(),
+            names: HashMap::new(),
+            by_id: LinkedHashMap::new(),
         }
     }
 
@@ -254,6 +257,11 @@ impl Tags {
     /// One tag.
     pub fn get(&self, tag: &str) -> Option<(&Tag, &TagState)> {
         self.by_id.get_key_value(tag)
+    }
+
+    /// What site.toml calls a tag.
+    pub fn name_of(&self, tag: &Tag) -> Option<&str> {
+        self.names.get(tag).map(String::as_str)
     }
 
     /// The zones that a tag of this table is in, in the site's order.
@@ -310,7 +318,7 @@ impl Tags {
         &mut self,
         zones: &[Zone],
         timeouts: Timeouts,
-        named: HashSet<Tag>,
+        names: HashMap<Tag, String>,
         now: Moment,
         changes: &mut Changes,
     ) {
@@ -326,14 +334,10 @@ impl Tags {
             changes.tags.push(tag.clone());
         }
         (self.zones, self.timeouts) = (zones.to_vec(), timeouts);
-        for tag in self.named.difference(&named).cloned().collect::<Vec<_>>() {
-            if self.get(&tag).is_some_and(|(_, s)| s.last_heard.is_none()) {
-                self.by_id.remove(&tag);
-            }
-        }
-        self.named.clone_from(&named);
-        for tag in &named {
-            self.admit(tag, now, changes);
+        (self.by_id).retain(|tag, state| state.last_heard.is_some() || names.contains_key(tag));
+        self.names = names;
+        for tag in Vec::from_iter(self.names.keys().cloned()) {
+            self.admit(&tag, now, changes);
         }
     }
 
@@ -359,7 +363,7 @@ impl Tags {
     pub fn hear(&mut self, tag: &Tag, report: &Report, now: Moment, changes: &mut Changes) {
         let Report { measured, sent, .. } = *report;
         self.admit(tag, now, changes);
-        let state = self.by_id.entry(tag.clone()).or_default();
+        let state = (self.by_id.entry(tag.clone())).or_insert_with(TagState::default);
         // What a tag sent while it was out of the building was not lost.
         if state.last_heard.is_some() && state.presence != Presence::Away {
             state.lost += u64::from(report.missed);
@@ -430,13 +434,14 @@ impl Tags {
     /// Drops all that is known of a tag, without an event.
     pub fn forget(&mut self, tag: &str, now: Moment, changes: &mut Changes) {
         if let Some((tag, _)) = self.by_id.remove_entry(tag) {
-            if self.named.contains(&tag) {
+            if self.names.contains_key(&tag) {
                 self.admit(&tag, now, changes);
             }
             changes.tags.push(tag);
         }
     }
 
+    /// Gives the tag a place, as the one that was heard last.
     fn admit(&mut self, tag: &Tag, now: Moment, changes: &mut Changes) -> &mut TagState {
         if self.by_id.len() >= MAX_TAGS && !self.by_id.contains_key(tag) {
             self.make_room(now, changes);
@@ -449,16 +454,13 @@ impl Tags {
     }
 
     fn make_room(&mut self, now: Moment, changes: &mut Changes) {
-        let unnamed = self.iter().filter(|(tag, _)| !self.named.contains(*tag));
-        let mut by_age: Vec<_> = unnamed
-            .map(|(tag, state)| (state.heard_at_uptime, state.last_heard, tag.clone()))
-            .collect();
-        by_age.sort_unstable();
-        for (_, _, tag) in by_age.into_iter().take(MAX_TAGS / 10) {
-            if let Some(mut state) = self.by_id.remove(&tag) {
+        // At most half of the tags are named, so this ends.
+        while let Some((tag, mut state)) = self.by_id.pop_front() {
+            if !self.names.contains_key(&tag) {
                 state.time_out(&tag, &self.zones, now, changes);
-                changes.tags.push(tag);
+                return changes.tags.push(tag);
             }
+            self.by_id.insert(tag, state);
         }
     }
 }

@@ -18,11 +18,10 @@
 mod side;
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::time::Duration;
 
-use plils_engine::{Bounds, Fix, Point, Polygon};
-use serde::{Deserialize, Serialize};
+use plils_engine::{Bounds, Fix, Point};
+use plils_site::config::Zone;
 
 use self::side::{Side, Verdict};
 use super::Direction;
@@ -55,17 +54,6 @@ const LEAST_RADIUS_M: f64 = 0.15;
 const LONGEST_STRIDE: Duration = Duration::from_secs(4);
 const FASTEST_M_S: f64 = 10.0;
 const PATH_STEP_M: f64 = 0.25;
-
-/// A named area. Zones may overlap.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Zone {
-    /// Unique in its site.
-    pub name: Arc<str>,
-    /// Its border.
-    #[serde(rename = "corners")]
-    pub area: Polygon,
-}
 
 /// A zone that the tag is in, or may be entering.
 #[derive(Clone, Debug)]
@@ -357,4 +345,4 @@ fn overlap(a: Bounds, b: Bounds) -> bool {
 }
 
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;

@@ -1,9 +1,8 @@
 //! What a running reader notices of UWB anchors, and of a tag that leaves.
 
-use std::fs;
 use std::io::Write;
-use std::thread;
 use std::time::Duration;
+use std::{fs, thread};
 
 use serde_json::Value;
 use tempfile::TempDir;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use plils::time::Utc;
+use plils::ingest::time::Utc;
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -20,7 +20,8 @@ fn cramped() -> Command {
 
 #[cfg(target_os = "linux")]
 fn make_room(reader: &Reader) {
-    use rustix::process::{Pid, Resource::Fsize, getrlimit, prlimit};
+    use rustix::process::Resource::Fsize;
+    use rustix::process::{Pid, getrlimit, prlimit};
     let pid = Pid::from_child(&reader.process.child);
     prlimit(Some(pid), Fsize, getrlimit(Fsize)).unwrap();
     reader.shows("health", "/history/working", true);
@@ -113,11 +114,11 @@ fn ids_rise_and_the_gap_is_told_after_events_expire_or_history_is_deleted() {
     let mut reader = Reader::start(site.path(), "--port north");
     let mut seen_id = reader.shows("events", "/events/0/zone", "west")["last_id"].clone();
     let expire: fn(&std::path::Path) = |path| {
-        let limits = plils::history::Limits {
+        let limits = plils::tracking::history::Limits {
             retention: Default::default(),
             max_bytes: 1 << 30,
         };
-        plils::history::History::open(path)
+        plils::tracking::history::History::open(path)
             .unwrap()
             .prune(limits, Utc::now())
             .unwrap();

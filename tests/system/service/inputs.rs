@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use plils::time::Utc;
+use plils::ingest::time::Utc;
 use plils_protocol::link::{Activity, RadioFault};
 use plils_sim::Conditions;
 use rustix::process::Signal;
@@ -157,7 +157,7 @@ fn a_recording_has_the_anchors_that_the_model_lacks() {
     (newer.name, rows[0].node_id) = ("newer".into(), Some(99));
     newer.position.x_m += 0.5;
     rows.push(newer);
-    plils::files::anchors::write(&site.path().join("anchors.csv"), &rows).unwrap();
+    plils_site::anchors::write(&site.path().join("anchors.csv"), &rows).unwrap();
     rig::configure(site.path(), "radio.slots = 10");
     let _receiver = Receiver::plug_in(&site.path().join("north"), &[(7, WEST)]);
     let mut reader = Reader::start(site.path(), "--port north --record day.csv");

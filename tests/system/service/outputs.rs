@@ -111,7 +111,7 @@ fn the_api_answers_as_its_description_says() {
     let site = rig::site("tags = [{ id = 7, name = 'Forklift' }, { id = 9, name = 'Spare' }]");
     let mut anchors = rig::anchor_rows();
     anchors[0].node_id = Some(99);
-    plils::files::anchors::write(&site.path().join("anchors.csv"), &anchors).unwrap();
+    plils_site::anchors::write(&site.path().join("anchors.csv"), &anchors).unwrap();
     let _receiver = Receiver::plug_in(&site.path().join("north"), &[(8, EAST)]);
     let reader = Reader::start(site.path(), "--port north");
     reader.shows("history/dwell", "/dwell/0/zone", "east");

@@ -4,10 +4,10 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use plils::files::anchors;
-use plils::history::{History, Record};
-use plils::time::Utc;
+use plils::ingest::time::Utc;
+use plils::tracking::history::{History, Record};
 use plils::tracking::{Cause, Crossing, Direction, Event};
+use plils_site::anchors;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -182,7 +182,7 @@ fn store_an_event_of_last_season(folder: &Path) {
 
 #[test]
 fn a_start_without_the_settings_keeps_the_history_that_they_kept() {
-    use plils::daemon::{Deployment, Overrides};
+    use plils::service::{Deployment, Overrides};
     let keep_days = |folder: &Path| {
         let deployment = Deployment::load(folder, Overrides::default()).unwrap();
         deployment.site.config.history.keep_days
@@ -212,7 +212,7 @@ fn a_start_without_the_settings_keeps_the_history_that_they_kept() {
 
 #[test]
 fn history_stays_off_when_the_file_loses_its_end_and_comes_on_by_an_edit() {
-    use plils::daemon::{Deployment, Overrides};
+    use plils::service::{Deployment, Overrides};
     let site = rig::site("");
     let write = |text: &str| fs::write(site.path().join("site.toml"), text).unwrap();
     write("name = 'a'\nhistory.enabled = false\n");

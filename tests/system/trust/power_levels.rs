@@ -1,6 +1,6 @@
 //! `bayes`, in simulated rooms.
 
-use plils::simulated;
+use plils::workflows::simulation::convert;
 use plils_engine::{AnchorId, Filtering, Layout, LinkCounts, Method, Model, Readings, Sample};
 use plils_sim::scenario::NamedPlace;
 use plils_sim::{Conditions, Room, Scenario};
@@ -22,7 +22,7 @@ fn test_set(room: &Room) -> Vec<Sample> {
 }
 
 fn model(room: &Room, survey: &[Sample]) -> Model {
-    train(Method::Bayes, &simulated::layout(room), survey).model
+    train(Method::Bayes, &convert::layout(room), survey).model
 }
 
 fn surveyed(room: &Room) -> Model {
@@ -43,7 +43,7 @@ fn models(rooms: &[Room], has_survey: bool) -> Vec<Model> {
 fn resting_outside(room: &Room, farthest_m: f64) -> Vec<Sample> {
     let mut scenario = room.scenario().clone();
     scenario.survey.windows = 5;
-    let (layout, mut rng) = (simulated::layout(room), room.rng(0));
+    let (layout, mut rng) = (convert::layout(room), room.rng(0));
     let places = (0..60).map(|_| outside(&layout, farthest_m, &mut rng));
     samples(
         Room::new(&scenario, room.seed())
@@ -106,7 +106,7 @@ fn wrong_anchors_are_named_and_mislead_little() {
         scenario.test.walking_tags = 12;
     })[0];
     let (layout, survey, test) = (
-        simulated::layout(room),
+        convert::layout(room),
         samples(room.survey()),
         test_set(room),
     );
@@ -200,9 +200,9 @@ fn an_anchor_that_was_off_for_half_of_the_survey_gets_no_hole_in_its_map() {
         {
             (sample.observation.readings).retain_anchors(|heard| heard.0 != anchor);
         }
-        let trained = train(Method::Bayes, &simulated::layout(room), &survey);
+        let trained = train(Method::Bayes, &convert::layout(room), &survey);
         let margin_db =
-            (trained.model).expected_margin_db(AnchorId(anchor), simulated::point(beside.into()));
+            (trained.model).expected_margin_db(AnchorId(anchor), convert::point(beside.into()));
         assert!(
             margin_db > Some(15.0) && trained.suspicions.is_empty(),
             "{margin_db:?}"
@@ -220,7 +220,7 @@ fn an_anchor_that_was_off_for_half_of_the_survey_gets_no_hole_in_its_map() {
 #[test]
 fn an_anchor_that_was_not_listened_for_is_not_taken_to_be_silent() {
     let room = &rooms("paper-room", 1, brief)[0];
-    let (layout, anchor): (Layout, _) = (simulated::layout(room), AnchorId(1));
+    let (layout, anchor): (Layout, _) = (convert::layout(room), AnchorId(1));
     let unknown = LinkCounts {
         anchor,
         sent: 0,

@@ -1,6 +1,6 @@
 //! `robust`, in simulated rooms.
 
-use plils::simulated::ranges;
+use plils::workflows::simulation::convert::ranges;
 use plils_engine::{AnchorId, Filtering, Method, Readings, Sample};
 use plils_sim::Scenario;
 use plils_sim::uwb::UwbRoom;

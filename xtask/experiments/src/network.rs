@@ -1,7 +1,7 @@
 //! The figures of `docs/results/network.md`, from the real firmware in the simulator.
 
 use anyhow::Result;
-use plils::simulated;
+use plils::workflows::simulation::convert;
 use plils_engine::{Filtering, Method, Model, Observation, Readings, Training, Variant};
 use plils_protocol::settings::{Pace, RoleKind};
 use plils_sim::trials::{Steady, Trial, WIFI_CHANNELS, divided, with_resting_tags};
@@ -133,8 +133,8 @@ fn healing(name: &str, scenario: &Scenario, runs: u64) -> Result<()> {
 
 /// The default method, trained on the room's undisturbed survey.
 fn train(room: &Room) -> Result<Model> {
-    let survey: Vec<_> = room.survey().map(simulated::sample).collect();
-    let layout = simulated::layout(room);
+    let survey: Vec<_> = room.survey().map(convert::sample).collect();
+    let layout = convert::layout(room);
     Ok(plils_engine::train(
         Method::Bayes,
         &Variant::default(),
@@ -149,7 +149,7 @@ fn error_m(trial: &Trial, model: &Model, since: usize) -> f64 {
     let first_target = trial.network.boards_of(RoleKind::Target).start;
     let errors_m: Vec<_> = (trial.inbox.frames[since..].iter())
         .filter_map(|(_, frame)| {
-            let readings = Readings::Counts(simulated::window(&Window::of_frame(frame)));
+            let readings = Readings::Counts(convert::window(&Window::of_frame(frame)));
             let fix = locator
                 .locate(&Observation {
                     tag: "tag".into(),
@@ -160,7 +160,7 @@ fn error_m(trial: &Trial, model: &Model, since: usize) -> f64 {
             let truth = trial
                 .network
                 .position(first_target + usize::from(frame.head.id.tag.0) - 1, 0.0);
-            Some(fix.position.distance_m(simulated::point(truth)))
+            Some(fix.position.distance_m(convert::point(truth)))
         })
         .collect();
     mean(&errors_m, |error_m| *error_m)

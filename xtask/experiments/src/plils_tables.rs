@@ -4,7 +4,7 @@
 //! at the centres of 40 cells drawn at random.
 
 use anyhow::Result;
-use plils::simulated;
+use plils::workflows::simulation::convert;
 use plils_engine::{Filtering, Method, Observation, Point, Readings, Tether, Training, Variant};
 use plils_protocol::radio_config::Channels;
 use plils_sim::{Conditions, Room, Scenario};
@@ -67,8 +67,8 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 fn one_run(room: &Room, anywhere: bool) -> Result<ErrorsM> {
-    let layout = simulated::layout(room);
-    let survey: Vec<_> = room.survey().map(simulated::sample).collect();
+    let layout = convert::layout(room);
+    let survey: Vec<_> = room.survey().map(convert::sample).collect();
     let stays = stays(room, anywhere);
     let errors_m = |&(method, k, _): &Contender| {
         let variant: Variant = k.map(|k| ("k", k)).into_iter().collect();
@@ -109,9 +109,9 @@ fn stays(room: &Room, anywhere: bool) -> Vec<(Point, Vec<Observation>)> {
         let frame = |_| Observation {
             tag: "test".into(),
             time_s: None,
-            readings: Readings::Counts(simulated::window(&spot.window(&mut rng))),
+            readings: Readings::Counts(convert::window(&spot.window(&mut rng))),
         };
-        (simulated::point(at), (0..FRAMES).map(frame).collect())
+        (convert::point(at), (0..FRAMES).map(frame).collect())
     };
     places.into_iter().map(stay).collect()
 }

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use plils::simulated::ranges;
+use plils::workflows::simulation::convert::ranges;
 use plils_engine::{Filtering, Method, Sample, Training, Variant, without_range_outliers};
 use plils_sim::Scenario;
 use plils_sim::uwb::UwbRoom;

@@ -5,18 +5,18 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use plils_site::Site;
 use ureq::http::Method;
 
 use super::settings;
-use crate::broker::erase_retained;
 use crate::commands::running_reader;
-use crate::daemon::{self, http::Erased};
-use crate::files::Site;
-use crate::history::{FILE_NAME, History, HistoryError};
+use crate::service::http::Erased;
+use crate::service::{self, erase_retained};
+use crate::tracking::history::{FILE_NAME, History, HistoryError};
 
 /// Erases the tag whose id or name is `given`.
 pub fn run(folder: &Path, given: &str) -> Result<()> {
-    let erased = match daemon::running_at(folder) {
+    let erased = match service::running_at(folder) {
         Some(address) => through_reader(&settings(folder)?, address, given)
             .with_context(|| format!("the reader at {address} did not erase all of `{given}`"))?,
         None => directly(folder, given)?,

@@ -11,13 +11,13 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use clap::value_parser;
 use plils_engine::Tag;
+use plils_site::{Site, wording};
 
 use self::session::Session;
 use self::source::Source;
-use crate::daemon::InputArgs;
-use crate::files::Site;
-use crate::floor;
-use crate::survey::{self, Itinerary, Surveyor};
+use super::options::InputArgs;
+use crate::workflows::floor;
+use crate::workflows::survey::{self, Itinerary, Surveyor};
 
 /// Record a survey, guided from point to point
 #[derive(clap::Args)]
@@ -59,7 +59,7 @@ pub fn run(args: Args) -> Result<()> {
     );
     let floor = floor::outline(&site.layout(), []).context("the anchors span no floor")?;
     let surveyor = Surveyor::open(&args.out.unwrap_or(site.path(Site::SURVEY)))?;
-    let source = Source::open(&site, &args.input)?;
+    let source = Source::open(&site, &args.input.into())?;
     let tag = match args.tag {
         Some(given) => {
             let tags = &site.config.tags;
@@ -104,7 +104,7 @@ fn only_tag(source: &Source, site: &Site) -> Result<Tag> {
         several => bail!(
             "{} tags are heard ({}); say which you carry with --tag",
             several.len(),
-            several[..several.len().min(20)].join(", ")
+            wording::list(several)
         ),
     }
 }

@@ -8,13 +8,14 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use plils_engine::{Bounds, Point, Tag};
+use plils_site::Site;
+use plils_site::survey::Entry;
 
 use super::order::{HELP, Order};
 use super::source::Source;
 use crate::commands::{progress, train};
-use crate::files::Site;
-use crate::survey::{Entry, Itinerary, Surveyor, Task};
-use crate::time::Utc;
+use crate::ingest::time::Utc;
+use crate::workflows::survey::{Itinerary, Surveyor, Task};
 
 /// A typed position means a recorded one that is this near.
 const SAME_PLACE_M: f64 = 0.05;

@@ -1,23 +1,22 @@
 //! Observations for a survey: from the ports, or from the reader that holds them.
 
-use std::fs;
 use std::io::{BufRead, BufReader};
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
-use std::thread;
 use std::time::Duration;
+use std::{fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
-use plils_engine::Observation;
+use plils_site::{Device, Site};
 use ureq::http::Method;
 
 use crate::commands::running_reader;
-use crate::daemon::{self, InputArgs, Observed};
-use crate::devices::Device;
-use crate::files::Site;
-use crate::inputs::Intake;
-use crate::page::observations::{Message, PATH};
+use crate::ingest::devices::Setup;
+use crate::ingest::inputs::{Intake, Selection};
+use crate::ingest::time::Clock;
+use crate::service::http::page::observations::{Message, PATH};
+use crate::service::{self, Observed};
 
 /// Further observations are dropped, as they are while nobody records.
 const QUEUED: usize = 4096;
@@ -29,38 +28,33 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn open(site: &Site, input: &InputArgs) -> Result<Self> {
-        if let Some(address) = daemon::running_at(&site.folder) {
-            let through = Self::through_reader(site, address, &input.ports)
+    pub fn open(site: &Site, selection: &Selection) -> Result<Self> {
+        if let Some(address) = service::running_at(&site.folder) {
+            let through = Self::through_reader(site, address, &selection.ports)
                 .with_context(|| format!("cannot listen to the reader at {address}"))?;
             if let Some(source) = through {
                 eprintln!("Listening through the reader at {address}");
                 return Ok(source);
             }
         }
-        let (sources, device) = input.resolve(site)?;
+        let (inputs, device) = (selection.inputs(site)?, selection.main_device(site));
         ensure!(
-            !sources.is_empty(),
+            !inputs.is_empty(),
             "name a receiver with --port, or under [[inputs]] in {}",
             Site::CONFIG
         );
-        daemon::log_to_stderr();
-        let (mut intake, layout) = (
-            Intake::of_site(site, &sources, device)?,
-            Arc::new(site.layout()),
-        );
+        let (layout, silence_limit) = (Arc::new(site.layout()), site.config.presence.stale_after());
+        let setup = Setup::new(site, &layout);
+        let mut intake = Intake::open(&inputs, &setup, Clock::start(), silence_limit)?;
         let (sender, observed) = sync_channel(QUEUED);
         thread::spawn(move || {
             loop {
                 for heard in intake.poll().heard {
-                    _ = sender.try_send(Observed {
-                        layout: layout.clone(),
-                        // The filter's times do not follow a clock that is set back.
-                        observation: Observation {
-                            time_s: Some(heard.measured.utc.unix_s()),
-                            ..heard.observation
-                        },
-                    });
+                    _ = sender.try_send(Observed::new(
+                        &layout,
+                        heard.observation,
+                        heard.measured.utc,
+                    ));
                 }
             }
         });

@@ -4,6 +4,7 @@ use super::Cause::{Moved, TimedOut, ZoneRemoved};
 use super::Direction::{Entry, Exit};
 use super::Presence::{Away, Live, Stale, Unknown};
 use super::*;
+use crate::tracking::zones::tests::strip;
 
 const TIMEOUTS: Timeouts = Timeouts {
     stale: Duration::from_secs(10),
@@ -24,7 +25,7 @@ struct Hall {
 impl Hall {
     fn new() -> Self {
         Self {
-            tags: Tags::new(vec![Zone::strip("dock", 0.0, 4.0)], TIMEOUTS),
+            tags: Tags::new(vec![strip("dock", 0.0, 4.0)], TIMEOUTS),
             changes: Changes::default(),
             now: Moment::at(0.0),
             period: Duration::from_secs(1),
@@ -188,17 +189,14 @@ fn changed_zones_are_matched_by_name() {
     assert_eq!(hall.crossings(), [(Exit, ZoneRemoved)]);
     let mut redraw = |zones: &[Zone]| {
         hall.tags
-            .configure(zones, TIMEOUTS, HashSet::new(), hall.now, &mut hall.changes);
+            .configure(zones, TIMEOUTS, HashMap::new(), hall.now, &mut hall.changes);
         for _ in 0..20 {
             hall.hear("cart", Ok(fix(2.0)));
             hall.wait(1, "north");
         }
         hall.crossings()
     };
-    let (dock, shelf) = (
-        Zone::strip("dock", 0.0, 4.0),
-        Zone::strip("shelf", 1.9, 2.1),
-    );
+    let (dock, shelf) = (strip("dock", 0.0, 4.0), strip("shelf", 1.9, 2.1));
     assert_eq!(redraw(std::slice::from_ref(&dock)), [(Entry, Moved)]);
     assert_eq!(redraw(&[shelf.clone(), dock]), [(Entry, Moved)]);
     assert_eq!(redraw(&[shelf]), [(Exit, ZoneRemoved)]);
@@ -207,7 +205,10 @@ fn changed_zones_are_matched_by_name() {
 #[test]
 fn passing_tags_push_out_neither_named_nor_regular_ones() {
     let mut hall = Hall::new();
-    let (zones, named) = (hall.tags.zones.clone(), HashSet::from(["spare".into()]));
+    let (zones, named) = (
+        hall.tags.zones.clone(),
+        HashMap::from([("spare".into(), "Spare".to_owned())]),
+    );
     hall.tags
         .configure(&zones, TIMEOUTS, named, hall.now, &mut hall.changes);
     for number in 0..100_000 {

@@ -9,19 +9,17 @@ use super::*;
 
 const RADIUS_M: f64 = 0.7;
 
-impl Zone {
-    /// The strip of a hall from `left_m` to `right_m`.
-    pub(crate) fn strip(name: &str, left_m: f64, right_m: f64) -> Self {
-        let corners = vec![
-            [left_m, -9.0],
-            [right_m, -9.0],
-            [right_m, 9.0],
-            [left_m, 9.0],
-        ];
-        Self {
-            name: name.into(),
-            area: corners.try_into().unwrap(),
-        }
+/// The strip of a hall from `left_m` to `right_m`.
+pub(crate) fn strip(name: &str, left_m: f64, right_m: f64) -> Zone {
+    let corners = vec![
+        [left_m, -9.0],
+        [right_m, -9.0],
+        [right_m, 9.0],
+        [left_m, 9.0],
+    ];
+    Zone {
+        name: name.into(),
+        area: corners.try_into().unwrap(),
     }
 }
 
@@ -41,10 +39,7 @@ impl Walker {
     /// Two rooms that meet at x = 0.
     fn new(seed: u64, correlation: f64) -> Self {
         Self {
-            zones: vec![
-                Zone::strip("west", -9.0, 0.0),
-                Zone::strip("east", 0.0, 4.0),
-            ],
+            zones: vec![strip("west", -9.0, 0.0), strip("east", 0.0, 4.0)],
             occupancy: Occupancy::default(),
             rng: ChaCha8Rng::seed_from_u64(seed),
             error: Point::default(),
@@ -141,7 +136,7 @@ fn a_tag_that_stops_just_inside_the_door_is_placed_there() {
 #[test]
 fn overlapping_zones_are_judged_apart() {
     let mut walker = Walker::new(0, 1.0);
-    walker.zones.push(Zone::strip("doorway", -2.0, 2.0));
+    walker.zones.push(strip("doorway", -2.0, 2.0));
     assert_eq!(
         walker.go((-6..4).map(f64::from)),
         [(Entry, 0), (Entry, 2), (Exit, 0), (Entry, 1), (Exit, 2)]
@@ -161,7 +156,7 @@ fn a_gap_in_the_fixes_invents_no_pass() {
 fn a_sparse_fix_that_is_clearly_in_the_next_room_is_believed_at_once() {
     for (period_s, radius_m) in [(3.5, 0.7), (3.5, 2.5), (10.0, 0.7), (60.0, 3.0)] {
         let mut walker = Walker::every(period_s, 0);
-        walker.zones[1] = Zone::strip("east", 0.0, 20.0);
+        walker.zones[1] = strip("east", 0.0, 20.0);
         (0..20).for_each(|_| _ = walker.place(-1.0, radius_m));
         assert_eq!(walker.place(3.5, radius_m), [(Exit, 0), (Entry, 1)]);
         assert_eq!(walker.place(-3.5, radius_m), [(Exit, 1), (Entry, 0)]);
@@ -225,9 +220,9 @@ fn a_moment_of_stray_fixes_outside_does_not_end_the_visit_of_a_moving_tag() {
 fn zones_that_are_drawn_beyond_the_outline_go_by_position() {
     let mut walker = Walker::every(1.0, 0);
     walker.zones = vec![
-        Zone::strip("hall", 0.0, 4.0),
-        Zone::strip("yard", 4.0, 10.0),
-        Zone::strip("ramp", 2.0, 7.0),
+        strip("hall", 0.0, 4.0),
+        strip("yard", 4.0, 10.0),
+        strip("ramp", 2.0, 7.0),
     ];
     let mut stay = |x_m| -> Vec<_> { (0..10).flat_map(|_| walker.place(x_m, 0.5)).collect() };
     assert_eq!(stay(3.0), [(Entry, 0), (Entry, 2)]);

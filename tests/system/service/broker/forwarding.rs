@@ -1,6 +1,6 @@
 //! `plils forward`.
 
-use plils::time::Utc;
+use plils::ingest::time::Utc;
 use rustix::process::Signal;
 use serde_json::json;
 use tempfile::TempDir;

@@ -9,12 +9,12 @@ use std::path::Path;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use plils::files::model::ModelFile;
-use plils::files::{Site, anchors};
-use plils::simulated;
-use plils::training::Survey;
+use plils::workflows::simulation::convert;
+use plils::workflows::training::Survey;
 use plils_engine::Variant;
 use plils_sim::{Point, Room, Scenario};
+use plils_site::model::ModelFile;
+use plils_site::{Site, anchors};
 use tempfile::TempDir;
 
 pub use self::process::{Process, Reader};
@@ -48,7 +48,7 @@ pub fn site(config: &str) -> TempDir {
             ..Site::default()
         };
         let mut survey = Survey::read(&site).unwrap();
-        survey.samples = ROOM.survey().map(simulated::sample).collect();
+        survey.samples = ROOM.survey().map(convert::sample).collect();
         survey
             .train(survey.default_method(), &Variant::default(), 0, &|_| {})
             .unwrap()
@@ -68,7 +68,7 @@ pub fn configure(folder: &Path, config: &str) {
 pub fn anchor_rows() -> Vec<anchors::AnchorRow> {
     let row = |anchor: &plils_sim::Anchor| anchors::AnchorRow {
         name: anchor.name.clone().into(),
-        position: simulated::point(anchor.at),
+        position: convert::point(anchor.at),
         node_id: Some(anchor.node_id),
         ..anchors::AnchorRow::default()
     };

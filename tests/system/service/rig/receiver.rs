@@ -7,7 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
+use std::sync::atomic::AtomicU16;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::Duration;
 
@@ -94,7 +95,7 @@ pub fn frame_bytes(tag: u16, sequence: u16, window: &Window) -> Vec<u8> {
         head,
         entries: window.readings.iter().map(entry).collect(),
     };
-    plils::devices::nrf24::serial_bytes(ROOM.schedule().plan().network, &frame)
+    plils::ingest::devices::nrf24::serial_bytes(ROOM.schedule().plan().network, &frame)
 }
 
 /// What the receiver does.

@@ -1,0 +1,279 @@
+//! `anchors.csv`: where each anchor stands, and which board serves it.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use plils_engine::{AnchorName, MAX_ANCHORS, Point};
+
+use crate::header::{Field, Header};
+use crate::place::{OF_ANCHOR, OneFloor, PlaceColumns};
+use crate::table::{Notes, Table};
+use crate::{Change, holds_other_than, read_text, spreadsheet};
+
+const MAX_FILE_MB: u64 = 16;
+const COLUMNS: [&str; 6] = ["anchor", "x_m", "y_m", "z_m", "node_id", "slot"];
+
+static NAME: Field = Field::new(
+    "anchor",
+    "(?:anchor|beacon|station|device|uwb)?(?:id|name|label|no|nr|number|addr|address|mac|macaddress)
+     |anchors|beacon|station|node|device",
+    &[],
+);
+static NODE_ID: Field = Field::plain("node_id");
+static SLOT: Field = Field::plain("slot");
+
+/// One row of `anchors.csv`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AnchorRow {
+    /// Unique.
+    pub name: AnchorName,
+    /// Where it stands.
+    pub position: Point,
+    /// How high it is.
+    pub z_m: Option<f64>,
+    /// The id of its reference node. Unique.
+    pub node_id: Option<u16>,
+    /// The slot in which its reference node beacons.
+    pub slot: Option<u8>,
+    /// The user's own columns, which survive a rewrite.
+    pub other_cells: BTreeMap<String, String>,
+}
+
+/// Reads the file at `path`.
+pub fn read(path: &Path) -> Result<Vec<AnchorRow>> {
+    let (rows, notes) = read_with_notes(path)?;
+    notes.log();
+    Ok(rows)
+}
+
+pub(super) fn read_with_notes(path: &Path) -> Result<(Vec<AnchorRow>, Notes)> {
+    parse(path, &read_text(path, MAX_FILE_MB)?)
+}
+
+fn parse(path: &Path, text: &str) -> Result<(Vec<AnchorRow>, Notes)> {
+    let [x_m, y_m, z_m] = &OF_ANCHOR;
+    let find = |fields: &[&Field], least| {
+        let is_header =
+            |header: &Header| fields.iter().filter(|it| header.has(it)).count() >= least;
+        Table::find(path, text, "`anchor,x_m,y_m,z_m`", is_header)
+    };
+    // Failing a whole header, the error is about what looks most like one.
+    let mut table = find(&[&NAME, x_m, y_m], 3)
+        .or_else(|_| find(&[&NAME, x_m, y_m, z_m, &NODE_ID, &SLOT], 2))?;
+    let name = table.required(&NAME)?;
+    table.know_rows_by(name);
+    let place = PlaceColumns::find(&mut table, &OF_ANCHOR)?;
+    let (node_id, slot) = (table.optional(&NODE_ID)?, table.optional(&SLOT)?);
+    let other_columns: Vec<_> = (table.header().free())
+        .map(|(column, written)| (column, spreadsheet::unescape(written).to_owned()))
+        .collect();
+    let mut floor = OneFloor::of_anchors(&mut table);
+
+    let mut rows = Vec::new();
+    let (mut names, mut node_ids) = (HashSet::new(), HashSet::new());
+    while table.advance()? {
+        floor.check(&table)?;
+        let (position, z_m) = place.read(&mut table)?;
+        let row = AnchorRow {
+            name: table.name(name)?.into(),
+            position,
+            z_m,
+            node_id: table
+                .filled(node_id)
+                .map(|id| table.whole(id, 1..=1023))
+                .transpose()?,
+            slot: (table.filled(slot))
+                .map(|slot| table.whole(slot, 0..=u8::MAX.into()).map(|slot| slot as u8))
+                .transpose()?,
+            other_cells: (other_columns.iter())
+                .filter(|(column, _)| !table.cell(*column).is_empty())
+                .map(|(column, name)| {
+                    (
+                        name.clone(),
+                        spreadsheet::unescape(table.cell(*column)).to_owned(),
+                    )
+                })
+                .collect(),
+        };
+        if row.name.is_empty() {
+            return Err(table.cell_error(name, "but every anchor needs a name"));
+        }
+        if !names.insert(row.name.clone()) {
+            return Err(table.cell_error(name, "as on an earlier line"));
+        }
+        if let Some((column, _)) = node_id
+            .zip(row.node_id)
+            .filter(|&(_, id)| !node_ids.insert(id))
+        {
+            return Err(table.cell_error(column, "as on an earlier line"));
+        }
+        if rows.len() == MAX_ANCHORS {
+            return Err(table.error(format!("a site has at most {MAX_ANCHORS} anchors")));
+        }
+        rows.push(row);
+    }
+    Ok((rows, table.finish()))
+}
+
+/// Replaces the file at `path`, unless the rows would not read back.
+pub fn write(path: &Path, rows: &[AnchorRow]) -> Result<()> {
+    let mut change = Change::beside(path)?;
+    stage(&mut change, path, rows)?;
+    change.commit()
+}
+
+/// Like [`write`], as a part of `change`.
+pub fn stage(change: &mut Change, path: &Path, rows: &[AnchorRow]) -> Result<()> {
+    fn cell(value: Option<impl ToString>) -> String {
+        value.map(|value| value.to_string()).unwrap_or_default()
+    }
+    let escaped = |text: &str| spreadsheet::escape(text).into_owned();
+    let other_names: BTreeSet<_> = rows.iter().flat_map(|row| row.other_cells.keys()).collect();
+    let mut csv = csv::Writer::from_writer(Vec::new());
+    let header = COLUMNS.map(str::to_owned).into_iter();
+    csv.write_record(header.chain(other_names.iter().map(|name| escaped(name))))?;
+    for row in rows {
+        let cells = [
+            escaped(&row.name),
+            row.position.x_m.to_string(),
+            row.position.y_m.to_string(),
+            cell(row.z_m),
+            cell(row.node_id),
+            cell(row.slot),
+        ];
+        let others = other_names
+            .iter()
+            .map(|&name| cell(row.other_cells.get(name).map(|it| escaped(it))));
+        csv.write_record(cells.into_iter().chain(others))?;
+    }
+    let text = String::from_utf8(csv.into_inner()?)?;
+    ensure!(
+        parse(path, &text)?.0.len() == rows.len(),
+        "an anchor has no name, or one such as `Total` that marks a summary"
+    );
+    // A title above the header, or a spreadsheet's spelling, is not written back.
+    if holds_other_than(path, COLUMNS[..3].join(",").as_bytes())? {
+        change.keep_original(path)?;
+    }
+    change.write(path, |file| Ok(file.write_all(text.as_bytes())?))
+}
+
+/// The name as it was before a program took its column for a measurement, and turned a number into
+/// `7.0` or `7e+00`.
+pub fn plain_name(name: &str) -> AnchorName {
+    let number = name.parse::<f64>().ok();
+    match number.filter(|it| it.fract() == 0.0 && name.contains(['.', '+'])) {
+        Some(whole) => whole.to_string().into(),
+        None => name.into(),
+    }
+}
+
+/// Each anchor's reference node: its `node_id`, or else the lowest id that is free, in file order.
+pub fn node_ids(rows: &[AnchorRow]) -> Vec<u16> {
+    let taken: HashSet<u16> = rows.iter().filter_map(|row| row.node_id).collect();
+    let mut free = (1..=u16::MAX).filter(|id| !taken.contains(id));
+    rows.iter()
+        .filter_map(|row| row.node_id.or_else(|| free.next()))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parsed(text: &str) -> Result<Vec<AnchorRow>, String> {
+        let parsed = parse(Path::new("anchors.csv"), text);
+        Ok(parsed.map_err(|error| error.to_string())?.0)
+    }
+
+    #[test]
+    fn published_tables_read_like_the_clean_file() {
+        let clean = parsed("anchor,x_m,y_m,z_m\na,1.5,-2,2.1\nb,0,3,\n").unwrap();
+        for text in [
+            "id,x,y,z\na,1.5,-2,2.1\nb,0,3,NaN",
+            "anchor,x_m,y_m,height\na,1.5,-2,2.1\nb,0,3,\nTotal,1.5,1,2.1",
+            "anchor,x_m,y_m,Mounting height above floor [cm]\na,1.5,-2,210\nb,0,3,n/a",
+            "Anchor ID;X (mm);Y (mm);Z (mm)\na;1500;-2000;2100\nb;0;3000;-",
+            "name\tposX\tposY\theight_m\na\t1.5\t-2\t2.1\nb\t0\t3",
+            "anchor_name,anchor_x_in_cm,anchor_y_in_cm,z_m\na,150,-200,2.1\nb,0,300,",
+            "Hall 2\n# id   x    y   z\n  a   1.5  -2  2.1\n  b   0     3",
+            "Name,Hall 2,X,7\n\nid,x,y,h\na,1.5,-2,2.1\nb,0,3,",
+        ] {
+            assert_eq!(parsed(text).as_ref(), Ok(&clean), "{text}");
+        }
+        let feet = parsed("id,x (ft),y (in)\na,10,100").unwrap()[0].position;
+        assert!(feet.distance_m(Point::new(3.048, 2.54)) < 1e-9);
+    }
+
+    #[test]
+    fn what_is_assumed_or_not_read_is_named() {
+        let notes = |text| parse(Path::new("f"), text).unwrap().1.0.join("\n");
+        assert_eq!(
+            notes("anchor,x_m,y_m,z_cm,floor,spare\na,1,2,3,1,\nb,1,2,3,1.0,"),
+            ""
+        );
+        assert!(notes("anchor,x_m,y_m,z\na,1,2,3").contains("`z` as `z_m`"));
+        assert!(notes("anchor,x_m,y_m,z_m,z,up\na,1,2,,3,4").contains("not read: `z`, `up`"));
+        assert!(notes("anchor,x_m,y_m\na,1,2\nTotal,1,2").contains("line 3: the row `Total`"));
+    }
+
+    #[test]
+    fn what_is_ambiguous_is_refused() {
+        for (text, cause) in [
+            (
+                "anchor,x_m,y_m,Floor\na,1,2,0\nb,1,2,1",
+                "line 3: `Floor` is `1`",
+            ),
+            ("anchor,x_m,y_m,level\na,1,2,G\nb,1,2,1", "one floor"),
+            ("anchor,x_m,y_m,z,height\na,1,2,3,4", "(`z`, `height`)"),
+            ("id,x,y,z\na,1500,2000,2100", "too high for metres"),
+            ("id,x_mm,y_mm,z\na,1500,2000,2", "`z` names no unit"),
+            ("id,x_mm,y_mm\na,\"1,500\",200", "may mean thousands"),
+            ("id,lat,lon,z\na,1,2,3", "`x_m` among `id`, `lat`"),
+            ("\n0,1,2", "line 2: no header found in `0,1,2`"),
+        ] {
+            let error = parsed(text).unwrap_err();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_german_spreadsheet_reads_like_the_clean_file() {
+        let clean = parsed("anchor,x_m,y_m,z_m\nTür,1.5,-2,\nb,0,3.25,2\n").unwrap();
+        let saved = "sep=;\r\nHalle 2;;\r\n\r\nY (m);Anchor;X (m);Z (m);\r\n−2;Tür;1,5\r\n;;;\r\n3,25;b;0;2,0;";
+        assert_eq!(parsed(saved).unwrap(), clean);
+    }
+
+    #[test]
+    fn errors_name_the_line_whatever_ends_it() {
+        for end in ["\n", "\r\n", "\r"] {
+            let text = ["title", "anchor,x_m,y_m", "a,1,2", "", "A,3,4"].join(end);
+            let expected = "anchors.csv, line 5: `anchor` is `A`, as on an earlier line";
+            assert_eq!(parsed(&text).unwrap_err(), expected);
+        }
+        assert!(
+            parsed("anchor,x_m,y_m\na,1,5,2,5")
+                .unwrap_err()
+                .contains("decimal commas")
+        );
+        assert!(
+            parsed("anchor,x_m\na,1")
+                .unwrap_err()
+                .contains("no column `y_m`")
+        );
+    }
+
+    #[test]
+    fn a_rewrite_keeps_the_users_columns() {
+        let rows =
+            parsed("anchor,x_m,y_m,Socket,node_id\n=a,1,2,\"by the door, left\",\nb,3,4,,1\n");
+        let rows = rows.unwrap();
+        assert_eq!(node_ids(&rows), [2, 1]);
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("anchors.csv");
+        write(&path, &rows).unwrap();
+        assert_eq!(read(&path).unwrap(), rows);
+        assert_eq!(rows[0].other_cells["Socket"], "by the door, left");
+    }
+}

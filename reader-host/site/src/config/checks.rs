@@ -1,0 +1,188 @@
+//! What the types of [`Config`] cannot say: ranges, unique names, and keys that need each other.
+
+use std::collections::HashSet;
+use std::ops::RangeInclusive;
+
+use toml::de::DeTable;
+
+use super::broker_url::check_prefix;
+use super::{Config, Input, KEEP_DAYS, MAX_NAMED_TAGS, MOST_HISTORY_MB, VERSION, holds_login};
+
+const MAX_ZONES: usize = 2000;
+const MAX_INPUTS: usize = 256;
+const MAX_NAME_CHARS: usize = 100;
+
+/// A key's place: its table, which one of those if there are several, and its name.
+#[derive(Clone, Copy)]
+struct Key(&'static str, Option<usize>, &'static str);
+
+/// A value that is wrong.
+pub struct Fault {
+    at: Key,
+    pub cause: String,
+}
+
+impl Fault {
+    /// The key as in `zones[2].name`.
+    pub fn key(&self) -> String {
+        let Key(table, index, name) = self.at;
+        let index = index.map(|index| format!("[{index}]")).unwrap_or_default();
+        let dot = if name.is_empty() { "" } else { "." };
+        format!("{table}{index}{dot}{name}")
+    }
+
+    /// Where the value is written, or else the table that lacks it.
+    pub fn offset(&self, document: &DeTable) -> usize {
+        let Key(table, index, name) = self.at;
+        let table = document.get(table).and_then(|table| match index {
+            Some(index) => table.get_ref().get(index),
+            None => Some(table),
+        });
+        let value = table.and_then(|table| table.get_ref().get(name)).or(table);
+        value.map_or(0, |value| value.span().start)
+    }
+}
+
+impl Key {
+    fn require(self, holds: bool, cause: impl ToString) -> Result<(), Fault> {
+        if holds {
+            return Ok(());
+        }
+        Err(Fault {
+            at: self,
+            cause: cause.to_string(),
+        })
+    }
+
+    fn within(self, value: f64, range: RangeInclusive<f64>) -> Result<(), Fault> {
+        let (least, most) = (range.start(), range.end());
+        self.require(
+            range.contains(&value),
+            format_args!("it must be from {least} to {most}"),
+        )
+    }
+
+    fn name(self, name: &str) -> Result<(), Fault> {
+        let fits = !name.trim().is_empty() && name.chars().count() <= MAX_NAME_CHARS;
+        self.require(
+            fits && !name.contains(char::is_control),
+            format_args!("it must be one line of 1 to {MAX_NAME_CHARS} characters"),
+        )
+    }
+
+    /// For a value that logs and health show.
+    fn no_login(self, value: &str) -> Result<(), Fault> {
+        let cause = "it seems to hold a password; a broker's URL belongs in `url` under [mqtt]";
+        self.require(!holds_login(value), cause)
+    }
+
+    fn unique<'a>(self, name: &'a str, seen: &mut HashSet<&'a str>) -> Result<(), Fault> {
+        self.require(seen.insert(name), format_args!("`{name}` is given twice"))
+    }
+}
+
+/// Goes first, since a newer format will also have keys that this release does not know.
+pub fn version(document: &DeTable) -> Result<(), Fault> {
+    let written = document
+        .get("version")
+        .and_then(|value| value.get_ref().as_integer());
+    let found =
+        written.and_then(|number| u64::from_str_radix(number.as_str(), number.radix()).ok());
+    let found = found.unwrap_or_default();
+    Key("version", None, "").require(
+        found <= VERSION.into(),
+        format_args!("format {found} is newer than this Plils reads ({VERSION}); upgrade Plils"),
+    )
+}
+
+pub fn all(config: &Config) -> Result<(), Fault> {
+    for (table, count, most) in [
+        ("zones", config.zones.len(), MAX_ZONES),
+        ("tags", config.tags.len(), MAX_NAMED_TAGS),
+        ("inputs", config.inputs.len(), MAX_INPUTS),
+    ] {
+        Key(table, Some(most), "").require(count <= most, format_args!("the limit is {most}"))?;
+    }
+    let mut names = HashSet::new();
+    for (index, zone) in config.zones.iter().enumerate() {
+        let key = Key("zones", Some(index), "name");
+        key.name(&zone.name)?;
+        key.unique(&zone.name, &mut names)?;
+    }
+    let mut ids = HashSet::new();
+    for (index, tag) in config.tags.iter().enumerate() {
+        Key("tags", Some(index), "id").name(&tag.id)?;
+        Key("tags", Some(index), "id").unique(&tag.id, &mut ids)?;
+        Key("tags", Some(index), "name").name(&tag.name)?;
+    }
+    if let Some(plan) = &config.plan {
+        let plain = !plan.image.contains(['/', '\\', ':']) && !plan.image.starts_with('.');
+        Key("plan", None, "image").name(&plan.image)?;
+        Key("plan", None, "image").require(plain, "it must name a file in the site folder")?;
+        Key("plan", None, "width_m").within(plan.width_m, 0.01..=1e5)?;
+        for coordinate_m in plan.lower_left {
+            Key("plan", None, "lower_left").within(coordinate_m, -1e8..=1e8)?;
+        }
+    }
+    let (presence, history) = (&config.presence, &config.history);
+    Key("presence", None, "stale_after_s").within(presence.stale_after_s, 0.5..=86_400.0)?;
+    Key("presence", None, "away_after_s").within(presence.away_after_s, 0.5..=2_592_000.0)?;
+    Key("presence", None, "away_after_s").require(
+        presence.away_after_s >= presence.stale_after_s,
+        format_args!(
+            "it must be at least `stale_after_s`, which is {}",
+            presence.stale_after_s
+        ),
+    )?;
+    Key("history", None, "keep_days").within(history.keep_days, KEEP_DAYS)?;
+    Key("history", None, "max_mb").within(history.max_mb.into(), 1.0..=MOST_HISTORY_MB.into())?;
+    if let Some(mqtt) = &config.mqtt {
+        let fault = check_prefix(&mqtt.discovery_prefix).err();
+        Key("mqtt", None, "discovery_prefix")
+            .require(fault.is_none(), fault.unwrap_or_default())?;
+        Key("mqtt", None, "discovery_prefix").no_login(&mqtt.discovery_prefix)?;
+        if let Some(file) = &mqtt.ca_file {
+            Key("mqtt", None, "ca_file").no_login(&file.to_string_lossy())?;
+        }
+        Key("mqtt", None, "ca_file").require(
+            mqtt.ca_file.is_none() || mqtt.url.tls,
+            "it needs a `url` that starts with mqtts://",
+        )?;
+    }
+    inputs(config)
+}
+
+fn inputs(config: &Config) -> Result<(), Fault> {
+    let device_of = |input: &Input| input.device.or(config.device).unwrap_or_default();
+    let mut names = HashSet::new();
+    for (index, input) in config.inputs.iter().enumerate() {
+        let key = |name| Key("inputs", Some(index), name);
+        match (&input.port, &input.forwarded) {
+            (Some(port), None) => {
+                key("port").require(!port.is_empty(), "it is empty")?;
+                key("port").no_login(port)?;
+                key("port").unique(port, &mut names)?;
+                key("baud").within(input.baud.unwrap_or(300).into(), 300.0..=12e6)?;
+            }
+            (None, Some(name)) => {
+                key("forwarded").name(name)?;
+                key("forwarded").no_login(name)?;
+                key("forwarded").unique(name, &mut names)?;
+                key("forwarded").require(config.mqtt.is_some(), "it needs an [mqtt] table")?;
+                key("baud").require(input.baud.is_none(), "give it to `plils forward` instead")?;
+            }
+            _ => key("").require(false, "an input has either `port` or `forwarded`")?,
+        }
+        let (first, device) = (device_of(&config.inputs[0]), device_of(input));
+        key("device").require(
+            device.kind() == first.kind(),
+            format_args!(
+                "`{device}` gives {}, and the first input's `{first}` gives {}. A site has one \
+                 model, so make a site for each",
+                device.kind(),
+                first.kind()
+            ),
+        )?;
+    }
+    Ok(())
+}

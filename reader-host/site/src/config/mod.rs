@@ -1,0 +1,324 @@
+//! `site.toml`: the optional settings of a site.
+
+mod access;
+mod broker_url;
+mod checks;
+mod names;
+mod secret;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use plils_engine::{Polygon, Tag};
+use plils_protocol::radio_config::RadioConfig;
+use serde::{Deserialize, Deserializer, Serialize};
+use toml::de::DeTable;
+
+pub use self::access::TOKEN_VARIABLE;
+pub use self::broker_url::BrokerUrl;
+pub use self::secret::{Secret, holds_login};
+use crate::disk::line_at;
+use crate::{Device, read_text};
+
+/// The newest format of `site.toml` that this release reads, and the one meant if none is given.
+pub const VERSION: u32 = 1;
+/// What `history.keep_days` may be.
+pub const KEEP_DAYS: RangeInclusive<f64> = 0.001..=36_500.0;
+/// The greatest `history.max_mb`.
+pub const MOST_HISTORY_MB: u32 = 1_000_000;
+/// The most tags that can be given a name.
+pub const MAX_NAMED_TAGS: usize = 5000;
+const MAX_FILE_MB: u64 = 4;
+
+/// The content of `site.toml`. A misspelt key is an error.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// The file's format.
+    pub version: Option<u32>,
+    /// What people call the site.
+    pub name: Option<String>,
+    /// The floor's border. A fix beyond it has the status `outside`.
+    pub outline: Option<Polygon>,
+    /// The image under the map.
+    pub plan: Option<Plan>,
+    /// What is plugged into the inputs that do not say.
+    pub device: Option<Device>,
+    /// The nRF24 network's settings.
+    pub radio: RadioConfig,
+    /// Where observations come from, unless the command names ports.
+    pub inputs: Vec<Input>,
+    /// The areas that give entry and exit events.
+    pub zones: Vec<Zone>,
+    /// What people call the tags.
+    pub tags: Vec<TagName>,
+    /// When a silent tag is stale, and away.
+    pub presence: Presence,
+    /// What is kept, and for how long.
+    pub history: History,
+    /// The page and the API.
+    pub http: Http,
+    /// The broker to publish to, and from which forwarded inputs come.
+    pub mqtt: Option<Mqtt>,
+    /// The keys that the file sets, as in `zones` and `history.keep_days`.
+    #[serde(skip)]
+    pub keys: BTreeSet<String>,
+}
+
+/// The `[plan]` table. The image's height follows from its width.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[serde(expecting = "a table: the line [plan], with keys such as `image` below it")]
+pub struct Plan {
+    /// The name of a file in the site folder.
+    pub image: String,
+    /// Where the image's lower left corner is.
+    #[serde(default)]
+    pub lower_left: [f64; 2],
+    /// How much of the floor it spans.
+    pub width_m: f64,
+}
+
+/// One `[[inputs]]` table, which has either `port` or `forwarded`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[serde(expecting = "a table: the line [[inputs]], with keys such as `port` below it")]
+pub struct Input {
+    /// A serial port of this machine.
+    pub port: Option<String>,
+    /// The port's speed.
+    pub baud: Option<u32>,
+    /// The name that a `plils forward` goes by.
+    pub forwarded: Option<String>,
+    /// What is plugged in, if that is not the site's `device`.
+    pub device: Option<Device>,
+}
+
+/// One `[[zones]]` table, which names an area. Zones may overlap.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Zone {
+    /// Unique in its site.
+    pub name: Arc<str>,
+    /// Its border.
+    #[serde(rename = "corners")]
+    pub area: Polygon,
+}
+
+/// One `[[tags]]` table.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[serde(expecting = "a table: the line [[tags]], with keys such as `id` below it")]
+pub struct TagName {
+    /// The id that fixes carry.
+    #[serde(deserialize_with = "text_or_number")]
+    pub id: Tag,
+    /// What people call it.
+    pub name: String,
+}
+
+/// The `[presence]` table.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[serde(expecting = "a table: the line [presence], with keys such as `away_after_s` below it")]
+pub struct Presence {
+    /// The silence after which a tag is stale, and an input is out.
+    pub stale_after_s: f64,
+    /// The silence after which a tag is away.
+    pub away_after_s: f64,
+}
+
+impl Default for Presence {
+    fn default() -> Self {
+        Self {
+            stale_after_s: 10.0,
+            away_after_s: 60.0,
+        }
+    }
+}
+
+impl Presence {
+    /// `stale_after_s` as a duration.
+    pub fn stale_after(&self) -> Duration {
+        Duration::from_secs_f64(self.stale_after_s)
+    }
+}
+
+/// The `[history]` table.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[serde(expecting = "a table: the line [history], with keys such as `keep_days` below it")]
+pub struct History {
+    /// Whether fixes and events are stored.
+    pub enabled: bool,
+    /// For how long.
+    pub keep_days: f64,
+    /// The file's greatest size.
+    pub max_mb: u32,
+}
+
+impl Default for History {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            keep_days: 30.0,
+            max_mb: 2000,
+        }
+    }
+}
+
+/// The `[http]` table.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[serde(expecting = "a table: the line [http], with keys such as `token` below it")]
+pub struct Http {
+    /// The address to listen on. Any but loopback needs a token.
+    pub listen: Option<SocketAddr>,
+    /// What every request must then carry.
+    pub token: Option<Secret>,
+}
+
+/// The `[mqtt]` table.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[serde(expecting = "a table: the line [mqtt], with keys such as `url` below it")]
+pub struct Mqtt {
+    /// The broker, and the prefix of the site's topics.
+    pub url: BrokerUrl,
+    /// The login, unless the URL has it.
+    pub username: Option<String>,
+    /// Its password, unless the URL or the environment has it.
+    pub password: Option<Secret>,
+    /// PEM certificates to trust instead of the system's, relative to the site folder.
+    pub ca_file: Option<PathBuf>,
+    /// Whether every fix is published, and not only events and states.
+    #[serde(default = "yes")]
+    pub fixes: bool,
+    /// Whether tags are announced to Home Assistant.
+    #[serde(default)]
+    pub home_assistant: bool,
+    /// Home Assistant's discovery prefix.
+    #[serde(default = "usual_discovery_prefix")]
+    pub discovery_prefix: String,
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn usual_discovery_prefix() -> String {
+    "homeassistant".to_owned()
+}
+
+fn text_or_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Tag, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "a tag's id is text or a whole number")]
+    enum Id {
+        Text(String),
+        Number(u64),
+    }
+    Ok(match Id::deserialize(deserializer)? {
+        Id::Text(text) => text.into(),
+        Id::Number(number) => number.to_string().into(),
+    })
+}
+
+impl Config {
+    /// Reads the file at `path`.
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::parse(path, &Self::read_text(path)?)
+    }
+
+    /// The text of the file at `path`.
+    pub fn read_text(path: &Path) -> Result<String> {
+        read_text(path, MAX_FILE_MB)
+    }
+
+    /// The device that stands for the site, if it names any. All inputs give its kind of readings.
+    pub fn main_device(&self) -> Option<Device> {
+        let of_input = self.inputs.iter().find_map(|input| input.device);
+        let suits_inputs = |device: &Device| of_input.is_none_or(|it| it.kind() == device.kind());
+        self.device.filter(suits_inputs).or(of_input)
+    }
+
+    /// Whether the file gives `key` a value, be it the default.
+    pub fn sets(&self, key: &str) -> bool {
+        self.keys.contains(key)
+    }
+
+    /// Whether the file is missing, or says nothing about the site.
+    pub fn is_empty(&self) -> bool {
+        self.keys.iter().all(|key| key == "version")
+    }
+
+    /// Reads `text`, and names `path` in errors. These quote neither a line nor a misplaced value,
+    /// which may be a secret.
+    pub fn parse(path: &Path, text: &str) -> Result<Self> {
+        ensure!(
+            text.len() as u64 <= MAX_FILE_MB * 1_000_000,
+            "{} would be larger than the limit of {MAX_FILE_MB} MB",
+            path.display()
+        );
+        let complain = |offset: usize, key: &str, cause: &str| {
+            let (file, line) = (path.display(), line_at(text, offset.min(text.len())));
+            match key {
+                key if key.is_empty() || key == "." || holds_login(key) => {
+                    anyhow!("{file}, line {line}: {cause}")
+                }
+                key => anyhow!("{file}, line {line}, `{key}`: {cause}"),
+            }
+        };
+        let misread = |error: &toml::de::Error, key: &str| {
+            let span = error.span().unwrap_or_default();
+            match (error.message(), text.get(span.clone())) {
+                ("duplicate key", Some(key)) => {
+                    complain(span.start, key, "this key is given twice")
+                }
+                (cause, _) => complain(span.start, key, &secret::unquoted(cause)),
+            }
+        };
+        let document = DeTable::parse(text).map_err(|error| {
+            let offset = error.span().unwrap_or_default().start.min(text.len());
+            let line = text
+                .lines()
+                .nth(line_at(text, offset) - 1)
+                .unwrap_or_default();
+            if line.contains(['\u{a0}', '“', '”', '„', '‘', '’']) {
+                return complain(
+                    offset,
+                    "",
+                    "retype this line: it has curly quotes or a non-breaking space",
+                );
+            }
+            misread(&error, "")
+        })?;
+        let refuse = |fault: checks::Fault| {
+            complain(fault.offset(document.get_ref()), &fault.key(), &fault.cause)
+        };
+        checks::version(document.get_ref()).map_err(refuse)?;
+        let deserializer = toml::de::Deserializer::from(document.clone());
+        let mut config: Self = serde_path_to_error::deserialize(deserializer)
+            .map_err(|error| misread(error.inner(), &error.path().to_string()))?;
+        checks::all(&config).map_err(refuse)?;
+        config.keys = keys(document.get_ref());
+        Ok(config)
+    }
+}
+
+fn keys(document: &DeTable) -> BTreeSet<String> {
+    let mut keys = BTreeSet::new();
+    for (name, value) in document {
+        match value.get_ref().as_table() {
+            Some(table) => keys.extend(table.keys().map(|key| format!("{name}.{key}"))),
+            None => _ = keys.insert(name.to_string()),
+        }
+    }
+    keys
+}

@@ -1,0 +1,148 @@
+//! A site: a folder of files with fixed names.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use plils_engine::{Anchor, Layout, Sample};
+use plils_protocol::schedule::Schedule;
+
+use crate::anchors::{self, AnchorRow};
+use crate::config::Config;
+use crate::observations::{self, Scope};
+use crate::table::Notes;
+use crate::{Change, read_whole};
+
+/// A site's settings and anchors. Its survey and model are read when needed.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Site {
+    /// Where its files are.
+    pub folder: PathBuf,
+    /// `site.toml`, or the defaults if there is none.
+    pub config: Config,
+    /// `anchors.csv`, or nothing if there is none.
+    pub anchors: Vec<AnchorRow>,
+}
+
+impl Site {
+    /// The name of the file of anchors.
+    pub const ANCHORS: &str = "anchors.csv";
+    /// The name of the file of settings.
+    pub const CONFIG: &str = "site.toml";
+    /// The name of the survey.
+    pub const SURVEY: &str = "survey.csv";
+    /// The name of the test set.
+    pub const TEST: &str = "test.csv";
+    /// The name of the model.
+    pub const MODEL: &str = "model.plils";
+
+    /// Reads the site in `folder`.
+    pub fn open(folder: &Path) -> Result<Self> {
+        ensure!(
+            folder.is_dir(),
+            "{} is not a folder; a site is a folder with {} and {}",
+            folder.display(),
+            Self::ANCHORS,
+            Self::SURVEY
+        );
+        let (site, notes) = read_whole(folder, || Self::read(folder))?;
+        notes.log();
+        Ok(site)
+    }
+
+    /// Begins a change to the site in `folder`, and gives the site as it is now.
+    pub fn change(folder: &Path) -> Result<(Self, Change)> {
+        let change = Change::begin(folder)?;
+        Ok((Self::read(folder)?.0, change))
+    }
+
+    /// What files are read against for the model at `path`. Recordings and tests may have anchors
+    /// that the site around it has been given since it was trained.
+    pub fn scope_of_model<'a>(path: &Path, layout: &'a Layout) -> Scope<'a> {
+        // A model is complete in itself, so it needs no site, nor one that is in order.
+        let beside = || {
+            let site = Self::unread(std::path::absolute(path).ok()?.parent()?);
+            anchors::read_with_notes(&site.existing(Self::ANCHORS)?).ok()
+        };
+        let rows = beside().into_iter().flat_map(|(rows, _)| rows);
+        let others = rows.map(|row| anchors::plain_name(&row.name)).collect();
+        Scope { layout, others }
+    }
+
+    /// The site in `folder` with no settings or anchors, for finding its files.
+    pub fn unread(folder: &Path) -> Self {
+        Self {
+            folder: folder.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    fn read(folder: &Path) -> Result<(Self, Notes)> {
+        let (mut site, mut notes) = (Self::unread(folder), Notes::default());
+        if let Some(path) = site.existing(Self::CONFIG) {
+            site.config = Config::read(&path)?;
+        }
+        if let Some(path) = site.existing(Self::ANCHORS) {
+            (site.anchors, notes) = anchors::read_with_notes(&path)?;
+        }
+        Ok((site, notes))
+    }
+
+    /// The site's file `name` in whatever letter case it was saved, if there is one.
+    pub fn existing(&self, name: &str) -> Option<PathBuf> {
+        Some(self.folder.join(name))
+            .filter(|path| path.exists())
+            .or_else(|| {
+                let mut entries = self.folder.read_dir().ok()?.flatten();
+                Some(
+                    entries
+                        .find(|entry| entry.file_name().eq_ignore_ascii_case(name))?
+                        .path(),
+                )
+            })
+    }
+
+    /// Where the site's file `name` is, or would be.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.existing(name)
+            .unwrap_or_else(|| self.folder.join(name))
+    }
+
+    /// The anchors, in file order, and the outline.
+    pub fn layout(&self) -> Layout {
+        let anchor = |row: &AnchorRow| Anchor {
+            name: row.name.clone(),
+            position: Some(row.position),
+            z_m: row.z_m,
+        };
+        Layout {
+            anchors: self.anchors.iter().map(anchor).collect(),
+            outline: self.config.outline.clone(),
+        }
+    }
+
+    /// The schedule that the site's nRF24 nodes keep.
+    pub fn schedule(&self) -> Result<Schedule> {
+        let schedule = self.config.radio.schedule(self.anchors.len());
+        schedule.with_context(|| format!("{}, [radio]", self.path(Self::CONFIG).display()))
+    }
+
+    /// The survey, which is empty if there is none, and the layout that its anchor ids refer to.
+    /// Without `anchors.csv`, the anchors are those that the survey names.
+    ///
+    /// The layout is read again with the survey, since anchors may have been renamed meanwhile.
+    pub fn survey(&self) -> Result<(Layout, Vec<Sample>)> {
+        read_whole(&self.folder, || {
+            let Some(path) = self.existing(Self::SURVEY) else {
+                return Ok((self.layout(), Vec::new()));
+            };
+            let mut layout = Self::read(&self.folder)?.0.layout();
+            if !layout.anchors.is_empty() {
+                let samples = observations::read_samples(&path, &layout)?;
+                return Ok((layout, samples));
+            }
+            let (anchors, contents) = observations::read_samples_and_anchors(&path)?;
+            layout.anchors = anchors;
+            Ok((layout, contents.samples))
+        })
+    }
+}

@@ -1,0 +1,28 @@
+//! The folder of a Plils site as plain data, and every change to it.
+//!
+//! [`Site::open`] reads the settings and anchors. Tables are read as people really save them, and
+//! every write goes through a [`Change`], so that all of its files change or none does. Nothing here
+//! opens a port or a socket.
+
+pub mod anchors;
+pub mod boards;
+mod change;
+pub mod config;
+mod device;
+mod disk;
+mod folder;
+mod header;
+pub mod model;
+mod number;
+pub mod observations;
+mod place;
+pub mod spreadsheet;
+pub mod survey;
+mod table;
+pub mod units;
+pub mod wording;
+
+pub use change::{Change, read_whole};
+pub use device::Device;
+pub use disk::{holds_other_than, read_bytes, read_text, write_atomically};
+pub use folder::Site;

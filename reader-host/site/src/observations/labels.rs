@@ -1,0 +1,82 @@
+//! The columns that say who observed, when and where, in every kind of table.
+
+use anyhow::Result;
+use plils_engine::{Observation, Readings, Sample, Tag};
+
+use super::times::{TIME, TimeColumn};
+use crate::header::{Column, Field, Header};
+use crate::place::{FLOOR, OF_TAG, OneFloor, PlaceColumns};
+use crate::table::Table;
+
+static TAG: Field = Field::new("tag", "tag(?:id|name|no|number|addr|address)", &[]);
+
+/// Whether the true positions are needed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Truth {
+    Required,
+    /// Every sample is put at the origin.
+    Ignored,
+}
+
+pub(super) struct LabelColumns {
+    pub time: Option<TimeColumn>,
+    tag: Option<Column>,
+    truth: Option<PlaceColumns>,
+    floor: OneFloor,
+    /// Most rows repeat the tag of the row before, and share its allocation.
+    last_tag: Tag,
+}
+
+impl LabelColumns {
+    /// The columns that [`Self::find`] would take.
+    pub fn candidates(header: &Header) -> Vec<Column> {
+        let fields = [&TIME, &TAG, &FLOOR].into_iter().chain(&OF_TAG);
+        fields.flat_map(|field| header.find(field)).collect()
+    }
+
+    pub fn find(table: &mut Table, truth: Truth) -> Result<Self> {
+        Ok(Self {
+            time: TimeColumn::find(table)?,
+            tag: table.optional(&TAG)?,
+            truth: match truth {
+                Truth::Required => Some(PlaceColumns::find(table, &OF_TAG)?),
+                Truth::Ignored => {
+                    OF_TAG.iter().for_each(|axis| _ = table.take_all(axis));
+                    None
+                }
+            },
+            floor: OneFloor::of_observations(table),
+            last_tag: "".into(),
+        })
+    }
+
+    /// The sample that the current row labels.
+    pub fn read(&mut self, table: &mut Table, readings: Readings) -> Result<Sample> {
+        self.floor.check(table)?;
+        let tag = self.tag.map(|tag| table.name(tag)).transpose()?;
+        let tag = tag.unwrap_or_default();
+        if *tag != *self.last_tag {
+            self.last_tag = tag.into();
+        }
+        let time_s = self.time.as_mut().map(|time| time.read(table));
+        let observation = Observation {
+            tag: self.last_tag.clone(),
+            time_s: time_s.transpose()?.flatten(),
+            readings,
+        };
+        let place = self.truth.as_ref().map(|truth| truth.read(table));
+        let (position, z_m) = place.transpose()?.unwrap_or_default();
+        Ok(Sample {
+            observation,
+            position,
+            z_m,
+        })
+    }
+
+    /// Settles what only all the samples together can tell.
+    pub fn finish(self, table: &mut Table, samples: &mut [Sample]) {
+        if let Some(time) = self.time {
+            time.finish(table, samples);
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! From the anchor names in a file to anchor ids.
+
+use std::collections::{HashMap, HashSet};
+
+use plils_engine::{Anchor, AnchorId, AnchorName, Layout, MAX_ANCHORS};
+
+use crate::anchors::plain_name;
+use crate::header::{self, Header};
+use crate::table::MAX_NAME_BYTES;
+use crate::units::{LENGTHS, Unit};
+use crate::wording::quoted_list;
+
+/// The anchors that a file is read against.
+pub struct Scope<'a> {
+    /// Those that its observations will refer to.
+    pub layout: &'a Layout,
+    /// Others that it may name. Any further name is a mistake.
+    pub(crate) others: HashSet<AnchorName>,
+}
+
+impl<'a> From<&'a Layout> for Scope<'a> {
+    fn from(layout: &'a Layout) -> Self {
+        let others = HashSet::new();
+        Self { layout, others }
+    }
+}
+
+/// The anchors that a file may name, in any letter case.
+pub struct Roster {
+    names: Vec<String>,
+    /// As they are written, which spares most rows the work of `plain_name`.
+    ids: HashMap<String, AnchorId>,
+    ids_by_plain_name: HashMap<AnchorName, AnchorId>,
+    /// `None` where two names differ only in their punctuation.
+    ids_by_letters: HashMap<String, Option<AnchorId>>,
+    others: HashSet<AnchorName>,
+    /// Whether a new name makes a new anchor.
+    pub is_open: bool,
+}
+
+impl Roster {
+    pub fn of(Scope { layout, others }: Scope) -> Self {
+        let mut roster = Self {
+            others,
+            ..Self::open()
+        };
+        for anchor in &layout.anchors {
+            roster.add(&anchor.name);
+        }
+        roster.is_open = false;
+        roster
+    }
+
+    pub fn open() -> Self {
+        Self {
+            names: Vec::new(),
+            ids: HashMap::new(),
+            ids_by_plain_name: HashMap::new(),
+            ids_by_letters: HashMap::new(),
+            others: HashSet::new(),
+            is_open: true,
+        }
+    }
+
+    fn add(&mut self, name: &str) -> AnchorId {
+        let id = AnchorId(self.names.len() as u16);
+        self.names.push(name.to_owned());
+        self.ids_by_plain_name.entry(plain_name(name)).or_insert(id);
+        self.ids.insert(name.to_owned(), id);
+        let by_letters = self.ids_by_letters.entry(header::letters(name));
+        by_letters.and_modify(|id| *id = None).or_insert(Some(id));
+        id
+    }
+
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    pub fn get(&self, name: &str) -> Option<AnchorId> {
+        self.ids
+            .get(name)
+            .or_else(|| self.ids_by_plain_name.get(&plain_name(name)))
+            .copied()
+    }
+
+    /// Whether `name` is an anchor of the site, and not of the layout.
+    pub fn is_newer(&self, name: &str) -> bool {
+        self.get(name).is_none() && self.others.contains(&plain_name(name))
+    }
+
+    /// The id for `name`, or why there is none.
+    pub fn resolve(&mut self, name: &str) -> Result<AnchorId, String> {
+        match self.get(name) {
+            Some(id) => Ok(id),
+            None if !self.is_open => Err(self.unknown(name)),
+            None if self.names.len() == MAX_ANCHORS => {
+                Err(format!("a site has at most {MAX_ANCHORS} anchors"))
+            }
+            None => Ok(self.add(name)),
+        }
+    }
+
+    /// The complaint about a name that is no anchor's.
+    pub fn unknown(&self, name: &str) -> String {
+        let known = quoted_list(&self.names);
+        format!("unknown anchor `{name}`; the anchors are {known}")
+    }
+
+    /// The anchor whose readings a column of this name holds, and their unit if it names one.
+    /// Anchor `3` may have `3`, `d3`, `range_3` or `Anchor 3 (mm)`.
+    pub fn of_column(&self, name: &str) -> Option<(AnchorId, Option<Unit>)> {
+        if let Some(id) = self.get(name) {
+            return Some((id, None));
+        }
+        let letters = header::letters(name);
+        let rests = after_any(&letters, &["range", "distance", "dist", "d", "r"])
+            .flat_map(|rest| after_any(rest, &["to"]))
+            .flat_map(|rest| after_any(rest, &["anchor", "anc", "an", "a"]));
+        // The longest name that fits is the one that is meant.
+        let mut splits = rests
+            .filter(|rest| rest.len() <= MAX_NAME_BYTES)
+            .flat_map(|rest| {
+                let ends = (1..=rest.len()).rev();
+                ends.filter_map(|end| rest.split_at_checked(end))
+            });
+        splits.find_map(|(name, end)| {
+            let id = (*self.ids_by_letters.get(name)?)?;
+            after_any(end, &["range", "distance", "dist"]).find_map(|unit| match unit {
+                "" => Some((id, None)),
+                unit => Some((id, Some(header::unit_named(unit, LENGTHS)?))),
+            })
+        })
+    }
+
+    /// Whether most of the anchors have a column in `header`.
+    pub fn is_listed_by(&self, header: &Header) -> bool {
+        let listed = header.free().filter_map(|(_, name)| self.of_column(name));
+        2 * listed.map(|(id, _)| id).collect::<HashSet<_>>().len() > self.names.len()
+    }
+
+    pub fn into_anchors(self) -> Vec<Anchor> {
+        let unplaced = |name: String| Anchor {
+            name: name.into(),
+            position: None,
+            z_m: None,
+        };
+        self.names.into_iter().map(unplaced).collect()
+    }
+}
+
+/// `text` itself, and what follows each of `words` that it starts with.
+fn after_any<'a>(text: &'a str, words: &'a [&str]) -> impl Iterator<Item = &'a str> {
+    let rests = words.iter().filter_map(move |word| text.strip_prefix(word));
+    [text].into_iter().chain(rests)
+}

@@ -1,0 +1,117 @@
+//! Writes observations so that they read back exactly.
+
+use std::io::Write;
+
+use anyhow::{Result, bail};
+use plils_engine::{Kind, Layout, Observation, Point, Readings, Sample};
+
+use super::HEARD_COLUMNS;
+use crate::spreadsheet;
+
+/// Writes counts or ranges, a row for each anchor.
+pub struct ObservationWriter<W: Write> {
+    csv: csv::Writer<W>,
+    kind: Kind,
+}
+
+impl<W: Write> ObservationWriter<W> {
+    /// Starts a file, with its header.
+    pub fn new(output: W, kind: Kind) -> Result<Self> {
+        let mut writer = Self::appending(output, kind);
+        writer.csv.write_record(Self::header(kind))?;
+        Ok(writer)
+    }
+
+    /// Goes on with a file whose header is [`Self::header`].
+    pub fn appending(output: W, kind: Kind) -> Self {
+        let csv = csv::Writer::from_writer(output);
+        Self { csv, kind }
+    }
+
+    /// The names of the columns.
+    pub fn header(kind: Kind) -> Vec<&'static str> {
+        let mut names = vec!["time_s", "tag", "x_m", "y_m"];
+        if kind == Kind::Ranges {
+            names.extend(["z_m", "anchor", "range_m"]);
+        } else {
+            names.extend(
+                ["anchor", "sent"]
+                    .into_iter()
+                    .chain(HEARD_COLUMNS)
+                    .chain(["cut"]),
+            );
+        }
+        names
+    }
+
+    /// Writes an observation whose true position is not known.
+    pub fn observation(&mut self, layout: &Layout, observation: &Observation) -> Result<()> {
+        self.write(layout, observation, None, None)
+    }
+
+    /// Writes an observation with its true position, to the millimetre.
+    pub fn sample(&mut self, layout: &Layout, sample: &Sample) -> Result<()> {
+        self.write(
+            layout,
+            &sample.observation,
+            Some(sample.position),
+            sample.z_m,
+        )
+    }
+
+    /// Hands all rows so far to the output.
+    pub fn flush(&mut self) -> Result<()> {
+        Ok(self.csv.flush()?)
+    }
+
+    fn write(
+        &mut self,
+        layout: &Layout,
+        observation: &Observation,
+        position: Option<Point>,
+        z_m: Option<f64>,
+    ) -> Result<()> {
+        let Some(time_s) = observation.time_s else {
+            bail!("an observation with no time cannot be written");
+        };
+        let length = |value_m: Option<f64>| value_m.map_or(String::new(), |m| format!("{m:.3}"));
+        let mut labels = vec![
+            time_s.to_string(),
+            spreadsheet::escape(&observation.tag).into_owned(),
+            length(position.map(|position| position.x_m)),
+            length(position.map(|position| position.y_m)),
+        ];
+        if self.kind == Kind::Ranges {
+            labels.push(length(z_m));
+        }
+        let mut row = |anchor: &str, cells: &[String]| {
+            let anchor = spreadsheet::escape(anchor);
+            let labels = labels.iter().map(String::as_str).chain([&*anchor]);
+            self.csv
+                .write_record(labels.chain(cells.iter().map(String::as_str)))
+        };
+        match (&observation.readings, self.kind) {
+            (Readings::Counts(window), Kind::Counts) => {
+                let cells = |sent: u16, [a, b, c, d]: [u16; 4]| {
+                    [sent, a, b, c, d, window.cut.into()].map(|count| count.to_string())
+                };
+                for link in &window.links {
+                    row(layout.name(link.anchor), &cells(link.sent, link.heard))?;
+                }
+                if window.links.is_empty() {
+                    row("", &cells(0, [0; 4]))?;
+                }
+            }
+            (Readings::Ranges(ranges), Kind::Ranges) => {
+                for range in ranges {
+                    row(layout.name(range.anchor), &[range.range_m.to_string()])?;
+                }
+                if ranges.is_empty() {
+                    row("", &[String::new()])?;
+                }
+            }
+            (other, kind) => bail!("{} cannot be written to a file of {kind}", other.kind()),
+        }
+        Ok(())
+    }
+}

@@ -1,8 +1,0 @@
-//! Boards on a USB cable: flashing them, asking them about themselves, and giving them identities.
-
-pub mod boot_drive;
-mod connection;
-pub mod register;
-pub mod rollout;
-
-pub use connection::{Connection, attached_ports};

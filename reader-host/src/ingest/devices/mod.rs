@@ -1,0 +1,149 @@
+//! From the bytes of serial ports to observations. Decoders do no I/O and read no clock.
+
+mod by_port;
+mod dating;
+pub mod nrf24;
+pub mod uwb;
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use plils_engine::{AnchorId, Layout, Observation};
+use plils_protocol::radio_config::RadioConfig;
+use plils_site::{Device, Site, anchors};
+use serde::Serialize;
+
+pub use self::by_port::ByPort;
+pub use self::dating::Delay;
+use self::uwb::{Kit, KitDecoder};
+
+/// What a decoder knows of the site.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Setup {
+    /// The anchors that observations refer to.
+    pub layout: Layout,
+    /// The anchor that each reference node serves.
+    pub anchors_by_node_id: HashMap<u16, AnchorId>,
+    /// The nRF24 network's settings.
+    pub radio: RadioConfig,
+}
+
+impl Setup {
+    /// For observations that refer to `layout`, a model's, whose anchors the site names too.
+    pub fn new(site: &Site, layout: &Layout) -> Self {
+        let ids = layout.ids();
+        let nodes = anchors::node_ids(&site.anchors)
+            .into_iter()
+            .zip(&site.anchors);
+        Self {
+            layout: layout.clone(),
+            anchors_by_node_id: nodes
+                .filter_map(|(node_id, row)| Some((node_id, *ids.get(&row.name)?)))
+                .collect(),
+            radio: site.config.radio.clone(),
+        }
+    }
+
+    /// A decoder for any number of ports with `device`, which has seen nothing yet.
+    pub fn decoder(&self, device: Device) -> Result<Box<dyn Decoder>> {
+        let kit = match device {
+            Device::Nrf24 => return Ok(Box::new(nrf24::Nrf24::new(self))),
+            Device::Dwm1001 => Kit::Dwm1001,
+            Device::Dwm3001 => Kit::Dwm3001,
+            Device::Trek1000 => Kit::Trek1000,
+            Device::ArduinoDw1000 => Kit::Arduino,
+            Device::Mauwb => Kit::Mauwb,
+        };
+        Ok(Box::new(KitDecoder::new(kit, &self.layout)?))
+    }
+}
+
+/// A port's place among the inputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct PortId(pub usize);
+
+/// Something that a decoder found or wants.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Decoded {
+    /// A tag's measurements. Each comes once, however many ports carried it.
+    Observation {
+        /// Its time is when it was measured, on the scale of `now_s`, and rises strictly for each
+        /// tag. That of a measurement which takes a while is its middle.
+        observation: Observation,
+        /// When the tag had finished measuring.
+        sent_s: f64,
+        /// The port that completed it.
+        port: PortId,
+        /// The tag's battery, if it says.
+        battery_v: Option<f64>,
+        /// How many of the tag's observations went missing just before this one.
+        missed: u32,
+        /// The time from one of the tag's observations to the next, if that is known.
+        period_s: Option<f64>,
+    },
+    /// Bytes to write to a port.
+    Reply(PortId, Vec<u8>),
+    /// The name or node id of an anchor that was heard but is not in the site.
+    UnknownAnchor(String),
+    /// A sentence about a port for the user, such as that it speaks another kit's protocol.
+    Notice(PortId, String),
+}
+
+/// What one port has carried.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Counters {
+    /// Messages or lines that were understood.
+    pub accepted: u64,
+    /// Messages, frames or lines that were broken or incomplete.
+    pub damaged: u64,
+    /// Banners, prompts and other networks' frames.
+    pub ignored: u64,
+    /// Copies of what had already arrived.
+    pub repeated: u64,
+    /// What the device says that it dropped because the reader was not reading.
+    pub dropped: u64,
+}
+
+/// Turns the bytes of any number of ports into observations, in bounded memory.
+///
+/// `now_s` never falls. Whatever a call finds, it appends to `found`.
+pub trait Decoder: Send {
+    /// `port` has been opened, or opened again, and may start in the middle of a message.
+    fn opened(&mut self, port: PortId, name: &str, now_s: f64, found: &mut Vec<Decoded>);
+
+    /// Takes the next bytes of an opened port, in chunks of any size.
+    fn receive_late(
+        &mut self,
+        port: PortId,
+        bytes: &[u8],
+        delay: Delay,
+        now_s: f64,
+        found: &mut Vec<Decoded>,
+    );
+
+    /// The same for bytes that have only just come.
+    fn receive(&mut self, port: PortId, bytes: &[u8], now_s: f64, found: &mut Vec<Decoded>) {
+        self.receive_late(port, bytes, Delay::default(), now_s, found);
+    }
+
+    /// Lets time pass. Called at least ten times a second.
+    fn tick(&mut self, now_s: f64, found: &mut Vec<Decoded>);
+
+    /// What `port` has carried so far.
+    fn counters(&self, port: PortId) -> Counters;
+
+    /// The time from one message at `port` to the next, if only its tags make it speak.
+    fn message_period_s(&self, _port: PortId) -> Option<f64> {
+        None
+    }
+
+    /// What is wrong at present with the network as a whole, whichever port tells of it.
+    fn troubles(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Why the device at `port` can hear no tag at present, although it is understood.
+    fn outage(&self, _port: PortId) -> Option<&str> {
+        None
+    }
+}

@@ -1,0 +1,268 @@
+//! Whether an input works, judged by what it brings. Changes are logged once each.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tracing::{info, warn};
+
+use super::Fault;
+use crate::ingest::devices::Counters;
+use crate::ingest::time::{Moment, Utc};
+
+/// A board's start-up banner is over by then.
+const BANNER_TIME: Duration = Duration::from_secs(3);
+/// A decoder repeats a notice within this time for as long as it holds.
+const NOTICE_LIFE: Duration = Duration::from_secs(11 * 60);
+const MOST_NOTICES: usize = 8;
+
+/// How an input is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum InputState {
+    /// It has only just been opened.
+    Starting,
+    /// It brings messages that are understood.
+    Working,
+    /// Its device answers, and says that it cannot hear tags.
+    Deaf,
+    /// It is open, and brings nothing.
+    Silent,
+    /// It brings bytes, and none are understood.
+    WrongProtocol,
+    /// There is no such port, or its forwarder is not connected.
+    Absent,
+    /// This user may not open it.
+    NoPermission,
+    /// Another program has it open.
+    Busy,
+    /// Anything else.
+    #[serde(other)]
+    Failed,
+}
+
+/// The uptimes through which an input has been shown to work, without a break.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Working {
+    /// That of its last sign.
+    pub until: Duration,
+    /// That of its first.
+    pub since: Duration,
+}
+
+/// One input, as health shows it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct InputHealth {
+    /// Its path, or its forwarder's name.
+    pub name: Arc<str>,
+    /// How it is doing.
+    pub state: InputState,
+    /// What to do, unless it is starting or working.
+    pub advice: Option<String>,
+    /// What the decoder has lately remarked on it or its network, oldest first.
+    pub notices: Vec<String>,
+    /// When it last brought a message that was understood.
+    pub last_heard: Option<Utc>,
+    /// All that it has brought.
+    pub bytes: u64,
+    /// What those were.
+    pub messages: Counters,
+    /// For how long it has brought messages, while it works.
+    #[serde(skip)]
+    pub working: Option<Working>,
+}
+
+pub(super) struct Monitor {
+    pub name: Arc<str>,
+    pub is_forwarded: bool,
+    /// The latest unbroken run of messages, by when they were read. So a backlog mends an outage.
+    pub working: Working,
+    open: bool,
+    state: InputState,
+    advice: Option<String>,
+    /// Each with the uptime at which it was last given.
+    notices: Vec<(String, Duration)>,
+    bytes: u64,
+    counters: Counters,
+    understood: Option<Moment>,
+    /// The uptime of the last bytes, or of the opening if that is later.
+    quiet_since: Duration,
+    /// The uptime of the first bytes since any were understood.
+    garbled_since: Option<Duration>,
+    silence_limit: Duration,
+}
+
+impl Monitor {
+    pub fn new(name: Arc<str>, uptime: Duration) -> Self {
+        Self {
+            name,
+            is_forwarded: false,
+            working: Working::default(),
+            open: false,
+            state: InputState::Starting,
+            advice: None,
+            notices: Vec::new(),
+            bytes: 0,
+            counters: Counters::default(),
+            understood: None,
+            quiet_since: uptime,
+            garbled_since: None,
+            silence_limit: Duration::ZERO,
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.open
+    }
+
+    /// Opening a silent port again is no news.
+    pub fn opened(&mut self, uptime: Duration) {
+        if !self.open {
+            (self.open, self.quiet_since, self.garbled_since) = (true, uptime, None);
+            self.enter(InputState::Starting, None);
+        }
+    }
+
+    pub fn failed(&mut self, fault: Fault) {
+        self.open = false;
+        self.enter(fault.state, Some(&fault.advice));
+    }
+
+    pub fn restart_counters(&mut self) {
+        self.counters = Counters::default();
+    }
+
+    /// `counters` and `outage` are the decoder's, after it has taken bytes that were `read` then.
+    pub fn carried(
+        &mut self,
+        bytes: usize,
+        counters: Counters,
+        outage: Option<&str>,
+        read: Moment,
+        uptime: Duration,
+    ) {
+        let understood = |counters: Counters| counters.accepted + counters.repeated;
+        if understood(counters) > understood(self.counters) {
+            (self.understood, self.garbled_since) = (Some(read), None);
+            if outage.is_some() || read.uptime > self.working.until + self.silence_limit {
+                self.working.since = read.uptime;
+            }
+            self.working.until = self.working.until.max(read.uptime);
+            if self.state == InputState::WrongProtocol {
+                self.notices.clear();
+            }
+            if self.open {
+                let state = outage.map_or(InputState::Working, |_| InputState::Deaf);
+                self.enter(state, outage);
+            }
+        } else {
+            self.garbled_since.get_or_insert(uptime);
+        }
+        self.bytes += bytes as u64;
+        (self.counters, self.quiet_since) = (counters, uptime);
+    }
+
+    pub fn notice(&mut self, text: String, uptime: Duration) {
+        if self
+            .notices
+            .extract_if(.., |(known, _)| *known == text)
+            .count()
+            == 0
+        {
+            warn!("input {}: {text}", self.name);
+        }
+        if self.notices.len() == MOST_NOTICES {
+            self.notices.remove(0);
+        }
+        self.notices.push((text, uptime));
+    }
+
+    pub fn review(&mut self, uptime: Duration, silence_limit: Duration) {
+        self.silence_limit = silence_limit;
+        self.notices
+            .retain(|&(_, given)| uptime < given + NOTICE_LIFE);
+        let garbled_for = self.garbled_since.map(|since| self.quiet_since - since);
+        let tolerated = match self.state {
+            InputState::Working | InputState::Deaf => silence_limit,
+            _ => silence_limit.min(BANNER_TIME),
+        };
+        if !self.open {
+            return;
+        }
+        if uptime.saturating_sub(self.quiet_since) >= silence_limit {
+            self.garbled_since = None;
+            let mut advice = "it is open but silent; check that the board has power and is set up \
+                to report, and that this is its port"
+                .to_owned();
+            if self.is_forwarded {
+                advice += ", and that neither its forwarder nor the broker hangs";
+            }
+            self.enter(InputState::Silent, Some(&advice));
+        } else if garbled_for >= Some(tolerated) {
+            let advice = "it sends bytes that are not this device's protocol; check --device, the \
+                baud rate and the board's firmware";
+            self.enter(InputState::WrongProtocol, Some(advice));
+        }
+    }
+
+    pub fn health(&self) -> InputHealth {
+        InputHealth {
+            name: self.name.clone(),
+            state: self.state,
+            advice: self.advice.clone(),
+            notices: self.notices.iter().map(|(text, _)| text.clone()).collect(),
+            last_heard: self.understood.map(|moment| moment.utc),
+            bytes: self.bytes,
+            messages: self.counters,
+            working: (self.state == InputState::Working).then_some(self.working),
+        }
+    }
+
+    fn enter(&mut self, state: InputState, advice: Option<&str>) {
+        if (state, advice) == (self.state, self.advice.as_deref()) {
+            return;
+        }
+        (self.state, self.advice) = (state, advice.map(str::to_owned));
+        match (state, advice) {
+            (_, Some(advice)) => warn!("input {}: {advice}", self.name),
+            (InputState::Working, None) => info!("input {} works", self.name),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::InputState::*;
+    use super::*;
+
+    /// The state after each second of a script: `+` a message, `x` noise, `o` reopened, `.` nothing.
+    fn states(script: &str) -> Vec<InputState> {
+        let mut monitor = Monitor::new("port".into(), Duration::ZERO);
+        let mut counters = Counters::default();
+        monitor.opened(Duration::ZERO);
+        let step = |(second, what): (u32, char)| {
+            let now = Moment::at(second.into());
+            counters.accepted += u64::from(what == '+');
+            match what {
+                '+' | 'x' => monitor.carried(40, counters, None, now, now.uptime),
+                'o' => monitor.opened(now.uptime),
+                _ => {}
+            }
+            monitor.review(now.uptime, Duration::from_secs(10));
+            monitor.state
+        };
+        let mut states: Vec<_> = (1..).zip(script.chars()).map(step).collect();
+        states.dedup();
+        states
+    }
+
+    #[test]
+    fn silence_noise_and_banners_are_told_apart() {
+        assert_eq!(states("xx++xxxx+"), [Starting, Working]);
+        assert_eq!(states("xx..........."), [Starting, Silent]);
+        assert_eq!(states("xxxxx+"), [Starting, WrongProtocol, Working]);
+        assert_eq!(states("+xxxxxxxxxxx"), [Working, WrongProtocol]);
+        assert_eq!(states("+...........o..+"), [Working, Silent, Working]);
+    }
+}

@@ -1,0 +1,93 @@
+//! Which inputs a command reads: those of the site, or those of its command line.
+
+use anyhow::{Result, ensure};
+use plils_site::{Device, Site};
+
+use super::SerialPort;
+use crate::ingest::broker::Broker;
+
+/// Where bytes come from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// A port of this machine.
+    Serial(SerialPort),
+    /// The port of the `plils forward` with this name.
+    Forwarded(String, Broker),
+    /// This program itself, through the line that [`Intake::take_lines`](super::Intake::take_lines)
+    /// gives.
+    Memory(String),
+}
+
+impl Source {
+    /// What messages and health call it.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Serial(port) => &port.path,
+            Self::Forwarded(name, _) | Self::Memory(name) => name,
+        }
+    }
+}
+
+/// A source of bytes, and the device that sends them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Input {
+    /// Where its bytes come from.
+    pub source: Source,
+    /// What is plugged in.
+    pub device: Device,
+}
+
+/// What a command says about inputs. Whatever it says takes the place of the site's settings.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// Serial ports.
+    pub ports: Vec<String>,
+    /// The names of inputs that this program feeds itself.
+    pub memory: Vec<String>,
+    /// The device at every input.
+    pub device: Option<Device>,
+    /// The speed of every serial port.
+    pub baud: Option<u32>,
+}
+
+impl Selection {
+    /// The device that stands for all the inputs, which give one kind of readings.
+    pub fn main_device(&self, site: &Site) -> Device {
+        (self.device.or(site.config.main_device())).unwrap_or_default()
+    }
+
+    /// The inputs that are meant at `site`.
+    pub fn inputs(&self, site: &Site) -> Result<Vec<Input>> {
+        let config = &site.config;
+        let input = |source, own: Option<Device>| Input {
+            device: self.device.or(own).unwrap_or(self.main_device(site)),
+            source,
+        };
+        let serial = |path, baud| Source::Serial(SerialPort::new(path, self.baud.or(baud)));
+        let memory = self.memory.iter().cloned().map(Source::Memory);
+        let mut inputs = Vec::from_iter(memory.map(|source| input(source, None)));
+        for (index, path) in self.ports.iter().enumerate() {
+            ensure!(
+                !self.ports[..index].contains(path),
+                "--port {path} is given twice"
+            );
+            let listed = (config.inputs.iter()).find(|it| it.port.as_ref() == Some(path));
+            inputs.push(input(serial(path, None), listed.and_then(|it| it.device)));
+        }
+        if !inputs.is_empty() {
+            return Ok(inputs);
+        }
+        for listed in &config.inputs {
+            let source = match (&listed.port, &listed.forwarded, &config.mqtt) {
+                (Some(path), ..) => serial(path, listed.baud),
+                (None, Some(name), Some(mqtt)) => {
+                    Source::Forwarded(name.clone(), Broker::of_site(&site.folder, mqtt)?)
+                }
+                // Reading site.toml refuses these.
+                (None, ..) => continue,
+            };
+            inputs.push(input(source, listed.device));
+        }
+        Ok(inputs)
+    }
+}

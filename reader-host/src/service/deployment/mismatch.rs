@@ -1,0 +1,117 @@
+//! How a site has changed since its model was trained, and whether the model still holds.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use plils_engine::{Kind, Layout};
+use plils_site::model::ModelFile;
+use plils_site::{Device, Site, wording};
+
+/// Less than this is rounding, not a moved anchor.
+const SAME_PLACE_M: f64 = 0.01;
+
+/// The model if it may be used at this site, and how the two differ.
+pub(super) fn judge(
+    file: ModelFile,
+    path: &Path,
+    site: &Site,
+    device: Device,
+) -> Result<(Option<ModelFile>, Option<String>)> {
+    let (method, path) = (file.model.method(), path.display());
+    if !method.accepts(device.kind()) {
+        bail!(
+            "{path} is a `{method}` model, which cannot use the {} of `{device}`. Name the right \
+             device as `device` in {}; if it is `{device}`, then train again or delete the model",
+            device.kind(),
+            Site::CONFIG
+        );
+    }
+    if site.anchors.is_empty() {
+        return Ok((Some(file), None));
+    }
+    let conflicts = conflicts(&file, site)?;
+    let (differences, usable, meanwhile) = if conflicts.is_empty() {
+        (
+            additions(file.model.layout(), site),
+            true,
+            "it is used as it is",
+        )
+    } else {
+        (conflicts, false, "the anchors' positions alone are used")
+    };
+    let problem = (!differences.is_empty()).then(|| {
+        let differences = wording::list(&differences);
+        format!("{path} does not match the site: {differences}. Until you train again, {meanwhile}")
+    });
+    Ok((usable.then_some(file), problem))
+}
+
+/// Differences that make the model's positions wrong.
+fn conflicts(file: &ModelFile, site: &Site) -> Result<Vec<String>> {
+    let rows: HashMap<_, _> = site.anchors.iter().map(|row| (&row.name, row)).collect();
+    let uses_heights = file.model.method().accepts(Kind::Ranges);
+    let mut found = Vec::new();
+    for anchor in &file.model.layout().anchors {
+        let name = &anchor.name;
+        match (rows.get(name), anchor.position) {
+            (None, _) => found.push(format!("anchor `{name}` is not in {}", Site::ANCHORS)),
+            (Some(row), Some(then)) if row.position.distance_m(then) > SAME_PLACE_M => {
+                let moved_m = row.position.distance_m(then);
+                found.push(format!("anchor `{name}` has moved by {moved_m:.2} m"));
+            }
+            (Some(row), _) if uses_heights && !is_same_height(row.z_m, anchor.z_m) => {
+                found.push(format!("the height of anchor `{name}` has changed"));
+            }
+            _ => {}
+        }
+    }
+    if let Some(then) = &file.radio {
+        let schedule = site.schedule()?;
+        let now = schedule.plan();
+        // An added anchor adds a slot, which by itself changes nobody's share of packets heard.
+        if now.channels != then.channels {
+            found.push(format!(
+                "the radio's channels were {:?} and are {:?}",
+                then.channels, now.channels
+            ));
+        }
+        if now.window_ms != then.window_ms {
+            found.push(format!(
+                "the radio's h0_ms was {} and is {}",
+                then.window_ms, now.window_ms
+            ));
+        }
+        if now.slots != then.slots && site.anchors.len() == file.model.layout().anchors.len() {
+            found.push(format!(
+                "the radio's slots were {} and are {}",
+                then.slots, now.slots
+            ));
+        }
+    }
+    Ok(found)
+}
+
+fn is_same_height(now_m: Option<f64>, then_m: Option<f64>) -> bool {
+    match (now_m, then_m) {
+        (Some(now_m), Some(then_m)) => (now_m - then_m).abs() <= SAME_PLACE_M,
+        _ => now_m == then_m,
+    }
+}
+
+/// Differences that only leave something unused.
+fn additions(layout: &Layout, site: &Site) -> Vec<String> {
+    let known = layout.ids();
+    let new_anchors = site
+        .anchors
+        .iter()
+        .filter(|row| !known.contains_key(&row.name));
+    let outline = match (&layout.outline, &site.config.outline) {
+        (Some(_), None) => Some("the outline is gone"),
+        (then, now) => (then != now).then_some("the outline has changed"),
+    };
+    new_anchors
+        .map(|row| format!("anchor `{}` is new", row.name))
+        .chain(outline.map(str::to_owned))
+        .collect()
+}

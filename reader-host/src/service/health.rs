@@ -1,0 +1,147 @@
+//! How the reader and everything around it is doing.
+
+use plils_site::wording;
+use serde::Serialize;
+
+use super::problems::Part;
+use super::reader::Reader;
+use super::reception::ReceptionHealth;
+use super::reports::{TagReport, rounded};
+use crate::ingest::inputs::InputState;
+use crate::ingest::time::{Moment, Utc};
+use crate::tracking::Presence;
+
+/// Health in a word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// There is no problem.
+    Ok,
+    /// Tags are located, but something needs attention.
+    Degraded,
+    /// No tag can be located: no input works, or there is no model.
+    Blind,
+}
+
+/// Something that needs attention.
+#[derive(Clone, Debug, Serialize)]
+pub struct Problem {
+    /// Where.
+    pub part: Part,
+    /// What, and what to do.
+    pub message: String,
+}
+
+/// The model in use.
+#[derive(Clone, Debug, Serialize)]
+pub struct ModelHealth {
+    /// Its method.
+    pub method: &'static str,
+    /// False if it was made from the anchors alone.
+    pub trained: bool,
+}
+
+/// The state of history.
+#[derive(Clone, Debug, Serialize)]
+pub struct HistoryHealth {
+    /// Whether it is being written.
+    pub working: bool,
+    /// The size of what it holds.
+    pub bytes: u64,
+    /// Fixes and events that could not be stored.
+    pub dropped: u64,
+}
+
+/// The answer of `/api/v1/health`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Health {
+    /// In a word.
+    pub status: Status,
+    /// All that needs attention.
+    pub problems: Vec<Problem>,
+    /// The reader's clock.
+    pub time: Utc,
+    /// Time since it started.
+    pub uptime_s: f64,
+    /// Its release.
+    pub version: &'static str,
+    /// The model, if there is one.
+    pub model: Option<ModelHealth>,
+    /// Observations that gave a fix since it started.
+    pub fixes: u64,
+    /// History, if it is switched on.
+    pub history: Option<HistoryHealth>,
+    /// Its inputs and anchors.
+    #[serde(flatten)]
+    pub reception: ReceptionHealth,
+    /// Each tag.
+    pub tags: Vec<TagReport>,
+}
+
+impl Health {
+    /// Asks each part of `reader`.
+    pub fn of(reader: &Reader, now: Moment) -> Self {
+        let (deployment, archive) = (reader.deployment.get(), &reader.archive);
+        let (standing, tags) = (reader.problems.standing(), reader.tags.all());
+        let (dropped, recent_drops) = reader.journal.dropped(now.uptime);
+        let history = archive.is_enabled().then(|| HistoryHealth {
+            working: !standing.contains_key(&Part::History) && !archive.is_hung(now.uptime),
+            bytes: archive.stored_bytes(),
+            dropped,
+        });
+        let mut problems = Vec::from_iter(standing);
+        if history.is_some() {
+            let troubles = archive.troubles(now.uptime).chain(recent_drops);
+            problems.extend(troubles.map(|text| (Part::History, text)));
+        }
+        if now.utc < Utc::EARLIEST_SET {
+            let advice = "the system clock is not set, so fixes and events have wrong dates; set \
+                it while the reader runs, and history corrects them";
+            problems.push((Part::History, advice.to_owned()));
+        }
+        if deployment.inputs.is_empty() {
+            let advice = "there is no input: start with --port, or add [[inputs]] to site.toml";
+            problems.push((Part::Input, advice.to_owned()));
+        }
+        let (reception, of_reception) = reader.reception.health(now.uptime);
+        problems.extend(of_reception);
+        problems.extend(never_heard(&tags).map(|text| (Part::Tag, text)));
+
+        let has_input = (reception.inputs.iter()).any(|it| it.state == InputState::Working);
+        Self {
+            status: match (has_input && deployment.model.is_some(), problems.is_empty()) {
+                (false, _) => Status::Blind,
+                (true, false) => Status::Degraded,
+                (true, true) => Status::Ok,
+            },
+            problems: (problems.into_iter())
+                .map(|(part, message)| Problem { part, message })
+                .collect(),
+            time: now.utc,
+            uptime_s: rounded(now.uptime.as_secs_f64()),
+            version: env!("CARGO_PKG_VERSION"),
+            model: deployment.model.as_ref().map(|model| ModelHealth {
+                method: model.method().name(),
+                trained: deployment.is_trained(),
+            }),
+            fixes: reader.tags.fix_count(),
+            history,
+            reception,
+            tags,
+        }
+    }
+}
+
+/// Names the tags of site.toml that have had the time to be heard, and were not.
+fn never_heard(tags: &[TagReport]) -> Option<String> {
+    let is_missing = |tag: &&TagReport| tag.last_heard.is_none() && tag.presence == Presence::Away;
+    let label =
+        |tag: &TagReport| format!("`{}` (id {})", tag.name.as_deref().unwrap_or(""), tag.tag);
+    let missing = wording::list(tags.iter().filter(is_missing).map(label));
+    (!missing.is_empty()).then(|| {
+        format!(
+            "nothing has ever been heard from {missing}; switch each on near a receiver, or \
+             correct its id under [[tags]] in site.toml"
+        )
+    })
+}

@@ -1,0 +1,81 @@
+//! `/api/v1/site/plan`: the image under the map.
+
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{HeaderMap, header};
+use axum::response::IntoResponse;
+use axum::routing::get;
+use axum::{Json, Router};
+use plils_site::{read_bytes, write_atomically};
+use serde_json::{Value, json};
+
+use super::{folder, on_disk};
+use crate::service::http::ApiError;
+use crate::service::reader::Reader;
+
+const MAX_MB: u64 = 20;
+/// Extensions with their media types. Only such files are served, whatever site.toml names.
+const FORMATS: [(&str, &str); 5] = [
+    ("png", "image/png"),
+    ("jpg", "image/jpeg"),
+    ("jpeg", "image/jpeg"),
+    ("webp", "image/webp"),
+    ("svg", "image/svg+xml"),
+];
+const OTHER_FORMAT: &str = "the plan must be a PNG, JPEG, WebP or SVG image";
+
+pub fn routes() -> Router<Arc<Reader>> {
+    let limit = DefaultBodyLimit::max(MAX_MB as usize * 1_000_000);
+    Router::new().route("/api/v1/site/plan", get(download).post(upload).layer(limit))
+}
+
+async fn download(State(reader): State<Arc<Reader>>) -> Result<impl IntoResponse, ApiError> {
+    on_disk(move || {
+        let site = &reader.deployment.get().site;
+        let name = &site
+            .config
+            .plan
+            .as_ref()
+            .context("the site has no plan image")?
+            .image;
+        ensure!(
+            !name.contains(['/', '\\', ':']),
+            "the plan image must be a file in the site's folder"
+        );
+        let extension = name.rsplit('.').next().unwrap_or_default();
+        let format = FORMATS
+            .iter()
+            .find(|(known, _)| known.eq_ignore_ascii_case(extension));
+        let headers = [
+            (header::CONTENT_TYPE, format.context(OTHER_FORMAT)?.1),
+            // An SVG file may hold scripts.
+            (header::CONTENT_SECURITY_POLICY, "sandbox"),
+        ];
+        Ok((headers, read_bytes(&site.path(name), MAX_MB)?))
+    })
+    .await
+}
+
+/// The file is named after its content, so it replaces no other image.
+async fn upload(
+    State(reader): State<Arc<Reader>>,
+    headers: HeaderMap,
+    image: Bytes,
+) -> Result<Json<Value>, ApiError> {
+    on_disk(move || {
+        let sent = headers.get(header::CONTENT_TYPE);
+        let format = FORMATS
+            .iter()
+            .find(|(_, known)| sent.is_some_and(|sent| sent == known));
+        let checksum = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC).checksum(&image);
+        let name = format!("plan-{checksum:08x}.{}", format.context(OTHER_FORMAT)?.0);
+        write_atomically(&folder(&reader).join(&name), |file| {
+            Ok(file.write_all(&image)?)
+        })?;
+        Ok(Json(json!({ "image": name })))
+    })
+    .await
+}

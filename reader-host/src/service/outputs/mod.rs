@@ -1,0 +1,5 @@
+//! Where fixes, events and observations go, apart from history and HTTP.
+
+pub mod mqtt;
+pub mod printer;
+pub mod recorder;

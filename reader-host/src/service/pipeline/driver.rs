@@ -1,0 +1,84 @@
+//! The thread that feeds the pipeline from the open inputs, in real time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::Pipeline;
+use crate::ingest::inputs::{Intake, Line};
+use crate::ingest::time::Clock;
+use crate::service::deployment::Deployment;
+use crate::service::reader::Reader;
+
+/// Half of the shortest timeout that a site can set.
+const REVIEW_EVERY: Duration = Duration::from_millis(250);
+
+/// Owns the open inputs.
+pub struct Driver {
+    pipeline: Pipeline,
+    intake: Intake,
+    clock: Clock,
+}
+
+impl Driver {
+    /// Opens the inputs.
+    pub fn open(pipeline: Pipeline, clock: Clock) -> Result<Self> {
+        let intake = open_inputs(&pipeline.deployment, clock)?;
+        Ok(Self {
+            pipeline,
+            intake,
+            clock,
+        })
+    }
+
+    /// The other ends of the inputs that are in memory.
+    pub fn take_lines(&mut self) -> Vec<Line> {
+        self.intake.take_lines()
+    }
+
+    /// Runs until the reader is asked to end. A deployment has shown that its decoders can be made,
+    /// so a failure is a fault of this program.
+    pub fn run(mut self, reader: &Reader) -> Result<()> {
+        let mut next_review = Duration::ZERO;
+        while !reader.shutdown.is_requested() {
+            let deployment = reader.deployment.get();
+            if !Arc::ptr_eq(&deployment, &self.pipeline.deployment) {
+                self = self.deploy(deployment)?;
+            }
+            let (batch, now) = (self.intake.poll(), self.intake.now());
+            self.pipeline.take(batch, now);
+            if now.uptime >= next_review {
+                next_review = now.uptime + REVIEW_EVERY;
+                let (inputs, troubles) = (self.intake.health(), self.intake.troubles().to_vec());
+                self.pipeline.review(inputs, troubles, now);
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps whatever the change leaves valid: open ports, and the decoders' memory.
+    fn deploy(mut self, new: Arc<Deployment>) -> Result<Self> {
+        let old = &self.pipeline.deployment;
+        if (old.inputs.iter().map(|it| &it.source)).ne(new.inputs.iter().map(|it| &it.source)) {
+            // The old ports must be closed before the same ones can be opened.
+            drop(self.intake);
+            self.intake = open_inputs(&new, self.clock)?;
+        } else if old.inputs != new.inputs || old.setup() != new.setup() {
+            self.intake.restart_decoding(&new.inputs, &new.setup())?;
+        }
+        (self.intake).set_silence_limit(new.site.config.presence.stale_after());
+        self.pipeline.deploy(new, self.clock.now());
+        Ok(self)
+    }
+}
+
+fn open_inputs(deployment: &Deployment, clock: Clock) -> Result<Intake> {
+    let silence_limit = deployment.site.config.presence.stale_after();
+    Intake::open(
+        &deployment.inputs,
+        &deployment.setup(),
+        clock,
+        silence_limit,
+    )
+}

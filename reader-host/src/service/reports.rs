@@ -1,0 +1,126 @@
+//! Fixes and tags as the API, the broker and `--json` give them.
+
+use std::sync::Arc;
+
+use plils_engine::{Fix, NoFix, Point, Tag};
+use serde::Serialize;
+
+use crate::ingest::time::Utc;
+use crate::tracking::{Presence, TagState, Tags};
+
+/// Rounded to three decimals, as in files.
+pub(super) fn rounded(value: f64) -> f64 {
+    (value * 1000.0).round() / 1000.0
+}
+
+/// A fix's numbers, which are null if there is none.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Place {
+    /// Metres to the right of the origin.
+    pub x_m: Option<f64>,
+    /// Metres up from the origin.
+    pub y_m: Option<f64>,
+    /// The distance within which the tag is, 95% of the time.
+    pub radius_m: Option<f64>,
+}
+
+impl From<Option<Fix>> for Place {
+    fn from(fix: Option<Fix>) -> Self {
+        Self {
+            x_m: fix.map(|fix| rounded(fix.position.x_m)),
+            y_m: fix.map(|fix| rounded(fix.position.y_m)),
+            radius_m: fix.map(|fix| rounded(fix.radius_m)),
+        }
+    }
+}
+
+/// What came of one observation.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct FixReport {
+    /// When it was measured.
+    pub time: Utc,
+    /// The tag's id.
+    pub tag: Tag,
+    /// Where the tag is.
+    #[serde(flatten)]
+    pub place: Place,
+    /// `ok`, `outside`, or why there is no fix.
+    pub status: &'static str,
+    /// Where a simulated tag really is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub true_x_m: Option<f64>,
+    /// Likewise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub true_y_m: Option<f64>,
+}
+
+impl FixReport {
+    pub(super) fn new(
+        time: Utc,
+        tag: Tag,
+        outcome: Result<Fix, NoFix>,
+        truth: Option<&Point>,
+    ) -> Self {
+        Self {
+            time,
+            tag,
+            place: outcome.ok().into(),
+            status: outcome.map_or_else(NoFix::status, Fix::status),
+            true_x_m: truth.map(|truth| rounded(truth.x_m)),
+            true_y_m: truth.map(|truth| rounded(truth.y_m)),
+        }
+    }
+}
+
+/// A tag as it is now.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct TagReport {
+    /// Its id.
+    pub tag: Tag,
+    /// What site.toml calls it.
+    pub name: Option<String>,
+    /// Whether it is there.
+    pub presence: Presence,
+    /// The zones that it is in, smallest first.
+    pub zones: Vec<Arc<str>>,
+    /// When its last fix was measured.
+    pub time: Option<Utc>,
+    /// That fix, however old.
+    #[serde(flatten)]
+    pub place: Place,
+    /// `ok`, `outside`, why its last observation gave no fix, or `never_heard`.
+    pub status: &'static str,
+    /// When it last reported.
+    pub last_heard: Option<Utc>,
+    /// The input that delivered that report.
+    pub input: Option<Arc<str>>,
+    /// Its battery, if it says.
+    pub battery_v: Option<f64>,
+    /// The share of its reports that went missing since the reader started.
+    pub loss: Option<f64>,
+}
+
+impl TagReport {
+    pub(super) fn new((tag, state): (&Tag, &TagState), tags: &Tags) -> Self {
+        let mut zones: Vec<_> = tags.zones_of(state).collect();
+        zones.sort_by(|a, b| a.area.area_m2().total_cmp(&b.area.area_m2()));
+        let due = state.reports + state.lost;
+        Self {
+            tag: tag.clone(),
+            name: tags.name_of(tag).map(str::to_owned),
+            presence: state.presence,
+            zones: zones.into_iter().map(|zone| zone.name.clone()).collect(),
+            time: state.located.map(|located| located.time),
+            place: state.located.map(|located| located.fix).into(),
+            status: match (state.no_fix, state.located) {
+                (Some(no_fix), _) => no_fix.status(),
+                (None, Some(located)) => located.fix.status(),
+                (None, None) => "never_heard",
+            },
+            last_heard: state.last_heard,
+            input: state.input.clone(),
+            battery_v: state.battery_v.map(rounded),
+            loss: (due > 0).then(|| rounded(state.lost as f64 / due as f64)),
+        }
+    }
+}

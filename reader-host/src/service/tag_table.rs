@@ -1,0 +1,184 @@
+//! The live table of tags. Each change reaches the journal and the feed before the next is made.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use plils_engine::{Point, Tag};
+use plils_site::config::Config;
+
+use super::feed::{Feed, Update};
+use super::journal::Journal;
+use super::reports::{FixReport, TagReport};
+use crate::ingest::inputs::{InputHealth, Working};
+use crate::ingest::time::{ClockStep, Moment};
+use crate::tracking::history::Record;
+use crate::tracking::{Changes, Direction, LastKnown, Located, Report, Tags, Timeouts};
+
+/// No backlog is this old.
+const ERASED_FOR: Duration = Duration::from_secs(3600);
+
+struct State {
+    tags: Tags,
+    keeps_history: bool,
+    /// Where simulated tags really are.
+    truths: HashMap<Tag, Point>,
+    /// The uptimes at which tags were lately erased.
+    erased: HashMap<Tag, Duration>,
+    fixes: u64,
+}
+
+/// Owns the [`Tags`] of a running reader.
+pub struct TagTable {
+    state: Mutex<State>,
+    journal: Arc<Journal>,
+    feed: Feed,
+}
+
+impl TagTable {
+    pub(super) fn new(config: &Config, journal: Arc<Journal>, feed: Feed) -> Self {
+        let state = Mutex::new(State {
+            tags: Tags::new(config.zones.clone(), Timeouts::of(&config.presence)),
+            keeps_history: config.history.enabled,
+            truths: HashMap::new(),
+            erased: HashMap::new(),
+            fixes: 0,
+        });
+        Self {
+            state,
+            journal,
+            feed,
+        }
+    }
+
+    /// Every tag, in order of id.
+    pub fn all(&self) -> Vec<TagReport> {
+        let mut reports: Vec<_> = {
+            let tags = &self.state.lock().tags;
+            (tags.iter().map(|tag| TagReport::new(tag, tags))).collect()
+        };
+        reports.sort_unstable_by(|a, b| a.tag.cmp(&b.tag));
+        reports
+    }
+
+    /// One tag.
+    pub fn get(&self, tag: &str) -> Option<TagReport> {
+        let tags = &self.state.lock().tags;
+        Some(TagReport::new(tags.get(tag)?, tags))
+    }
+
+    /// Says where a simulated tag really is, which its next fixes will carry.
+    pub fn set_truth(&self, tag: Tag, position: Point) {
+        self.state.lock().truths.insert(tag, position);
+    }
+
+    pub(super) fn fix_count(&self) -> u64 {
+        self.state.lock().fixes
+    }
+
+    /// Whether the tag has been erased since it sent a report, which a backlog may still bring.
+    pub(super) fn was_erased_after(&self, tag: &Tag, sent: Moment) -> bool {
+        self.state.lock().erased.get(tag) > Some(&sent.uptime)
+    }
+
+    /// Takes up the tags from before a restart.
+    pub(super) fn resume(&self, mut known: Vec<LastKnown>, now: Moment) {
+        known.sort_by_key(|it| it.located.time);
+        self.change(&mut self.state.lock().tags, now, |tags, changes| {
+            (known.into_iter()).for_each(|it| tags.resume(it, now, changes));
+        });
+    }
+
+    /// Takes up a changed site.
+    pub(super) fn configure(&self, config: &Config, now: Moment) {
+        let state = &mut *self.state.lock();
+        let names = (config.tags.iter()).map(|tag| (tag.id.clone(), tag.name.clone()));
+        self.change(&mut state.tags, now, |tags, changes| {
+            let timeouts = Timeouts::of(&config.presence);
+            tags.configure(&config.zones, timeouts, names.collect(), now, changes);
+        });
+        state.keeps_history = config.history.enabled;
+        (self.journal).review(state.keeps_history, &state.tags, now.uptime);
+    }
+
+    /// Corrects the dates so far, if the step shows that they were wrong.
+    pub(super) fn follow_clock(&self, step: ClockStep) {
+        if let Some(by_ms) = step.correction_ms() {
+            let tags = &mut self.state.lock().tags;
+            tags.redate(by_ms);
+            self.journal.add(Record::ClockStep(step));
+        }
+    }
+
+    /// Takes a report from an input that has been `working` up to it.
+    pub(super) fn hear(&self, tag: Tag, report: &Report, working: Working, now: Moment) {
+        let state = &mut *self.state.lock();
+        // History ends a visit at the last fix that it has, so these exits go before this fix.
+        self.change(&mut state.tags, now, |tags, changes| {
+            tags.catch_up(&tag, &report.input, working, now, changes);
+        });
+        self.change(&mut state.tags, now, |tags, changes| {
+            let is_resumed = tags.get(&tag).is_some_and(|(_, it)| it.is_resumed());
+            tags.hear(&tag, report, now, changes);
+            for crossing in &changes.crossings {
+                if is_resumed && crossing.tag == tag && crossing.direction == Direction::Exit {
+                    (self.journal).add(Record::LeftUnseen(tag.clone(), crossing.zone.clone()));
+                }
+            }
+            let time = report.measured.utc;
+            if let Ok(fix) = report.outcome {
+                state.fixes += 1;
+                self.journal.add(Record::Fix {
+                    tag: tag.clone(),
+                    input: report.input.clone(),
+                    period: report.period,
+                    located: Located { time, fix },
+                });
+            }
+            let truth = state.truths.get(&tag);
+            let fix = FixReport::new(time, tag, report.outcome, truth);
+            self.feed.publish(Update::Fix(Arc::new(fix)));
+        });
+    }
+
+    /// Lets time pass. It counts against a tag only while that tag's input works.
+    pub(super) fn review(&self, inputs: &[InputHealth], now: Moment) {
+        let by_name: HashMap<_, _> = inputs.iter().map(|it| (&*it.name, it.working)).collect();
+        // For a tag that none of the present inputs has heard.
+        let by_any = by_name.values().copied().max().flatten();
+        let working =
+            |input: Option<&str>| *input.and_then(|name| by_name.get(name)).unwrap_or(&by_any);
+        let state = &mut *self.state.lock();
+        self.change(&mut state.tags, now, |tags, changes| {
+            tags.tick(now, working, changes);
+        });
+        (self.journal).review(state.keeps_history, &state.tags, now.uptime);
+    }
+
+    /// Drops what memory holds on a tag, all at once, so that what follows is a new history.
+    pub(super) fn withdraw(&self, tag: &str, now: Moment) {
+        let state = &mut *self.state.lock();
+        (state.erased).retain(|_, then| now.uptime < *then + ERASED_FOR);
+        state.erased.insert(tag.into(), now.uptime);
+        self.change(&mut state.tags, now, |tags, changes| {
+            tags.forget(tag, now, changes);
+            self.journal.withdraw(tag);
+        });
+    }
+
+    /// Changes the table, and passes on what follows.
+    fn change(&self, tags: &mut Tags, now: Moment, change: impl FnOnce(&mut Tags, &mut Changes)) {
+        let mut changes = Changes::default();
+        change(tags, &mut changes);
+        for crossing in changes.crossings {
+            self.journal.add_crossing(crossing, now.uptime);
+        }
+        for tag in changes.tags {
+            self.feed.publish(match tags.get(&tag) {
+                Some(known) => Update::Tag(Arc::new(TagReport::new(known, tags))),
+                None => Update::Forgotten(tag),
+            });
+        }
+    }
+}

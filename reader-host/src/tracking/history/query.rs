@@ -1,0 +1,322 @@
+//! Questions to history.
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use plils_engine::{Fix, Point, Tag};
+use rusqlite::types::FromSqlError;
+use rusqlite::{Row, params};
+use serde::Serialize;
+
+use super::{History, HistoryError};
+use crate::ingest::time::Utc;
+use crate::tracking::{Cause, Crossing, Direction, Event, LastKnown, Located};
+
+/// Fixes read at a time. An export whose output is not read must not hold the file, or the log
+/// could not be emptied, nor an erased tag overwritten.
+const PAGE: u32 = 2000;
+
+/// Which part of history a question is about. The default is all of it.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    /// Only this tag id.
+    pub tag: Option<String>,
+    /// Only this zone. Fixes have none, and ignore it.
+    pub zone: Option<String>,
+    /// From this time on.
+    pub from: Option<Utc>,
+    /// Up to this time, but not including it.
+    pub to: Option<Utc>,
+}
+
+impl Filter {
+    /// Whether the question is about this crossing.
+    pub fn admits(&self, crossing: &Crossing) -> bool {
+        self.tag.as_deref().is_none_or(|tag| *tag == *crossing.tag)
+            && self
+                .zone
+                .as_deref()
+                .is_none_or(|zone| *zone == *crossing.zone)
+            && (self.start_ms()..self.end_ms()).contains(&crossing.time.unix_ms)
+    }
+
+    fn start_ms(&self) -> i64 {
+        self.from.map_or(i64::MIN, |time| time.unix_ms)
+    }
+
+    fn end_ms(&self) -> i64 {
+        self.to.map_or(i64::MAX, |time| time.unix_ms)
+    }
+}
+
+/// One point of a track.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct StoredFix {
+    /// When.
+    pub time: Utc,
+    /// The tag's id.
+    pub tag: Tag,
+    /// Metres to the right of the origin.
+    pub x_m: f64,
+    /// Metres up from the origin.
+    pub y_m: f64,
+    /// The fix's uncertainty.
+    pub radius_m: f64,
+    /// `ok`, or `outside` if it is beyond the outline.
+    pub status: &'static str,
+}
+
+impl StoredFix {
+    fn new(tag: Tag, Located { time, fix }: Located) -> Self {
+        Self {
+            time,
+            tag,
+            x_m: fix.position.x_m,
+            y_m: fix.position.y_m,
+            radius_m: fix.radius_m,
+            status: fix.status(),
+        }
+    }
+}
+
+/// A tag's last fix, with the zones that it has not left.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct LastPlace {
+    /// The fix.
+    #[serde(flatten)]
+    pub fix: StoredFix,
+    /// The zones.
+    pub zones: Vec<Arc<str>>,
+}
+
+impl From<LastKnown> for LastPlace {
+    fn from(known: LastKnown) -> Self {
+        Self {
+            fix: StoredFix::new(known.tag, known.located),
+            zones: known.zones,
+        }
+    }
+}
+
+/// The time that one tag spent in one zone.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Dwell {
+    /// The tag's id.
+    pub tag: String,
+    /// The zone's name.
+    pub zone: String,
+    /// Its stays there.
+    pub visits: u32,
+    /// Their length in all. A stay that goes on counts up to the tag's last fix.
+    pub time_s: f64,
+}
+
+impl History {
+    /// The last known place of one tag, or of up to `most` tags: those in a zone first, then the
+    /// most recent.
+    pub fn last_known(
+        &self,
+        tag: Option<&str>,
+        most: usize,
+    ) -> Result<Vec<LastKnown>, HistoryError> {
+        let mut zones = self
+            .db
+            .prepare("SELECT zone FROM visits WHERE tag = ?1 AND left_ms IS NULL ORDER BY zone")?;
+        let mut tags = self.db.prepare(&format!(
+            "SELECT time_ms, name, x_mm, y_mm, radius_mm, {}, input, period_ms FROM tags
+             WHERE ?1 IS NULL OR name = ?1
+             ORDER BY name IN (SELECT tag FROM visits WHERE left_ms IS NULL) DESC, time_ms DESC
+             LIMIT ?2",
+            self.outside_of("tags")
+        ))?;
+        let most = i64::try_from(most).unwrap_or(i64::MAX);
+        let rows = tags.query_map(params![tag, most], |row| {
+            let (tag, located) = located(row)?;
+            let zones = zones.query_map([&*tag], |row| row.get::<_, Arc<str>>(0))?;
+            Ok(LastKnown {
+                located,
+                input: row.get(6)?,
+                period: Duration::from_millis(row.get::<_, u32>(7)?.into()),
+                zones: zones.collect::<Result<_, _>>()?,
+                tag,
+            })
+        })?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    }
+
+    /// Hands over fixes in order of time until `take` breaks: for each tag, only the first in
+    /// each interval of `step_ms`, if that is above 0. The file is not held while `take` runs.
+    pub fn fixes<B>(
+        &self,
+        filter: &Filter,
+        step_ms: i64,
+        mut take: impl FnMut(StoredFix) -> ControlFlow<B>,
+    ) -> Result<Option<B>, HistoryError> {
+        let mut statement = self.db.prepare(&format!(
+            "SELECT fixes.time_ms, name, fixes.x_mm, fixes.y_mm, fixes.radius_mm, {}, serial
+             FROM fixes CROSS JOIN tags ON id = tag
+             WHERE (fixes.time_ms, serial) > (?2, ?3) AND fixes.time_ms < ?4
+             AND (?1 IS NULL OR tag = (SELECT id FROM tags WHERE name = ?1))
+             ORDER BY fixes.time_ms, serial LIMIT {PAGE}",
+            self.outside_of("fixes")
+        ))?;
+        let (mut after, mut last_intervals) = ((filter.start_ms(), -1), HashMap::new());
+        loop {
+            let bounds = params![filter.tag, after.0, after.1, filter.end_ms()];
+            let page: Vec<_> = statement
+                .query_map(bounds, |row| Ok((located(row)?, row.get::<_, i64>(6)?)))?
+                .collect::<Result<_, _>>()?;
+            let before = after;
+            for ((tag, located), serial) in page {
+                after = (located.time.unix_ms, serial);
+                if step_ms > 0 {
+                    let interval = located.time.unix_ms.div_euclid(step_ms);
+                    if last_intervals.insert(tag.clone(), interval) == Some(interval) {
+                        continue;
+                    }
+                }
+                if let ControlFlow::Break(reason) = take(StoredFix::new(tag, located)) {
+                    return Ok(Some(reason));
+                }
+            }
+            if after <= before {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// The `outside` column of `table`, which format 1 lacks.
+    fn outside_of(&self, table: &str) -> String {
+        match self.version {
+            1 => "FALSE".to_owned(),
+            _ => format!("{table}.outside"),
+        }
+    }
+
+    /// The first `most` events with an id above `after`, in order.
+    pub fn events(
+        &self,
+        filter: &Filter,
+        after: i64,
+        most: usize,
+    ) -> Result<Vec<Event>, HistoryError> {
+        self.select_events(filter, after, most, "ASC")
+    }
+
+    /// The last `most` events, in order.
+    pub fn latest_events(&self, filter: &Filter, most: usize) -> Result<Vec<Event>, HistoryError> {
+        let mut events = self.select_events(filter, 0, most, "DESC")?;
+        events.reverse();
+        Ok(events)
+    }
+
+    fn select_events(
+        &self,
+        filter: &Filter,
+        after: i64,
+        most: usize,
+        order: &str,
+    ) -> Result<Vec<Event>, HistoryError> {
+        let mut statement = self.db.prepare(&format!(
+            "SELECT id, time_ms, tag, zone, type, cause FROM events
+             WHERE id > ?1 AND (?2 IS NULL OR tag = ?2) AND (?3 IS NULL OR zone = ?3)
+             AND time_ms >= ?4 AND time_ms < ?5 ORDER BY id {order} LIMIT ?6"
+        ))?;
+        let (from_ms, to_ms) = (filter.start_ms(), filter.end_ms());
+        let bounds = params![after, filter.tag, filter.zone, from_ms, to_ms, most as i64];
+        let rows = statement.query_map(bounds, |row| {
+            let causes = [Cause::Moved, Cause::TimedOut, Cause::ZoneRemoved];
+            let crossing = Crossing {
+                time: Utc {
+                    unix_ms: row.get(1)?,
+                },
+                tag: row.get::<_, String>(2)?.into(),
+                zone: row.get(3)?,
+                direction: named(row, 4, [Direction::Entry, Direction::Exit])?,
+                cause: named(row, 5, causes)?,
+            };
+            Ok(Event {
+                id: row.get(0)?,
+                crossing,
+            })
+        })?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    }
+
+    /// The id above which no event is missing.
+    pub fn complete_after(&self) -> Result<i64, HistoryError> {
+        let sql = "SELECT complete_after FROM event_ids";
+        Ok(self.db.query_one(sql, [], |row| row.get(0))?)
+    }
+
+    /// The largest event id that history has known, or 0.
+    pub fn newest_event_id(&self) -> Result<i64, HistoryError> {
+        let sql = "SELECT newest FROM event_ids";
+        Ok(self.db.query_one(sql, [], |row| row.get(0))?)
+    }
+
+    /// Whether anything is stored about a tag.
+    pub fn knows(&self, tag: &str) -> Result<bool, HistoryError> {
+        let mut statement = self
+            .db
+            .prepare_cached("SELECT 1 FROM tags WHERE name = ?1")?;
+        Ok(statement.exists([tag])?)
+    }
+
+    /// The time spent in each zone, for up to `most` pairs of tag and zone.
+    pub fn dwell(&self, filter: &Filter, most: usize) -> Result<Vec<Dwell>, HistoryError> {
+        let mut statement = self.db.prepare(
+            "SELECT tag, zone, count(*), sum(min(until_ms, ?4) - max(entered_ms, ?3)) / 1000.0
+             FROM (SELECT tag, zone, entered_ms,
+                          coalesce(left_ms, max(entered_ms, time_ms), entered_ms) AS until_ms
+                   FROM visits LEFT JOIN tags ON name = tag)
+             WHERE (?1 IS NULL OR tag = ?1) AND (?2 IS NULL OR zone = ?2)
+             AND until_ms >= ?3 AND entered_ms < ?4 AND ?3 < ?4
+             GROUP BY tag, zone ORDER BY tag, zone LIMIT ?5",
+        )?;
+        let most = i64::try_from(most).unwrap_or(i64::MAX);
+        let bounds = params![
+            filter.tag,
+            filter.zone,
+            filter.start_ms(),
+            filter.end_ms(),
+            most
+        ];
+        let rows = statement.query_map(bounds, |row| {
+            let (tag, zone, visits, time_s) = row.try_into()?;
+            Ok(Dwell {
+                tag,
+                zone,
+                visits,
+                time_s,
+            })
+        })?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    }
+}
+
+/// Reads a row that starts with a time, a tag, x, y, a radius and `outside`.
+fn located(row: &Row) -> rusqlite::Result<(Tag, Located)> {
+    let metres = |column| row.get::<_, i64>(column).map(|mm| mm as f64 / 1000.0);
+    let time = Utc {
+        unix_ms: row.get(0)?,
+    };
+    let fix = Fix {
+        outside: row.get(5)?,
+        ..Fix::new(Point::new(metres(2)?, metres(3)?), metres(4)?)
+    };
+    Ok((row.get::<_, String>(1)?.into(), Located { time, fix }))
+}
+
+/// The one of `choices` whose name is in a column.
+fn named<T: Copy + Into<&'static str>>(
+    row: &Row,
+    column: usize,
+    choices: impl IntoIterator<Item = T>,
+) -> rusqlite::Result<T> {
+    let name = row.get_ref(column)?.as_str()?;
+    let choice = choices.into_iter().find(|&choice| choice.into() == name);
+    Ok(choice.ok_or(FromSqlError::InvalidType)?)
+}

@@ -1,0 +1,234 @@
+//! Adding to history.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use plils_engine::Tag;
+use rusqlite::{Connection, TransactionBehavior, params};
+
+use super::{History, HistoryError};
+use crate::ingest::time::{ClockStep, Utc};
+use crate::tracking::{Cause, Direction, Event, LastKnown, Located};
+
+/// A tag with no fix for longer is not being watched. The schema's trigger has the same figure.
+const WATCHED_MS: i64 = 15 * 60 * 1000;
+/// Rounds that come in a burst are dated up to this far ahead, to keep them apart.
+const AHEAD_MS: i64 = 1000;
+
+/// Something to remember.
+#[derive(Clone, Debug)]
+pub enum Record {
+    /// A tag's fix.
+    Fix {
+        /// Its id.
+        tag: Tag,
+        /// The input that delivered it.
+        input: Arc<str>,
+        /// How often it reports.
+        period: Duration,
+        /// Where and when.
+        located: Located,
+    },
+    /// An entry or exit.
+    Event(Event),
+    /// The tag left this zone while nobody watched, so its visit ends at its last stored fix.
+    LeftUnseen(Tag, Arc<str>),
+    /// Events up to this id were published and could not be kept.
+    Gap(i64),
+    /// Ids up to this one are taken, although no event has them.
+    SkippedIds(i64),
+    /// These tags are in zones, and no others, whatever the stored events say.
+    Occupants(Vec<LastKnown>),
+    /// The records that follow are dated by another setting of the clock.
+    ClockStep(ClockStep),
+}
+
+impl Record {
+    /// Takes out what it says of `erased`, and tells whether anything is left.
+    pub fn outlasts(&mut self, erased: &str) -> bool {
+        match self {
+            Self::Fix { tag, .. } | Self::LeftUnseen(tag, _) => **tag != *erased,
+            Self::Event(event) => *event.crossing.tag != *erased,
+            Self::Occupants(occupants) => {
+                occupants.retain(|known| *known.tag != *erased);
+                true
+            }
+            Self::Gap(_) | Self::SkippedIds(_) | Self::ClockStep(_) => true,
+        }
+    }
+}
+
+impl History {
+    /// Adds all of `records` or none.
+    pub fn append(&mut self, records: &[Record]) -> Result<(), HistoryError> {
+        let db = self
+            .db
+            .transaction_with_behavior(TransactionBehavior::Immediate)?;
+        for record in records {
+            match record {
+                Record::Fix {
+                    tag,
+                    input,
+                    period,
+                    located,
+                } => {
+                    self.serial = self.serial.wrapping_add(1);
+                    let id = set_last_fix(&db, tag, input, *period, located)?;
+                    add_fix(&db, id, located, self.serial)?;
+                }
+                Record::Event(event) => add_event(&db, event)?,
+                Record::LeftUnseen(tag, zone) => close_visit(&db, tag, zone, None)?,
+                Record::Gap(id) => mark_incomplete(&db, *id)?,
+                Record::SkippedIds(id) => mark_taken(&db, *id)?,
+                Record::Occupants(occupants) => set_occupants(&db, occupants)?,
+                Record::ClockStep(step) => redate(&db, *step)?,
+            }
+        }
+        Ok(db.commit()?)
+    }
+}
+
+fn millimetres(Located { fix, .. }: &Located) -> [i64; 3] {
+    [fix.position.x_m, fix.position.y_m, fix.radius_m]
+        .map(|metres| (metres * 1000.0).round() as i64)
+}
+
+/// Gives the id of the tag's row.
+fn set_last_fix(
+    db: &Connection,
+    tag: &str,
+    input: &str,
+    period: Duration,
+    located: &Located,
+) -> rusqlite::Result<i64> {
+    let [x_mm, y_mm, radius_mm] = millimetres(located);
+    let (time_ms, period_ms) = (located.time.unix_ms, period.as_millis() as i64);
+    let outside = located.fix.outside;
+    db.prepare_cached(
+        "INSERT INTO tags (name, time_ms, x_mm, y_mm, radius_mm, input, period_ms, outside)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+         ON CONFLICT (name) DO UPDATE
+         SET time_ms = ?2, x_mm = ?3, y_mm = ?4, radius_mm = ?5, input = ?6, outside = ?8,
+             period_ms = iif(?7 > 0, ?7, period_ms), ahead_ms = max(ahead_ms, time_ms)
+         RETURNING id",
+    )?
+    .query_one(
+        params![
+            tag, time_ms, x_mm, y_mm, radius_mm, input, period_ms, outside
+        ],
+        |row| row.get(0),
+    )
+}
+
+fn add_fix(db: &Connection, tag_id: i64, located: &Located, serial: u16) -> rusqlite::Result<()> {
+    let [x_mm, y_mm, radius_mm] = millimetres(located);
+    let (time_ms, outside) = (located.time.unix_ms, located.fix.outside);
+    db.prepare_cached("INSERT OR IGNORE INTO fixes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)")?
+        .execute(params![
+            time_ms, serial, tag_id, x_mm, y_mm, radius_mm, outside
+        ])
+        .map(drop)
+}
+
+fn add_event(db: &Connection, Event { id, crossing }: &Event) -> rusqlite::Result<()> {
+    let (time, tag, zone) = (crossing.time, &*crossing.tag, &*crossing.zone);
+    let (direction, cause): (&str, &str) = (crossing.direction.into(), crossing.cause.into());
+    db.prepare_cached("INSERT OR REPLACE INTO events VALUES (?1, ?2, ?3, ?4, ?5, ?6)")?
+        .execute(params![id, time.unix_ms, tag, zone, direction, cause])?;
+    mark_taken(db, *id)?;
+    match (crossing.direction, crossing.cause) {
+        (Direction::Entry, _) => open_visit(db, tag, zone, time),
+        (Direction::Exit, Cause::Moved) => close_visit(db, tag, zone, Some(time)),
+        // It was there until its last fix, not until the reader gave up on it.
+        (Direction::Exit, Cause::TimedOut | Cause::ZoneRemoved) => close_visit(db, tag, zone, None),
+    }
+}
+
+fn open_visit(db: &Connection, tag: &str, zone: &str, time: Utc) -> rusqlite::Result<()> {
+    db.prepare_cached("INSERT OR IGNORE INTO visits VALUES (?1, ?2, ?3, NULL)")?
+        .execute(params![tag, zone, time.unix_ms])
+        .map(drop)
+}
+
+/// Ends a visit at `time`, or else at the tag's last stored fix.
+fn close_visit(db: &Connection, tag: &str, zone: &str, time: Option<Utc>) -> rusqlite::Result<()> {
+    db.prepare_cached(
+        "UPDATE visits
+         SET left_ms = max(entered_ms,
+             coalesce(?3, (SELECT time_ms FROM tags WHERE name = ?1), entered_ms))
+         WHERE tag = ?1 AND zone = ?2 AND left_ms IS NULL",
+    )?
+    .execute(params![tag, zone, time.map(|time| time.unix_ms)])
+    .map(drop)
+}
+
+fn set_occupants(db: &Connection, occupants: &[LastKnown]) -> rusqlite::Result<()> {
+    let going_on: HashSet<(&str, &str)> = (occupants.iter())
+        .flat_map(|known| known.zones.iter().map(|zone| (&*known.tag, &**zone)))
+        .collect();
+    let open: Vec<(String, String)> = db
+        .prepare("SELECT tag, zone FROM visits WHERE left_ms IS NULL")?
+        .query_map([], |row| row.try_into())?
+        .collect::<Result<_, _>>()?;
+    for (tag, zone) in &open {
+        if !going_on.contains(&(tag, zone)) {
+            close_visit(db, tag, zone, None)?;
+        }
+    }
+    for known in occupants {
+        set_last_fix(db, &known.tag, &known.input, known.period, &known.located)?;
+        for zone in &known.zones {
+            open_visit(db, &known.tag, zone, known.located.time)?;
+        }
+    }
+    Ok(())
+}
+
+/// What a clock dated before it was set gets its true dates. After any other step it is not known
+/// which side is right, so only the visits under way are carried over, which keeps their lengths.
+fn redate(db: &Connection, step: ClockStep) -> rusqlite::Result<()> {
+    let Some(by_ms) = step.correction_ms() else {
+        return Ok(());
+    };
+    let until_ms = step.from.unix_ms + AHEAD_MS;
+    if step.from < Utc::EARLIEST_SET && step.to >= Utc::EARLIEST_SET {
+        for (table, column) in [
+            ("fixes", "time_ms"),
+            ("events", "time_ms"),
+            ("tags", "time_ms"),
+            ("visits", "entered_ms"),
+            ("visits", "left_ms"),
+        ] {
+            let sql = format!(
+                "UPDATE OR IGNORE {table} SET {column} = {column} + ?1 WHERE {column} <= ?2"
+            );
+            db.execute(&sql, [by_ms, until_ms])?;
+        }
+        db.execute("DELETE FROM spans WHERE to_ms <= ?1", [until_ms])?;
+        return Ok(());
+    }
+    let bounds = [by_ms, step.from.unix_ms - WATCHED_MS, until_ms];
+    db.execute(
+        "UPDATE visits SET entered_ms = entered_ms + ?1
+         WHERE left_ms IS NULL AND tag IN (SELECT name FROM tags WHERE time_ms BETWEEN ?2 AND ?3)",
+        bounds,
+    )?;
+    db.execute(
+        "UPDATE tags SET time_ms = time_ms + ?1, ahead_ms = max(ahead_ms, time_ms)
+         WHERE time_ms BETWEEN ?2 AND ?3 AND name IN (SELECT tag FROM visits WHERE left_ms IS NULL)",
+        bounds,
+    )?;
+    Ok(())
+}
+
+fn mark_taken(db: &Connection, until_id: i64) -> rusqlite::Result<()> {
+    let sql = "UPDATE event_ids SET newest = max(newest, ?1)";
+    db.prepare_cached(sql)?.execute([until_id]).map(drop)
+}
+
+pub(super) fn mark_incomplete(db: &Connection, until_id: i64) -> rusqlite::Result<()> {
+    let sql = "UPDATE event_ids SET complete_after = max(complete_after, ?1)";
+    db.execute(sql, [until_id])?;
+    mark_taken(db, until_id)
+}

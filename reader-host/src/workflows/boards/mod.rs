@@ -1,0 +1,7 @@
+//! Boards on a USB cable: flashing them, asking them about themselves, and giving them identities.
+
+pub mod boot_drive;
+mod connection;
+pub mod rollout;
+
+pub use connection::{Connection, attached_ports};

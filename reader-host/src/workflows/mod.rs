@@ -1,0 +1,10 @@
+//! The jobs that people do to a site, whether from the terminal or from the page.
+
+pub mod boards;
+pub mod floor;
+pub mod planning;
+pub mod report;
+pub mod setup;
+pub mod simulation;
+pub mod survey;
+pub mod training;

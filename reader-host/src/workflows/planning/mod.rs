@@ -1,0 +1,251 @@
+//! What a site will need and how well it will work, told from its outline before anything is bought.
+//!
+//! Everything here is a model: an open floor with the simulator's channel.
+
+mod accuracy;
+mod information;
+mod kit;
+mod placement;
+mod summary;
+#[cfg(test)]
+mod tests;
+mod uplink;
+
+use anyhow::{Context, Result, ensure};
+use plils_engine::{Kind, Point, Polygon};
+use plils_protocol::schedule::Schedule;
+use plils_protocol::slots::assign_slots;
+use plils_sim::channel::ChannelModel;
+use plils_site::anchors::AnchorRow;
+use plils_site::{Device, Site};
+use serde::Serialize;
+
+pub use self::accuracy::{Prediction, WorstLoss};
+use self::information::Link;
+pub use self::kit::KitBudget;
+pub use self::summary::CAVEAT;
+use self::uplink::LossCurve;
+pub use self::uplink::Uplink;
+use crate::ingest::devices::uwb::Kit;
+use crate::workflows::floor::{self, Grid};
+use crate::workflows::survey;
+
+/// With fewer anchors a place has a mirror image, which the prediction cannot see.
+pub const MIN_ANCHORS: u16 = 3;
+/// The most anchors in a plan: a network has this many node ids.
+pub const MAX_ANCHORS: u16 = 1023;
+const CELL_M: f64 = 0.1;
+const MAX_CELLS: usize = 8000;
+/// Walking to a survey point and finding it with a tape.
+const WALK_S: f64 = 15.0;
+
+/// What the user wants to know about.
+#[derive(Clone, Copy, Debug)]
+pub struct Brief {
+    /// The hardware.
+    pub device: Device,
+    /// Proposes a layout for this many. Otherwise the site's anchors are judged, if it has any.
+    pub anchors: Option<u16>,
+    /// How many things are tracked.
+    pub tags: u32,
+    /// The distance between survey points, if not the usual one.
+    pub spacing_m: Option<f64>,
+    /// What the receivers' amplifiers add.
+    pub receiver_gain_db: f64,
+}
+
+/// The nRF24 network's use of the air.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct AirTime {
+    /// The window h0.
+    pub h0_ms: u16,
+    /// Beacon slots in a round.
+    pub slots: u8,
+    /// Channels that beacons hop over.
+    pub channels: usize,
+    /// Packets that a tag listens for, from each anchor at each level in a window.
+    pub packets_per_level: u16,
+    /// What one tag's frames take of a window.
+    pub tag_ms: u32,
+    /// How many tags fit.
+    pub most_tags: u16,
+}
+
+impl AirTime {
+    fn of(schedule: &Schedule) -> Self {
+        let plan = schedule.plan();
+        Self {
+            h0_ms: plan.window_ms,
+            slots: plan.slots,
+            channels: plan.channels.len(),
+            packets_per_level: 2 * u16::from(schedule.counted_sweeps()),
+            tag_ms: plan.uplink_ticks(),
+            most_tags: schedule.uplink_slots(),
+        }
+    }
+}
+
+/// The parts of a plan that only nRF24 sites have.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Network {
+    /// The air-time budget.
+    pub air_time: AirTime,
+    /// The receivers.
+    pub uplink: Uplink,
+}
+
+/// An anchor of a plan.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct PlannedAnchor {
+    /// Its name.
+    pub anchor: String,
+    /// Where it stands.
+    #[serde(flatten)]
+    pub position: Point,
+}
+
+/// A planned site.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Plan {
+    /// The floor.
+    pub outline: Polygon,
+    /// The anchors.
+    pub anchors: Vec<PlannedAnchor>,
+    /// Whether they are a proposal rather than the site's own.
+    pub proposed: bool,
+    /// How many things are tracked.
+    pub tags: u32,
+    /// The error to expect.
+    pub error: Prediction,
+    /// Absent for UWB.
+    pub network: Option<Network>,
+    /// Absent for nRF24.
+    pub kit: Option<KitBudget>,
+    /// The points of a guided survey.
+    pub survey_points: usize,
+    /// How long that takes one person.
+    pub survey_s: f64,
+}
+
+impl Plan {
+    /// Plans `site`, which needs an outline or anchors.
+    pub fn new(site: &Site, brief: Brief) -> Result<Self> {
+        let outline = floor::outline(&site.layout(), []).with_context(|| {
+            let path = site.path(Site::CONFIG);
+            format!("there is no floor to plan; give {} an `outline`, such as [[0, 0], [6, 0], [6, 4], [0, 4]]", path.display())
+        })?;
+        let grid = Grid::new(outline.bounds(), CELL_M, MAX_CELLS);
+        let places: Vec<_> = grid.centres().filter(|&at| outline.contains(at)).collect();
+        let (kind, kit) = (brief.device.kind(), Kit::of(brief.device));
+        let spacing_m = brief.spacing_m.unwrap_or(survey::USUAL_SPACING_M);
+        let proposed = brief.anchors.is_some() || site.anchors.is_empty();
+        let count = match brief.anchors {
+            Some(count) => count.into(),
+            None if proposed => usual_anchors(kind, outline.area_m2()),
+            None => site.anchors.len(),
+        };
+        ensure!(
+            (MIN_ANCHORS.into()..=MAX_ANCHORS.into()).contains(&count),
+            "a plan has {MIN_ANCHORS} to {MAX_ANCHORS} anchors, not {count}; --anchors proposes a layout"
+        );
+        let size = outline.bounds().size();
+        let has_grid = kit.is_none() || brief.spacing_m.is_some();
+        ensure!(
+            !has_grid || size.x_m * size.y_m / spacing_m.powi(2) <= survey::MAX_STOPS as f64,
+            "a floor of {:.0} by {:.0} m has more than {} survey points; check that its lengths are \
+             metres, or widen --spacing",
+            size.x_m,
+            size.y_m,
+            survey::MAX_STOPS
+        );
+        ensure!(
+            count <= places.len(),
+            "the floor is too small or too narrow for {count} anchors"
+        );
+
+        let schedule = kit
+            .is_none()
+            .then(|| site.config.radio.schedule(count))
+            .transpose()
+            .with_context(|| format!("{}, [radio]", site.path(Site::CONFIG).display()))?;
+        let link = schedule.as_ref().map_or(Link::Range, |schedule| {
+            let channels = schedule.plan().channels.len();
+            Link::power_levels(ChannelModel::default(), channels, spacing_m)
+        });
+        let rows = if proposed {
+            numbered(placement::anchors(&outline, &places, link, count))
+        } else {
+            site.anchors.clone()
+        };
+        let error = accuracy::predict(&outline, grid, link, &with_slots(&rows, schedule.as_ref()))
+            .context("the floor is too narrow to plan")?;
+        let network = |schedule: &Schedule| {
+            let losses = LossCurve::simulate(schedule.plan(), brief.receiver_gain_db)?;
+            anyhow::Ok(Network {
+                air_time: AirTime::of(schedule),
+                uplink: losses.cover(&outline, &places),
+            })
+        };
+        let positions: Vec<_> = rows.iter().map(|row| row.position).collect();
+        let kit = kit.map(|kit| KitBudget::new(kit, brief.tags, &positions, &places));
+        let observation_s = match &kit {
+            Some(kit) => kit.rate_hz.recip(),
+            None => survey::window(site).as_secs_f64(),
+        };
+        let observations = survey::usual_samples(kind) + survey::SETTLING_OBSERVATIONS;
+        let survey_points = survey::Itinerary::suiting(&outline, brief.spacing_m, kind, count)
+            .stops()
+            .len();
+        let planned = |row: AnchorRow| PlannedAnchor {
+            anchor: row.name.to_string(),
+            position: row.position,
+        };
+        Ok(Self {
+            anchors: rows.into_iter().map(planned).collect(),
+            proposed,
+            tags: brief.tags,
+            error,
+            network: schedule.as_ref().map(network).transpose()?,
+            kit,
+            survey_points,
+            survey_s: survey_points as f64 * (WALK_S + observations as f64 * observation_s),
+            outline,
+        })
+    }
+
+    /// The anchors, as the rows of an `anchors.csv`.
+    pub fn anchor_rows(&self) -> Vec<AnchorRow> {
+        let row = |planned: &PlannedAnchor| AnchorRow {
+            name: planned.anchor.clone().into(),
+            position: planned.position,
+            ..AnchorRow::default()
+        };
+        self.anchors.iter().map(row).collect()
+    }
+}
+
+/// A number of anchors that is a fair start for a floor of this size.
+fn usual_anchors(kind: Kind, area_m2: f64) -> usize {
+    let (least, each_m2) = if kind == Kind::Ranges {
+        (4, 150.0)
+    } else {
+        (8, 16.0)
+    };
+    ((area_m2 / each_m2).ceil() as usize).clamp(least, MAX_ANCHORS.into())
+}
+
+fn numbered(positions: Vec<Point>) -> Vec<AnchorRow> {
+    let row = |(position, number)| AnchorRow {
+        name: format!("A{number}").into(),
+        position,
+        ..AnchorRow::default()
+    };
+    positions.into_iter().zip(1..).map(row).collect()
+}
+
+fn with_slots(rows: &[AnchorRow], schedule: Option<&Schedule>) -> Vec<(Point, u8)> {
+    let place = |row: &AnchorRow| ([row.position.x_m, row.position.y_m], row.slot);
+    let places: Vec<_> = rows.iter().map(place).collect();
+    let slots = assign_slots(&places, schedule.map_or(1, |it| it.plan().slots));
+    rows.iter().map(|row| row.position).zip(slots).collect()
+}

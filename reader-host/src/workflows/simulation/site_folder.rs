@@ -1,0 +1,144 @@
+//! A simulated room as a site folder.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use crc::{CRC_32_ISO_HDLC, Crc};
+use plils_engine::{Kind, Layout, Sample};
+use plils_protocol::radio_config::RadioConfig;
+use plils_sim::{Conditions, Room, Scenario};
+use plils_site::anchors::{self, AnchorRow};
+use plils_site::observations::ObservationWriter;
+use plils_site::{Change, Site};
+use toml::{Table, toml};
+
+use crate::workflows::simulation::convert;
+
+const DATA_FILES: [&str; 3] = [Site::ANCHORS, Site::SURVEY, Site::TEST];
+/// Opens `site.toml`, followed by a checksum of all that was written.
+const STAMP: &str =
+    "# Simulated. While this checksum fits, `plils sim` may replace the site's files: ";
+
+/// What goes into a site folder.
+pub struct SiteFolder<'a> {
+    /// The rows of `anchors.csv`.
+    pub anchors: Vec<AnchorRow>,
+    /// The content of `site.toml`.
+    pub config: Table,
+    /// What the samples refer to.
+    pub layout: Layout,
+    /// What they hold.
+    pub kind: Kind,
+    /// The rows of `survey.csv`.
+    pub survey: Box<dyn Iterator<Item = Sample> + 'a>,
+    /// The rows of `test.csv`.
+    pub test: Box<dyn Iterator<Item = Sample> + 'a>,
+}
+
+impl<'a> SiteFolder<'a> {
+    /// The site of an nRF24 room, with counts from the fast path.
+    pub fn of_room(room: &'a Room) -> Result<Self> {
+        const AS_SURVEYED: &Conditions = &Conditions {
+            gain_db: 0.0,
+            dead_anchors: Vec::new(),
+        };
+        let row = |anchor: &plils_sim::Anchor| AnchorRow {
+            name: anchor.name.as_str().into(),
+            position: convert::point(anchor.at),
+            node_id: Some(anchor.node_id),
+            slot: Some(anchor.slot),
+            ..AnchorRow::default()
+        };
+        let mut config = config(room.scenario(), |index| (index + 1).to_string());
+        let radio = RadioConfig::exactly(room.schedule().plan());
+        config.insert("radio".to_owned(), Table::try_from(radio)?.into());
+        Ok(Self {
+            anchors: room.anchors().iter().map(row).collect(),
+            config,
+            layout: convert::layout(room),
+            kind: Kind::Counts,
+            survey: Box::new(room.survey().map(convert::sample)),
+            test: Box::new(room.test_set(AS_SURVEYED).map(convert::sample)),
+        })
+    }
+
+    /// Writes the files, calling `progress` for each sample. It replaces only what it wrote itself
+    /// and nobody has changed since.
+    pub fn write(self, folder: &Path, progress: impl Fn()) -> Result<()> {
+        fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        let mut change = Change::begin(folder)?;
+        let site = Site::unread(folder);
+        let existing = DATA_FILES
+            .into_iter()
+            .chain([Site::CONFIG])
+            .find_map(|name| site.existing(name));
+        if let Some(path) = existing.filter(|_| !is_untouched(&site)) {
+            bail!(
+                "{} is part of a site that was made or changed by other means; choose another folder, or remove this one",
+                path.display()
+            );
+        }
+        anchors::stage(&mut change, &site.path(Site::ANCHORS), &self.anchors)?;
+        for (name, samples) in [(Site::SURVEY, self.survey), (Site::TEST, self.test)] {
+            change.write(&site.path(name), |file| {
+                let mut writer = ObservationWriter::new(file, self.kind)?;
+                for sample in samples {
+                    writer.sample(&self.layout, &sample)?;
+                    progress();
+                }
+                writer.flush()
+            })?;
+        }
+        let config = self.config.to_string();
+        let stamp = stamp(&config, |name| change.staged(&site.path(name)))?;
+        change.write(&site.path(Site::CONFIG), |file| {
+            Ok(write!(file, "{stamp}\n{config}")?)
+        })?;
+        change.commit()
+    }
+}
+
+/// The name, outline, zones and tag names of `scenario`, as `site.toml` has them.
+pub fn config(scenario: &Scenario, tag_id: impl Fn(usize) -> String) -> Table {
+    let corners = |[left, bottom]: [f64; 2], [right, top]: [f64; 2]| {
+        [[left, bottom], [right, bottom], [right, top], [left, top]]
+            .map(Vec::from)
+            .to_vec()
+    };
+    let zones = scenario.rooms.iter().map(|room| {
+        let corners = corners([room.min.x_m, room.min.y_m], [room.max.x_m, room.max.y_m]);
+        toml! { name = (room.name.as_str()) corners = corners }
+    });
+    let tags = scenario.tags.iter().enumerate().map(|(index, tag)| {
+        toml! { id = (tag_id(index)) name = (tag.name.as_str()) }
+    });
+    let mut config =
+        toml! { name = (scenario.name.as_str()) outline = (corners([0.0; 2], scenario.size_m)) };
+    for (key, tables) in [
+        ("zones", zones.collect::<Vec<_>>()),
+        ("tags", tags.collect()),
+    ] {
+        if !tables.is_empty() {
+            config.insert(key.to_owned(), tables.into());
+        }
+    }
+    config
+}
+
+fn stamp(config: &str, path_of: impl Fn(&str) -> PathBuf) -> Result<String> {
+    let crc = Crc::<u32>::new(&CRC_32_ISO_HDLC);
+    let mut digest = crc.digest();
+    digest.update(config.as_bytes());
+    for name in DATA_FILES {
+        digest.update(&fs::read(path_of(name))?);
+    }
+    Ok(format!("{STAMP}{:08x}", digest.finalize()))
+}
+
+fn is_untouched(site: &Site) -> bool {
+    let text = fs::read_to_string(site.path(Site::CONFIG)).unwrap_or_default();
+    let (first_line, config) = text.split_once('\n').unwrap_or_default();
+    first_line.starts_with(STAMP)
+        && stamp(config, |name| site.path(name)).is_ok_and(|stamp| stamp == first_line)
+}

@@ -1,0 +1,104 @@
+//! From a site's folder to the content of a model file.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use plils_engine::{Kind, Layout, Method, Sample, Trained, Training, Variant, WeakArea, Weakness};
+use plils_site::model::ModelFile;
+use plils_site::{Site, observations};
+
+/// How many weak areas are named.
+pub const WEAK_AREAS: usize = 5;
+
+/// A weak area of a forecast, and what would help it.
+pub fn describe(area: &WeakArea) -> String {
+    let cause = match area.weakness {
+        Weakness::Thin { gap_m } => {
+            format!("the survey is thin, with the next place {gap_m:.1} m away")
+        }
+        Weakness::LooksLike(other) => {
+            format!("it looks like {other}, and an anchor nearby would help")
+        }
+    };
+    format!("Near {}: {:.2} m; {cause}", area.position, area.mean_m)
+}
+
+/// A site's survey, ready to be trained on.
+pub struct Survey<'a> {
+    site: &'a Site,
+    /// The anchors that the samples refer to.
+    pub layout: Layout,
+    /// Empty if the site has not been surveyed.
+    pub samples: Vec<Sample>,
+}
+
+impl<'a> Survey<'a> {
+    /// Reads the survey of a site that has anchors, a survey or both.
+    pub fn read(site: &'a Site) -> Result<Self> {
+        let (layout, samples) = site.survey()?;
+        ensure!(
+            !layout.anchors.is_empty(),
+            "{} has no anchors in {} and no readings in {}",
+            site.folder.display(),
+            Site::ANCHORS,
+            Site::SURVEY
+        );
+        Ok(Self {
+            site,
+            layout,
+            samples,
+        })
+    }
+
+    /// What the survey holds, if anything.
+    pub fn kind(&self) -> Option<Kind> {
+        Some(self.samples.first()?.observation.readings.kind())
+    }
+
+    /// The best method that this survey can serve.
+    pub fn default_method(&self) -> Method {
+        let placed = self.layout.positions().is_ok();
+        match self.kind().unwrap_or_else(|| self.intended_kind()) {
+            Kind::Counts if !placed => Method::SomSvmBp,
+            kind => Method::suiting(kind).next().unwrap_or(Method::SomSvmBp),
+        }
+    }
+
+    /// What an empty survey would hold, by the site's device or else by the file's header.
+    fn intended_kind(&self) -> Kind {
+        let is_of_ranges = |path: PathBuf| observations::has_range_column(&path);
+        match self.site.config.main_device() {
+            Some(device) => device.kind(),
+            None if self.site.existing(Site::SURVEY).is_some_and(is_of_ranges) => Kind::Ranges,
+            None => Kind::Counts,
+        }
+    }
+
+    /// Fits `method`, telling `progress` the share of the work that is done.
+    pub fn train(
+        &self,
+        method: Method,
+        variant: &Variant,
+        seed: u64,
+        progress: &(dyn Fn(f64) + Sync),
+    ) -> Result<Trained<ModelFile>> {
+        let uses_nrf24 = method.accepts(Kind::Counts) && !self.site.anchors.is_empty();
+        let schedule = uses_nrf24.then(|| self.site.schedule()).transpose()?;
+        let radio = schedule.map(|schedule| schedule.plan().clone());
+        let training = Training {
+            layout: &self.layout,
+            survey: &self.samples,
+            seed,
+            progress,
+        };
+        let mut trained = plils_engine::train(method, variant, training).with_context(|| {
+            format!("cannot train on {}", self.site.path(Site::SURVEY).display())
+        })?;
+        let warnings = trained
+            .suspicions
+            .iter()
+            .map(|it| format!("Warning: {}", it.describe(&self.layout)));
+        trained.notes.extend(warnings);
+        Ok(trained.map(|model| ModelFile { model, radio }))
+    }
+}
