@@ -1,5 +1,6 @@
 //! The wire formats against fixed bytes and against arbitrary input.
 
+mod defaults;
 mod golden;
 mod properties;
 mod schedule;
