@@ -4,11 +4,13 @@ use crate::packet::{
     self, Kind, PACKET_BYTES, Packet, PacketError, bytes_at, put, put_u16, u16_at,
 };
 use crate::roll::Page;
-use crate::schedule::Tick;
+use crate::tick::Tick;
 use crate::{Level, ReferenceId};
 
+/// Packets in a beacon.
+pub const HALVES: u8 = 2;
 /// The size of a whole beacon.
-pub const BEACON_BYTES: usize = 2 * PACKET_BYTES;
+pub const BEACON_BYTES: usize = HALVES as usize * PACKET_BYTES;
 
 const NETWORK: usize = 0;
 const REFERENCE: usize = 2;

@@ -8,7 +8,7 @@ use heapless::Vec;
 use crate::packet::{
     self, Kind, PACKET_BYTES, Packet, PacketError, bytes_at, put, put_u16, u16_at,
 };
-use crate::schedule::Tick;
+use crate::tick::Tick;
 use crate::{Level, ReferenceId, TagId};
 
 /// Packets in a whole frame.

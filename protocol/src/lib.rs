@@ -24,6 +24,7 @@ pub mod schedule;
 pub mod settings;
 #[cfg(feature = "alloc")]
 pub mod slots;
+mod tick;
 
 pub use id::{ReferenceId, TagId};
 pub use level::Level;

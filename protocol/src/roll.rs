@@ -4,8 +4,6 @@
 //! what its sender knows, and listeners add it to their own. By the end, every node knows all the
 //! references that it is linked to over any number of hops. One that is missing is dead, or cut off.
 
-use serde::{Deserialize, Serialize};
-
 use crate::ReferenceId;
 
 /// Bytes in a page, each bit of which stands for one id.
@@ -23,8 +21,8 @@ pub struct Page {
 }
 
 /// A set of references.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Roll([[u8; PAGE_BYTES]; PAGES]);
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Roll(pub(crate) [[u8; PAGE_BYTES]; PAGES]);
 
 impl Roll {
     /// Adds one reference.

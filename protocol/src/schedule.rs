@@ -9,6 +9,7 @@ use heapless::Vec;
 use serde::{Deserialize, Serialize};
 
 use crate::packet::CRC16;
+pub use crate::tick::Tick;
 use crate::{Level, frame};
 
 /// The length of a tick.
@@ -50,11 +51,6 @@ const MIN_SEPARATION_MHZ: u8 = 3;
 const UPLINK_GROUP: u32 = 8;
 /// A roll call lasts about this many cycles, so that it can cross dozens of hops.
 const ROLL_CALL_CYCLES: u32 = 64;
-
-/// A moment of network time, below [`Schedule::period`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub struct Tick(pub u32);
 
 /// The settings that all nodes of a network must share, not yet checked.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -13,6 +13,7 @@ mod service;
 mod simulated_ranges;
 mod simulated_sites;
 mod simulation;
+mod stored_boards;
 mod stored_data;
 mod support;
 #[cfg(unix)]

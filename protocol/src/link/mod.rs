@@ -1,17 +1,20 @@
 //! The serial link between a board and the reader.
 //!
 //! A message is a version byte, its postcard encoding and a CRC-32 of both, COBS-encoded and ended
-//! by a zero. Variants and fields are only ever added at the end of their types.
+//! by a zero. New kinds of message are only ever added at the end of [`ToBoard`] and [`ToReader`].
+
+mod status;
+mod v1;
 
 use crc::{CRC_32_ISO_HDLC, Crc};
 use heapless::Vec;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::ReferenceId;
+pub use self::status::{Activity, RadioFault, Status, Suspects};
 use crate::packet::Packet;
 use crate::roll::Roll;
-use crate::settings::{RoleKind, Settings};
+use crate::settings::Settings;
 
 /// The version of the link that this crate speaks.
 pub const VERSION: u8 = 1;
@@ -30,7 +33,7 @@ pub enum ToBoard {
     /// Asks for nothing more.
     Describe,
     /// Stores these settings and starts with them. If they are refused, the status shows the old.
-    Configure(Settings),
+    Configure(#[serde(with = "v1::SettingsV1")] Settings),
     /// Flickers the LED for ten seconds.
     Identify,
     /// Erases the settings, which takes the board off the air.
@@ -41,7 +44,7 @@ pub enum ToBoard {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ToReader {
     /// The answer to any request. A receiver also sends it every second.
-    Status(Status),
+    Status(#[serde(with = "v1::StatusV1")] Status),
     /// A packet of a frame, as it came off the air.
     Part {
         /// The receiver's network.
@@ -56,76 +59,9 @@ pub enum ToReader {
         /// The receiver's id.
         receiver: u16,
         /// The references that share its clock.
+        #[serde(with = "v1::RollV1")]
         present: Roll,
     },
-}
-
-/// What is wrong with a radio module.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub enum RadioFault {
-    /// Every byte read is 0x00 or 0xff.
-    #[error("no module answers: check its supply, CSN, SCK, MOSI and MISO")]
-    Missing,
-    /// Registers read back differently from how they were written.
-    #[error("the module's answers are garbled: shorten or reseat the SPI wires")]
-    Garbled,
-    /// A packet never left.
-    #[error("the module never sends: check the CE wire and the supply")]
-    NeverSends,
-    /// The IRQ line does not follow the status register.
-    #[error("the IRQ wire does not follow the module")]
-    Interrupt,
-    /// The receive queue never empties.
-    #[error("the module claims to receive without end")]
-    EndlessData,
-    /// Registers changed by themselves, as in a brown-out.
-    #[error("the module lost its settings: check the supply and its capacitor")]
-    LostSettings,
-}
-
-/// What a board is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub enum Activity {
-    /// Testing its radio.
-    Starting,
-    /// Off the air for want of settings, with a module that answers.
-    NotSetUp,
-    /// Hearing no reference. A reference still sends its beacons.
-    Searching,
-    /// Hearing references and keeping their time.
-    InStep,
-    /// Trying again and again to start its radio.
-    Failed(RadioFault),
-}
-
-/// What a board has noticed about the references around it since its last status.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Suspects {
-    /// An id that two boards use.
-    pub clash: Option<ReferenceId>,
-    /// A reference of this network whose slot count, channels or h0 differ.
-    pub other_plan: Option<ReferenceId>,
-}
-
-/// A board's account of itself.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Status {
-    /// Its firmware image.
-    pub role: RoleKind,
-    /// The firmware's major, minor and patch version.
-    pub firmware: [u8; 3],
-    /// Its settings, if it has been set up.
-    pub settings: Option<Settings>,
-    /// What it is doing.
-    pub activity: Activity,
-    /// How often it has restarted its radio, wrapping.
-    pub recoveries: u16,
-    /// Messages dropped because the reader did not take them, wrapping.
-    pub dropped: u32,
-    /// Trouble heard on the air.
-    pub suspects: Suspects,
 }
 
 /// Why the bytes between two zeros gave no message.

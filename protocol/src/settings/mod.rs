@@ -1,20 +1,17 @@
 //! A board's identity, and the record that keeps it in flash.
 
+mod record;
+
 use core::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::packet::CRC16;
+pub use self::record::{RECORD_BYTES, Record};
 use crate::schedule::{Plan, PlanError, Schedule};
 use crate::{ReferenceId, TagId};
 
-/// The size of a settings record.
-pub const RECORD_BYTES: usize = 64;
 /// The longest time between a target's frames.
 pub const MAX_REPORT_PERIOD_MS: u32 = 600_000;
-
-/// Opens every record. A later layout gets another number, and firmware goes on reading this one.
-const RECORD_VERSION: u8 = 1;
 
 /// What a board's firmware image does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -39,7 +36,7 @@ impl fmt::Display for RoleKind {
 }
 
 /// How a target trades accuracy for battery life.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Pace {
     /// The most sweeps to count for a frame, at least 1. More than a cycle is rounded down to whole
@@ -69,7 +66,7 @@ impl Pace {
 }
 
 /// The settings that differ from board to board.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum Identity {
     /// A reference node.
@@ -115,7 +112,7 @@ impl Identity {
 }
 
 /// Everything that a board is told when it is set up.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Settings {
     /// Drawn at random when the board is first set up, to tell apart two boards with one id.
@@ -173,34 +170,5 @@ impl Settings {
     /// The part of the serial number that packets carry.
     pub fn board_mark(&self) -> u8 {
         self.serial as u8
-    }
-}
-
-/// Settings as they are kept in flash.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Record {
-    /// Counts the writes, so that the newer of two records is known.
-    pub generation: u32,
-    /// `None` once the board has been told to forget them.
-    pub settings: Option<Settings>,
-}
-
-impl Record {
-    /// The version, the postcard encoding, zeros, and a checksum in the last two bytes.
-    pub fn encode(&self) -> Result<[u8; RECORD_BYTES], postcard::Error> {
-        let mut bytes = [0; RECORD_BYTES];
-        let (body, checksum) = bytes.split_at_mut(RECORD_BYTES - 2);
-        postcard::to_slice(&(RECORD_VERSION, self), body)?;
-        checksum.copy_from_slice(&CRC16.checksum(body).to_le_bytes());
-        Ok(bytes)
-    }
-
-    /// The record in `bytes`, unless they are erased, half written or of a later version.
-    pub fn decode(bytes: &[u8; RECORD_BYTES]) -> Option<Self> {
-        let (body, checksum) = bytes.split_at(RECORD_BYTES - 2);
-        if body[0] != RECORD_VERSION || checksum != CRC16.checksum(body).to_le_bytes() {
-            return None;
-        }
-        postcard::from_bytes(&body[1..]).ok()
     }
 }
