@@ -11,7 +11,7 @@ pub const PACKET_BYTES: usize = 32;
 /// One payload.
 pub type Packet = [u8; PACKET_BYTES];
 
-/// Not the radio's own bit order, so that the two checks fail independently.
+/// Its bit order differs from that of the radio's CRC, so that the two checks fail independently.
 pub(crate) static CRC16: Crc<u16> = Crc::<u16>::new(&CRC_16_IBM_SDLC);
 const SEALED_BYTES: usize = PACKET_BYTES - 2;
 

@@ -11,8 +11,8 @@ use crate::schedule::{
     spread_channels,
 };
 
-/// Beyond this many references they share slots: it leaves four channels in a window of a second.
-const MOST_DEFAULT_SLOTS: usize = 60;
+/// More references than this share slots, so that four channels still fit into a window of a second.
+const MAX_DEFAULT_SLOTS: usize = 60;
 
 /// The channels that beacons hop over.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,10 +87,10 @@ impl RadioConfig {
                 ]
             }
         };
-        let most_slots = references.clamp(MIN_SLOTS.into(), MOST_DEFAULT_SLOTS) as u8;
+        let max_slots = references.clamp(MIN_SLOTS.into(), MAX_DEFAULT_SLOTS) as u8;
         let slot_counts = self
             .slots
-            .map_or(MIN_SLOTS..=most_slots, |slots| slots..=slots);
+            .map_or(MIN_SLOTS..=max_slots, |slots| slots..=slots);
         // An eighth packet would lengthen every uplink slot by a third.
         let frame_parts = self
             .frame_packets

@@ -40,10 +40,10 @@ pub const DEFAULT_UPLINK_CHANNELS: [u8; UPLINK_COPIES] = [8, 30, 52, 74];
 pub const TURNAROUND_TICKS: u32 = 2;
 
 /// The last beacons of a sweep each start this much earlier in their ticks than the one before.
-const BEACON_HASTE_US: u32 = 32;
-/// How many beacons do so.
-const HASTY_BEACONS: u32 = 4;
-/// Two packets a sweep are counted in one byte.
+const BEACON_ADVANCE_US: u32 = 32;
+/// How many beacons do so. Together they gain 128 µs, about the time a listener needs to hop.
+const ADVANCED_BEACONS: u32 = 4;
+/// A count is one byte, and each sweep adds up to two packets to it.
 const MAX_COUNTED_SWEEPS: u32 = 127;
 /// Closer channels give almost no isolation at 1 Mbit/s.
 const MIN_SEPARATION_MHZ: u8 = 3;
@@ -282,7 +282,7 @@ impl Schedule {
     /// How far into `tick` its reference raises CE. The end of a sweep is drawn forward, which
     /// leaves listeners time to hop.
     pub fn beacon_start_us(&self, tick: Tick) -> u32 {
-        (self.until_hop(tick) - 1).min(HASTY_BEACONS) * BEACON_HASTE_US
+        (self.until_hop(tick) - 1).min(ADVANCED_BEACONS) * BEACON_ADVANCE_US
     }
 
     /// Ticks from `tick` to the next turn of `slot`; 0 if that is `tick` itself.

@@ -36,9 +36,9 @@ pub(crate) struct Clock {
     began: Instant,
 }
 
-/// How another clock stands to this one.
+/// Where another clock is, relative to this one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Standing {
+pub(crate) enum Offset {
     Ahead,
     InStep { lead_us: i32 },
     Behind,
@@ -90,31 +90,27 @@ impl Clock {
     }
 
     /// How far this clock may have drifted by `at`.
-    pub(crate) fn doubt_us(&self, at: Instant) -> u32 {
+    pub(crate) fn uncertainty_us(&self, at: Instant) -> u32 {
         self.age_us(at) >> DRIFT_SHIFT
     }
 
-    pub(crate) fn compare(&self, schedule: &Schedule, other: &Self) -> Standing {
+    pub(crate) fn compare(&self, schedule: &Schedule, other: &Self) -> Offset {
         let countable = schedule.lead(other.tick, self.tick).unsigned_abs() < COUNTABLE_TICKS;
         let lead_us = self.start_of(schedule, other.tick).since(other.began);
         let ahead = if !countable || lead_us.unsigned_abs() > NEAR_US {
             other.tick > self.tick_at(schedule, other.began)
-        } else if lead_us.unsigned_abs() > IN_STEP_US + self.doubt_us(other.began) {
+        } else if lead_us.unsigned_abs() > IN_STEP_US + self.uncertainty_us(other.began) {
             lead_us > 0
         } else {
-            return Standing::InStep { lead_us };
+            return Offset::InStep { lead_us };
         };
-        if ahead {
-            Standing::Ahead
-        } else {
-            Standing::Behind
-        }
+        if ahead { Offset::Ahead } else { Offset::Behind }
     }
 
     /// Sets a follower's clock by a sender's, which is in step and `lead_us` ahead.
     pub(crate) fn follow(&mut self, sender: Self, lead_us: i32) {
         let behind_us = lead_us.min(0).unsigned_abs();
-        let kept_us = behind_us.saturating_sub(self.doubt_us(sender.began) + 1);
+        let kept_us = behind_us.saturating_sub(self.uncertainty_us(sender.began) + 1);
         *self = Self {
             tick: sender.tick,
             began: sender.began - kept_us,
@@ -140,7 +136,7 @@ mod tests {
         let own = clock(schedule.period() - 1, u32::MAX - 499);
         assert_eq!(
             own.compare(&schedule, &clock(1, 1470)),
-            Standing::InStep { lead_us: 30 }
+            Offset::InStep { lead_us: 30 }
         );
         assert_eq!(own.tick_at(&schedule, Instant(1500)), Tick(1));
     }
@@ -150,8 +146,8 @@ mod tests {
         let schedule = schedule();
         let [young, middle, old] = [1, 3, 5].map(|sixths| clock(schedule.period() / 6 * sixths, 0));
         for other in [young, middle] {
-            assert_eq!(other.compare(&schedule, &old), Standing::Ahead);
-            assert_eq!(old.compare(&schedule, &other), Standing::Behind);
+            assert_eq!(other.compare(&schedule, &old), Offset::Ahead);
+            assert_eq!(old.compare(&schedule, &other), Offset::Behind);
         }
     }
 

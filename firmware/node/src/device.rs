@@ -1,6 +1,6 @@
 //! A whole board: a node with its serial link, its settings and its LED.
 
-use plils_protocol::link::{Activity, Deframer, Status, ToBoard, ToReader};
+use plils_protocol::link::{Deframer, Status, ToBoard, ToReader};
 use plils_protocol::settings::{RoleKind, Settings};
 
 use crate::led::Pattern;
@@ -70,7 +70,7 @@ impl<R: Role, W: Wiring, F: Flash> Device<R, W, F> {
             self.identify_until.take_if(|until| now.has_reached(*until));
             let pattern = self
                 .identify_until
-                .map_or(Pattern::of(self.activity()), |_| Pattern::FLICKER);
+                .map_or(Pattern::of(self.node.activity()), |_| Pattern::FLICKER);
             (self.lit, self.next_led_change) = pattern.at(now);
         }
         wake.earliest(self.next_led_change)
@@ -80,7 +80,7 @@ impl<R: Role, W: Wiring, F: Flash> Device<R, W, F> {
     pub fn receive(&mut self, bytes: &[u8], now: Instant) {
         for &byte in bytes {
             if let Some(Ok(request)) = self.deframer.push(byte) {
-                self.obey(request, now);
+                self.handle(request, now);
                 self.post_status(now);
             }
         }
@@ -91,14 +91,9 @@ impl<R: Role, W: Wiring, F: Flash> Device<R, W, F> {
         self.outbox.flush(now, write);
     }
 
-    /// Whether a low IRQ line should wake the board.
-    pub fn wants_interrupts(&self) -> bool {
-        self.node.wants_interrupts()
-    }
-
-    /// Whether the radio is powered down. Waking a millisecond late then does no harm.
-    pub fn is_radio_off(&self) -> bool {
-        self.node.is_radio_off()
+    /// The node, which tells what the board is doing and how deeply it may sleep.
+    pub fn node(&self) -> &Node<R, W> {
+        &self.node
     }
 
     /// Whether the status LED should be on.
@@ -106,19 +101,14 @@ impl<R: Role, W: Wiring, F: Flash> Device<R, W, F> {
         self.lit
     }
 
-    /// What the board is doing.
-    pub fn activity(&self) -> Activity {
-        self.node.activity()
-    }
-
-    fn obey(&mut self, request: ToBoard, now: Instant) {
+    fn handle(&mut self, request: ToBoard, now: Instant) {
         let settings = match request {
             ToBoard::Describe => return,
             ToBoard::Identify => {
                 (self.identify_until, self.next_led_change) = (Some(now + IDENTIFY_US), now);
                 return;
             }
-            ToBoard::Configure(settings) if !Self::suits(&settings) => return,
+            ToBoard::Configure(settings) if !Self::accepts(&settings) => return,
             ToBoard::Configure(settings) => Some(settings),
             ToBoard::Forget => None,
         };
@@ -127,12 +117,12 @@ impl<R: Role, W: Wiring, F: Flash> Device<R, W, F> {
         self.load_settings(now);
     }
 
-    fn suits(settings: &Settings) -> bool {
+    fn accepts(settings: &Settings) -> bool {
         settings.identity.role() == R::KIND && settings.schedule().is_ok()
     }
 
     fn load_settings(&mut self, now: Instant) {
-        self.settings = store::load(&self.flash).filter(Self::suits);
+        self.settings = store::load(&self.flash).filter(Self::accepts);
         log!(info, "{} with settings {}", R::KIND, self.settings);
         self.node.configure(self.settings.as_ref(), now);
     }

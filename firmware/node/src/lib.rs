@@ -21,18 +21,20 @@ macro_rules! log {
 
 mod clock;
 mod device;
-mod dice;
 mod led;
 mod member;
 mod node;
 mod outbox;
 mod radio;
+mod rng;
+mod role;
 mod roles;
 pub mod store;
 mod time;
 
 pub use device::Device;
 pub use node::Node;
-pub use radio::{Radio, Wiring};
-pub use roles::{Inputs, Outlet, Receiver, Reference, Role, Target};
+pub use radio::{Inputs, Radio, Wiring};
+pub use role::{Outlet, Role};
+pub use roles::{Receiver, Reference, Target};
 pub use time::Instant;

@@ -8,7 +8,8 @@ use plils_protocol::schedule::{Schedule, TICK_US, Tick};
 use crate::clock::Clock;
 use crate::{Instant, Radio, Wiring};
 
-/// Channels waited on, with no beacon heard, before the radio itself comes under suspicion.
+/// After this many dwells with no beacon the radio is tested. It is more than there are channels,
+/// so that each has been tried.
 const DWELLS_BEFORE_TEST: u8 = 10;
 
 /// A node's place in a network.
@@ -19,7 +20,7 @@ pub(crate) struct Member {
     hop: u8,
     next_hop: Tick,
     search_hop: u8,
-    vain_dwells: u8,
+    empty_dwells: u8,
 }
 
 impl Member {
@@ -30,7 +31,7 @@ impl Member {
             schedule,
             suspects: Suspects::default(),
             search_hop: serial as u8,
-            vain_dwells: 0,
+            empty_dwells: 0,
         }
     }
 
@@ -44,13 +45,13 @@ impl Member {
             self.suspects.other_plan = Some(beacon.reference);
             return None;
         }
-        self.vain_dwells = 0;
+        self.empty_dwells = 0;
         let sender = Clock::of_sender(&self.schedule, beacon.tick, half, ended);
         Some((beacon, sender))
     }
 
     /// Listens `hops_off` hops ahead of the schedule, and says when the next hop is.
-    pub(crate) fn hop_along(
+    pub(crate) fn follow_hops(
         &mut self,
         radio: &mut Radio<impl Wiring>,
         clock: &Clock,
@@ -72,7 +73,7 @@ impl Member {
         Ok(clock.start_of(schedule, self.next_hop))
     }
 
-    /// How long a wait on one channel takes in a whole sweep of every reference.
+    /// The length of a dwell: a wait on one channel that is sure to include a whole sweep there.
     pub(crate) fn dwell_us(&self) -> u32 {
         let plan = self.schedule.plan();
         (plan.cycle_ticks() + plan.sweep_ticks()) * TICK_US
@@ -89,17 +90,17 @@ impl Member {
         };
         let hop = (usize::from(self.search_hop) + stride) % channels.len();
         self.search_hop = hop as u8;
-        self.vain_dwells = self.vain_dwells.saturating_add(1);
+        self.empty_dwells = self.empty_dwells.saturating_add(1);
         channels[hop]
     }
 
-    /// Says yes once for each long run of searches that heard nothing.
-    pub(crate) fn take_suspicion_of_deafness(&mut self) -> bool {
-        let suspect = self.vain_dwells >= DWELLS_BEFORE_TEST;
-        if suspect {
-            self.vain_dwells = 0;
+    /// Whether the radio is due for a test. It is true once for each long run of empty dwells.
+    pub(crate) fn take_test_request(&mut self) -> bool {
+        let is_due = self.empty_dwells >= DWELLS_BEFORE_TEST;
+        if is_due {
+            self.empty_dwells = 0;
         }
-        suspect
+        is_due
     }
 }
 

@@ -7,7 +7,7 @@ use crate::{Instant, Outlet};
 
 /// About 100 ms of a full uplink.
 const CAPACITY: usize = 48;
-/// The reader takes what it gets as news, so anything older is dropped.
+/// The reader takes every message to be recent, so one that has waited this long is dropped.
 const STALE_US: u32 = 1_000_000;
 
 /// A queue that never blocks: when it is full or stale, the oldest message goes and is counted.

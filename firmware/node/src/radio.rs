@@ -11,10 +11,14 @@ use plils_protocol::Level;
 use plils_protocol::link::RadioFault;
 use plils_protocol::packet::{PACKET_BYTES, Packet};
 
-use crate::{Inputs, Instant};
+use crate::Instant;
 
 /// From power-down to standby. The datasheet says 1.5 ms; modules with a slow crystal take longer.
 pub(crate) const WARM_UP_US: u32 = 5000;
+/// A module whose packets are this much overdue is taken to be stuck.
+const SEND_GRACE_US: u32 = 1000;
+/// How often to look whether late packets have left.
+pub(crate) const SEND_POLL_US: u32 = 40;
 
 const CONFIG: u8 = 0x00;
 const EN_AA: u8 = 0x01;
@@ -65,11 +69,12 @@ const FIXED: [(u8, u8); 7] = [
     (DYNPD, 0),
     (FEATURE, 0),
 ];
+/// The datasheet's least time from raising CE to the next SPI command.
 const CE_TO_CSN_US: u32 = 4;
 /// Packets come slower than they are read, so this many without a pause are not real.
-const MOST_PACKETS_AT_ONCE: u8 = 16;
+const MAX_PACKETS_AT_ONCE: u8 = 16;
 /// The IRQ line and the status register are read at different times, so they may differ now and then.
-const MOST_DISAGREEMENTS: u8 = 3;
+const MAX_IRQ_MISMATCHES: u8 = 3;
 
 /// How a board is connected to its module. The IRQ line stays with the board, which sleeps on it.
 pub trait Wiring {
@@ -79,6 +84,17 @@ pub trait Wiring {
     type Ce: OutputPin;
     /// For waits of a few microseconds.
     type Delay: DelayNs;
+}
+
+/// What a board reads each time it wakes.
+#[derive(Clone, Copy, Debug)]
+pub struct Inputs {
+    /// Whether the IRQ line is low. Sample it before `now`, so that no time stamp is early.
+    pub interrupt: bool,
+    /// The time.
+    pub now: Instant,
+    /// The supply voltage, or 0 if the board cannot measure it.
+    pub battery_mv: u16,
 }
 
 /// When a packet ended.
@@ -97,7 +113,7 @@ pub struct Radio<W: Wiring> {
     address: [u8; 5],
     config: u8,
     channel: u8,
-    disagreements: u8,
+    irq_mismatches: u8,
 }
 
 impl<W: Wiring> Radio<W> {
@@ -110,14 +126,14 @@ impl<W: Wiring> Radio<W> {
             address: [0; 5],
             config: 0,
             channel: 0,
-            disagreements: 0,
+            irq_mismatches: 0,
         }
     }
 
     /// Writes every register, whatever state the chip was left in, and reads them back.
     #[inline(never)]
     pub(crate) fn reset(&mut self, address: [u8; 5]) -> Result<(), RadioFault> {
-        (self.address, self.config, self.disagreements) = (address, 0, 0);
+        (self.address, self.config, self.irq_mismatches) = (address, 0, 0);
         self.set_mode(ASLEEP)?;
         if matches!(self.read(CONFIG)?, 0x00 | 0xff) {
             return Err(RadioFault::Missing);
@@ -140,7 +156,7 @@ impl<W: Wiring> Radio<W> {
     pub(crate) fn check(&mut self, interrupt: bool) -> Result<(), RadioFault> {
         self.verify_registers()?;
         if self.read(STATUS)? & RX_DR != 0 && !interrupt {
-            self.note_disagreement()?;
+            self.note_irq_mismatch()?;
         }
         Ok(())
     }
@@ -186,15 +202,15 @@ impl<W: Wiring> Radio<W> {
         if !inputs.interrupt {
             return Ok(());
         }
-        for taken in 0..MOST_PACKETS_AT_ONCE {
+        for taken in 0..MAX_PACKETS_AT_ONCE {
             if self.write(STATUS, RX_DR)? & RX_EMPTY == RX_EMPTY {
                 return if taken == 0 {
-                    self.note_disagreement()
+                    self.note_irq_mismatch()
                 } else {
                     Ok(())
                 };
             }
-            self.disagreements = 0;
+            self.irq_mismatches = 0;
             let mut bytes = [R_RX_PAYLOAD; 1 + PACKET_BYTES];
             self.transfer(&mut bytes)?;
             let [_, packet @ ..] = &bytes;
@@ -251,9 +267,9 @@ impl<W: Wiring> Radio<W> {
         Ok(self.read(FIFO_STATUS)? & TX_EMPTY != 0)
     }
 
-    fn note_disagreement(&mut self) -> Result<(), RadioFault> {
-        self.disagreements += 1;
-        if self.disagreements < MOST_DISAGREEMENTS {
+    fn note_irq_mismatch(&mut self) -> Result<(), RadioFault> {
+        self.irq_mismatches += 1;
+        if self.irq_mismatches < MAX_IRQ_MISMATCHES {
             Ok(())
         } else {
             Err(RadioFault::Interrupt)
@@ -325,5 +341,14 @@ impl<W: Wiring> Radio<W> {
         self.spi
             .transfer_in_place(bytes)
             .map_err(|_| RadioFault::Missing)
+    }
+}
+
+/// When to look again at packets that should have left by `due`.
+pub(crate) fn wait_for_late_packets(now: Instant, due: Instant) -> Result<Instant, RadioFault> {
+    if now.has_reached(due + SEND_GRACE_US) {
+        Err(RadioFault::NeverSends)
+    } else {
+        Ok(now + SEND_POLL_US)
     }
 }

@@ -26,12 +26,11 @@ pub fn save(flash: &mut impl Flash, settings: Option<Settings>) {
         Some((sector, record)) => (1 - sector, record.generation.wrapping_add(1)),
         None => (0, 0),
     };
-    if let Ok(bytes) = (Record {
+    let record = Record {
         generation,
         settings,
-    })
-    .encode()
-    {
+    };
+    if let Ok(bytes) = record.encode() {
         flash.replace(sector, &bytes);
     }
 }

@@ -63,8 +63,8 @@ impl DelayNs for Spin {
 pub enum Sleep {
     /// The radio can wake it.
     Light,
-    /// The radio is being tested, and must not.
-    Deaf,
+    /// The radio is being tested, and must not wake it.
+    TimerOnly,
     /// The radio is off, so the clocks may stop too, unless a USB cable is plugged in.
     Doze,
 }
@@ -74,7 +74,7 @@ impl Sleep {
         match (may_doze, wants_interrupts) {
             (true, _) => Self::Doze,
             (false, true) => Self::Light,
-            (false, false) => Self::Deaf,
+            (false, false) => Self::TimerOnly,
         }
     }
 }

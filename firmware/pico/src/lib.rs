@@ -37,11 +37,9 @@ pub fn run<R: Role>() -> ! {
         }
         device.flush(inputs.now, |bytes| usb.write(bytes));
         board.set_led(device.is_lit());
-        let on_battery = R::KIND == RoleKind::Target && device.activity() != Activity::NotSetUp;
-        let sleep = Sleep::choose(
-            device.wants_interrupts(),
-            on_battery && device.is_radio_off(),
-        );
+        let node = device.node();
+        let on_battery = R::KIND == RoleKind::Target && node.activity() != Activity::NotSetUp;
+        let sleep = Sleep::choose(node.wants_interrupts(), on_battery && node.is_radio_off());
         board.sleep(wake, sleep);
     }
 }

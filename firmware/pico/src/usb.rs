@@ -32,7 +32,7 @@ impl Usb {
             &mut pac.RESETS,
         );
         let bus = defmt::unwrap!(singleton!(: UsbBusAllocator<UsbBus> = UsbBusAllocator::new(bus)));
-        let name = name(serial.unwrap_or_else(|| noise(&pac.ROSC)));
+        let name = name(serial.unwrap_or_else(|| random_serial(&pac.ROSC)));
         let name = defmt::unwrap!(singleton!(: [u8; NAME_BYTES] = name));
         let strings = StringDescriptors::default()
             .product(USB_PRODUCT)
@@ -87,7 +87,7 @@ fn name(serial: u32) -> [u8; NAME_BYTES] {
 }
 
 /// Keeps the names of new boards apart, which Windows needs.
-fn noise(oscillator: &pac::ROSC) -> u32 {
+fn random_serial(oscillator: &pac::ROSC) -> u32 {
     (0..32).fold(0, |bits, _| {
         bits << 1 | u32::from(oscillator.randombit().read().randombit().bit())
     })

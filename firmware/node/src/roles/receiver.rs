@@ -7,11 +7,10 @@ use plils_protocol::packet::Packet;
 use plils_protocol::roll::Roll;
 use plils_protocol::settings::{Identity, RoleKind, Settings};
 
-use super::{Inputs, Outlet, Role};
-use crate::clock::{Clock, Standing};
+use crate::clock::{Clock, Offset};
 use crate::member::Member;
 use crate::radio::Arrival;
-use crate::{Instant, Radio, Wiring};
+use crate::{Inputs, Instant, Outlet, Radio, Role, Wiring};
 
 /// With no beacon for this long the clock may be off by the uplink's guard, so beacons come first.
 const HOLDOVER_US: u32 = 1_500_000;
@@ -29,7 +28,7 @@ pub struct Receiver {
     id: u16,
     state: State,
     /// The latest frame, with a bit for each of its parts that the reader has had.
-    passed_on: Option<(FrameId, u8)>,
+    forwarded: Option<(FrameId, u8)>,
     roll_call: Option<u32>,
     /// Whether the present roll call has been followed from its start.
     roll_is_whole: bool,
@@ -39,15 +38,10 @@ pub struct Receiver {
 impl Receiver {
     fn hear(&mut self, packet: &Packet, arrival: Arrival, outlet: &mut impl Outlet) {
         if let Ok(part) = Part::decode(packet) {
-            if self.is_news(part) {
+            if self.is_new_part(part) {
                 let network = self.member.schedule.plan().network;
-                outlet.post(
-                    &ToReader::Part {
-                        network,
-                        packet: *packet,
-                    },
-                    arrival.at,
-                );
+                let packet = *packet;
+                outlet.post(&ToReader::Part { network, packet }, arrival.at);
             }
             return;
         }
@@ -56,14 +50,14 @@ impl Receiver {
         };
         if let State::Following(clock) = &mut self.state {
             match clock.compare(&self.member.schedule, &sender) {
-                Standing::InStep { lead_us } => {
+                Offset::InStep { lead_us } => {
                     if arrival.certain {
                         clock.follow(sender, lead_us);
                     }
-                    return self.call_roll(&beacon, arrival.at, outlet);
+                    return self.update_roll(&beacon, arrival.at, outlet);
                 }
-                Standing::Behind => return,
-                Standing::Ahead => {}
+                Offset::Behind => return,
+                Offset::Ahead => {}
             }
         }
         if arrival.certain {
@@ -72,27 +66,25 @@ impl Receiver {
         }
     }
 
-    fn is_news(&mut self, part: Part) -> bool {
-        let passed = self.passed_on.filter(|&(frame, _)| frame == part.frame);
+    fn is_new_part(&mut self, part: Part) -> bool {
+        let passed = self.forwarded.filter(|&(frame, _)| frame == part.frame);
         let passed = passed.map_or(0, |(_, parts)| parts);
-        self.passed_on = Some((part.frame, passed | 1 << part.index));
+        self.forwarded = Some((part.frame, passed | 1 << part.index));
         passed & 1 << part.index == 0
     }
 
-    fn call_roll(&mut self, beacon: &Beacon, now: Instant, outlet: &mut impl Outlet) {
+    fn update_roll(&mut self, beacon: &Beacon, now: Instant, outlet: &mut impl Outlet) {
         let number = self.member.schedule.roll_call(beacon.tick);
         if self.roll_call != Some(number) {
             let present = core::mem::take(&mut self.roll);
             if self.roll_call.is_some() && self.roll_is_whole {
                 let network = self.member.schedule.plan().network;
-                outlet.post(
-                    &ToReader::Roll {
-                        network,
-                        receiver: self.id,
-                        present,
-                    },
-                    now,
-                );
+                let roll = ToReader::Roll {
+                    network,
+                    receiver: self.id,
+                    present,
+                };
+                outlet.post(&roll, now);
             }
             self.roll_is_whole = self.roll_call.replace(number).is_some();
         }
@@ -116,12 +108,12 @@ impl Receiver {
                     Some(channel) => radio.listen(channel).map(|()| until),
                     None => Ok(self
                         .member
-                        .hop_along(radio, &clock, now, 0)?
+                        .follow_hops(radio, &clock, now, 0)?
                         .earliest(until)),
                 }
             }
             State::Following(clock) if clock.age_us(now) < lost_after_us => {
-                self.member.hop_along(radio, &clock, now, 0)
+                self.member.follow_hops(radio, &clock, now, 0)
             }
             State::Searching { until } if !now.has_reached(until) => Ok(until),
             _ => {
@@ -145,7 +137,7 @@ impl Role for Receiver {
             member: Member::new(settings.schedule().ok()?, settings.serial),
             id,
             state: State::Starting,
-            passed_on: None,
+            forwarded: None,
             roll_call: None,
             roll_is_whole: false,
             roll: Roll::default(),
@@ -172,7 +164,7 @@ impl Role for Receiver {
     }
 
     fn stops_for_test(&mut self) -> bool {
-        let stops = self.member.take_suspicion_of_deafness();
+        let stops = self.member.take_test_request();
         if stops {
             self.state = State::Starting;
         }

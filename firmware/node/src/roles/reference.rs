@@ -8,28 +8,28 @@ use plils_protocol::schedule::{PACKET_SPAN_US, Tick};
 use plils_protocol::settings::{Identity, RoleKind, Settings};
 use plils_protocol::{Level, ReferenceId};
 
-use super::{Inputs, Outlet, Role, SEND_POLL_US, wait_for_late_packets};
-use crate::clock::{Clock, Standing};
-use crate::dice::Dice;
+use crate::clock::{Clock, Offset};
 use crate::member::Member;
-use crate::radio::Arrival;
-use crate::{Instant, Radio, Wiring};
+use crate::radio::{Arrival, SEND_POLL_US, wait_for_late_packets};
+use crate::rng::Rng;
+use crate::{Inputs, Instant, Outlet, Radio, Role, Wiring};
 
 /// How long before sending the beacon is loaded. It is late enough to hear the first half of the
 /// slot before, which may be the only neighbour's.
 const LOADING_US: u32 = 460;
 /// A beacon that cannot start within this of its time is left out, so as not to hit the next.
 const LATEST_START_US: u32 = 150;
-/// Channels waited on, at power-on, before starting a clock of one's own.
+/// Dwells before a reference starts its own clock at power-on: two, in case one channel is jammed.
 const JOINING_DWELLS: u8 = 2;
-/// After this many rounds without hearing anyone in step, a reference is alone.
-const LONELY_ROUNDS: u8 = 64;
+/// After this many rounds without hearing anyone in step, a reference is isolated.
+const ISOLATED_ROUNDS: u8 = 64;
 /// One round in this many is spent on a random channel, where another island may be.
 const SCAN_ONE_IN: u16 = 3;
-/// A lone reference leaves out one beacon in this many, in case another sends at the same moment.
-const LONELY_SKIP_ONE_IN: u16 = 8;
-/// Rounds for which a reference that has joined another island calls its old neighbours over.
-const HERALD_ROUNDS: u8 = 8;
+/// An isolated reference skips one beacon in this many, in case another sends at the same moment.
+const ISOLATED_SKIP_ONE_IN: u16 = 8;
+/// A reference that has joined another island sends on its old island's channel for this many
+/// rounds, so that its old neighbours hear the new clock and follow.
+const ANNOUNCE_ROUNDS: u8 = 8;
 
 #[derive(Clone, Copy)]
 enum State {
@@ -46,7 +46,7 @@ pub struct Reference {
     id: ReferenceId,
     slot: u8,
     board_mark: u8,
-    dice: Dice,
+    rng: Rng,
     state: State,
     clock: Clock,
     /// The tick of the next beacon.
@@ -56,7 +56,7 @@ pub struct Reference {
     /// Rounds left in which it only listens, to hear whether another board has its id.
     silent_rounds: u8,
     quiet_rounds: u8,
-    herald_rounds: u8,
+    announce_rounds: u8,
     /// Where in a cycle the island that it has left is, relative to the present clock.
     old_island_ticks: u32,
     roll_call: u32,
@@ -84,7 +84,7 @@ impl Reference {
             .has_clock()
             .then(|| self.clock.compare(schedule, &sender))
         {
-            Some(Standing::InStep { lead_us }) => {
+            Some(Offset::InStep { lead_us }) => {
                 self.quiet_rounds = 0;
                 if arrival.certain && lead_us > 0 {
                     self.clock = sender;
@@ -93,7 +93,7 @@ impl Reference {
                     self.roll.merge(&beacon.roll);
                 }
             }
-            Some(Standing::Ahead) if arrival.certain => {
+            Some(Offset::Ahead) if arrival.certain => {
                 log!(
                     info,
                     "joining the island of reference {}",
@@ -102,7 +102,7 @@ impl Reference {
                 let cycle = schedule.plan().cycle_ticks();
                 let old = self.clock.tick_at(schedule, arrival.at);
                 self.old_island_ticks = (old.0 + cycle - beacon.tick.0 % cycle) % cycle;
-                self.herald_rounds = HERALD_ROUNDS;
+                self.announce_rounds = ANNOUNCE_ROUNDS;
                 self.start(sender, arrival.at, 0);
             }
             None if arrival.certain => {
@@ -126,9 +126,9 @@ impl Reference {
             .clock
             .counted_from(schedule, schedule.before(earliest, 2));
         let channels = schedule.plan().channels.len() as u16;
-        let scans = !self.is_in_step() || self.dice.one_in(SCAN_ONE_IN);
+        let scans = !self.is_in_step() || self.rng.one_in(SCAN_ONE_IN);
         self.scan_hops = if scans {
-            self.dice.roll(channels) as u8
+            self.rng.below(channels) as u8
         } else {
             0
         };
@@ -144,8 +144,8 @@ impl Reference {
     fn signal(&mut self) -> (u8, Level) {
         let schedule = &self.member.schedule;
         let turn = schedule.turn(self.turn);
-        if self.herald_rounds > 0 {
-            self.herald_rounds -= 1;
+        if self.announce_rounds > 0 {
+            self.announce_rounds -= 1;
             let old = schedule.turn(schedule.after(self.turn, self.old_island_ticks));
             if old.channel != turn.channel {
                 return (old.channel, Level::Zero);
@@ -170,7 +170,7 @@ impl Reference {
             tick: self.turn,
             plan_mark: schedule.mark(),
             board_mark: self.board_mark,
-            roll: self.roll.page(self.dice.roll(32 * PAGES as u16)),
+            roll: self.roll.page(self.rng.below(32 * PAGES as u16)),
         };
         radio.load(&beacon.encode_half(Half::First))?;
         radio.load(&beacon.encode_half(Half::Second))
@@ -184,7 +184,7 @@ impl Reference {
     ) -> Result<Option<Instant>, RadioFault> {
         match self.state {
             State::Starting { dwells_left: 0 } => {
-                self.start(Clock::starting(now), now, LONELY_ROUNDS)
+                self.start(Clock::starting(now), now, ISOLATED_ROUNDS)
             }
             State::Starting { dwells_left } => {
                 radio.listen(self.member.next_search_channel())?;
@@ -199,14 +199,14 @@ impl Reference {
             State::Listening if !now.has_reached(self.send_at() - LOADING_US) => {
                 let next_hop = self
                     .member
-                    .hop_along(radio, &self.clock, now, self.scan_hops)?;
+                    .follow_hops(radio, &self.clock, now, self.scan_hops)?;
                 return Ok(Some(next_hop.earliest(self.send_at() - LOADING_US)));
             }
             State::Listening => {
                 self.quiet_rounds = self.quiet_rounds.saturating_add(1);
                 let is_silent = self.silent_rounds > 0;
                 self.silent_rounds = self.silent_rounds.saturating_sub(1);
-                if is_silent || (!self.is_in_step() && self.dice.one_in(LONELY_SKIP_ONE_IN)) {
+                if is_silent || (!self.is_in_step() && self.rng.one_in(ISOLATED_SKIP_ONE_IN)) {
                     self.plan_round(now);
                 } else {
                     self.load(radio)?;
@@ -244,14 +244,14 @@ impl Role for Reference {
             id,
             slot,
             board_mark: settings.board_mark(),
-            dice: Dice::new(settings.serial),
+            rng: Rng::new(settings.serial),
             state: Self::POWER_ON,
             clock: Clock::starting(Instant(0)),
             turn: Tick(0),
             scan_hops: 0,
             silent_rounds: 0,
-            quiet_rounds: LONELY_ROUNDS,
-            herald_rounds: 0,
+            quiet_rounds: ISOLATED_ROUNDS,
+            announce_rounds: 0,
             old_island_ticks: 0,
             roll_call: 0,
             roll: Roll::default(),
@@ -273,7 +273,8 @@ impl Role for Reference {
     }
 
     fn abandon(&mut self) {
-        (self.state, self.quiet_rounds, self.herald_rounds) = (Self::POWER_ON, LONELY_ROUNDS, 0);
+        (self.state, self.quiet_rounds, self.announce_rounds) =
+            (Self::POWER_ON, ISOLATED_ROUNDS, 0);
     }
 
     fn stops_for_test(&mut self) -> bool {
@@ -282,11 +283,11 @@ impl Role for Reference {
     }
 
     fn is_in_step(&self) -> bool {
-        self.quiet_rounds < LONELY_ROUNDS
+        self.quiet_rounds < ISOLATED_ROUNDS
     }
 
     fn take_suspects(&mut self) -> Suspects {
-        // A twin sends in the same slot and is heard only while joining, so it is not forgotten.
+        // A board with the same id shares this slot and is heard only while joining, so keep the clash.
         let suspects = self.member.suspects;
         self.member.suspects.other_plan = None;
         suspects

@@ -2,13 +2,11 @@
 
 use heapless::Vec;
 use plils_protocol::ReferenceId;
-use plils_protocol::beacon::Beacon;
+use plils_protocol::beacon::{Beacon, HALVES};
 use plils_protocol::frame::Entry;
 
 /// More than a frame holds, so that the strongest can be chosen at the end.
 const CAPACITY: usize = 36;
-/// Packets in a beacon.
-const HALVES: u8 = 2;
 /// Packets in one reference's sweep. A tag that hears more than this on most channels does not
 /// lose all of them to fading on another.
 const PACKETS_PER_SWEEP: u32 = 4 * HALVES as u32;

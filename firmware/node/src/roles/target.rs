@@ -10,15 +10,14 @@ use plils_protocol::settings::{Identity, RoleKind, Settings};
 use plils_protocol::{Level, TagId};
 
 use super::tally::Tally;
-use super::{Inputs, Outlet, Role, SEND_POLL_US, wait_for_late_packets};
-use crate::clock::{Clock, Standing};
-use crate::dice::Dice;
+use crate::clock::{Clock, Offset};
 use crate::member::Member;
-use crate::radio::Arrival;
-use crate::{Instant, Radio, Wiring};
+use crate::radio::{Arrival, SEND_POLL_US, wait_for_late_packets};
+use crate::rng::Rng;
+use crate::{Inputs, Instant, Outlet, Radio, Role, Wiring};
 
-/// Channels waited on without a pause before a lost target begins to back off.
-const EAGER_DWELLS: u8 = 8;
+/// A lost target tries as many dwells as there can be channels before it pauses between them.
+const DWELLS_BEFORE_BACK_OFF: u8 = 8;
 /// The pause between searches doubles this many times.
 const BACK_OFF_DOUBLINGS: u8 = 5;
 /// The radio is on for this long before and after the counted ticks. It must have settled for the
@@ -63,7 +62,7 @@ pub struct Target {
     sweeps: u8,
     report_every: u8,
     board_mark: u8,
-    dice: Dice,
+    rng: Rng,
     state: State,
     clock: Clock,
     /// The first tick of the next uplink slot.
@@ -100,10 +99,12 @@ impl Target {
     fn listen_from(&self) -> Instant {
         let schedule = &self.member.schedule;
         let start = self.clock.start_of(schedule, self.count_start());
-        let doubt_us = self.clock.doubt_us(start);
-        let sweeps_early = u32::from(doubt_us > TICK_US);
+        let uncertainty_us = self.clock.uncertainty_us(start);
+        let sweeps_early = u32::from(uncertainty_us > TICK_US);
         start
-            - (COUNT_MARGIN_US + doubt_us + sweeps_early * schedule.plan().sweep_ticks() * TICK_US)
+            - (COUNT_MARGIN_US
+                + uncertainty_us
+                + sweeps_early * schedule.plan().sweep_ticks() * TICK_US)
     }
 
     fn hear(&mut self, packet: &Packet, arrival: Arrival) {
@@ -111,13 +112,13 @@ impl Target {
             return;
         };
         let schedule = &self.member.schedule;
-        let standing = match self.state {
-            State::Searching { .. } => Standing::Ahead,
+        let offset = match self.state {
+            State::Searching { .. } => Offset::Ahead,
             State::Counting => self.clock.compare(schedule, &sender),
             _ => return,
         };
-        match standing {
-            Standing::InStep { lead_us } => {
+        match offset {
+            Offset::InStep { lead_us } => {
                 let into_count = schedule.lead(beacon.tick, self.count_start());
                 if into_count > 0 && lead_us.unsigned_abs() > 2 * TICK_US {
                     // It has been hopping at the wrong moments, so these counts would be low.
@@ -130,7 +131,7 @@ impl Target {
                     self.tally.count(&beacon, schedule.turn(beacon.tick).hop);
                 }
             }
-            Standing::Ahead if arrival.certain => self.join(sender, beacon.tick),
+            Offset::Ahead if arrival.certain => self.join(sender, beacon.tick),
             _ => {}
         }
     }
@@ -148,7 +149,7 @@ impl Target {
 
     /// How long to sleep after a search that found nothing.
     fn back_off_us(&self) -> u32 {
-        match self.failed_searches.checked_sub(EAGER_DWELLS) {
+        match self.failed_searches.checked_sub(DWELLS_BEFORE_BACK_OFF) {
             None => 0,
             Some(doublings @ ..BACK_OFF_DOUBLINGS) => self.member.dwell_us() << doublings,
             Some(_) => {
@@ -165,9 +166,9 @@ impl Target {
             frame::capacity(plan.frame_parts),
         );
         self.member.suspects.clash = self.member.suspects.clash.or(self.tally.clash);
-        self.skipped_copy = self.dice.roll(SKIP_ONE_IN * UPLINK_COPIES as u16) as u8;
-        // The doubt is twice the worst drift. Past the guard, the frame could hit a neighbour's.
-        let on_time = self.clock.doubt_us(now) <= 2 * UPLINK_GUARD_US;
+        self.skipped_copy = self.rng.below(SKIP_ONE_IN * UPLINK_COPIES as u16) as u8;
+        // The uncertainty is twice the worst drift. Past the guard, the frame could hit a neighbour's.
+        let on_time = self.clock.uncertainty_us(now) <= 2 * UPLINK_GUARD_US;
         self.state = if on_time {
             State::Turning { copy: 0 }
         } else {
@@ -308,7 +309,7 @@ impl Target {
             self.close_count(inputs.now);
             return Ok(None);
         }
-        let next_hop = self.member.hop_along(radio, &self.clock, inputs.now, 0)?;
+        let next_hop = self.member.follow_hops(radio, &self.clock, inputs.now, 0)?;
         Ok(Some(next_hop.earliest(end)))
     }
 }
@@ -333,7 +334,7 @@ impl Role for Target {
             uplink_slot,
             report_every: pace.report_every,
             board_mark: settings.board_mark(),
-            dice: Dice::new(settings.serial),
+            rng: Rng::new(settings.serial),
             state: State::Starting,
             clock: Clock::starting(Instant(0)),
             uplink: Tick(0),
@@ -354,7 +355,7 @@ impl Role for Target {
     ) -> Result<Instant, RadioFault> {
         if inputs.interrupt && matches!(self.state, State::Counting) {
             // A hop cannot wait for the packet to be read.
-            self.member.hop_along(radio, &self.clock, inputs.now, 0)?;
+            self.member.follow_hops(radio, &self.clock, inputs.now, 0)?;
         }
         radio.drain(inputs, |packet, arrival| self.hear(packet, arrival))?;
         loop {
@@ -372,7 +373,7 @@ impl Role for Target {
     }
 
     fn stops_for_test(&mut self) -> bool {
-        let stops = self.member.take_suspicion_of_deafness();
+        let stops = self.member.take_test_request();
         if stops {
             self.state = State::Starting;
         }

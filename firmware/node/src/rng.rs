@@ -1,22 +1,22 @@
 //! Enough randomness to keep boards from acting in lockstep.
 
 /// A xorshift generator.
-pub(crate) struct Dice(u32);
+pub(crate) struct Rng(u32);
 
-impl Dice {
+impl Rng {
     pub(crate) fn new(seed: u32) -> Self {
         Self(seed.wrapping_mul(0x9e37_79b9).max(1))
     }
 
-    /// A number below `sides`.
-    pub(crate) fn roll(&mut self, sides: u16) -> u32 {
+    /// A number below `bound`.
+    pub(crate) fn below(&mut self, bound: u16) -> u32 {
         self.0 ^= self.0 << 13;
         self.0 ^= self.0 >> 17;
         self.0 ^= self.0 << 5;
-        ((self.0 >> 16) * u32::from(sides)) >> 16
+        ((self.0 >> 16) * u32::from(bound)) >> 16
     }
 
-    pub(crate) fn one_in(&mut self, sides: u16) -> bool {
-        self.roll(sides) == 0
+    pub(crate) fn one_in(&mut self, bound: u16) -> bool {
+        self.below(bound) == 0
     }
 }
