@@ -31,7 +31,7 @@ const NEAR_FIELD_M: f64 = 0.3;
 const WAVELENGTH_M: f64 = 0.1229;
 const SHADOW_WAVES: usize = 64;
 /// Keeps the shortest waves of shadowing within what `f32` phases can follow.
-const LEAST_WAVE_DIVISOR: f64 = 0.01;
+const MIN_WAVE_DIVISOR: f64 = 0.01;
 const RAYS: usize = 32;
 
 /// How shadowing at two places d apart correlates, for a length ℓ.
@@ -141,6 +141,11 @@ impl ChannelModel {
         self.gain_db - self.loss_per_decade_db * decades
     }
 
+    /// Beyond this margin, either way, a packet's fate is certain to within one in a million.
+    pub(crate) fn certain_db(&self) -> f64 {
+        14.0 * self.edge_db
+    }
+
     /// The probability of hearing an undisturbed packet; `margin_db` includes its power level.
     pub fn hearing_probability(&self, margin_db: f64) -> f64 {
         1.0 / (1.0 + (-margin_db / self.edge_db).exp())
@@ -219,7 +224,7 @@ impl Field {
             let divisor = match model.shadowing_correlation {
                 Correlation::Gaussian => 1.0,
                 Correlation::Exponential => {
-                    (rng.sample::<f64, _>(StandardNormal).abs()).max(LEAST_WAVE_DIVISOR)
+                    (rng.sample::<f64, _>(StandardNormal).abs()).max(MIN_WAVE_DIVISOR)
                 }
             };
             let spread = 1.0 / (TAU * model.shadowing_length_m * divisor);

@@ -1,10 +1,11 @@
 //! The fast path: a window's counts drawn straight from the channel.
 //!
-//! It assumes what the full simulation has to earn: that all clocks agree and that every frame
-//! arrives. References that share a slot still collide, and frames are still cut.
+//! Unlike the full simulation, it assumes that all clocks agree and that every frame arrives.
+//! References that share a slot still collide, and frames are still cut.
 
 use std::cmp::Reverse;
 
+use plils_protocol::beacon::HALVES;
 use plils_protocol::{Level, frame};
 use rand::RngExt;
 use rand_distr::StandardNormal;
@@ -12,11 +13,6 @@ use rand_distr::StandardNormal;
 use crate::channel::{CAPTURE_DB, Module, power_ratio};
 use crate::wearer::Wearer;
 use crate::{Point, Room, Route, SimRng};
-
-/// Packets in a beacon.
-const HALVES: u8 = 2;
-/// This many edge widths from the threshold, the outcome differs less than once in a million.
-const CERTAIN_EDGES: f64 = 14.0;
 
 /// What differs from the room as surveyed.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -267,7 +263,7 @@ impl<'a> Tally<'a> {
     /// Counts `packets` packets from every anchor at each of `levels`.
     fn listen(&mut self, signals: &Signals, levels: &[Level], packets: u8, rng: &mut SimRng) {
         let model = &self.room.scenario().channel;
-        let certain_db = CERTAIN_EDGES * model.edge_db;
+        let certain_db = model.certain_db();
         let anchors = self.room.anchors();
         let power = |i: usize| signals.power[i] * self.drift.power[i];
         // References in one slot send at the same level, so the level cancels out of a collision.

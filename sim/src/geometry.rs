@@ -73,9 +73,14 @@ pub(crate) fn touches_box(path: [Point; 2], min: Point, max: Point) -> bool {
         || crosses(path, other_diagonal)
 }
 
-/// The centres of the cells, about `spacing_m` wide, that tile a floor; row by row from the bottom.
+/// How many columns and rows of cells, about `spacing_m` wide, tile a floor.
+pub(crate) fn cell_counts(size_m: [f64; 2], spacing_m: f64) -> [f64; 2] {
+    size_m.map(|side_m| (side_m / spacing_m).round().max(1.0))
+}
+
+/// The centres of those cells, row by row from the bottom.
 pub(crate) fn cell_centres(size_m: [f64; 2], spacing_m: f64) -> impl Iterator<Item = Point> {
-    let [columns, rows] = size_m.map(|side_m| (side_m / spacing_m).round().max(1.0));
+    let [columns, rows] = cell_counts(size_m, spacing_m);
     (0..rows as usize).flat_map(move |row| {
         (0..columns as usize).map(move |column| {
             let x_m = (column as f64 + 0.5) * size_m[0] / columns;

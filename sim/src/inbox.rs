@@ -6,7 +6,7 @@ use plils_protocol::frame::{Assembly, Frame, FrameId, Part};
 use plils_protocol::link::{Deframer, Status, ToReader};
 use plils_protocol::roll::Roll;
 
-use super::{BoardId, Network};
+use crate::network::{BoardId, Network};
 
 /// Everything that boards have said. It forgets nothing, so it suits only runs that end.
 #[derive(Default)]

@@ -5,7 +5,7 @@ use plils_protocol::slots::assign_slots;
 
 use crate::channel::{Field, Module};
 use crate::random::{Purpose, stream};
-use crate::{Point, Route, Scenario, ScenarioError, SimRng};
+use crate::{Point, Scenario, ScenarioError, SimRng};
 
 /// An anchor with the identity of its reference node.
 #[derive(Clone, Debug, PartialEq)]
@@ -101,18 +101,6 @@ impl Room {
     /// A generator for the caller's own draws; each `index` gives an independent one.
     pub fn rng(&self, index: u64) -> SimRng {
         stream(self.seed, Purpose::Caller, index)
-    }
-
-    /// The route of the scenario's tag number `index`.
-    pub fn route_of(&self, index: usize) -> Route {
-        let tag = &self.scenario.tags[index];
-        match tag.route.split_first() {
-            Some((&start, rest)) => Route::through(start, rest.iter().copied(), tag.speed_m_s),
-            None => {
-                let mut rng = stream(self.seed, Purpose::LiveRoute, index as u64);
-                Route::wander(self.scenario.size_m, tag.speed_m_s, &mut rng)
-            }
-        }
     }
 
     /// The margin at 0 dBm from an anchor to a nominal module on `channel`, without drift.

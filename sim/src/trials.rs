@@ -7,15 +7,15 @@ use plils_protocol::link::{Message, ToBoard};
 use plils_protocol::schedule::TICK_US;
 use plils_protocol::settings::{Identity, Pace, RoleKind, Settings};
 
-use crate::network::{BoardId, Inbox, Traffic};
+use crate::network::{BoardId, Traffic};
 use crate::scenario::{Tag, Wall};
-use crate::{Network, Point, Room, Scenario, ScenarioError};
+use crate::{Inbox, Network, Point, Room, Scenario, ScenarioError};
 
 /// The three usual Wi-Fi channels, each with the 23 nRF24 channels that it covers.
 pub const WIFI_CHANNELS: [(u8, RangeInclusive<u8>); 3] = [(1, 1..=23), (6, 26..=48), (11, 51..=73)];
 
 /// No trial waits longer than this for something to happen.
-const PATIENCE_S: f64 = 120.0;
+const TIMEOUT_S: f64 = 120.0;
 const STEP_S: f64 = 0.05;
 /// Long enough for every target to have found the schedule and begun a whole count.
 const SETTLE_S: f64 = 8.0;
@@ -86,7 +86,7 @@ impl Trial {
     pub fn time_until(&mut self, mut done: impl FnMut(&Self) -> bool) -> f64 {
         let start_s = self.network.time_s();
         while !done(self) {
-            if self.network.time_s() > start_s + PATIENCE_S {
+            if self.network.time_s() > start_s + TIMEOUT_S {
                 return f64::INFINITY;
             }
             self.wait(STEP_S);
@@ -111,21 +111,15 @@ impl Trial {
     /// Seconds until the references agree and, after that, every target has delivered a frame.
     pub fn time_to_resume(&mut self) -> f64 {
         let agreed_s = self.time_until(Self::agrees);
-        let (since, targets) = (
-            self.inbox.frames.len(),
-            self.network.boards_of(RoleKind::Target).len(),
-        );
-        agreed_s
-            + self.time_until(|trial| {
-                let frames = trial.inbox.frames[since..]
-                    .iter()
-                    .filter(|(_, it)| !it.entries.is_empty());
-                frames
-                    .map(|(_, frame)| frame.head.id.tag)
-                    .collect::<HashSet<_>>()
-                    .len()
-                    == targets
-            })
+        let since = self.inbox.frames.len();
+        let targets = self.network.boards_of(RoleKind::Target).len();
+        let all_have_reported = |trial: &Self| {
+            let frames = trial.inbox.frames[since..].iter().map(|(_, frame)| frame);
+            let useful = frames.filter(|frame| !frame.entries.is_empty());
+            let tags: HashSet<_> = useful.map(|frame| frame.head.id.tag).collect();
+            tags.len() == targets
+        };
+        agreed_s + self.time_until(all_have_reported)
     }
 
     /// The reference whose crystal the network's clock follows.

@@ -7,7 +7,7 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::chip::Signal;
-use super::{MILLISECOND, Nanos, SECOND};
+use super::time::{MILLISECOND, Nanos, SECOND};
 use crate::channel::{CAPTURE_DB, Field, power_ratio};
 use crate::random::{Purpose, stream};
 use crate::wearer::Wearer;
@@ -17,12 +17,10 @@ use crate::{Point, Room, Route, SimRng};
 const SELECTIVITY_DB: [f64; 4] = [0.0, 4.0, 33.0, 42.0];
 /// A moving tag is placed anew this often: every 3 cm at a forklift's speed.
 const MOVE_EVERY: Nanos = 10 * MILLISECOND;
-/// Longer than any packet.
-const REMEMBERED: Nanos = 2 * MILLISECOND;
+/// How long a packet is kept after its end: longer than any other that it can overlap.
+const KEPT_FOR: Nanos = 2 * MILLISECOND;
 /// Multipath and drift together add more than this less than once in a million.
-const MOST_LUCK_DB: f64 = 16.0;
-/// This many edge widths from the threshold, the outcome differs less than once in a million.
-const CERTAIN_EDGES: f64 = 14.0;
+const MAX_FADING_GAIN_DB: f64 = 16.0;
 
 /// What became of a packet at one listener.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,7 +43,7 @@ struct Station {
 
 /// The terms of a link's margin, each with what it was worked out for.
 #[derive(Clone, Copy, Default)]
-struct Link {
+struct CachedMargin {
     mean_db: (u32, f32),
     fading_db: (Option<u8>, f32),
     drift_db: (u32, f32),
@@ -58,7 +56,7 @@ pub(super) struct Air {
     stations: Vec<Station>,
     /// One for each fixed station. Two tags have no link: neither listens where the other sends.
     fields: Vec<Field>,
-    links: Vec<Link>,
+    links: Vec<CachedMargin>,
     recent: VecDeque<(usize, Signal)>,
     rng: SimRng,
 }
@@ -72,16 +70,13 @@ impl Air {
             let mut rng = stream(seed, Purpose::ReceiverField, index);
             Field::draw(&scenario.channel, receiver.at, &mut rng)
         }));
-        let anchors = room
-            .anchors()
-            .iter()
-            .map(|anchor| (Route::rest(anchor.at), 0.0));
+        let (anchors, tags) = (room.anchors().iter(), scenario.tags.iter().zip(0..));
+        let anchors = anchors.map(|anchor| (Route::rest(anchor.at), 0.0));
         let receivers = receivers.iter().map(|it| (Route::rest(it.at), it.gain_db));
-        let tags = scenario
-            .tags
-            .iter()
-            .enumerate()
-            .map(|(i, tag)| (room.route_of(i), tag.gain_db));
+        let tags = tags.map(|(tag, index)| {
+            let mut rng = stream(seed, Purpose::LiveRoute, index);
+            (tag.path(scenario.size_m, &mut rng), tag.gain_db)
+        });
         let wearer = |index: usize| match room.modules.get(index) {
             Some(&module) => Wearer {
                 module,
@@ -107,7 +102,7 @@ impl Air {
             .map(station)
             .collect();
         Self {
-            links: vec![Link::default(); fields.len() * stations.len()],
+            links: vec![CachedMargin::default(); fields.len() * stations.len()],
             rng: stream(seed, Purpose::Air, 0),
             room,
             jammed: None,
@@ -135,34 +130,26 @@ impl Air {
 
     /// Announces a packet, no later than its start.
     pub(super) fn add(&mut self, sender: usize, signal: Signal, now: Nanos) {
-        while self
-            .recent
-            .front()
-            .is_some_and(|(_, old)| old.end + REMEMBERED < now)
-        {
-            self.recent.pop_front();
-        }
+        let is_over = |(_, old): &mut (usize, Signal)| old.end + KEPT_FOR < now;
+        while self.recent.pop_front_if(is_over).is_some() {}
         self.recent.push_back((sender, signal));
     }
 
     /// The other packets that disturb `signal`, each as its sender, channel and effective power.
-    pub(super) fn rivals(&self, sender: usize, signal: &Signal) -> Vec<(usize, u8, f64)> {
+    pub(super) fn interferers(&self, sender: usize, signal: &Signal) -> Vec<(usize, u8, f64)> {
         let overlapping = self.recent.iter().filter(|(from, other)| {
             *from != sender && other.start < signal.end && signal.start < other.end
         });
-        let rival = |&(from, other): &(usize, Signal)| {
+        let interferer = |&(from, other): &(usize, Signal)| {
             let apart_mhz = usize::from(other.channel.abs_diff(signal.channel));
-            Some((
-                from,
-                other.channel,
-                f64::from(other.level.dbm()) - SELECTIVITY_DB.get(apart_mhz)?,
-            ))
+            let dbm = f64::from(other.level.dbm()) - SELECTIVITY_DB.get(apart_mhz)?;
+            Some((from, other.channel, dbm))
         };
-        let mut rivals: Vec<_> = overlapping.filter_map(rival).collect();
+        let mut interferers: Vec<_> = overlapping.filter_map(interferer).collect();
         // One sender's packets follow each other, so their powers never add up.
-        rivals.sort_by_key(|&(from, ..)| from);
-        rivals.dedup_by_key(|&mut (from, ..)| from);
-        rivals
+        interferers.sort_by_key(|&(from, ..)| from);
+        interferers.dedup_by_key(|&mut (from, ..)| from);
+        interferers
     }
 
     pub(super) fn carry(
@@ -170,15 +157,15 @@ impl Air {
         sender: usize,
         listener: usize,
         signal: &Signal,
-        rivals: &[(usize, u8, f64)],
+        interferers: &[(usize, u8, f64)],
     ) -> Outcome {
         let (model, now) = (self.room.scenario().channel, signal.end);
-        let (certain_db, sent_dbm) = (CERTAIN_EDGES * model.edge_db, f64::from(signal.level.dbm()));
+        let (certain_db, sent_dbm) = (model.certain_db(), f64::from(signal.level.dbm()));
         if self
             .jammed
             .as_ref()
             .is_some_and(|band| band.contains(&signal.channel))
-            || self.mean_db(sender, listener, now) + sent_dbm + MOST_LUCK_DB < -certain_db
+            || self.mean_db(sender, listener, now) + sent_dbm + MAX_FADING_GAIN_DB < -certain_db
         {
             return Outcome::Faded;
         }
@@ -189,7 +176,7 @@ impl Air {
         {
             return Outcome::Faded;
         }
-        let noise: f64 = (rivals.iter())
+        let noise: f64 = (interferers.iter())
             .map(|&(from, channel, dbm)| {
                 power_ratio(self.margin_db(from, listener, channel, now) + dbm)
             })

@@ -13,7 +13,7 @@ use plils_protocol::link::Activity;
 use plils_protocol::settings::{RECORD_BYTES, RoleKind, Settings};
 
 use super::chip::Chip;
-use super::{MICROSECOND, Nanos};
+use super::time::{MICROSECOND, Nanos};
 
 /// A byte at 4 MHz.
 const SPI_BYTE: Nanos = 2 * MICROSECOND;
@@ -113,11 +113,11 @@ impl<R: Role> Firmware for Device<R, Wires, Sectors> {
     }
 
     fn wants_interrupts(&self) -> bool {
-        Device::wants_interrupts(self)
+        self.node().wants_interrupts()
     }
 
     fn activity(&self) -> Activity {
-        Device::activity(self)
+        self.node().activity()
     }
 
     fn is_lit(&self) -> bool {
@@ -189,17 +189,12 @@ impl Board {
     }
 
     pub(super) fn is_lit(&self) -> bool {
-        self.firmware
-            .as_ref()
-            .is_some_and(|firmware| firmware.is_lit())
+        self.firmware.as_ref().is_some_and(|it| it.is_lit())
     }
 
     pub(super) fn is_interrupted(&self) -> bool {
-        let wanted = self
-            .firmware
-            .as_ref()
-            .is_some_and(|firmware| firmware.wants_interrupts());
-        wanted && self.chip.borrow().irq_is_low()
+        let firmware = self.firmware.as_ref();
+        firmware.is_some_and(|it| it.wants_interrupts()) && self.chip.borrow().irq_is_low()
     }
 
     /// When the processor has finished its latest pass.
@@ -225,11 +220,8 @@ impl Board {
     fn boot<R: Role + 'static>(&self, now: Nanos) -> Box<dyn Firmware> {
         let wires = Wires(self.chip.clone());
         let radio = Radio::<Wires>::new(wires.clone(), wires.clone(), wires);
-        Box::new(Device::<R, _, _>::new(
-            radio,
-            self.flash.clone(),
-            self.counter(now),
-        ))
+        let (flash, now) = (self.flash.clone(), self.counter(now));
+        Box::new(Device::<R, _, _>::new(radio, flash, now))
     }
 
     fn counts_per_ns(&self) -> f64 {

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use plils_protocol::Level;
 use plils_protocol::packet::{PACKET_BYTES, Packet};
 
-use super::{MICROSECOND, MILLISECOND, Nanos};
+use super::time::{MICROSECOND, MILLISECOND, Nanos};
 
 const SETTLING: Nanos = 130 * MICROSECOND;
 const WARM_UP: Nanos = 1500 * MICROSECOND;

@@ -1,8 +1,7 @@
 //! The full simulation: every board of a room runs the real firmware, on virtual time.
 //!
 //! ```
-//! use plils_sim::network::Inbox;
-//! use plils_sim::{Network, Room, Scenario};
+//! use plils_sim::{Inbox, Network, Room, Scenario};
 //!
 //! let mut network = Network::new(&Room::new(&Scenario::built_in("paper-room")?, 1)?)?;
 //! let mut inbox = Inbox::default();
@@ -14,13 +13,13 @@
 mod air;
 mod board;
 mod chip;
-mod inbox;
+mod time;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::{Range, RangeInclusive};
 
-use plils_protocol::beacon::Beacon;
+use plils_protocol::beacon::{Beacon, Half};
 use plils_protocol::link::Activity;
 use plils_protocol::schedule::{PACKET_SPAN_US, PACKET_US, TICK_US};
 use plils_protocol::settings::{Identity, Pace, RoleKind, Settings};
@@ -31,14 +30,9 @@ use self::air::{Air, Outcome};
 use self::board::Board;
 pub use self::chip::Fault;
 use self::chip::{Listening, Signal};
-pub use self::inbox::Inbox;
+use self::time::{MICROSECOND, Nanos, SECOND};
 use crate::random::{Purpose, stream};
 use crate::{Point, Room, Route, ScenarioError};
-
-type Nanos = u64;
-const MICROSECOND: Nanos = 1000;
-const MILLISECOND: Nanos = 1000 * MICROSECOND;
-const SECOND: Nanos = 1000 * MILLISECOND;
 
 /// The most boards in one simulation; links grow with its square.
 pub const MAX_BOARDS: usize = 2500;
@@ -78,7 +72,7 @@ pub struct Traffic {
 
 /// What the event loop keeps for each board.
 #[derive(Clone, Copy, Default)]
-struct Slate {
+struct BoardState {
     /// When the firmware wants to run.
     alarm: Option<Nanos>,
     /// The earliest alarm in the queue. An alarm that is only put off is not queued again.
@@ -92,7 +86,7 @@ struct Slate {
 pub struct Network {
     air: Air,
     boards: Vec<Board>,
-    slates: Vec<Slate>,
+    states: Vec<BoardState>,
     /// Kept apart from the boards, because every packet looks at all of them.
     listening: Vec<Option<Listening>>,
     events: BinaryHeap<Reverse<(Nanos, Event, BoardId)>>,
@@ -112,16 +106,10 @@ impl Network {
                 identity,
                 plan: room.schedule().plan().clone(),
             };
-            boards.push(Board::new(
-                settings,
-                rng.random_range(-CRYSTAL_PPM..CRYSTAL_PPM),
-                rng.random(),
-            ));
-            events.push(Reverse((
-                rng.random_range(0..START_WITHIN),
-                Event::PowerOn,
-                id,
-            )));
+            let crystal_ppm = rng.random_range(-CRYSTAL_PPM..CRYSTAL_PPM);
+            boards.push(Board::new(settings, crystal_ppm, rng.random()));
+            let start = rng.random_range(0..START_WITHIN);
+            events.push(Reverse((start, Event::PowerOn, id)));
         }
         for limit_ppm in [-CRYSTAL_PPM, CRYSTAL_PPM] {
             let references = boards[..room.anchors().len()].iter_mut();
@@ -132,7 +120,7 @@ impl Network {
         }
         Ok(Self {
             air: Air::new(room.clone()),
-            slates: vec![Slate::default(); boards.len()],
+            states: vec![BoardState::default(); boards.len()],
             listening: vec![None; boards.len()],
             boards,
             events,
@@ -157,18 +145,9 @@ impl Network {
 
     /// The boards of one role, in the scenario's order.
     pub fn boards_of(&self, role: RoleKind) -> Range<BoardId> {
-        let start = self
-            .boards
-            .iter()
-            .position(|board| board.role == role)
-            .unwrap_or(0);
-        start
-            ..start
-                + self
-                    .boards
-                    .iter()
-                    .filter(|board| board.role == role)
-                    .count()
+        let has_role = |board: &Board| board.role == role;
+        let start = self.boards.iter().position(has_role).unwrap_or(0);
+        start..start + self.boards[start..].partition_point(has_role)
     }
 
     /// Lets time pass up to `time_s`.
@@ -182,9 +161,9 @@ impl Network {
             match event {
                 Event::PacketEnds => self.end_packet(board),
                 Event::PowerOn => self.power_on(board),
-                Event::Alarm => self.ring_alarm(board),
+                Event::Alarm => self.fire_alarm(board),
                 Event::Interrupt => {
-                    self.slates[board].interrupt_is_queued = false;
+                    self.states[board].interrupt_is_queued = false;
                     self.run_firmware(board);
                 }
             }
@@ -218,26 +197,26 @@ impl Network {
     /// Switches `board` on, or off and on again.
     pub fn power_on(&mut self, board: BoardId) {
         self.boards[board].power_on(self.now);
-        self.slates[board].last_sent = None;
+        self.states[board].last_sent = None;
         self.run_firmware(board);
     }
 
     /// Switches `board` off.
     pub fn power_off(&mut self, board: BoardId) {
         self.boards[board].power_off(self.now);
-        self.follow_up(board);
+        self.sync_radio(board);
     }
 
     /// Dips the supply of `board`'s radio, but not that of its processor.
     pub fn brown_out(&mut self, board: BoardId) {
         self.boards[board].chip.borrow_mut().brown_out(self.now);
-        self.follow_up(board);
+        self.sync_radio(board);
     }
 
     /// Breaks or mends `board`'s radio.
     pub fn set_fault(&mut self, board: BoardId, fault: Option<Fault>) {
         self.boards[board].chip.borrow_mut().fault = fault;
-        self.follow_up(board);
+        self.sync_radio(board);
     }
 
     /// Gives `board` a module that sends queued packets back to back, with no settling between.
@@ -287,7 +266,7 @@ impl Network {
 
     /// What `board`'s radio has done so far.
     pub fn traffic(&self, board: BoardId) -> Traffic {
-        self.slates[board].traffic
+        self.states[board].traffic
     }
 
     /// What `board`'s radio has drawn, from its time in each state and the datasheet's currents.
@@ -311,7 +290,7 @@ impl Network {
             .filter(|&id| self.activity(id).is_some());
         let (mut first_tick, mut least_us, mut most_us) = (None, f64::MAX, f64::MIN);
         for id in powered {
-            let signal = self.slates[id].last_sent?;
+            let signal = self.states[id].last_sent?;
             let (beacon, half) = Beacon::decode_half(&signal.payload).ok()?;
             let schedule = self.room().schedule();
             let ticks = schedule.lead(beacon.tick, *first_tick.get_or_insert(beacon.tick));
@@ -326,40 +305,36 @@ impl Network {
     }
 
     /// Hands `beacon` to `board`'s radio, as if a reference with that clock stood next to it.
-    pub fn whisper(&mut self, board: BoardId, beacon: &Beacon) {
-        let packet = beacon.encode_half(plils_protocol::beacon::Half::First);
+    pub fn inject_beacon(&mut self, board: BoardId, beacon: &Beacon) {
+        let packet = beacon.encode_half(Half::First);
         self.boards[board].chip.borrow_mut().accept(packet);
-        self.follow_up(board);
+        self.sync_radio(board);
     }
 
     fn interrupt(&mut self, board: BoardId, at: Nanos) {
-        if !std::mem::replace(&mut self.slates[board].interrupt_is_queued, true) {
+        if !std::mem::replace(&mut self.states[board].interrupt_is_queued, true) {
             let at = at.max(self.boards[board].busy_until()) + WAKE_DELAY;
             self.events.push(Reverse((at, Event::Interrupt, board)));
         }
     }
 
     fn queue_alarm(&mut self, board: BoardId) {
-        let slate = &mut self.slates[board];
-        if let Some(alarm) = slate
-            .alarm
-            .filter(|&alarm| slate.queued_alarm.is_none_or(|queued| alarm < queued))
+        let state = &mut self.states[board];
+        if let Some(alarm) = state.alarm
+            && state.queued_alarm.is_none_or(|queued| alarm < queued)
         {
-            slate.queued_alarm = Some(alarm);
+            state.queued_alarm = Some(alarm);
             self.events.push(Reverse((alarm, Event::Alarm, board)));
         }
     }
 
-    fn ring_alarm(&mut self, board: BoardId) {
-        let slate = &mut self.slates[board];
-        if slate
-            .queued_alarm
-            .take_if(|queued| *queued == self.now)
-            .is_none()
-        {
+    fn fire_alarm(&mut self, board: BoardId) {
+        let state = &mut self.states[board];
+        if state.queued_alarm != Some(self.now) {
             return;
         }
-        if slate.alarm.is_some_and(|alarm| alarm <= self.now) {
+        state.queued_alarm = None;
+        if state.alarm.is_some_and(|alarm| alarm <= self.now) {
             self.run_firmware(board);
         } else {
             self.queue_alarm(board);
@@ -372,13 +347,13 @@ impl Network {
             return self.interrupt(id, self.now);
         }
         let alarm = board.run(self.now);
-        self.slates[id].alarm = alarm.map(|alarm| alarm.max(board.busy_until()) + WAKE_DELAY);
+        self.states[id].alarm = alarm.map(|alarm| alarm.max(board.busy_until()) + WAKE_DELAY);
         self.queue_alarm(id);
-        self.follow_up(id);
+        self.sync_radio(id);
     }
 
     /// Acts on whatever has changed in `board`'s radio.
-    fn follow_up(&mut self, board: BoardId) {
+    fn sync_radio(&mut self, board: BoardId) {
         let mut chip = self.boards[board].chip.borrow_mut();
         self.listening[board] = chip.listening();
         if let Some(signal) = chip.start_sending() {
@@ -393,34 +368,31 @@ impl Network {
     }
 
     fn end_packet(&mut self, sender: BoardId) {
-        let Some(signal) = self.boards[sender]
-            .chip
-            .borrow_mut()
-            .finish_sending(self.now)
-        else {
+        let chip = &self.boards[sender].chip;
+        let Some(signal) = chip.borrow_mut().finish_sending(self.now) else {
             return;
         };
-        let rivals = self.air.rivals(sender, &signal);
-        let slate = &mut self.slates[sender];
-        slate.last_sent = Some(signal);
-        slate.traffic.sent += 1;
-        slate.traffic.overlapped += u64::from(!rivals.is_empty());
+        let interferers = self.air.interferers(sender, &signal);
+        let state = &mut self.states[sender];
+        state.last_sent = Some(signal);
+        state.traffic.sent += 1;
+        state.traffic.overlapped += u64::from(!interferers.is_empty());
         for listener in self.boards() {
             let tuned = |it: Listening| it.channel == signal.channel && it.since <= signal.start;
             if !self.listening[listener].is_some_and(tuned) {
                 continue;
             }
-            match self.air.carry(sender, listener, &signal, &rivals) {
+            match self.air.carry(sender, listener, &signal, &interferers) {
                 Outcome::Faded => {}
-                Outcome::Collided => self.slates[listener].traffic.collided += 1,
+                Outcome::Collided => self.states[listener].traffic.collided += 1,
                 Outcome::Heard => {
-                    self.slates[listener].traffic.heard += 1;
+                    self.states[listener].traffic.heard += 1;
                     self.boards[listener].chip.borrow_mut().receive(&signal);
-                    self.follow_up(listener);
+                    self.sync_radio(listener);
                 }
             }
         }
-        self.follow_up(sender);
+        self.sync_radio(sender);
     }
 }
 

@@ -1,78 +1,17 @@
 //! Sites to simulate, written in TOML. Every field can also be changed from code.
 
 mod check;
-
-use std::path::{Path, PathBuf};
+mod load;
+mod uwb;
 
 use plils_protocol::radio_config::RadioConfig;
-use plils_protocol::schedule::PlanError;
 use serde::Deserialize;
 
-use crate::Point;
+pub use self::load::{BUILT_IN, ScenarioError};
+pub use self::uwb::UwbConfig;
 use crate::channel::ChannelModel;
 use crate::geometry::{cell_centres, crosses, touches_box};
-use crate::uwb::UwbConfig;
-
-/// The names and texts of the scenarios that come with the program.
-pub const BUILT_IN: &[(&str, &str)] = &[
-    (
-        "paper-room",
-        include_str!("../../scenarios/paper-room.toml"),
-    ),
-    ("paper-lab", include_str!("../../scenarios/paper-lab.toml")),
-    ("flat", include_str!("../../scenarios/flat.toml")),
-    ("lived-in", include_str!("../../scenarios/lived-in.toml")),
-    ("hall", include_str!("../../scenarios/hall.toml")),
-    ("warehouse", include_str!("../../scenarios/warehouse.toml")),
-    ("uwb-room", include_str!("../../scenarios/uwb-room.toml")),
-    ("uwb-bench", include_str!("../../scenarios/uwb-bench.toml")),
-    ("uwb-hall", include_str!("../../scenarios/uwb-hall.toml")),
-];
-
-/// Why a scenario cannot be used.
-#[derive(Debug, thiserror::Error)]
-pub enum ScenarioError {
-    /// The name is neither a built-in scenario nor a file.
-    #[error("no scenario `{0}`: give a TOML file or one of {names}", names = built_in_names())]
-    Unknown(String),
-    /// The file cannot be read.
-    #[error("cannot read {}: {cause}", path.display())]
-    Read {
-        /// The file.
-        path: PathBuf,
-        /// What the system said.
-        cause: std::io::Error,
-    },
-    /// The text is not a scenario; the cause names the line.
-    #[error("{origin}: {cause}")]
-    Syntax {
-        /// The file or built-in name.
-        origin: String,
-        /// What is wrong, and where.
-        cause: toml::de::Error,
-    },
-    /// A value is out of range.
-    #[error("scenario {scenario}: `{key}` {problem}")]
-    Value {
-        /// The scenario's name.
-        scenario: String,
-        /// The key at fault.
-        key: String,
-        /// What it should be.
-        problem: String,
-    },
-    /// The radio settings cannot work.
-    #[error("[radio]: {0}")]
-    Radio(#[from] PlanError),
-}
-
-fn built_in_names() -> String {
-    BUILT_IN
-        .iter()
-        .map(|(name, _)| *name)
-        .collect::<Vec<_>>()
-        .join(", ")
-}
+use crate::{Point, Route, SimRng};
 
 /// A rectangular floor with its nodes, obstacles, channel and the data to collect there.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -156,6 +95,16 @@ pub struct Tag {
     /// How far its radio is from nominal.
     #[serde(default)]
     pub gain_db: f64,
+}
+
+impl Tag {
+    /// Where it goes on a floor of `size_m`.
+    pub(crate) fn path(&self, size_m: [f64; 2], rng: &mut SimRng) -> Route {
+        match &self.route[..] {
+            [] => Route::wander(size_m, self.speed_m_s, rng),
+            [start, rest @ ..] => Route::through(*start, rest.iter().copied(), self.speed_m_s),
+        }
+    }
 }
 
 /// A straight wall.
@@ -242,38 +191,6 @@ impl Default for TestPlan {
 }
 
 impl Scenario {
-    /// One of [`BUILT_IN`].
-    pub fn built_in(name: &str) -> Result<Self, ScenarioError> {
-        let found = BUILT_IN.iter().find(|(known, _)| *known == name);
-        let (_, text) = found.ok_or_else(|| ScenarioError::Unknown(name.to_owned()))?;
-        Self::parse(text, name)
-    }
-
-    /// The built-in scenario of that name, or else the TOML file at that path.
-    pub fn load(name_or_path: &str) -> Result<Self, ScenarioError> {
-        match Self::built_in(name_or_path) {
-            Err(ScenarioError::Unknown(_)) if Path::new(name_or_path).exists() => {
-                let text =
-                    std::fs::read_to_string(name_or_path).map_err(|cause| ScenarioError::Read {
-                        path: name_or_path.into(),
-                        cause,
-                    })?;
-                Self::parse(&text, name_or_path)
-            }
-            outcome => outcome,
-        }
-    }
-
-    /// Reads and checks a scenario; errors name `origin` as its file.
-    pub fn parse(text: &str, origin: &str) -> Result<Self, ScenarioError> {
-        let scenario: Self = toml::from_str(text).map_err(|cause| ScenarioError::Syntax {
-            origin: origin.to_owned(),
-            cause,
-        })?;
-        scenario.check()?;
-        Ok(scenario)
-    }
-
     /// The listed anchors, then those of the grid, named `A001` and so on.
     pub fn all_anchors(&self) -> Vec<NamedPlace> {
         let grid = self.grid(self.anchor_grid_m).zip(1..);
@@ -308,18 +225,11 @@ impl Scenario {
 
     /// What the walls and furniture between two places take from a signal.
     pub fn obstacle_loss_db(&self, from: Point, to: Point) -> f64 {
-        let walls = self
-            .walls
-            .iter()
-            .filter(|wall| crosses([from, to], [wall.from, wall.to]));
-        let pieces = self
-            .furniture
-            .iter()
-            .filter(|it| touches_box([from, to], it.min, it.max));
-        walls
-            .map(|wall| wall.loss_db)
-            .chain(pieces.map(|piece| piece.loss_db))
-            .sum()
+        let (path, walls, pieces) = ([from, to], self.walls.iter(), self.furniture.iter());
+        let walls = walls.filter(|wall| crosses(path, [wall.from, wall.to]));
+        let pieces = pieces.filter(|piece| touches_box(path, piece.min, piece.max));
+        let losses_db = walls.map(|wall| wall.loss_db);
+        losses_db.chain(pieces.map(|piece| piece.loss_db)).sum()
     }
 }
 

@@ -1,7 +1,5 @@
 //! The `[uwb]` section of a scenario.
 
-use std::ops::RangeInclusive;
-
 use serde::Deserialize;
 
 use crate::Point;
@@ -73,34 +71,5 @@ impl Default for UwbConfig {
             survey_points: Vec::new(),
             test_points: Vec::new(),
         }
-    }
-}
-
-impl UwbConfig {
-    /// Every number with its key and the values that it may take.
-    pub(crate) fn limits(&self) -> impl Iterator<Item = (&'static str, f64, RangeInclusive<f64>)> {
-        const HEIGHT_M: RangeInclusive<f64> = 0.0..=100.0;
-        const ERROR_M: RangeInclusive<f64> = 0.0..=100.0;
-        const LENGTH_M: RangeInclusive<f64> = 0.05..=1000.0;
-        const SHARE: RangeInclusive<f64> = 0.0..=1.0;
-        let heights = (self.anchor_heights_m.iter()).map(|&it| ("anchor_heights_m", it, HEIGHT_M));
-        heights.chain([
-            ("rate_hz", self.rate_hz, 0.01..=200.0),
-            ("tag_height_m", self.tag_height_m, HEIGHT_M),
-            ("reach_m", self.reach_m, LENGTH_M),
-            ("lost_share", self.lost_share, SHARE),
-            ("offset_m", self.offset_m, -100.0..=100.0),
-            ("anchor_offset_m", self.anchor_offset_m, ERROR_M),
-            ("slope", self.slope, -0.5..=1.0),
-            ("far_slope", self.far_slope, -0.5..=1.0),
-            ("multipath_m", self.multipath_m, ERROR_M),
-            ("multipath_length_m", self.multipath_length_m, LENGTH_M),
-            ("obstructed_share", self.obstructed_share, SHARE),
-            ("obstruction_m", self.obstruction_m, ERROR_M),
-            ("obstruction_length_m", self.obstruction_length_m, LENGTH_M),
-            ("jitter_m", self.jitter_m, ERROR_M),
-            ("spike_share", self.spike_share, SHARE),
-            ("spike_m", self.spike_m, ERROR_M),
-        ])
     }
 }

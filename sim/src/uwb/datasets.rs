@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Ranged, UwbRoom};
+use super::room::{Ranged, UwbRoom};
 use crate::random::{Purpose, stream};
 use crate::route::anywhere;
 use crate::{Point, Route, SimRng};

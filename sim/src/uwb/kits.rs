@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-use super::{Ranged, UwbRoom};
+use super::room::{Ranged, UwbRoom};
+use crate::scenario::Tag;
 use crate::{Point, Route, SimRng};
 
 const DWM1001_BANNER: &str =
@@ -77,15 +78,12 @@ impl Board {
     /// # Panics
     /// If there is not one id for each anchor, at most [`Firmware::max_anchor_id`].
     pub fn new(room: UwbRoom, firmware: Firmware, anchor_ids: Vec<u16>) -> Self {
-        assert_eq!(anchor_ids.len(), room.anchors.len());
+        assert_eq!(anchor_ids.len(), room.anchors().len());
         assert!(anchor_ids.iter().all(|&id| id <= firmware.max_anchor_id()));
         let mut rng = room.rng(0);
-        let route = |tag: &crate::scenario::Tag| match &tag.route[..] {
-            [] => Route::wander(room.scenario.size_m, tag.speed_m_s, &mut rng),
-            [start, rest @ ..] => Route::through(*start, rest.iter().copied(), tag.speed_m_s),
-        };
+        let route = |tag: &Tag| tag.path(room.scenario().size_m, &mut rng);
         let heard = if firmware.names_tags() { usize::MAX } else { 1 };
-        let routes = room.scenario.tags.iter().take(heard).map(route).collect();
+        let routes = room.scenario().tags.iter().take(heard).map(route).collect();
         Self {
             room,
             firmware,
@@ -149,7 +147,7 @@ impl Board {
 
     /// When the next round is.
     fn round_s(&self) -> f64 {
-        f64::from(self.rounds) / self.room.config.rate_hz
+        f64::from(self.rounds) / self.room.config().rate_hz
     }
 
     fn range(&mut self, tag: usize) -> Vec<Ranged> {
@@ -168,7 +166,7 @@ impl Board {
             Firmware::Dwm1001 if self.shell.is_open && self.shell.is_streaming => {
                 write!(out, "DIST,{}", ranges.len())?;
                 for (slot, &(index, range_m)) in ranges.iter().enumerate() {
-                    let anchor = &self.room.anchors[index];
+                    let anchor = &self.room.anchors()[index];
                     let (id, Point { x_m, y_m }, z_m) = (ids[index], anchor.at, anchor.z_m);
                     write!(
                         out,

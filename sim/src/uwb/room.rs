@@ -1,28 +1,12 @@
-//! UWB ranging in a scenario's room.
-//!
-//! A range is the distance plus
-//!
-//! - the kit's bias: an offset, a slope, a further slope beyond 1 m, and an offset for each anchor;
-//! - a smooth Gaussian field around each anchor, which stands for multipath and antenna patterns;
-//! - where the link is obstructed, an exponentially distributed excess that is smooth in the place
-//!   too, so that it never averages out for a resting tag;
-//! - jitter, and now and then a spike.
-//!
-//! This is a statistical model for testing estimators. It knows nothing of pulses or receivers.
-
-mod config;
-mod datasets;
-mod kits;
+//! The errors of ranges in one realisation of a scenario, as the parent module describes them.
 
 use std::f64::consts::TAU;
 
 use rand::RngExt;
 use rand_distr::{Exp1, StandardNormal};
 
-pub use self::config::UwbConfig;
-pub use self::datasets::RangeSample;
-pub use self::kits::{Board, Firmware};
 use crate::random::{Purpose, stream};
+use crate::scenario::{NamedPlace, UwbConfig};
 use crate::{Point, Scenario, ScenarioError, SimRng};
 
 /// Where `far_slope` sets in.
@@ -74,7 +58,7 @@ pub struct UwbAnchor {
 
 /// What a tag at one place reads from one anchor, before jitter.
 #[derive(Clone, Copy, Debug)]
-pub struct Link {
+pub struct ExpectedRange {
     /// The true distance.
     pub distance_m: f64,
     /// The mean range.
@@ -86,9 +70,9 @@ pub struct Link {
 /// A scenario with its range errors drawn from a seed.
 #[derive(Clone, Debug)]
 pub struct UwbRoom {
-    scenario: Scenario,
-    config: UwbConfig,
-    seed: u64,
+    pub(super) scenario: Scenario,
+    pub(super) config: UwbConfig,
+    pub(super) seed: u64,
     anchors: Vec<UwbAnchor>,
 }
 
@@ -98,7 +82,7 @@ impl UwbRoom {
         scenario.check()?;
         let config = scenario.uwb.clone().unwrap_or_default();
         let mut heights_m = config.anchor_heights_m.iter().copied().cycle();
-        let anchor = |(index, place): (u64, crate::scenario::NamedPlace)| {
+        let anchor = |(index, place): (u64, NamedPlace)| {
             let mut rng = stream(seed, Purpose::AnchorField, index);
             UwbAnchor {
                 name: place.name,
@@ -139,7 +123,7 @@ impl UwbRoom {
     }
 
     /// The link to each anchor from a tag at `at`.
-    pub fn links(&self, at: Point) -> Vec<Link> {
+    pub fn links(&self, at: Point) -> Vec<ExpectedRange> {
         let config = &self.config;
         let link = |anchor: &UwbAnchor| {
             let distance_m = (anchor.at.distance_m(at)).hypot(anchor.z_m - config.tag_height_m);
@@ -159,7 +143,7 @@ impl UwbRoom {
                 + config.far_slope * (distance_m - FAR_M).max(0.0)
                 + config.multipath_m * anchor.multipath.at(at)
                 + config.obstruction_m * depth.max(0.0);
-            Link {
+            ExpectedRange {
                 distance_m,
                 mean_m: distance_m + bias_m,
                 is_obstructed: depth > 0.0,
@@ -169,7 +153,7 @@ impl UwbRoom {
     }
 
     /// One round over `links`, to the millimetre.
-    pub fn round(&self, links: &[Link], rng: &mut SimRng) -> Vec<Ranged> {
+    pub fn round(&self, links: &[ExpectedRange], rng: &mut SimRng) -> Vec<Ranged> {
         let config = &self.config;
         let mut ranges = Vec::with_capacity(links.len());
         for (anchor, link) in links.iter().enumerate() {
@@ -209,7 +193,7 @@ mod tests {
         let (obstructed, clear): (Vec<_>, Vec<_>) = links.partition(|link| link.is_obstructed);
         let share = obstructed.len() as f64 / (400.0 * 19.0);
         assert!((0.65..0.75).contains(&share), "{share}");
-        let mean_error_m = |links: &[Link]| {
+        let mean_error_m = |links: &[ExpectedRange]| {
             links
                 .iter()
                 .map(|it| it.mean_m - it.distance_m)

@@ -65,7 +65,7 @@ fn the_tick_count_and_every_boards_counter_wrap_unnoticed() {
         board_mark: 0,
         roll: Page::default(),
     };
-    trial.network.whisper(0, &old_island);
+    trial.network.inject_beacon(0, &old_island);
     trial.wait(5.0);
     let since = trial.inbox.frames.len();
     let steady = trial.watch(10);
