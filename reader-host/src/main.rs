@@ -5,6 +5,11 @@ use std::process::ExitCode;
 
 use plils::commands::Cli;
 
+/// With musl's own allocator, training `som-svm-bp` takes over twice the CPU time.
+#[cfg(target_env = "musl")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let cli = Cli::read(std::env::args_os()).unwrap_or_else(|error| error.exit());
     match cli.run() {
