@@ -23,7 +23,7 @@ pub fn samples(simulated: impl Iterator<Item = plils_sim::Sample>) -> Vec<Sample
     simulated.map(convert::sample).collect()
 }
 
-fn train(room: &Room, survey: &[Sample]) -> Trained {
+fn train(room: &Room, survey: &[Sample]) -> Trained<Model> {
     let layout = convert::layout(room);
     plils_engine::train(
         Method::Bayes,

@@ -1,6 +1,6 @@
 //! What comes of an observation: a fix, or the reason why there is none.
 
-use std::fmt;
+use strum::{Display, IntoStaticStr};
 
 use crate::Point;
 
@@ -37,7 +37,8 @@ impl Fix {
 }
 
 /// Why an observation gave no fix. It displays as the `status` of files and JSON.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum NoFix {
     /// No anchor was heard or ranged.
     NothingHeard,
@@ -52,17 +53,6 @@ pub enum NoFix {
 impl NoFix {
     /// The `status` of files and JSON.
     pub fn status(self) -> &'static str {
-        match self {
-            Self::NothingHeard => "nothing_heard",
-            Self::WrongKind => "wrong_kind",
-            Self::TooFewRanges => "too_few_ranges",
-            Self::ImplausibleRanges => "implausible_ranges",
-        }
-    }
-}
-
-impl fmt::Display for NoFix {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.status())
+        self.into()
     }
 }

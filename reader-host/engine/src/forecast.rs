@@ -4,13 +4,14 @@ use crate::Point;
 use crate::point_index::PointIndex;
 use crate::statistics::{mean, median, weighted_quantile};
 
-/// A place is weak when its error is this many times the median place's.
+/// A place is weak when its error is this many times the median place's, which chance seldom does.
 const WEAK_ERROR_RATIO: f64 = 2.0;
-/// A place is thin when its nearest neighbour is this many times further than is usual.
+/// A place is thin when its nearest neighbour is this many times further than is usual, which
+/// leaves room for another place in between.
 const THIN_SPACING_RATIO: f64 = 2.0;
-/// Nearer than this, a place is neither thin nor mistaken for another.
+/// Nearer than this, a place is neither thin nor mistaken for another: it is not worth a warning.
 const SAME_SPOT_M: f64 = 1.0;
-/// Weak places closer than this are one area.
+/// Weak places closer than this are one area, which one more place or anchor would mend.
 const AREA_RADIUS_M: f64 = 2.0;
 
 /// How one survey place fared when it was left out.
@@ -61,10 +62,7 @@ pub struct Forecast {
 impl Forecast {
     /// Sums up, for each place left out, its `(truth, estimate)` pairs. `None` if there are none.
     pub(crate) fn from_left_out(left_out: &[Vec<(Point, Point)>]) -> Option<Self> {
-        let places: Vec<_> = left_out
-            .iter()
-            .filter_map(|pairs| sum_up_place(pairs))
-            .collect();
+        let places = Vec::from_iter(left_out.iter().filter_map(|pairs| sum_up_place(pairs)));
         Some(Self {
             p90_m: Self::error_quantile_m(left_out, 0.9)?,
             mean_m: mean(places.iter().map(|place| place.mean_m)),
@@ -76,9 +74,7 @@ impl Forecast {
     pub(crate) fn error_quantile_m(left_out: &[Vec<(Point, Point)>], share: f64) -> Option<f64> {
         let errors_m = left_out.iter().flat_map(|pairs| {
             let weight = 1.0 / pairs.len() as f64;
-            pairs
-                .iter()
-                .map(move |(truth, estimate)| (truth.distance_m(*estimate), weight))
+            (pairs.iter()).map(move |&(truth, fix)| (truth.distance_m(fix), weight))
         });
         weighted_quantile(errors_m.collect(), share)
     }
@@ -91,11 +87,7 @@ impl Forecast {
         let usual_gap_m = median(self.places.iter().map(gap_m)).unwrap_or_default();
 
         let weak_area = |place: &PlaceForecast| {
-            let PlaceForecast {
-                position,
-                mean_m,
-                taken_for,
-            } = *place;
+            let (position, mean_m, taken_for) = (place.position, place.mean_m, place.taken_for);
             let gap_m = gap_m(place);
             let weakness = if gap_m > SAME_SPOT_M.max(THIN_SPACING_RATIO * usual_gap_m) {
                 Weakness::Thin { gap_m }

@@ -88,7 +88,7 @@ impl fmt::Display for Point {
 }
 
 /// A box with sides along the axes.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Bounds {
     /// The lower left corner.
     pub min: Point,
@@ -99,16 +99,11 @@ pub struct Bounds {
 impl Bounds {
     /// The smallest box around `points`, or `None` if there are none.
     pub fn around(points: impl IntoIterator<Item = Point>) -> Option<Self> {
-        points
-            .into_iter()
-            .map(|point| Self {
-                min: point,
-                max: point,
-            })
-            .reduce(|a, b| Self {
-                min: Point::new(a.min.x_m.min(b.min.x_m), a.min.y_m.min(b.min.y_m)),
-                max: Point::new(a.max.x_m.max(b.max.x_m), a.max.y_m.max(b.max.y_m)),
-            })
+        let boxes = points.into_iter().map(|at| Self { min: at, max: at });
+        boxes.reduce(|a, b| Self {
+            min: Point::new(a.min.x_m.min(b.min.x_m), a.min.y_m.min(b.min.y_m)),
+            max: Point::new(a.max.x_m.max(b.max.x_m), a.max.y_m.max(b.max.y_m)),
+        })
     }
 
     /// This box with every side moved outwards.
@@ -135,6 +130,16 @@ impl Bounds {
     pub(crate) fn farthest_m(self, point: Point) -> f64 {
         let (from_min, to_max) = (point - self.min, self.max - point);
         (from_min.x_m.max(to_max.x_m)).hypot(from_min.y_m.max(to_max.y_m))
+    }
+
+    /// Whether `point` is in the box or on its border.
+    pub(crate) fn contains(self, point: Point) -> bool {
+        self.confine(point) == point
+    }
+
+    /// The length of the shorter side.
+    pub(crate) fn breadth_m(self) -> f64 {
+        self.size().x_m.min(self.size().y_m)
     }
 
     /// The point of the box nearest to `point`.
@@ -166,7 +171,7 @@ pub enum PolygonError {
     NoArea,
 }
 
-/// An area bounded by straight sides that do not cross. Stored as a list of `[x_m, y_m]`.
+/// An area bounded by straight sides that do not cross. It is written as a list of `[x_m, y_m]`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Vec<[f64; 2]>", into = "Vec<[f64; 2]>")]
 pub struct Polygon {
@@ -175,7 +180,7 @@ pub struct Polygon {
 }
 
 impl Polygon {
-    /// The most corners that a polygon may have.
+    /// The most corners that a polygon may have. Checking its sides costs the square of that.
     pub const MAX_CORNERS: usize = 1000;
     /// The largest coordinate. National grid references fit.
     pub const MAX_COORDINATE_M: f64 = 1e8;
@@ -189,11 +194,12 @@ impl Polygon {
         let bounds = Bounds::around(corners.iter().copied())
             .filter(|_| (3..=Self::MAX_CORNERS).contains(&corners.len()))
             .ok_or(PolygonError::CornerCount(corners.len()))?;
-        let in_range = |value: f64| value.abs() <= Self::MAX_COORDINATE_M;
-        if !corners
-            .iter()
-            .all(|corner| in_range(corner.x_m) && in_range(corner.y_m))
-        {
+        let in_range = |at: &Point| {
+            [at.x_m, at.y_m]
+                .iter()
+                .all(|it| it.abs() <= Self::MAX_COORDINATE_M)
+        };
+        if !corners.iter().all(in_range) {
             return Err(PolygonError::OutOfRange);
         }
         let polygon = Self { corners, bounds };
@@ -222,11 +228,8 @@ impl Polygon {
     /// The enclosed area.
     pub fn area_m2(&self) -> f64 {
         let origin = self.bounds.min;
-        let twice: f64 = self
-            .sides()
-            .map(|(a, b)| (a - origin).cross(b - origin))
-            .sum();
-        twice.abs() / 2.0
+        let twice_m2 = self.sides().map(|(a, b)| (a - origin).cross(b - origin));
+        twice_m2.sum::<f64>().abs() / 2.0
     }
 
     /// Whether `point` is inside. A point exactly on a side may fall either way.
@@ -281,22 +284,14 @@ fn sides_cross((a, b): (Point, Point), (c, d): (Point, Point)) -> bool {
 impl TryFrom<Vec<[f64; 2]>> for Polygon {
     type Error = PolygonError;
     fn try_from(corners: Vec<[f64; 2]>) -> Result<Self, PolygonError> {
-        Self::new(
-            corners
-                .into_iter()
-                .map(|[x_m, y_m]| Point::new(x_m, y_m))
-                .collect(),
-        )
+        let corners = corners.into_iter().map(|[x_m, y_m]| Point::new(x_m, y_m));
+        Self::new(corners.collect())
     }
 }
 
 impl From<Polygon> for Vec<[f64; 2]> {
     fn from(polygon: Polygon) -> Self {
-        polygon
-            .corners
-            .iter()
-            .map(|corner| [corner.x_m, corner.y_m])
-            .collect()
+        polygon.corners.iter().map(|it| [it.x_m, it.y_m]).collect()
     }
 }
 

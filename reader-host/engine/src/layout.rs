@@ -4,21 +4,10 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AnchorName, Point, Polygon, TrainError};
+use crate::{AnchorId, AnchorName, Point, Polygon, TrainError};
 
-/// The most anchors that a site may have.
+/// The most anchors that a site may have, which keeps every id within 16 bits.
 pub const MAX_ANCHORS: usize = 10_000;
-
-/// An anchor's place in [`Layout::anchors`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct AnchorId(pub u16);
-
-impl AnchorId {
-    /// The index into per-anchor tables.
-    pub fn index(self) -> usize {
-        self.0.into()
-    }
-}
 
 /// A fixed, named place from which a radio beacons or ranges.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,10 +21,27 @@ pub struct Anchor {
 }
 
 /// Where an anchor is. One of unknown height is taken to be level with the tag.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Station {
     pub at: Point,
     pub z_m: Option<f64>,
+}
+
+impl Station {
+    /// How far a tag at `height_m` is above the anchor.
+    pub fn rise_m(self, height_m: f64) -> f64 {
+        self.z_m.map_or(0.0, |z_m| height_m - z_m)
+    }
+
+    pub fn distance_m(self, tag: Point, height_m: f64) -> f64 {
+        let step = tag - self.at;
+        (step.dot(step) + self.rise_m(height_m).powi(2)).sqrt()
+    }
+
+    /// The square of a range's horizontal part. Negative if the range is shorter than the rise.
+    pub fn level_square_m2(self, range_m: f64, height_m: f64) -> f64 {
+        range_m.max(0.0).powi(2) - self.rise_m(height_m).powi(2)
+    }
 }
 
 /// A site's anchors and outline.
@@ -50,7 +56,7 @@ pub struct Layout {
 impl Layout {
     /// Every anchor with its id.
     pub fn iter(&self) -> impl Iterator<Item = (AnchorId, &Anchor)> {
-        (0..=u16::MAX).map(AnchorId).zip(&self.anchors)
+        AnchorId::all().zip(&self.anchors)
     }
 
     /// The name of an anchor of this layout.

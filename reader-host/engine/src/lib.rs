@@ -7,10 +7,12 @@
 mod accuracy;
 mod audit;
 mod bayes;
+mod error;
 mod fingerprint;
 mod fix;
 mod forecast;
 mod geometry;
+mod grid;
 mod layout;
 mod locator;
 mod method;
@@ -21,6 +23,7 @@ mod observation;
 mod point_index;
 mod ranging;
 mod statistics;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod tracker;
@@ -30,20 +33,23 @@ mod variant;
 
 pub use accuracy::Accuracy;
 pub use audit::Suspicion;
-pub use fingerprint::Tether;
+pub use error::TrainError;
+pub use fingerprint::StepLimit;
 pub use fix::{COVERAGE, Fix, NoFix};
 pub use forecast::{Forecast, PlaceForecast, WeakArea, Weakness};
 pub use geometry::{Bounds, Point, Polygon, PolygonError};
-pub use layout::{Anchor, AnchorId, Layout, MAX_ANCHORS};
+pub use grid::Grid;
+pub use layout::{Anchor, Layout, MAX_ANCHORS};
 pub use locator::Locator;
 pub use method::{Method, UnknownMethod};
 pub use model::{Model, train};
-pub use names::{AnchorName, Tag};
+pub use names::{AnchorId, AnchorName, Tag};
 pub use observation::{
     Kind, LEVELS, LinkCounts, LinkMrpl, Mrpl, Observation, Range, Readings, Sample, Window,
 };
 pub use ranging::{MIN_RANGES, without_range_outliers};
 pub use statistics::quantile;
+pub use stored::{InvalidModel, StoredFindings, StoredModel};
 pub use tracks::Filtering;
-pub use training::{TrainError, Trained, Training};
+pub use training::{Trained, Training};
 pub use variant::Variant;

@@ -43,7 +43,7 @@ impl Locator {
         if observation.readings.anchors_heard().next().is_none() {
             return Err(NoFix::NothingHeard);
         }
-        self.wild_ranges += ranging::count_wild(observation) as u64;
+        self.wild_ranges += observation.readings.ranges().map_or(0, ranging::count_wild) as u64;
         let inherited = self.inherited.take(observation);
         let mut fix = self.tracker.locate(observation, inherited)?;
         let inside = (self.outline.as_ref()).map_or(fix.position, |it| it.confine(fix.position));

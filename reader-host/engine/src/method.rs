@@ -1,15 +1,25 @@
 //! The positioning methods by name.
 
-use std::fmt;
-use std::str::FromStr;
-
-use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray, VariantNames};
 
 use crate::Kind;
 
-/// A way to turn observations into fixes. Stored by name, so variants may move.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "&str")]
+/// A way to turn observations into fixes, best first. Model files hold its name, so variants may
+/// move but must not be renamed.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+    VariantNames,
+)]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+#[strum(parse_err_ty = UnknownMethod, parse_err_fn = UnknownMethod::new)]
 pub enum Method {
     /// A probabilistic radio map of the packet counts, with a filter on its posterior.
     Bayes,
@@ -23,112 +33,69 @@ pub enum Method {
     Landmarc,
     /// A robust fit and Kalman filter on calibrated ranges.
     Robust,
-    /// Linear least squares on the range circles.
-    Trilateration,
     /// The UWB paper's nearest neighbours among synthetic fingerprints.
     Knn,
-    /// The UWB paper's decision tree.
-    Tree,
-    /// The UWB paper's random forest.
-    Forest,
     /// The UWB paper's weighted vote of KNN and the tree.
     SoftVote,
+    /// The UWB paper's random forest.
+    Forest,
+    /// The UWB paper's decision tree.
+    Tree,
+    /// Linear least squares on the range circles.
+    Trilateration,
+}
+
+/// Methods that share a module, and take the same kinds of readings.
+#[derive(PartialEq)]
+pub(crate) enum Family {
+    Bayes,
+    Fingerprint,
+    Ranging,
 }
 
 impl Method {
     /// Every method, best first.
-    pub const ALL: &[Self] = &[
-        Self::Bayes,
-        Self::SomSvmBp,
-        Self::Bp,
-        Self::Cmtl,
-        Self::Landmarc,
-        Self::Robust,
-        Self::Knn,
-        Self::SoftVote,
-        Self::Forest,
-        Self::Tree,
-        Self::Trilateration,
-    ];
+    pub const ALL: &[Self] = <Self as VariantArray>::VARIANTS;
 
     /// The name that commands and model files use.
     pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    pub(crate) fn family(self) -> Family {
         match self {
-            Self::Bayes => "bayes",
-            Self::SomSvmBp => "som-svm-bp",
-            Self::Bp => "bp",
-            Self::Cmtl => "cmtl",
-            Self::Landmarc => "landmarc",
-            Self::Robust => "robust",
-            Self::Trilateration => "trilateration",
-            Self::Knn => "knn",
-            Self::Tree => "tree",
-            Self::Forest => "forest",
-            Self::SoftVote => "soft-vote",
+            Self::Bayes => Family::Bayes,
+            Self::SomSvmBp | Self::Bp | Self::Cmtl | Self::Landmarc => Family::Fingerprint,
+            Self::Robust | Self::Trilateration => Family::Ranging,
+            Self::Knn | Self::SoftVote | Self::Forest | Self::Tree => Family::Ranging,
         }
     }
 
     /// Whether the method can use readings of this kind.
     pub fn accepts(self, kind: Kind) -> bool {
-        match self {
-            Self::Bayes => kind == Kind::Counts,
-            Self::SomSvmBp | Self::Bp | Self::Cmtl | Self::Landmarc => kind != Kind::Ranges,
-            Self::Robust
-            | Self::Trilateration
-            | Self::Knn
-            | Self::Tree
-            | Self::Forest
-            | Self::SoftVote => kind == Kind::Ranges,
+        match (self.family(), kind) {
+            (Family::Bayes, Kind::Counts)
+            | (Family::Fingerprint, Kind::Counts | Kind::Mrpl)
+            | (Family::Ranging, Kind::Ranges) => true,
+            (Family::Bayes, Kind::Mrpl | Kind::Ranges)
+            | (Family::Fingerprint, Kind::Ranges)
+            | (Family::Ranging, Kind::Counts | Kind::Mrpl) => false,
         }
     }
 
     /// The methods that can use readings of this kind. The first is the default.
     pub fn suiting(kind: Kind) -> impl Iterator<Item = Self> {
-        Self::ALL
-            .iter()
-            .copied()
-            .filter(move |method| method.accepts(kind))
-    }
-}
-
-impl fmt::Display for Method {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+        (Self::ALL.iter().copied()).filter(move |method| method.accepts(kind))
     }
 }
 
 /// A name that is no method's.
 #[derive(Debug, thiserror::Error)]
-#[error("there is no method `{0}`; choose from {names}", names = known_names())]
+#[error("there is no method `{0}`; choose from {names}", names = <Method as VariantNames>::VARIANTS.join(", "))]
 pub struct UnknownMethod(String);
 
-fn known_names() -> String {
-    Method::ALL
-        .iter()
-        .map(|method| method.name())
-        .collect::<Vec<_>>()
-        .join(", ")
-}
-
-impl FromStr for Method {
-    type Err = UnknownMethod;
-    fn from_str(name: &str) -> Result<Self, UnknownMethod> {
-        let known = Self::ALL
-            .iter()
-            .find(|method| method.name().eq_ignore_ascii_case(name));
-        known.copied().ok_or_else(|| UnknownMethod(name.to_owned()))
-    }
-}
-
-impl TryFrom<String> for Method {
-    type Error = UnknownMethod;
-    fn try_from(name: String) -> Result<Self, UnknownMethod> {
-        name.parse()
-    }
-}
-
-impl From<Method> for &str {
-    fn from(method: Method) -> Self {
-        method.name()
+impl UnknownMethod {
+    fn new(name: &str) -> Self {
+        Self(name.to_owned())
     }
 }

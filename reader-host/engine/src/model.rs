@@ -1,89 +1,90 @@
 //! A trained model, and the one place that knows which module serves which method.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
+use crate::bayes::Bayes;
+use crate::bayes::counts::Counts;
+use crate::fingerprint::{self, Algorithm};
+use crate::ranging::{self, Classification};
 use crate::tracker::Tracker;
 use crate::variant::Choices;
 use crate::{
     AnchorId, Filtering, Layout, Method, Point, Suspicion, TrainError, Trained, Training, Variant,
-    bayes, fingerprint, ranging,
 };
 
 /// All that is needed to locate tags at one site. Clones are cheap.
-///
-/// Model files hold its serde form, so any change to a stored type needs a new file version.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Model {
-    method: Method,
-    variant: Variant,
-    layout: Arc<Layout>,
-    fitted: Fitted,
-    /// What the survey showed to be wrong with `layout`. Model files hold it beside the model.
-    #[serde(skip)]
-    findings: Vec<Suspicion>,
-    /// Worked out from the rest when the first locator is made.
-    #[serde(skip)]
-    atlas: Arc<OnceLock<Arc<bayes::Atlas>>>,
+    pub(crate) method: Method,
+    pub(crate) variant: Variant,
+    pub(crate) layout: Arc<Layout>,
+    pub(crate) fitted: Fitted,
+    /// What the survey showed to be wrong with `layout`.
+    pub(crate) findings: Vec<Suspicion>,
 }
 
-/// Stored by position: add variants at the end.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-enum Fitted {
+#[derive(Clone, Debug)]
+pub(crate) enum Fitted {
+    Bayes(Arc<Bayes<Counts>>),
     Fingerprint(Arc<fingerprint::Fitted>),
-    Bayes(Arc<bayes::Fitted>),
     Ranging(ranging::Fitted),
 }
 
+/// A checked variant of a method.
+enum Settings {
+    Bayes,
+    Fingerprint(fingerprint::Settings),
+    Ranging(ranging::Settings),
+}
+
+impl Settings {
+    fn choose(method: Method, choices: &mut Choices) -> Result<Self, TrainError> {
+        let fingerprint =
+            |it, choices| fingerprint::Settings::choose(it, choices).map(Self::Fingerprint);
+        let paper = |it, choices| ranging::Settings::of_paper(it, choices).map(Self::Ranging);
+        match method {
+            Method::Bayes => Ok(Self::Bayes),
+            Method::SomSvmBp => fingerprint(Algorithm::SomSvmBp(choices.k(4)?.into()), choices),
+            Method::Bp => fingerprint(Algorithm::Bp, choices),
+            Method::Cmtl => fingerprint(Algorithm::Cmtl(choices.k(8)?.into()), choices),
+            Method::Landmarc => fingerprint(Algorithm::Landmarc(choices.k(4)?.into()), choices),
+            Method::Robust => ranging::Settings::of_robust(choices).map(Self::Ranging),
+            Method::Knn => paper(Some(Classification::knn(choices)?), choices),
+            Method::SoftVote => paper(Some(Classification::soft_vote(choices)?), choices),
+            Method::Forest => paper(Some(Classification::Forest), choices),
+            Method::Tree => paper(Some(Classification::Tree), choices),
+            Method::Trilateration => paper(None, choices),
+        }
+    }
+}
+
 /// Fits a variant of `method`. Settings that `variant` leaves out take their defaults.
-pub fn train(method: Method, variant: &Variant, training: Training) -> Result<Trained, TrainError> {
-    let mut kinds = training
-        .survey
-        .iter()
-        .map(|sample| sample.observation.readings.kind());
+pub fn train(
+    method: Method,
+    variant: &Variant,
+    training: Training,
+) -> Result<Trained<Model>, TrainError> {
+    let mut kinds = (training.survey.iter()).map(|sample| sample.observation.readings.kind());
     if let Some(kind) = kinds.find(|&kind| !method.accepts(kind)) {
         return Err(TrainError::WrongKind { method, kind });
     }
     let mut choices = Choices::new(variant);
-    let (variant, trained) = match method {
-        Method::Bayes => (
-            choices.finish(method)?,
-            bayes::train(training)?.map(Arc::new).map(Fitted::Bayes),
-        ),
-        Method::SomSvmBp | Method::Bp | Method::Cmtl | Method::Landmarc => {
-            let settings = fingerprint::Settings::choose(method, &mut choices)?;
-            let variant = choices.finish(method)?;
-            (
-                variant,
-                fingerprint::train(settings, training)?
-                    .map(Arc::new)
-                    .map(Fitted::Fingerprint),
-            )
+    let settings = Settings::choose(method, &mut choices)?;
+    let variant = choices.finish(method)?;
+    let trained = match settings {
+        Settings::Bayes => Bayes::train(training)?.map(|it| Fitted::Bayes(it.into())),
+        Settings::Fingerprint(settings) => {
+            fingerprint::train(settings, training)?.map(|it| Fitted::Fingerprint(it.into()))
         }
-        Method::Robust
-        | Method::Trilateration
-        | Method::Knn
-        | Method::Tree
-        | Method::Forest
-        | Method::SoftVote => {
-            let settings = ranging::Settings::choose(method, &mut choices)?;
-            let variant = choices.finish(method)?;
-            (
-                variant,
-                ranging::train(settings, training)?.map(Fitted::Ranging),
-            )
-        }
+        Settings::Ranging(settings) => ranging::train(settings, training)?.map(Fitted::Ranging),
     };
-    let layout = Arc::new(training.layout.clone());
-    let findings = trained.suspicions.clone();
+    let (layout, findings) = (training.layout.clone().into(), trained.suspicions.clone());
     let mut trained = trained.map(|fitted| Model {
         method,
         variant,
         layout,
         fitted,
         findings,
-        atlas: Arc::default(),
     });
     trained.suspicions = trained.model.suspicions();
     Ok(trained)
@@ -110,12 +111,6 @@ impl Model {
         &self.findings
     }
 
-    /// A model read from its serde form, with the findings that were stored beside it.
-    #[must_use]
-    pub fn with_findings(self, findings: Vec<Suspicion>) -> Self {
-        Self { findings, ..self }
-    }
-
     /// The survey's findings, or else what is wrong with the anchors on their face.
     pub fn suspicions(&self) -> Vec<Suspicion> {
         if self.findings.is_empty() {
@@ -129,7 +124,7 @@ impl Model {
     pub fn subregions(&self) -> &[(Point, usize)] {
         match &self.fitted {
             Fitted::Fingerprint(fitted) => fitted.subregions(),
-            _ => &[],
+            Fitted::Bayes(_) | Fitted::Ranging(_) => &[],
         }
     }
 
@@ -137,21 +132,15 @@ impl Model {
     /// `None` off the map, where the anchor is inaudible, and for every method but `bayes`.
     pub fn expected_margin_db(&self, anchor: AnchorId, at: Point) -> Option<f64> {
         match &self.fitted {
-            Fitted::Bayes(fitted) => fitted.margin_db(anchor, at),
-            _ => None,
+            Fitted::Bayes(bayes) => bayes.fitted.map.margin_db(anchor, at),
+            Fitted::Fingerprint(_) | Fitted::Ranging(_) => None,
         }
     }
 
     pub(crate) fn tracker(&self, filtering: Filtering) -> Box<dyn Tracker> {
         match &self.fitted {
-            Fitted::Bayes(fitted) => {
-                let draw = || bayes::Atlas::new(fitted.clone(), &self.layout, &self.findings);
-                let atlas = self.atlas.get_or_init(|| Arc::new(draw()));
-                Box::new(bayes::Follower::new(atlas.clone(), filtering))
-            }
-            Fitted::Fingerprint(fitted) => {
-                Box::new(fingerprint::Follower::new(fitted.clone(), filtering))
-            }
+            Fitted::Bayes(bayes) => bayes.tracker(&self.layout, &self.findings, filtering),
+            Fitted::Fingerprint(fitted) => fitted.tracker(filtering),
             Fitted::Ranging(fitted) => fitted.tracker(filtering),
         }
     }

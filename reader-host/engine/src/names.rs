@@ -1,4 +1,4 @@
-//! What anchors and tags are called.
+//! What anchors and tags are called, and how anchors are numbered.
 
 use std::borrow::Borrow;
 use std::fmt;
@@ -7,6 +7,22 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+
+/// An anchor's place in [`Layout::anchors`](crate::Layout::anchors).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct AnchorId(pub u16);
+
+impl AnchorId {
+    /// Every id in order, to pair with a table that has an entry for each anchor.
+    pub(crate) fn all() -> impl Iterator<Item = Self> + Clone {
+        (0..=u16::MAX).map(Self)
+    }
+
+    /// The index into per-anchor tables.
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}
 
 /// The id of a tracked thing, as fixes and events carry it. Clones are cheap.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -1,7 +1,5 @@
 //! What a tag measured in one window or one ranging round.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use crate::{AnchorId, Point, Tag};
@@ -16,7 +14,7 @@ pub struct Mrpl {
 }
 
 impl Mrpl {
-    const CODES: [u8; LEVELS] = [8, 10, 12, 14];
+    pub(crate) const CODES: [u8; LEVELS] = [8, 10, 12, 14];
 
     /// Reads the paper's code: 8, 10, 12 or 14 for −18 to 0 dBm.
     pub fn from_code(code: u8) -> Option<Self> {
@@ -71,6 +69,15 @@ pub struct Window {
     pub cut: bool,
 }
 
+impl Window {
+    fn mrpls(&self) -> impl Iterator<Item = LinkMrpl> {
+        self.links.iter().filter_map(|link| {
+            let (anchor, mrpl) = (link.anchor, link.mrpl()?);
+            Some(LinkMrpl { anchor, mrpl })
+        })
+    }
+}
+
 /// A measured distance from the tag to an anchor.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Range {
@@ -102,17 +109,19 @@ impl Readings {
     }
 
     /// The anchors that were heard or ranged.
-    pub fn anchors_heard(&self) -> impl Iterator<Item = AnchorId> {
-        self.mrpls()
-            .map(|link| link.anchor)
-            .chain(self.ranges().iter().map(|range| range.anchor))
+    pub fn anchors_heard(&self) -> Box<dyn Iterator<Item = AnchorId> + '_> {
+        match self {
+            Self::Counts(window) => Box::new(window.mrpls().map(|link| link.anchor)),
+            Self::Mrpl(links) => Box::new(links.iter().map(|link| link.anchor)),
+            Self::Ranges(ranges) => Box::new(ranges.iter().map(|range| range.anchor)),
+        }
     }
 
-    /// The ranges. Power levels have none.
-    pub fn ranges(&self) -> &[Range] {
+    /// The ranges, or `None` for another kind of readings.
+    pub fn ranges(&self) -> Option<&[Range]> {
         match self {
-            Self::Ranges(ranges) => ranges,
-            Self::Counts(_) | Self::Mrpl(_) => &[],
+            Self::Ranges(ranges) => Some(ranges),
+            Self::Counts(_) | Self::Mrpl(_) => None,
         }
     }
 
@@ -125,45 +134,28 @@ impl Readings {
         }
     }
 
-    /// The MRPL of each anchor heard. Ranges have none.
-    pub fn mrpls(&self) -> impl Iterator<Item = LinkMrpl> {
-        let (counts, mrpls): (&[LinkCounts], &[LinkMrpl]) = match self {
-            Self::Counts(window) => (&window.links, &[]),
-            Self::Mrpl(links) => (&[], links),
-            Self::Ranges(_) => (&[], &[]),
-        };
-        let reduced = |link: &LinkCounts| {
-            Some(LinkMrpl {
-                anchor: link.anchor,
-                mrpl: link.mrpl()?,
-            })
-        };
-        counts
-            .iter()
-            .filter_map(reduced)
-            .chain(mrpls.iter().copied())
+    /// The MRPL of each anchor heard, or `None` for a kind of readings that has no power levels.
+    pub fn mrpls(&self) -> Option<Vec<LinkMrpl>> {
+        match self {
+            Self::Counts(window) => Some(window.mrpls().collect()),
+            Self::Mrpl(links) => Some(links.clone()),
+            Self::Ranges(_) => None,
+        }
     }
 }
 
 /// A kind of [`Readings`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Kind {
     /// Packet counts.
+    #[strum(to_string = "packet counts")]
     Counts,
     /// MRPL codes alone.
+    #[strum(to_string = "MRPL codes")]
     Mrpl,
     /// UWB ranges.
+    #[strum(to_string = "ranges")]
     Ranges,
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Counts => "packet counts",
-            Self::Mrpl => "MRPL codes",
-            Self::Ranges => "ranges",
-        })
-    }
 }
 
 /// What one tag measured at one time.

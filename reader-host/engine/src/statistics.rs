@@ -39,6 +39,17 @@ pub(crate) fn mean_with_error(values: &[f64]) -> Option<(f64, f64)> {
     (count > 1.0).then(|| (mean, (squares / (count - 1.0) / count).sqrt()))
 }
 
+/// At most `most` of `items`, evenly spread.
+pub(crate) fn thinned<T>(items: &[T], most: usize) -> impl Iterator<Item = &T> {
+    items.iter().step_by(items.len().div_ceil(most).max(1))
+}
+
+/// What is left of `items` when they are dealt into `folds` parts and part `fold` is held out.
+pub(crate) fn outside_fold<T>(items: &[T], fold: usize, folds: usize) -> impl Iterator<Item = &T> {
+    let kept = (0..items.len()).filter(move |index| index % folds != fold);
+    kept.map(|index| &items[index])
+}
+
 /// The share that an exponential decay with the time constant `memory_s` loses in `elapsed_s`.
 pub(crate) fn decayed_share(elapsed_s: f64, memory_s: f64) -> f64 {
     -(-elapsed_s / memory_s).exp_m1()

@@ -1,14 +1,15 @@
 //! `model.plils`: a trained model, versioned, checksummed and complete in itself.
 //!
 //! The file is the 8 bytes `PLILSMDL`, the format version as a little-endian `u32`, the postcard
-//! form of [`ModelFile`], from version 2 on that of the model's findings, and a little-endian CRC-32 of all that.
+//! forms of a [`StoredModel`] and an optional [`StoredPlan`], from version 2 on that of the model's
+//! findings, and a little-endian CRC-32 of all that.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use crc::{CRC_32_ISO_HDLC, Crc};
-use plils_engine::Model;
+use plils_engine::{InvalidModel, Model, StoredFindings, StoredModel};
 use plils_protocol::schedule::Plan;
 use serde::{Deserialize, Serialize};
 
@@ -24,8 +25,44 @@ pub fn previous_path(path: &Path) -> PathBuf {
     path.with_extension("previous.plils")
 }
 
+/// The radio plan in versions 1 and 2 of the file. Never edit it: a change is a new version.
+#[derive(Serialize, Deserialize)]
+struct StoredPlan {
+    network: u16,
+    slots: u8,
+    channels: Vec<u8>,
+    uplink_channels: [u8; 4],
+    window_ms: u16,
+    frame_parts: u8,
+}
+
+impl StoredPlan {
+    fn of(plan: &Plan) -> Self {
+        Self {
+            network: plan.network,
+            slots: plan.slots,
+            channels: plan.channels.to_vec(),
+            uplink_channels: plan.uplink_channels,
+            window_ms: plan.window_ms,
+            frame_parts: plan.frame_parts,
+        }
+    }
+
+    fn load(self) -> Result<Plan> {
+        let channels = self.channels.as_slice().try_into().ok();
+        Ok(Plan {
+            network: self.network,
+            slots: self.slots,
+            channels: channels.context("its radio plan has too many channels")?,
+            uplink_channels: self.uplink_channels,
+            window_ms: self.window_ms,
+            frame_parts: self.frame_parts,
+        })
+    }
+}
+
 /// What a model file holds.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct ModelFile {
     /// The model.
     pub model: Model,
@@ -70,7 +107,9 @@ impl ModelFile {
 
     fn encode(&self) -> Result<Vec<u8>> {
         let head = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
-        let mut bytes = postcard::to_extend(&(self, self.model.findings()), head)?;
+        let (model, findings) = self.model.to_stored();
+        let radio = self.radio.as_ref().map(StoredPlan::of);
+        let mut bytes = postcard::to_extend(&(model, radio, findings), head)?;
         bytes.extend(CHECKSUM.checksum(&bytes).to_le_bytes());
         Ok(bytes)
     }
@@ -95,14 +134,17 @@ impl ModelFile {
             computed == u32::from_le_bytes(*stored),
             "{DAMAGED} (its checksum is wrong)"
         );
-        let (file, rest) = postcard::take_from_bytes::<Self>(payload).context(TOO_NEW)?;
+        let ((model, radio), rest): ((StoredModel, Option<StoredPlan>), _) =
+            postcard::take_from_bytes(payload).context(TOO_NEW)?;
         let findings = match version {
-            1 => Vec::new(),
+            1 => StoredFindings::default(),
             _ => postcard::from_bytes(rest).context(TOO_NEW)?,
         };
-        Ok(Self {
-            model: file.model.with_findings(findings),
-            ..file
-        })
+        let model = match Model::from_stored(model, findings) {
+            Err(InvalidModel::UnknownMethod) => bail!(TOO_NEW),
+            model => model.context(DAMAGED)?,
+        };
+        let radio = radio.map(StoredPlan::load).transpose().context(DAMAGED)?;
+        Ok(Self { model, radio })
     }
 }

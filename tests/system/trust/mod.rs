@@ -12,7 +12,7 @@ use rand::RngExt;
 
 const BOTH: [Filtering; 2] = [Filtering::Off, Filtering::On];
 
-fn train(method: Method, layout: &Layout, survey: &[Sample]) -> Trained {
+fn train(method: Method, layout: &Layout, survey: &[Sample]) -> Trained<Model> {
     plils_engine::train(method, &Variant::default(), Training::new(layout, survey)).unwrap()
 }
 

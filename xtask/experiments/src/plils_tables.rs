@@ -5,7 +5,7 @@
 
 use anyhow::Result;
 use plils::workflows::simulation::convert;
-use plils_engine::{Filtering, Method, Observation, Point, Readings, Tether, Training, Variant};
+use plils_engine::{Filtering, Method, Observation, Point, Readings, StepLimit, Training, Variant};
 use plils_protocol::radio_config::Channels;
 use plils_sim::{Conditions, Room, Scenario};
 use rand::seq::IndexedRandom;
@@ -85,9 +85,10 @@ fn one_run(room: &Room, anywhere: bool) -> Result<ErrorsM> {
             let estimates: Vec<Point> = located.map(|fix| fix.position).collect();
             fixes += estimates.len();
             for (total_m, lambda_m) in totals_m.iter_mut().zip(LAMBDAS_M) {
-                let tethered = matches!(method, Method::SomSvmBp | Method::Bp);
-                let lambda_m = if tethered { lambda_m } else { f64::INFINITY };
-                *total_m += total_error_m(&estimates, *truth, Tether { lambda_m }, room.window_s());
+                let limited = matches!(method, Method::SomSvmBp | Method::Bp);
+                let lambda_m = if limited { lambda_m } else { f64::INFINITY };
+                *total_m +=
+                    total_error_m(&estimates, *truth, StepLimit { lambda_m }, room.window_s());
             }
         }
         Ok(totals_m.map(|total_m| total_m / fixes as f64))
@@ -117,10 +118,10 @@ fn stays(room: &Room, anywhere: bool) -> Vec<(Point, Vec<Observation>)> {
 }
 
 /// λ only filters a model's estimates, so one training serves all three.
-fn total_error_m(estimates: &[Point], truth: Point, tether: Tether, window_s: f64) -> f64 {
+fn total_error_m(estimates: &[Point], truth: Point, limit: StepLimit, window_s: f64) -> f64 {
     let mut last = None;
     let error_m = |&estimate: &Point| {
-        let fix = last.map_or(estimate, |last| tether.restrain(estimate, last, window_s));
+        let fix = last.map_or(estimate, |last| limit.restrain(estimate, last, window_s));
         last = Some(fix);
         fix.distance_m(truth)
     };

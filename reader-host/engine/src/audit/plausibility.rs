@@ -1,6 +1,6 @@
 //! What a list of anchors gives away before anything is measured.
 
-use super::{Fault, Suspicion, UNITS};
+use super::suspicion::{Fault, Suspicion, UNITS};
 use crate::point_index::PointIndex;
 use crate::{AnchorId, Bounds, Layout, Point, Polygon};
 
@@ -30,14 +30,14 @@ impl Layout {
 
 fn are_far_apart(anchors: &[Point]) -> bool {
     let index = PointIndex::new(anchors.iter().copied());
-    let is_alone = |&at: &Point| (index.nearest(at).nth(1)).is_none_or(|it| it.1 > BEYOND_REACH_M);
+    let is_alone = |&at: &Point| index.gap_m(at, 1).is_none_or(|it| it > BEYOND_REACH_M);
     anchors.iter().all(is_alone)
 }
 
 fn against_outline(anchors: &[Point], outline: &Polygon) -> Option<Fault> {
     let (floor, floor_m) = (outline.bounds(), outline.bounds().diagonal_m());
     let beyond_m = |at: Point| floor.confine(at).distance_m(at);
-    let ids = (0..=u16::MAX).map(AnchorId).zip(anchors);
+    let ids = AnchorId::all().zip(anchors);
     let far = ids.filter(|&(_, &at)| beyond_m(at) > floor_m);
     let far: Vec<_> = far.map(|(anchor, _)| anchor).collect();
     if far.is_empty() {

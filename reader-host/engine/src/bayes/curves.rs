@@ -2,18 +2,21 @@
 
 use std::mem;
 
+use nalgebra::Vector3;
 use wide::f32x8;
 
-use super::noise::{ByStep, Likelihood, STEP_DB, STEPS, highest};
-use super::outcomes::Hearing;
+use super::likelihood::Likelihood;
+use super::link::{LinkReading, Scan};
+use super::margin::{ByStep, STEP_DB, STEPS, highest};
 use crate::AnchorId;
 
-/// How many steps a tag's gain may shift the margins, either way.
+/// How many steps a tag's gain may shift the margins, either way: 28 dB covers amplified modules.
 const MOST_SHIFT: usize = 56;
-/// The steps between the gains at which a cell is scored.
+/// The steps between the gains at which a cell is scored. Over 3 dB a score is nearly a parabola.
 pub const GAIN_STRIDE: usize = 6;
 const PADDING: usize = MOST_SHIFT + GAIN_STRIDE;
-/// No one heard link may count for more against a cell than these odds.
+/// No one heard link may count for more against a cell than these odds, since its anchor may have
+/// been moved.
 const LEAST_ODDS: f32 = 1e-4;
 /// The chance that an anchor is silent because it is off or blocked, before anyone has noticed.
 const UNNOTICED_DEATH: f32 = 0.003;
@@ -75,12 +78,12 @@ impl Curve {
     /// The highest log-likelihood where the map says `least` to `most`, for each third of the gains
     /// within a stride of `shift`.
     #[inline]
-    pub fn best_by_third(&self, least: u8, most: u8, shift: Shift) -> [f32; 3] {
+    pub fn best_by_third(&self, least: u8, most: u8, shift: Shift) -> Vector3<f32> {
         const THIRD: usize = 2 * GAIN_STRIDE / 3;
         let first = |step| Self::index(step, shift) - GAIN_STRIDE;
         let (least, most) = (first(least), first(most));
         let best = |from| self.padded[self.peak.max(least + from).min(most + from + THIRD)];
-        [best(0), best(THIRD), best(2 * THIRD)]
+        Vector3::new(best(0), best(THIRD), best(2 * THIRD))
     }
 
     /// The curve at the map's margins: with a stride less gain than `shift`, with `shift`, and more.
@@ -103,7 +106,7 @@ enum Role {
 }
 
 /// What a window says about one anchor.
-pub struct Said<'a> {
+pub struct LinkCurve<'a> {
     pub curve: &'a Curve,
     /// The curve's place in [`Curves::all`].
     pub number: usize,
@@ -130,32 +133,28 @@ impl Curves {
     }
 
     /// Turns to the next window.
-    pub fn load(&mut self, hearing: &Hearing, likelihood: &Likelihood) {
+    pub fn load<R: LinkReading>(&mut self, scan: &Scan<R>, likelihood: &Likelihood<R>) {
         let heard = self.heard.drain(..).map(|(anchor, _)| anchor);
         for anchor in heard.chain(self.unknown.drain(..)) {
             self.roles[anchor.index()] = Role::Silent;
         }
-        self.unknown.extend(&hearing.unknown);
+        self.unknown.extend(&scan.unknown);
         for anchor in &self.unknown {
             self.roles[anchor.index()] = Role::Ignored;
         }
-        for (index, &(anchor, outcomes)) in (0..).zip(&hearing.heard) {
+        for (index, &(anchor, reading)) in (0..).zip(&scan.heard) {
             self.roles[anchor.index()] = Role::Heard(index);
-            self.heard.push((
-                anchor,
-                Curve::new(&likelihood.by_step(outcomes), LEAST_ODDS),
-            ));
+            let curve = Curve::new(&likelihood.by_step(reading), LEAST_ODDS);
+            self.heard.push((anchor, curve));
         }
-        self.silent = (hearing.others)
-            .map(|silence| Curve::new(&likelihood.by_step(silence), UNNOTICED_DEATH));
+        self.silent =
+            (scan.others).map(|silence| Curve::new(&likelihood.by_step(silence), UNNOTICED_DEATH));
     }
 
     /// Every curve, in the order that [`Self::of`] numbers them.
     pub fn all(&self) -> impl Iterator<Item = &Curve> {
-        self.heard
-            .iter()
-            .map(|(_, curve)| curve)
-            .chain(&self.silent)
+        let heard = self.heard.iter().map(|(_, curve)| curve);
+        heard.chain(&self.silent)
     }
 
     /// What `judge` makes of the window with one anchor left out.
@@ -168,10 +167,8 @@ impl Curves {
 
     /// The log of the factor by which the curves were scaled to peak at 0.
     pub fn log_scale(&self) -> f64 {
-        self.heard
-            .iter()
-            .map(|(_, curve)| f64::from(curve.log_scale))
-            .sum()
+        let curves = self.heard.iter().map(|(_, curve)| curve);
+        curves.map(|curve| f64::from(curve.log_scale)).sum()
     }
 
     /// The curves of the heard anchors that count, each with its place in [`Self::all`].
@@ -182,13 +179,13 @@ impl Curves {
     }
 
     /// The anchor's curve, if the window says anything about it.
-    pub fn of(&self, anchor: AnchorId) -> Option<Said<'_>> {
+    pub fn of(&self, anchor: AnchorId) -> Option<LinkCurve<'_>> {
         let (curve, number) = match self.roles[anchor.index()] {
             Role::Heard(index) => (&self.heard[usize::from(index)].1, index.into()),
             Role::Silent => (self.silent.as_ref()?, self.heard.len()),
             Role::Ignored => return None,
         };
-        Some(Said {
+        Some(LinkCurve {
             curve,
             number,
             heard: number < self.heard.len(),
@@ -197,12 +194,8 @@ impl Curves {
 
     /// The heard anchors, strongest first.
     pub fn strongest(&self) -> Vec<AnchorId> {
-        let mut peaks: Vec<_> = self
-            .heard
-            .iter()
-            .filter(|(anchor, _)| self.of(*anchor).is_some())
-            .map(|(anchor, curve)| (curve.peak, *anchor))
-            .collect();
+        let peak = |(number, curve): (usize, &Curve)| (curve.peak, self.heard[number].0);
+        let mut peaks: Vec<_> = self.counted().map(peak).collect();
         peaks.sort_unstable_by(|a, b| b.cmp(a));
         peaks.into_iter().map(|(_, anchor)| anchor).collect()
     }

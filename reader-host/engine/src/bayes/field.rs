@@ -1,31 +1,33 @@
 //! Fits every anchor's margin over the site, and the noise about it, to the survey.
 //!
 //! Margins are hidden: a link that was never or always heard gives only a bound. So the fit goes in
-//! rounds. Each link's margin is inferred from its counts and from what the *other* places predict
+//! rounds. Each link's margin is inferred from its readings and from what the *other* places predict
 //! for it; then path loss, kernel and noise are fitted to those margins.
 
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
-use super::descent::minimise;
 use super::kriging::{Kriging, Patch};
-use super::noise::{Likelihood, Noise};
-use super::outcomes::Outcomes;
+use super::likelihood::Likelihood;
+use super::link::{LinkReading, Noise};
 use super::path_loss::{Measured, PathLoss};
 use super::places::Place;
+use crate::statistics::{mean, thinned};
 use crate::{AnchorId, Point};
 
+/// The count is fixed, so that the time to train depends only on the size of the site.
 const ROUNDS: usize = 8;
 /// The rounds that also fit the kernel and the noise, which cost the most.
 const THOROUGH_ROUNDS: [usize; 3] = [1, 3, 6];
 /// The first round knows nothing of the site's gain.
 const FIRST_VARIANCE_DB2: f64 = 100.0;
-/// Keeps the counts in charge where they and the predictions agree too well.
+/// Keeps the readings in charge where they and the predictions agree too well.
 const LEAST_VARIANCE_DB2: f64 = 6.0;
-/// The kernel is fitted on this many neighbourhoods, with this many anchors in each.
+/// The kernel has only three settings, so it is fitted on a sample: this many neighbourhoods, with
+/// this many anchors in each.
 const PATCHES: usize = 12;
 const ANCHORS_PER_PATCH: usize = 10;
-/// The noise is fitted on about this many links of single windows.
+/// The noise too has few settings, and is fitted on about this many links of single windows.
 const NOISE_SAMPLES: usize = 3000;
 
 /// What is known of one link of one place.
@@ -33,36 +35,32 @@ const NOISE_SAMPLES: usize = 3000;
 struct Estimate {
     /// What the other places predict.
     predicted_db: f64,
-    /// What the counts say, less the path loss.
+    /// What the readings say, less the path loss.
     residual_db: f64,
-    /// The share of the prediction's variance that the counts remove.
+    /// The share of the prediction's variance that the readings remove.
     information: f64,
 }
 
 /// Every anchor's margin everywhere.
-pub struct Field<'a> {
-    places: &'a [Place<'a>],
+pub struct Field<'a, R: LinkReading> {
+    pub places: &'a [Place<R>],
     /// For each link of each place.
     estimates: Vec<Vec<Estimate>>,
     pub path_loss: PathLoss,
     pub kriging: Kriging,
-    pub noise: Noise,
+    pub noise: Noise<R>,
 }
 
-impl<'a> Field<'a> {
-    pub fn fit(places: &'a [Place<'a>], anchors: &[Point]) -> Self {
+impl<'a, R: LinkReading> Field<'a, R> {
+    pub fn fit(places: &'a [Place<R>], anchors: &[Point]) -> Self {
         let path_loss = PathLoss::usual(anchors);
-        let unknown = |place: &Place| -> Vec<Estimate> {
-            let estimate = |anchor| Estimate {
+        let unknown = |place: &Place<R>| -> Vec<Estimate> {
+            let estimate = |&(anchor, _): &(AnchorId, R)| Estimate {
                 predicted_db: path_loss.margin_db(anchor, place.position),
                 residual_db: 0.0,
                 information: 0.0,
             };
-            place
-                .links
-                .iter()
-                .map(|link| estimate(link.anchor))
-                .collect()
+            place.links.iter().map(estimate).collect()
         };
         let mut field = Self {
             places,
@@ -101,39 +99,34 @@ impl<'a> Field<'a> {
         let places = self.places.iter().zip(&mut self.estimates);
         for ((place, estimates), noisiness) in places.zip(&mut self.kriging.noisiness) {
             let mut shifts_db = Vec::new();
-            for (link, estimate) in place.links.iter().zip(&mut *estimates) {
+            for (&(_, reading), estimate) in place.links.iter().zip(&mut *estimates) {
                 let (shift_db, left_db2) =
-                    likelihood.infer(link.outcomes, estimate.predicted_db, variance_db2);
+                    likelihood.infer(reading, estimate.predicted_db, variance_db2);
                 estimate.information = (1.0 - left_db2 / variance_db2).clamp(0.02, 1.0);
                 squares_db2 += estimate.information * (shift_db * shift_db + left_db2);
                 total_information += estimate.information;
                 shifts_db.push(shift_db);
             }
             // Inference shrinks a margin towards its prediction, and kriging will shrink it again.
-            // So the first is undone, by the amount that suits the place's telling links.
-            let sum = |power| {
-                estimates
-                    .iter()
-                    .map(|link| link.information.powi(power))
-                    .sum::<f64>()
-            };
+            // So the first is undone, by the amount that suits the place's most informative links.
+            let sum =
+                |power| -> f64 { estimates.iter().map(|it| it.information.powi(power)).sum() };
             let usual_information = (sum(2) / sum(1)).max(0.2);
             *noisiness = usual_information.recip();
-            for ((link, estimate), shift_db) in place.links.iter().zip(&*estimates).zip(shifts_db) {
+            let links = place.links.iter().zip(&*estimates);
+            for ((&(anchor, _), estimate), shift_db) in links.zip(shifts_db) {
                 margins_db.push(estimate.predicted_db + shift_db / usual_information);
                 measured.push(Measured {
-                    anchor: link.anchor,
+                    anchor,
                     at: place.position,
                     margin_db: estimate.predicted_db + shift_db / estimate.information.max(0.2),
                     weight: estimate.information,
                 });
             }
         }
-        let usual_noisiness = self.kriging.noisiness.iter().sum::<f64>() / self.places.len() as f64;
-        self.kriging
-            .noisiness
-            .iter_mut()
-            .for_each(|noisiness| *noisiness /= usual_noisiness);
+        let noisiness = &mut self.kriging.noisiness;
+        let usual_noisiness = mean(noisiness.iter().copied());
+        noisiness.iter_mut().for_each(|it| *it /= usual_noisiness);
 
         self.path_loss = PathLoss::fit(self.path_loss.anchors(), &measured);
         let estimates = self.estimates.iter_mut().flatten();
@@ -144,9 +137,7 @@ impl<'a> Field<'a> {
     }
 
     fn estimate(&self, place: usize, anchor: AnchorId) -> Option<&Estimate> {
-        let link = self.places[place]
-            .links
-            .binary_search_by_key(&anchor, |link| link.anchor);
+        let link = (self.places[place].links).binary_search_by_key(&anchor, |link| link.0);
         Some(&self.estimates[place][link.ok()?])
     }
 
@@ -154,14 +145,11 @@ impl<'a> Field<'a> {
     pub fn residuals_db(&self, places: &[usize], anchors: &[AnchorId]) -> DMatrix<f64> {
         let mut residuals_db = DMatrix::zeros(places.len(), anchors.len());
         for (row, &place) in places.iter().enumerate() {
-            let mut links = self.places[place]
-                .links
-                .iter()
-                .zip(&self.estimates[place])
-                .peekable();
+            let known = self.places[place].links.iter().map(|link| link.0);
+            let mut links = known.zip(&self.estimates[place]).peekable();
             for (column, &anchor) in anchors.iter().enumerate() {
-                while links.next_if(|(link, _)| link.anchor < anchor).is_some() {}
-                if let Some((_, estimate)) = links.next_if(|(link, _)| link.anchor == anchor) {
+                while links.next_if(|link| link.0 < anchor).is_some() {}
+                if let Some((_, estimate)) = links.next_if(|link| link.0 == anchor) {
                     residuals_db[(row, column)] = estimate.residual_db;
                 }
             }
@@ -169,54 +157,31 @@ impl<'a> Field<'a> {
         residuals_db
     }
 
-    /// The anchors that a place heard.
-    pub fn heard_at(&self, place: usize) -> impl Iterator<Item = AnchorId> {
-        let links = self.places[place].links.iter();
-        links
-            .filter(|link| !link.outcomes.is_silent())
-            .map(|link| link.anchor)
-    }
-
     /// Neighbourhoods spread over the site, each with the anchors that it measured best.
     fn patches(&self) -> Vec<Patch> {
-        let patch = |centre: &Place| {
+        let patch = |centre: &Place<R>| {
             let places = self.kriging.nearest(centre.position, |_| true);
-            let with_information = |anchor| {
-                let estimates = places
-                    .iter()
-                    .filter_map(|&place| self.estimate(place, anchor));
-                (
-                    estimates.map(|estimate| estimate.information).sum::<f64>(),
-                    anchor,
-                )
+            let with_information = |&(anchor, _): &(AnchorId, R)| -> (f64, _) {
+                let estimates = places.iter().filter_map(|&it| self.estimate(it, anchor));
+                (estimates.map(|it| it.information).sum(), anchor)
             };
-            let mut ranked: Vec<_> = centre
-                .links
-                .iter()
-                .map(|link| with_information(link.anchor))
-                .collect();
+            let mut ranked: Vec<_> = centre.links.iter().map(with_information).collect();
             ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-            let telling = ranked
-                .iter()
-                .take(ANCHORS_PER_PATCH)
-                .filter(|link| link.0 > 0.7 * ranked[0].0);
-            let mut anchors: Vec<_> = telling.map(|&(_, anchor)| anchor).collect();
+            let best = ranked.iter().take(ANCHORS_PER_PATCH);
+            let best = best.filter(|link| link.0 > 0.7 * ranked[0].0);
+            let mut anchors: Vec<_> = best.map(|&(_, anchor)| anchor).collect();
             anchors.sort();
             Patch {
                 residuals_db: self.residuals_db(&places, &anchors),
                 places,
             }
         };
-        self.places
-            .iter()
-            .step_by(self.places.len().div_ceil(PATCHES))
-            .map(patch)
-            .collect()
+        thinned(self.places, PATCHES).map(patch).collect()
     }
 
     /// For each place, the other places that predict it and their weights.
     fn left_out_weights(&self) -> Vec<(Vec<usize>, DVector<f64>)> {
-        let weights = |(index, place): (usize, &Place)| {
+        let weights = |(index, place): (usize, &Place<R>)| {
             let others = self.kriging.nearest(place.position, |other| other != index);
             let neighbourhood = self.kriging.neighbourhood(others);
             let weights = neighbourhood.weights(place.position);
@@ -227,13 +192,10 @@ impl<'a> Field<'a> {
 
     fn predict_left_out(&mut self, weights: &[(Vec<usize>, DVector<f64>)]) {
         for (index, (place, (others, weights))) in self.places.iter().zip(weights).enumerate() {
-            let anchors: Vec<_> = place.links.iter().map(|link| link.anchor).collect();
+            let anchors: Vec<_> = place.links.iter().map(|link| link.0).collect();
             let residuals_db = self.residuals_db(others, &anchors).tr_mul(weights);
-            let links = self.estimates[index]
-                .iter_mut()
-                .zip(anchors)
-                .zip(&residuals_db);
-            for ((estimate, anchor), residual_db) in links {
+            let links = self.estimates[index].iter_mut().zip(anchors);
+            for ((estimate, anchor), residual_db) in links.zip(&residuals_db) {
                 estimate.predicted_db =
                     self.path_loss.margin_db(anchor, place.position) + residual_db;
             }
@@ -241,52 +203,22 @@ impl<'a> Field<'a> {
     }
 
     /// The noise that makes single windows most likely, given what other places predict for them.
-    fn fit_noise(&self) -> Noise {
+    fn fit_noise(&self) -> Noise<R> {
         let links: usize = self.estimates.iter().map(Vec::len).sum();
-        let windows_per_place = NOISE_SAMPLES.div_ceil(links);
-        let places = self
-            .places
-            .iter()
-            .zip(&self.estimates)
-            .step_by(links.div_ceil(NOISE_SAMPLES));
-        let mut samples: Vec<(Outcomes, f64)> = Vec::new();
-        for (place, estimates) in places {
-            let windows = place
-                .samples
-                .iter()
-                .step_by(place.samples.len().div_ceil(windows_per_place));
-            for (_, hearing) in windows {
+        let places = self.places.iter().zip(&self.estimates);
+        let mut samples: Vec<(R, f64)> = Vec::new();
+        for (place, estimates) in places.step_by(links.div_ceil(NOISE_SAMPLES)) {
+            for window in thinned(&place.windows, NOISE_SAMPLES.div_ceil(links)) {
                 let links = place.links.iter().zip(estimates);
-                samples.extend(links.filter_map(|(link, estimate)| {
-                    Some((hearing.of_anchor(link.anchor)?, estimate.predicted_db))
+                samples.extend(links.filter_map(|(&(anchor, _), estimate)| {
+                    Some((window.scan.of_anchor(anchor)?, estimate.predicted_db))
                 }));
             }
         }
-        let noise = |[fading_db, symmetry, loss, window_db]: [f64; 4]| Noise {
-            fading_db,
-            symmetry,
-            loss,
-            window_db,
-        };
-        let cost = |settings| {
-            let likelihood = Likelihood::new(noise(settings));
-            let log_chance =
-                |&(outcomes, margin_db)| f64::from(likelihood.log_chance(outcomes, margin_db));
-            -samples.iter().map(log_chance).sum::<f64>()
-        };
-        let Noise {
-            fading_db,
-            symmetry,
-            loss,
-            window_db,
-        } = self.noise;
-        let limits = [(0.5, 10.0), (0.05, 2.0), (0.002, 0.8), (1.0, 15.0)];
-        let factors = [[1.2, 2.0, 2.0, 1.3], [1.06, 1.4, 1.2, 1.08]];
-        noise(minimise(
-            [fading_db, symmetry, loss, window_db],
-            limits,
-            &factors,
-            cost,
-        ))
+        R::fit(self.noise, |noise| {
+            let likelihood = Likelihood::new(noise);
+            let log_chance = |&(reading, margin_db)| likelihood.log_chance(reading, margin_db);
+            -samples.iter().map(log_chance).map(f64::from).sum::<f64>()
+        })
     }
 }

@@ -1,16 +1,17 @@
 //! How far one tag's radio is from the one that surveyed the site.
 
 /// A tag's gain changes this much from window to window, as it turns or is covered.
-const WOBBLE_DB: f64 = 0.3;
+const JITTER_DB: f64 = 0.3;
 /// The error of the gain found at one place, where fading passes for gain.
 const PLACE_ERROR_DB: f64 = 2.0;
-/// The gain is the mean over about this many places.
+/// The gain is the mean over about this many places, so that it can still follow a slow change.
 const MOST_PLACES: f64 = 30.0;
-/// The standard deviation of the light tail below [`Gain::no_weaker_than`].
+/// The standard deviation of the light tail below [`Gain::no_weaker_than`]. With a heavy one, a tag
+/// far outside would pass for a weak one inside.
 const TOO_WEAK_DB: f64 = 3.25;
 
 /// A belief with heavy tails: most radios are near nominal, and a few are far off.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Gain {
     pub mean_db: f64,
     /// How many places the mean is worth, the prior included.
@@ -51,7 +52,7 @@ impl Gain {
 
     /// How far the next window's gain usually is from the mean.
     pub fn spread_db(self) -> f64 {
-        (PLACE_ERROR_DB.powi(2) / self.places + WOBBLE_DB.powi(2)).sqrt()
+        (PLACE_ERROR_DB.powi(2) / self.places + JITTER_DB.powi(2)).sqrt()
     }
 
     /// Minus the log density at `gain_db`, up to a constant: Student's t with 2 degrees of freedom.

@@ -9,9 +9,10 @@ use super::descent::minimise;
 use crate::Point;
 use crate::point_index::PointIndex;
 
-/// How many places inform a prediction.
+/// How many places inform a prediction. The cost is their cube, and further ones add little.
 const NEIGHBOURS: usize = 40;
-/// The prior on the kernel's settings is log-normal, with this standard deviation.
+/// The prior on the kernel's settings is log-normal, with this standard deviation: a factor of
+/// two, which keeps a small survey from choosing an absurd kernel.
 const PRIOR_SPREAD: f64 = 0.7;
 
 /// How the residuals at two places correlate.
@@ -24,17 +25,18 @@ pub struct Kernel {
     pub smoothness: f64,
 }
 
-impl Default for Kernel {
-    fn default() -> Self {
+impl Kernel {
+    /// The centre of the prior, for shadows about the size of furniture.
+    const USUAL: Self = Self::new([2.0, 0.6, 0.8]);
+
+    const fn new([length_m, noise_ratio, smoothness]: [f64; 3]) -> Self {
         Self {
-            length_m: 2.0,
-            noise_ratio: 0.6,
-            smoothness: 0.8,
+            length_m,
+            noise_ratio,
+            smoothness,
         }
     }
-}
 
-impl Kernel {
     fn correlation(self, a: Point, b: Point) -> f64 {
         let scaled = a.distance_m(b) * (1.0 + self.smoothness) / self.length_m;
         (1.0 + self.smoothness * scaled) * (-scaled).exp()
@@ -66,7 +68,7 @@ pub struct Patch {
 impl Kriging {
     pub fn new(positions: Vec<Point>) -> Self {
         Self {
-            kernel: Kernel::default(),
+            kernel: Kernel::USUAL,
             noisiness: vec![1.0; positions.len()],
             index: PointIndex::new(positions.iter().copied()),
             positions,
@@ -110,62 +112,34 @@ impl Kriging {
         let rows: usize = patches.iter().map(|patch| patch.places.len()).sum();
         // Patches overlap on a small site, and must not outweigh the prior for that.
         let worth = (self.positions.len() as f64 / rows as f64).min(1.0);
-        let usual = Kernel::default();
-        let cost = |[length_m, noise_ratio, smoothness]: [f64; 3]| {
-            let kernel = Kernel {
-                length_m,
-                noise_ratio,
-                smoothness,
-            };
+        let cost = |settings| {
+            let kernel = Kernel::new(settings);
             let (mut values, mut squares, mut log_determinants) = (0.0, f64::EPSILON, 0.0);
-            for Patch {
-                places,
-                residuals_db,
-            } in patches
-            {
-                let factor = self.factor(kernel, places);
+            for patch in patches {
+                let (factor, residuals_db) =
+                    (self.factor(kernel, &patch.places), &patch.residuals_db);
                 values += residuals_db.len() as f64;
-                squares += factor
-                    .l_dirty()
-                    .solve_lower_triangular_unchecked(residuals_db)
-                    .norm_squared();
+                let whitened = (factor.l_dirty()).solve_lower_triangular_unchecked(residuals_db);
+                squares += whitened.norm_squared();
                 log_determinants += factor.ln_determinant() * residuals_db.ncols() as f64;
             }
             let off = |value: f64, usual: f64| ((value / usual).ln() / PRIOR_SPREAD).powi(2);
             worth * (values * squares.ln() + log_determinants)
-                + off(length_m, usual.length_m)
-                + off(noise_ratio, usual.noise_ratio)
+                + off(kernel.length_m, Kernel::USUAL.length_m)
+                + off(kernel.noise_ratio, Kernel::USUAL.noise_ratio)
         };
-        let start = [
-            self.kernel.length_m,
-            self.kernel.noise_ratio,
-            self.kernel.smoothness,
-        ];
-        let factors = [[1.5; 3], [1.2; 3]];
-        let [length_m, noise_ratio, smoothness] = minimise(
-            start,
-            [(0.3, 30.0), (0.03, 30.0), (0.1, 1.0)],
-            &factors,
-            cost,
-        );
-        self.kernel = Kernel {
-            length_m,
-            noise_ratio,
-            smoothness,
-        };
+        let now = self.kernel;
+        let start = [now.length_m, now.noise_ratio, now.smoothness];
+        let limits = [(0.3, 30.0), (0.03, 30.0), (0.1, 1.0)];
+        self.kernel = Kernel::new(minimise(start, limits, &[[1.5; 3], [1.2; 3]], cost));
     }
 }
 
 impl Neighbourhood<'_> {
     /// The weight of each of [`Self::places`] in the prediction at `at`.
     pub fn weights(&self, at: Point) -> DVector<f64> {
-        let Kriging {
-            kernel, positions, ..
-        } = self.kriging;
-        let correlations = self
-            .places
-            .iter()
-            .map(|&place| kernel.correlation(at, positions[place]));
+        let (kernel, positions) = (self.kriging.kernel, &self.kriging.positions);
+        let correlations = (self.places.iter()).map(|&it| kernel.correlation(at, positions[it]));
         let mut weights = DVector::from_iterator(self.places.len(), correlations);
         self.factor.solve_mut(&mut weights);
         weights

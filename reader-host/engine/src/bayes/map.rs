@@ -5,23 +5,22 @@ use std::collections::BTreeSet;
 
 use nalgebra::DMatrix;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::field::Field;
-use super::grid::{Grid, TILE_CELLS, TILE_SIDE};
-use super::noise::{margin_db_of, step_of};
+use super::link::LinkReading;
+use super::margin::{margin_db_of, step_of};
 use super::path_loss::{Measured, PathLoss};
 use super::prior::is_unsurveyed;
+use super::tiles::{TILE_CELLS, TILE_SIDE};
 use crate::point_index::PointIndex;
-use crate::{AnchorId, Bounds, Point};
+use crate::{AnchorId, Bounds, Grid, Point};
 
-/// The log prior of a cell in which no tag can be.
+/// The log prior of a cell in which no tag can be. It is finite, so that sums with it are too.
 pub const IMPOSSIBLE: f32 = -1e4;
 /// How many of the nearest anchors a tile considers, beside those that the survey heard there.
+/// This keeps the map's size in step with the floor, however many anchors the site has.
 const NEAREST_ANCHORS: usize = 96;
-/// Below this margin, counts say little of how faint an anchor is.
-const FAINT_DB: f64 = -6.0;
-/// Cells along the side of a block, whose predictions share their neighbourhood.
+/// Cells along the side of a block, whose predictions share one neighbourhood and so one factorisation.
 const BLOCK_SIDE: usize = TILE_SIDE / 2;
 
 /// The log of the prior at a point, or `None` where no tag can be.
@@ -31,7 +30,7 @@ pub type LogPrior<'a> = dyn Fn(Point) -> Option<f64> + Sync + 'a;
 pub type ByCell<T> = [[T; TILE_SIDE]; TILE_SIDE];
 
 /// One anchor's margins in one tile, in the steps of [`step_of`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Layer {
     pub anchor: AnchorId,
     pub least: u8,
@@ -39,14 +38,33 @@ pub struct Layer {
     pub steps: ByCell<u8>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+impl Layer {
+    pub fn new(anchor: AnchorId, steps: ByCell<u8>) -> Self {
+        let all = steps.as_flattened().iter().copied();
+        let (least, most) = (all.clone().fold(u8::MAX, u8::min), all.fold(0, u8::max));
+        Self {
+            anchor,
+            least,
+            most,
+            steps,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
 pub struct Tile {
     /// In the anchors' order.
     pub layers: Vec<Layer>,
     pub log_prior: ByCell<f32>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+impl Tile {
+    pub fn log_priors(&self) -> &[f32] {
+        self.log_prior.as_flattened()
+    }
+}
+
+#[derive(Clone, Debug)]
 pub struct RadioMap {
     pub grid: Grid,
     pub tiles: Vec<Tile>,
@@ -64,15 +82,15 @@ impl RadioMap {
         let tile = |tile| Tile {
             layers: Vec::new(),
             log_prior: by_cell(|cell| {
-                let centre =
-                    Some(grid.centre(tile, cell)).filter(|&at| grid.bounds.confine(at) == at);
-                centre
-                    .and_then(log_prior)
-                    .map_or(IMPOSSIBLE, |log| log as f32)
+                let centre = Some(grid.centre_in_tile(tile, cell));
+                let log = centre
+                    .filter(|&at| grid.bounds().contains(at))
+                    .and_then(log_prior);
+                log.map_or(IMPOSSIBLE, |log| log as f32)
             }),
         };
         let tiles: Vec<Tile> = (0..grid.tiles()).into_par_iter().map(tile).collect();
-        let log_priors = tiles.iter().flat_map(|tile| tile.log_prior.as_flattened());
+        let log_priors = tiles.iter().flat_map(Tile::log_priors);
         Self {
             grid,
             prior_mass: log_priors.map(|&log| f64::from(log.exp())).sum(),
@@ -85,11 +103,15 @@ impl RadioMap {
     /// A blank map of other cells, for the same anchors.
     pub fn blank_like(&self, grid: Grid, log_prior: &LogPrior) -> Self {
         let inaudible_db = margin_db_of(self.inaudible_step.into());
-        Self::blank(grid, log_prior, self.tiles_by_anchor.len(), inaudible_db)
+        Self::blank(grid, log_prior, self.anchors(), inaudible_db)
     }
 
     /// This blank map with the margins that the `usable` places predict.
-    pub fn filled(&self, field: &Field, usable: impl Fn(usize) -> bool + Sync) -> Self {
+    pub fn filled<R: LinkReading>(
+        &self,
+        field: &Field<R>,
+        usable: impl Fn(usize) -> bool + Sync,
+    ) -> Self {
         let anchor_index = PointIndex::new(field.path_loss.anchors().iter().copied());
         self.with_layers(|tile| self.kriged_layers(tile, field, &anchor_index, &usable))
     }
@@ -103,9 +125,7 @@ impl RadioMap {
         let anchor_index = PointIndex::new(path_loss.anchors().iter().copied());
         self.with_layers(|tile| {
             let centres = self.centres(tile);
-            let anchors: Vec<_> = nearest_anchors(&anchor_index, &centres)
-                .into_iter()
-                .collect();
+            let anchors = Vec::from_iter(nearest_anchors(&anchor_index, &centres));
             let mut by_anchor_db = DMatrix::zeros(anchors.len(), TILE_CELLS);
             for (cell, &centre) in centres.iter().enumerate() {
                 for (anchor, residual_db) in residuals_db(centre) {
@@ -120,58 +140,43 @@ impl RadioMap {
 
     fn with_layers(&self, layers: impl Fn(usize) -> Vec<Layer> + Sync) -> Self {
         let mut map = self.clone();
-        let tiles = map.tiles.par_iter_mut().enumerate();
-        tiles
-            .filter(|(_, tile)| {
-                tile.log_prior
-                    .as_flattened()
-                    .iter()
-                    .any(|&log| log > IMPOSSIBLE)
-            })
+        (map.tiles.par_iter_mut().enumerate())
+            .filter(|(_, tile)| tile.log_priors().iter().any(|&log| log > IMPOSSIBLE))
             .for_each(|(index, tile)| tile.layers = layers(index));
-        for (index, tile) in (0..).zip(&map.tiles) {
-            for layer in &tile.layers {
-                map.tiles_by_anchor[layer.anchor.index()].push(index);
-            }
-        }
+        map.tiles_by_anchor = tiles_by_anchor(&map.tiles, map.anchors());
         map
     }
 
-    fn centres(&self, tile: usize) -> [Point; TILE_CELLS] {
-        array::from_fn(|cell| self.grid.centre(tile, cell))
+    /// How many anchors the site has.
+    pub fn anchors(&self) -> usize {
+        self.tiles_by_anchor.len()
     }
 
-    fn kriged_layers(
+    fn centres(&self, tile: usize) -> [Point; TILE_CELLS] {
+        array::from_fn(|cell| self.grid.centre_in_tile(tile, cell))
+    }
+
+    fn kriged_layers<R: LinkReading>(
         &self,
         tile: usize,
-        field: &Field,
+        field: &Field<R>,
         anchor_index: &PointIndex,
         usable: impl Fn(usize) -> bool,
     ) -> Vec<Layer> {
         let centres = self.centres(tile);
         let between = |a: usize, b: usize| (centres[a] + centres[b]) * 0.5;
         let mut anchors = nearest_anchors(anchor_index, &centres);
-        let near_places = field
-            .kriging
-            .index
-            .nearest(between(0, TILE_CELLS - 1))
-            .take(4);
-        anchors.extend(near_places.flat_map(|(place, _)| field.heard_at(place)));
-        let anchors: Vec<_> = anchors.into_iter().collect();
+        let kriging = &field.kriging;
+        let near_places = kriging.index.nearest(between(0, TILE_CELLS - 1)).take(4);
+        anchors.extend(near_places.flat_map(|(place, _)| field.places[place].heard()));
+        let anchors = Vec::from_iter(anchors);
 
         let mut residuals_db = DMatrix::zeros(anchors.len(), TILE_CELLS);
-        for corner in [
-            0,
-            BLOCK_SIDE,
-            BLOCK_SIDE * TILE_SIDE,
-            BLOCK_SIDE * (TILE_SIDE + 1),
-        ] {
+        for corner in [0, 1, TILE_SIDE, TILE_SIDE + 1].map(|it| it * BLOCK_SIDE) {
             let cell =
                 |within: usize| corner + within / BLOCK_SIDE * TILE_SIDE + within % BLOCK_SIDE;
             let block_middle = between(corner, cell(BLOCK_SIDE * BLOCK_SIDE - 1));
-            let neighbourhood = field
-                .kriging
-                .neighbourhood(field.kriging.nearest(block_middle, &usable));
+            let neighbourhood = kriging.neighbourhood(kriging.nearest(block_middle, &usable));
             let known_db = field
                 .residuals_db(&neighbourhood.places, &anchors)
                 .transpose();
@@ -194,14 +199,7 @@ impl RadioMap {
             let steps = by_cell(|cell| {
                 step_of(path_loss.margin_db(anchor, centres[cell]) + residuals_db[(row, cell)])
             });
-            let all = steps.as_flattened().iter().copied();
-            let (least, most) = (all.clone().min()?, all.max()?);
-            (most > self.inaudible_step).then_some(Layer {
-                anchor,
-                least,
-                most,
-                steps,
-            })
+            Some(Layer::new(anchor, steps)).filter(|layer| layer.most > self.inaudible_step)
         };
         anchors.iter().enumerate().filter_map(layer).collect()
     }
@@ -209,8 +207,8 @@ impl RadioMap {
     /// The box around the cells that the survey came nowhere near, and their share of the floor.
     pub fn unsurveyed(&self) -> Option<(Bounds, f64)> {
         let cells = self.tiles.iter().enumerate().flat_map(|(index, tile)| {
-            let log_priors = tile.log_prior.as_flattened().iter().enumerate();
-            log_priors.map(move |(cell, &log)| (self.grid.centre(index, cell), log))
+            let log_priors = tile.log_priors().iter().enumerate();
+            log_priors.map(move |(cell, &log)| (self.grid.centre_in_tile(index, cell), log))
         });
         let floor = cells.filter(|&(_, log)| log > IMPOSSIBLE);
         let far = floor.clone().filter(|&(_, log)| is_unsurveyed(log));
@@ -220,7 +218,7 @@ impl RadioMap {
 
     /// The anchors that are audible near `at`, with their margins there in steps.
     pub fn steps_at(&self, at: Point) -> impl Iterator<Item = (AnchorId, u8)> {
-        let (tile, cell) = self.grid.find(at);
+        let (tile, cell) = self.grid.tile_and_cell(at);
         let layers = self.tiles[tile].layers.iter();
         layers.map(move |layer| (layer.anchor, layer.steps.as_flattened()[cell]))
     }
@@ -232,30 +230,23 @@ impl RadioMap {
 
     /// The log prior of the cell nearest to `at`.
     pub fn log_prior_at(&self, at: Point) -> f32 {
-        let (tile, cell) = self.grid.find(at);
-        self.tiles[tile].log_prior.as_flattened()[cell]
+        let (tile, cell) = self.grid.tile_and_cell(at);
+        self.tiles[tile].log_priors()[cell]
     }
 
-    /// The audible margins in a few cells of each tile.
-    pub fn sampled(&self) -> Vec<Measured> {
+    /// The margins above `faint_db` in four cells of each tile.
+    pub fn sampled(&self, faint_db: f64) -> Vec<Measured> {
         let mut measured = Vec::new();
         for (index, tile) in self.tiles.iter().enumerate() {
-            for cell in [1, 5]
-                .into_iter()
-                .flat_map(|row| [1, 5].map(|column| row * TILE_SIDE + column))
-            {
-                let (at, weight) = (
-                    self.grid.centre(index, cell),
-                    tile.log_prior.as_flattened()[cell].exp(),
-                );
-                let audible = self
-                    .margins_db_at(at)
-                    .filter(|&(_, margin_db)| weight > 0.0 && margin_db > FAINT_DB);
+            for (row, column) in [(1, 1), (1, 5), (5, 1), (5, 5)] {
+                let at = self.grid.centre_in_tile(index, row * TILE_SIDE + column);
+                let weight = f64::from(tile.log_prior[row][column].exp());
+                let audible = (self.margins_db_at(at)).filter(|it| weight > 0.0 && it.1 > faint_db);
                 measured.extend(audible.map(|(anchor, margin_db)| Measured {
                     anchor,
                     at,
                     margin_db,
-                    weight: weight.into(),
+                    weight,
                 }));
             }
         }
@@ -265,8 +256,19 @@ impl RadioMap {
     /// An anchor's margin at a point of the map, unless it is inaudible there.
     pub fn margin_db(&self, anchor: AnchorId, at: Point) -> Option<f64> {
         let (_, step) = self.steps_at(at).find(|&(audible, _)| audible == anchor)?;
-        (self.grid.bounds.confine(at) == at).then(|| margin_db_of(step.into()))
+        (self.grid.bounds().contains(at)).then(|| margin_db_of(step.into()))
     }
+}
+
+/// For each of a site's `anchors`, the tiles that have its layer.
+pub fn tiles_by_anchor(tiles: &[Tile], anchors: usize) -> Vec<Vec<u32>> {
+    let mut by_anchor = vec![Vec::new(); anchors];
+    for (index, tile) in (0..).zip(tiles) {
+        for layer in &tile.layers {
+            by_anchor[layer.anchor.index()].push(index);
+        }
+    }
+    by_anchor
 }
 
 fn nearest_anchors(index: &PointIndex, centres: &[Point; TILE_CELLS]) -> BTreeSet<AnchorId> {

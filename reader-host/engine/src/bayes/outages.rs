@@ -2,35 +2,30 @@
 //!
 //! Their silence then says nothing of the floor, and would leave a hole in their map.
 
-use std::ops::RangeInclusive;
-
-use super::places::Place;
+use super::link::LinkReading;
+use super::places::{Outage, Place, SurveyScan};
 use crate::{AnchorId, Point, quantile};
 
 /// One silent place may be a fade or a wall. An outage shows at this many.
 const LEAST_PLACES: usize = 3;
-/// A silence is suspect if the anchor was heard from further away at all but this share of places.
+/// A silence is suspect only well within the anchor's reach: nearer than all but this share of the
+/// places that heard it.
 const NEAR_SHARE: f64 = 0.25;
 
-/// An anchor that was on only for some of a survey's samples.
-pub struct Outage {
-    pub anchor: AnchorId,
-    /// The numbers of the first and last sample that heard it.
-    pub on_air: RangeInclusive<usize>,
-}
-
-pub fn find(places: &[Place], anchors: &[Point]) -> Vec<Outage> {
+pub fn find<R: LinkReading>(places: &[Place<R>], anchors: &[Point]) -> Vec<Outage> {
     let mut spans = vec![(usize::MAX, 0); anchors.len()];
     let mut heard_from_m = vec![Vec::new(); anchors.len()];
     for place in places {
-        for (&number, (_, hearing)) in place.numbers.iter().zip(&place.samples) {
-            for (anchor, _) in &hearing.heard {
+        for &SurveyScan {
+            number, ref scan, ..
+        } in &place.windows
+        {
+            for (anchor, _) in &scan.heard {
                 let (first, last) = &mut spans[anchor.index()];
                 (*first, *last) = (number.min(*first), number.max(*last));
             }
         }
-        for link in place.links.iter().filter(|link| !link.outcomes.is_silent()) {
-            let anchor = link.anchor.index();
+        for anchor in place.heard().map(AnchorId::index) {
             heard_from_m[anchor].push(anchors[anchor].distance_m(place.position));
         }
     }
@@ -38,16 +33,14 @@ pub fn find(places: &[Place], anchors: &[Point]) -> Vec<Outage> {
         let near_m = quantile(&mut heard_from_m[anchor.index()], NEAR_SHARE)?;
         let (first, last) = spans[anchor.index()];
         // A visit to a place is many windows, of which the first or last may just have faded.
-        let is_missed = |place: &&Place| {
+        let is_missed = |place: &&Place<R>| {
             place.position.distance_m(at) < near_m
-                && (place.numbers.chunk_by(|a, b| a + 1 == *b))
-                    .any(|visit| visit[visit.len() - 1] < first || visit[0] > last)
+                && (place.windows.chunk_by(|a, b| a.number + 1 == b.number))
+                    .any(|visit| visit[visit.len() - 1].number < first || visit[0].number > last)
         };
         let on_air = first..=last;
         (places.iter().filter(is_missed).count() >= LEAST_PLACES)
             .then_some(Outage { anchor, on_air })
     };
-    ((0..=u16::MAX).map(AnchorId).zip(anchors))
-        .filter_map(outage)
-        .collect()
+    AnchorId::all().zip(anchors).filter_map(outage).collect()
 }

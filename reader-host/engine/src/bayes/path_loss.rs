@@ -1,15 +1,19 @@
 //! The part of a margin that distance explains.
 
+use crate::statistics::mean;
 use crate::{AnchorId, Point};
 
 /// With no survey: an nRF24L01+ with a printed antenna reaches about 6 m indoors.
 const USUAL_SLOPE_DB: f64 = -25.0;
 const USUAL_REACH_M: f64 = 6.0;
-/// The heights between anchor and tag to choose from. The first serves with no survey.
+/// The heights between anchor and tag to choose from, from one table top to another up to a
+/// ceiling. They flatten the margin close to an anchor. The first serves with no survey.
 const GAPS_M: [f64; 4] = [0.3, 0.7, 1.3, 2.5];
-/// The usual slope counts as this much spread in the survey, in squared decades.
+/// The usual slope counts as this much spread in the survey, in squared decades, so that a survey
+/// made all at one distance still has a slope.
 const SLOPE_PRIOR: f64 = 0.3;
-/// The site's common offset counts as this many places for each anchor.
+/// The site's common offset counts as this many places for each anchor, so that an anchor
+/// which was seldom heard is taken to be like the rest.
 const OFFSET_PRIOR: f64 = 4.0;
 
 /// A link's measured margin, and how far to trust it.
@@ -49,8 +53,7 @@ impl PathLoss {
 
     /// The distance at which the usual anchor's margin is gone.
     pub fn reach_m(&self) -> f64 {
-        let offset_db = self.offsets_db.iter().sum::<f64>() / self.offsets_db.len().max(1) as f64;
-        10_f64.powf(-offset_db / self.slope_db)
+        10_f64.powf(-mean(self.offsets_db.iter().copied()) / self.slope_db)
     }
 
     fn decades(&self, anchor: AnchorId, at: Point) -> f64 {
@@ -60,26 +63,15 @@ impl PathLoss {
 
     /// Weighted least squares, drawn towards the usual where the survey says little.
     pub fn fit(anchors: &[Point], measured: &[Measured]) -> Self {
-        let with_gap = |gap_m| {
-            Self {
-                gap_m,
-                ..Self::usual(anchors)
-            }
-            .fit_line(measured)
-        };
-        let best = GAPS_M
-            .map(with_gap)
-            .into_iter()
-            .min_by(|a, b| a.1.total_cmp(&b.1));
+        let fits = GAPS_M.map(|gap_m| Self::usual(anchors).fit_line(gap_m, measured));
+        let best = fits.into_iter().min_by(|a, b| a.1.total_cmp(&b.1));
         best.map_or(Self::usual(anchors), |(fitted, _)| fitted)
     }
 
     /// Fits slope and offsets, and gives the weighted squared error.
-    fn fit_line(mut self, measured: &[Measured]) -> (Self, f64) {
-        let decades: Vec<f64> = measured
-            .iter()
-            .map(|link| self.decades(link.anchor, link.at))
-            .collect();
+    fn fit_line(mut self, gap_m: f64, measured: &[Measured]) -> (Self, f64) {
+        self.gap_m = gap_m;
+        let decades = Vec::from_iter(measured.iter().map(|it| self.decades(it.anchor, it.at)));
         let links = || measured.iter().zip(&decades);
         let mut sums = vec![[f64::EPSILON, 0.0, 0.0]; self.anchors.len()];
         for (link, decades) in links() {

@@ -1,121 +1,130 @@
 //! The survey, pooled into places. A place counts once however long the surveyor stayed.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
-use super::outages::Outage;
-use super::outcomes::{Hearing, Outcomes};
+use super::link::{LinkReading, Scan};
 use crate::point_index::PointIndex;
-use crate::{AnchorId, Point, Readings, Sample};
+use crate::{AnchorId, Point, Sample};
 
-/// Samples this close to a place's first are part of it.
+/// Samples this close to a place's first are part of it. Square bins would join places across a wall.
 const PLACE_RADIUS_M: f64 = 0.2;
-/// An anchor's silence is recorded this much further out than it was ever heard.
+/// An anchor's silence is recorded this much further out than it was ever heard. It bounds the map
+/// there, and beyond that says nothing new.
 const REACH_RATIO: f64 = 1.3;
-/// The silent anchors that a place keeps, nearest first.
+/// The silent anchors that a place keeps, nearest first, which bounds the cost on a large site.
 const MOST_SILENT_LINKS: usize = 64;
 
-/// All that one place heard of one anchor.
-pub struct Link {
+/// An anchor that was on only for some of a survey's samples.
+pub struct Outage {
     pub anchor: AnchorId,
-    pub outcomes: Outcomes,
+    /// The numbers of the first and last sample that heard it.
+    pub on_air: RangeInclusive<usize>,
 }
 
-pub struct Place<'a> {
-    /// The mean of its samples' positions.
+/// One window of the survey.
+pub struct SurveyScan<R> {
+    /// Where it stands in the survey.
+    pub number: usize,
     pub position: Point,
-    pub samples: Vec<(&'a Sample, Hearing)>,
-    /// Where each of those stands in the survey.
-    pub numbers: Vec<usize>,
-    /// In the anchors' order.
-    pub links: Vec<Link>,
+    pub scan: Scan<R>,
+}
+
+pub struct Place<R> {
+    /// The mean of its windows' positions.
+    pub position: Point,
+    pub windows: Vec<SurveyScan<R>>,
+    /// All that it heard of each anchor, in the anchors' order.
+    pub links: Vec<(AnchorId, R)>,
+}
+
+impl<R: LinkReading> Place<R> {
+    /// The anchors that it heard.
+    pub fn heard(&self) -> impl Iterator<Item = AnchorId> {
+        let heard = self.links.iter().filter(|(_, it)| !it.is_silent());
+        heard.map(|&(anchor, _)| anchor)
+    }
 }
 
 /// Pools the samples in which something was heard.
-pub fn pool<'a>(survey: &'a [Sample], anchors: &[Point], outages: &[Outage]) -> Vec<Place<'a>> {
+pub fn pool<R: LinkReading>(
+    survey: &[Sample],
+    anchors: &[Point],
+    outages: &[Outage],
+) -> Vec<Place<R>> {
     let mut firsts = PointIndex::new(std::iter::empty());
-    let mut by_place: Vec<Vec<(usize, (&Sample, Hearing))>> = Vec::new();
-    let mut reach_m = vec![0.0; anchors.len()];
+    let mut by_place: Vec<Vec<SurveyScan<R>>> = Vec::new();
+    let mut reach_m = vec![0.0_f64; anchors.len()];
     for (number, sample) in survey.iter().enumerate() {
-        let Readings::Counts(window) = &sample.observation.readings else {
+        let scan = R::scan(&sample.observation.readings).filter(|it| !it.heard.is_empty());
+        let (Some(mut scan), position) = (scan, sample.position) else {
             continue;
         };
-        let (mut hearing, at) = (Hearing::of(window), sample.position);
-        let off = outages
-            .iter()
-            .filter(|it| !it.on_air.contains(&number) && !hearing.unknown.contains(&it.anchor));
-        let off: Vec<_> = off.map(|it| it.anchor).collect();
-        hearing.unknown.extend(off);
-        for (anchor, _) in &hearing.heard {
-            let distance_m = anchors[anchor.index()].distance_m(at);
-            reach_m[anchor.index()] =
-                f64::max(reach_m[anchor.index()], REACH_RATIO * distance_m + 1.0);
-        }
-        if hearing.heard.is_empty() {
-            continue;
-        }
-        match firsts.within(at, PLACE_RADIUS_M) {
-            Some(place) => by_place[place].push((number, (sample, hearing))),
-            None => {
-                firsts.push(at);
-                by_place.push(vec![(number, (sample, hearing))]);
+        for Outage { anchor, on_air } in outages {
+            if !on_air.contains(&number) && !scan.unknown.contains(anchor) {
+                scan.unknown.push(*anchor);
             }
         }
+        for anchor in scan.heard.iter().map(|(anchor, _)| anchor.index()) {
+            let distance_m = anchors[anchor].distance_m(position);
+            reach_m[anchor] = reach_m[anchor].max(REACH_RATIO * distance_m + 1.0);
+        }
+        let place = firsts.within(position, PLACE_RADIUS_M).unwrap_or_else(|| {
+            firsts.push(position);
+            by_place.push(Vec::new());
+            by_place.len() - 1
+        });
+        by_place[place].push(SurveyScan {
+            number,
+            position,
+            scan,
+        });
     }
     let anchor_index = PointIndex::new(anchors.iter().copied());
-    let place = |numbered: Vec<_>| {
-        let (numbers, samples): (_, Vec<(&'a Sample, Hearing)>) = numbered.into_iter().unzip();
-        let position =
-            Point::weighted_mean(samples.iter().map(|(sample, _)| (sample.position, 1.0)))?;
+    let place = |windows: Vec<SurveyScan<R>>| {
+        let position = Point::mean(windows.iter().map(|it| it.position))?;
         let nearby = anchor_index.nearest(position).take(MOST_SILENT_LINKS);
         let in_reach = nearby.filter(|&(anchor, distance_m)| distance_m < reach_m[anchor]);
-        let links = links(
-            &samples,
-            in_reach.map(|(anchor, _)| AnchorId(anchor as u16)),
-        );
+        let links = links(&windows, in_reach.map(|it| AnchorId(it.0 as u16)));
         Some(Place {
             position,
-            samples,
-            numbers,
+            windows,
             links,
         })
     };
     by_place.into_iter().filter_map(place).collect()
 }
 
-/// Whether the survey ever heard each of a site's `anchors`.
-pub fn heard_anchors(places: &[Place], anchors: usize) -> Vec<bool> {
+/// Those of a site's `anchors` that the survey never heard.
+pub fn unheard<R: LinkReading>(places: &[Place<R>], anchors: usize) -> Vec<AnchorId> {
     let mut heard = vec![false; anchors];
-    for link in places.iter().flat_map(|place| &place.links) {
-        heard[link.anchor.index()] |= !link.outcomes.is_silent();
+    for anchor in places.iter().flat_map(Place::heard) {
+        heard[anchor.index()] = true;
     }
-    heard
+    let all = AnchorId::all().take(anchors);
+    all.filter(|anchor| !heard[anchor.index()]).collect()
 }
 
-fn links(samples: &[(&Sample, Hearing)], in_reach: impl Iterator<Item = AnchorId>) -> Vec<Link> {
-    // Each anchor's outcomes when heard, and the silence that it is thereby spared.
-    let mut totals: BTreeMap<_, (Outcomes, f32)> =
-        in_reach.map(|id| (id, Default::default())).collect();
-    let mut silence = 0.0;
-    for (_, hearing) in samples {
-        let sent = hearing.others.map_or(0.0, Outcomes::sent);
-        silence += sent;
-        let unknown = hearing
-            .unknown
-            .iter()
-            .map(|&anchor| (anchor, Outcomes::default()));
-        for (anchor, outcomes) in hearing.heard.iter().copied().chain(unknown) {
-            let (total, spared) = totals.entry(anchor).or_default();
-            total.add(outcomes);
-            *spared += sent;
+fn links<R: LinkReading>(
+    windows: &[SurveyScan<R>],
+    in_reach: impl Iterator<Item = AnchorId>,
+) -> Vec<(AnchorId, R)> {
+    // Each anchor's readings when it was heard, and the attempts in which it was not silent.
+    let mut totals: BTreeMap<_, (R, f32)> = in_reach.map(|id| (id, Default::default())).collect();
+    let mut all_attempts = 0.0;
+    for SurveyScan { scan, .. } in windows {
+        let attempts = scan.others.map_or(0.0, R::attempts);
+        all_attempts += attempts;
+        let unknown = scan.unknown.iter().map(|&anchor| (anchor, R::default()));
+        for (anchor, reading) in scan.heard.iter().copied().chain(unknown) {
+            let (total, not_silent) = totals.entry(anchor).or_default();
+            *total += reading;
+            *not_silent += attempts;
         }
     }
-    let link = |(anchor, (mut outcomes, spared)): (_, (Outcomes, f32))| {
-        outcomes.add(Outcomes::silence((silence - spared).max(0.0)));
-        Link { anchor, outcomes }
+    let link = |(anchor, (mut total, not_silent)): (_, (R, f32))| {
+        total += R::silence((all_attempts - not_silent).max(0.0));
+        (total.attempts() > 0.0).then_some((anchor, total))
     };
-    totals
-        .into_iter()
-        .map(link)
-        .filter(|link| link.outcomes.sent() > 0.0)
-        .collect()
+    totals.into_iter().filter_map(link).collect()
 }

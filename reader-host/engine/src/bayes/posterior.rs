@@ -3,7 +3,7 @@
 use nalgebra::{Matrix2, Vector2};
 use wide::f32x8;
 
-use super::noise::highest;
+use super::margin::highest;
 use super::prior::UNSURVEYED_ODDS;
 use crate::Point;
 use crate::motion::Gaussian;
@@ -155,10 +155,10 @@ impl Evidence {
             let [mut mass, mut x, mut y] = [f32x8::ZERO; 3];
             for (row, &weight) in self.rows.iter().zip(weights) {
                 let (dx_m, dy_m) = (row.x_m - median.x_m as f32, row.y_m - median.y_m as f32);
-                let pull = weight / (dx_m * dx_m + dy_m * dy_m + softening_m2).sqrt();
-                mass += pull;
-                x += pull * row.x_m;
-                y += pull * row.y_m;
+                let reweighted = weight / (dx_m * dx_m + dy_m * dy_m + softening_m2).sqrt();
+                mass += reweighted;
+                x += reweighted * row.x_m;
+                y += reweighted * row.y_m;
             }
             median = Point::new(total(x), total(y)) * total(mass).recip();
         }

@@ -1,29 +1,35 @@
 //! How likely a tag is to be in each cell before anything is heard.
 
-use super::grid::{Grid, spacing_m};
 use super::kriging::Kriging;
+use super::tiles::spacing_m;
 use crate::point_index::PointIndex;
-use crate::{Bounds, Point, Polygon};
+use crate::{Bounds, Grid, Point, Polygon};
 
-/// What the survey passed close by and left out is furniture or a wall, where tags hardly ever are.
-const SKIRTED_ODDS: f64 = 0.001;
-/// What it never came near may well be floor that nobody surveyed.
+/// The odds of a cell that the survey passed close by and left out. It is furniture or a wall, where
+/// tags hardly ever are.
+pub const OBSTACLE_ODDS: f64 = 0.001;
+/// The odds of a cell that the survey never came near, which may well be floor. With one low prior
+/// for both, tags in an unsurveyed room were pulled metres towards the survey.
 pub const UNSURVEYED_ODDS: f64 = 0.25;
-/// The distances from the survey over which the one turns into the other.
-const SKIRTED_M: (f64, f64) = (1.0, 2.0);
-/// A place vouches fully for this many spacings around it, and fades over as many again.
+/// The distances from the survey over which the one turns into the other. Little furniture is deeper.
+const OBSTACLE_DEPTH_M: (f64, f64) = (1.0, 2.0);
+/// The floor counts as surveyed up to this many spacings from a place, which is half way to the
+/// next, and that fades over as many again.
 const SURVEYED_SPACINGS: f64 = 0.5;
 /// The survey about a place is a line if, this far around it, it strays less than the width.
 const LINE_REACH_M: f64 = 2.5;
 const LINE_WIDTH_M: f64 = 0.4;
 /// More places than a line of that length holds.
 const MOST_LINE_PLACES: usize = 64;
-/// With no survey, the box of the anchors vouches for this much around it, if it is as broad as
-/// the second figure: people put anchors around where tags go.
-const AMONG_ANCHORS_M: (f64, f64) = (1.0, 1.5);
+/// People put anchors around where tags go. So with no survey the prior is highest in the anchors'
+/// box, and fades over this distance around it.
+const AROUND_ANCHORS_M: f64 = 1.0;
+/// A narrower box is a row of anchors, which shows nothing of where tags go.
+const LEAST_ANCHOR_BREADTH_M: f64 = 1.5;
 /// With no outline, the floor ends this many anchor spacings, and at least this far, from every
 /// anchor and survey place. The box of a diagonal corridor is nearly all beyond that.
-const REMOTE: (f64, f64) = (3.0, 10.0);
+const REMOTE_SPACINGS: f64 = 3.0;
+const LEAST_REMOTE_M: f64 = 10.0;
 
 /// Whether `log_odds` is that of a cell far from anywhere that was surveyed.
 pub fn is_unsurveyed(log_odds: f32) -> bool {
@@ -36,7 +42,7 @@ pub fn unsurveyed_share(log_odds: f32) -> f64 {
     if log_odds >= unsurveyed {
         (log_odds / unsurveyed).powi(2)
     } else {
-        (log_odds - SKIRTED_ODDS.ln()) / (unsurveyed - SKIRTED_ODDS.ln())
+        (log_odds - OBSTACLE_ODDS.ln()) / (unsurveyed - OBSTACLE_ODDS.ln())
     }
 }
 
@@ -45,8 +51,8 @@ pub struct Prior<'a> {
     outline: Option<&'a Polygon>,
     places: &'a PointIndex,
     spacings_m: Vec<f64>,
-    /// Whether the survey about each place is one straight line, which skirts nothing: it says no
-    /// more of the floor beside it than that nobody walked there.
+    /// Whether the survey about each place is one straight line, which outlines no obstacle:
+    /// the floor beside it is merely unsurveyed.
     on_a_line: Vec<bool>,
     among_anchors: Bounds,
     /// The anchors and the places together.
@@ -63,12 +69,9 @@ impl<'a> Prior<'a> {
         anchors: &[Point],
     ) -> Self {
         // The gap to the third neighbour, which along a walked line allows for straying from it.
-        let third_gap_m = |&place: &Point| {
-            let third = kriging.index.nearest(place).nth(3);
-            third.map_or(f64::MAX, |(_, gap_m)| gap_m)
-        };
+        let third_gap_m = |&place: &Point| kriging.index.gap_m(place, 3).unwrap_or(f64::MAX);
         let places = kriging.positions.iter();
-        let is_broad = |it: &Bounds| it.size().x_m.min(it.size().y_m) > AMONG_ANCHORS_M.1;
+        let is_broad = |it: &Bounds| it.breadth_m() > LEAST_ANCHOR_BREADTH_M;
         let among_anchors = Bounds::around(anchors.iter().copied()).filter(is_broad);
         Self {
             outline,
@@ -78,12 +81,10 @@ impl<'a> Prior<'a> {
                 .clone()
                 .map(|&it| is_on_a_line(it, kriging))
                 .collect(),
-            among_anchors: among_anchors.unwrap_or(grid.bounds),
+            among_anchors: among_anchors.unwrap_or(grid.bounds()),
             landmarks: PointIndex::new(places.chain(anchors).copied()),
-            remote_m: REMOTE
-                .1
-                .max(REMOTE.0 * spacing_m(anchors).unwrap_or_default()),
-            cell_m: grid.cell_size().x_m,
+            remote_m: LEAST_REMOTE_M.max(REMOTE_SPACINGS * spacing_m(anchors).unwrap_or_default()),
+            cell_m: grid.step().x_m,
         }
     }
 
@@ -105,15 +106,16 @@ impl<'a> Prior<'a> {
     fn on_floor(&self, at: Point) -> f64 {
         let mut places = self.places.nearest(at).take(6).peekable();
         let Some(&(nearest, gap_m)) = places.peek() else {
-            let beyond = self.among_anchors.confine(at).distance_m(at) / AMONG_ANCHORS_M.0;
+            let beyond = self.among_anchors.confine(at).distance_m(at) / AROUND_ANCHORS_M;
             return (-0.5 * beyond * beyond).max(UNSURVEYED_ODDS.ln());
         };
         let remoteness = if self.on_a_line[nearest] {
             1.0
         } else {
-            ((gap_m - SKIRTED_M.0) / (SKIRTED_M.1 - SKIRTED_M.0)).clamp(0.0, 1.0)
+            ((gap_m - OBSTACLE_DEPTH_M.0) / (OBSTACLE_DEPTH_M.1 - OBSTACLE_DEPTH_M.0))
+                .clamp(0.0, 1.0)
         };
-        let least = (1.0 - remoteness) * SKIRTED_ODDS.ln() + remoteness * UNSURVEYED_ODDS.ln();
+        let least = (1.0 - remoteness) * OBSTACLE_ODDS.ln() + remoteness * UNSURVEYED_ODDS.ln();
         let log_odds = |(place, distance_m): (usize, f64)| {
             let beyond = (distance_m / self.spacings_m[place] - SURVEYED_SPACINGS).max(0.0);
             -0.5 * (beyond / SURVEYED_SPACINGS).powi(2)
@@ -136,11 +138,12 @@ fn is_on_a_line(place: Point, kriging: &Kriging) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use super::super::tiles::covering;
     use super::*;
 
     fn log_odds(places: &[Point], at: Point) -> Option<f64> {
         let anchors = [Point::new(0.0, 0.0), Point::new(3.0, 0.0)];
-        let grid = Grid::covering(None, &anchors, places).unwrap();
+        let grid = covering(None, &anchors, places).unwrap();
         Prior::new(&grid, None, &Kriging::new(places.to_vec()), &anchors).log_odds(at)
     }
 

@@ -8,23 +8,26 @@
 
 use std::array;
 
+use nalgebra::Vector3;
 use wide::{f32x4, f32x8};
 
-use super::curves::{Curve, Curves, GAIN_STRIDE, Said, Shift};
+use super::curves::{Curve, Curves, GAIN_STRIDE, LinkCurve, Shift};
 use super::gain::Gain;
-use super::grid::{TILE_CELLS, TILE_SIDE};
 use super::map::{RadioMap, Tile};
-use super::noise::{STEP_DB, STEPS, highest};
+use super::margin::{STEP_DB, STEPS, highest};
 use super::posterior::{Evidence, Row};
+use super::tiles::{TILE_CELLS, TILE_SIDE};
 
-/// Cells this many nats below the best one are dropped.
+/// Cells this many nats below the best one are dropped. Each has under a ten-thousandth of its weight.
 const NEGLIGIBLE: f32 = 12.0;
-/// Links are not quite independent, so their evidence counts for this much.
-pub const TEMPER: f32 = 0.8;
+/// The likelihood is raised to this power. Links share walls and the tag's own shadow, so taking
+/// them as independent overstates their evidence.
+pub const LIKELIHOOD_EXPONENT: f32 = 0.8;
 /// Candidates come from this many anchors, in case one has been moved.
 const LEADING_ANCHORS: usize = 2;
 /// The parabola holds this far. Near its end the search is repeated about the gain found.
 const STRIDE_DB: f64 = GAIN_STRIDE as f64 * STEP_DB;
+/// Each repeat moves up to a stride, so these reach 12 dB from the start.
 const MOST_REPEATS: usize = 4;
 
 /// What the window in `curves` says about where its tag is.
@@ -68,12 +71,6 @@ fn candidates(map: &RadioMap, curves: &Curves) -> Vec<u32> {
     candidates
 }
 
-fn add(sums: &mut [f32; 3], factor: f32, terms: [f32; 3]) {
-    for (sum, term) in sums.iter_mut().zip(terms) {
-        *sum += factor * term;
-    }
-}
-
 struct Search<'a> {
     map: &'a RadioMap,
     curves: &'a Curves,
@@ -106,12 +103,12 @@ impl<'a> Search<'a> {
 
     /// Scores and bounds start as if every heard anchor were inaudible, and each layer takes that
     /// back.
-    fn starts(&self) -> (f32x4, [f32; 3]) {
+    fn starts(&self) -> (f32x4, Vector3<f32>) {
         let inaudible = self.map.inaudible_step;
         let start: f32x4 = (self.curves.counted())
             .map(|(number, _)| self.tables[number][usize::from(inaudible)])
             .sum();
-        let mut start_bounds = [-1.0, 0.0, 1.0].map(|third| {
+        let mut start_bounds = Vector3::new(-1.0, 0.0, 1.0).map(|third| {
             // The gain in this third of the range that is nearest to what is expected of the tag.
             let centre_db = self.shift.gain_db() + third * 2.0 * STRIDE_DB / 3.0;
             let gain_db =
@@ -119,11 +116,7 @@ impl<'a> Search<'a> {
             -self.gain.surprise(gain_db) as f32
         });
         for (_, curve) in self.curves.counted() {
-            add(
-                &mut start_bounds,
-                1.0,
-                curve.best_by_third(inaudible, inaudible, self.shift),
-            );
+            start_bounds += curve.best_by_third(inaudible, inaudible, self.shift);
         }
         (start, start_bounds)
     }
@@ -138,8 +131,8 @@ impl<'a> Search<'a> {
         bounds.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
 
         let mut evidence = Evidence::new(
-            self.map.grid.centre(bounds[0].1, 0),
-            self.map.grid.cell_size(),
+            self.map.grid.centre_in_tile(bounds[0].1, 0),
+            self.map.grid.step(),
             self.curves.log_scale(),
         );
         let mut best = f32::MIN;
@@ -151,11 +144,8 @@ impl<'a> Search<'a> {
                 let posterior = row.log_likelihood + row.log_prior;
                 let most = highest(&[posterior]);
                 if most > best {
-                    let lane = posterior
-                        .to_array()
-                        .iter()
-                        .position(|&log| log == most)
-                        .unwrap_or_default();
+                    let lane = posterior.as_array().iter().position(|&log| log == most);
+                    let lane = lane.unwrap_or_default();
                     best = most;
                     evidence.best_gain_db = row.gain_db.to_array()[lane].into();
                     evidence.misfit = -f64::from(row.log_likelihood.to_array()[lane]);
@@ -165,43 +155,34 @@ impl<'a> Search<'a> {
                 }
             }
         }
-        evidence
-            .rows
+        (evidence.rows)
             .retain(|row| highest(&[row.log_likelihood + row.log_prior]) > best - NEGLIGIBLE);
         for row in &mut evidence.rows {
-            row.log_likelihood = (row.log_likelihood + evidence.misfit as f32) * TEMPER;
+            row.log_likelihood =
+                (row.log_likelihood + evidence.misfit as f32) * LIKELIHOOD_EXPONENT;
         }
         evidence
     }
 
     /// The most that any cell of a tile can score at any gain that this search allows.
-    fn bound(&self, tile: &Tile, mut bounds: [f32; 3]) -> f32 {
+    fn bound(&self, tile: &Tile, mut bounds: Vector3<f32>) -> f32 {
         let inaudible = self.map.inaudible_step;
         for layer in &tile.layers {
-            if let Some(Said { curve, heard, .. }) = self.curves.of(layer.anchor) {
-                add(
-                    &mut bounds,
-                    1.0,
-                    curve.best_by_third(layer.least, layer.most, self.shift),
-                );
+            if let Some(LinkCurve { curve, heard, .. }) = self.curves.of(layer.anchor) {
+                bounds += curve.best_by_third(layer.least, layer.most, self.shift);
                 if heard {
-                    add(
-                        &mut bounds,
-                        -1.0,
-                        curve.best_by_third(inaudible, inaudible, self.shift),
-                    );
+                    bounds -= curve.best_by_third(inaudible, inaudible, self.shift);
                 }
             }
         }
-        bounds.into_iter().fold(f32::MIN, f32::max)
-            + highest(&tile.log_prior.map(f32x8::from_array))
+        bounds.max() + highest(&tile.log_prior.map(f32x8::from_array))
     }
 
     fn score(&self, index: usize, mut start: f32x4, evidence: &Evidence) -> [Row; TILE_SIDE] {
         let tile = &self.map.tiles[index];
         let mut scores = [f32x4::ZERO; TILE_CELLS];
         for layer in &tile.layers {
-            let Some(Said { number, heard, .. }) = self.curves.of(layer.anchor) else {
+            let Some(LinkCurve { number, heard, .. }) = self.curves.of(layer.anchor) else {
                 continue;
             };
             let table = &self.tables[number];
@@ -214,7 +195,7 @@ impl<'a> Search<'a> {
             }
         }
 
-        let corner = self.map.grid.centre(index, 0) - evidence.origin;
+        let corner = self.map.grid.centre_in_tile(index, 0) - evidence.origin;
         let cell = evidence.cell_size;
         let x_m = f32x8::from_array(array::from_fn(|column| {
             (corner.x_m + column as f64 * cell.x_m) as f32
@@ -247,61 +228,5 @@ impl<'a> Search<'a> {
             middle + strides * (slope - strides * bend * 0.5),
             strides * STRIDE_DB as f32 + self.shift.gain_db() as f32,
         )
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use rand::{RngExt, SeedableRng};
-    use rand_chacha::ChaCha8Rng;
-
-    use super::super::noise::Likelihood;
-    use super::super::outcomes::Hearing;
-    use super::*;
-    use crate::{Anchor, AnchorId, Layout, LinkCounts, Point, Training, Window};
-
-    #[test]
-    fn no_cell_scores_above_the_bound_of_its_tile() {
-        let place = |number: u16| Point::new((number % 4 * 4).into(), (number / 4 * 4).into());
-        let anchor = |number| Anchor {
-            name: format!("{number}").into(),
-            position: Some(place(number)),
-            z_m: None,
-        };
-        let layout = Layout {
-            anchors: (0..12).map(anchor).collect(),
-            outline: None,
-        };
-        let fitted = super::super::train(Training::new(&layout, &[]))
-            .unwrap()
-            .model;
-        let (map, likelihood) = (&fitted.map, Likelihood::new(fitted.noise));
-        let (mut curves, mut rng) = (Curves::new(12), ChaCha8Rng::seed_from_u64(1));
-        for _ in 0..50 {
-            let tag = Point::new(rng.random_range(0.0..12.0), rng.random_range(0.0..8.0));
-            let gain_db = rng.random_range(-3.0..3.0);
-            let link = |number| {
-                let margin_db = gain_db - 25.0 * (place(number).distance_m(tag) / 6.0).log10();
-                LinkCounts {
-                    anchor: AnchorId(number),
-                    sent: 48,
-                    heard: [18.0, 12.0, 6.0, 0.0].map(|db| if margin_db > db { 48 } else { 0 }),
-                }
-            };
-            let links = (0..12).map(link).collect();
-            curves.load(&Hearing::of(&Window { links, cut: false }), &likelihood);
-            let search = Search::new(map, &curves, fitted.new_gain(), Shift::nearest(0.0));
-            let evidence = Evidence::new(tag, map.grid.cell_size(), 0.0);
-            let (start, start_bounds) = search.starts();
-            for (index, tile) in map.tiles.iter().enumerate() {
-                let rows = search.score(index, start, &evidence);
-                let best = highest(&rows.map(|row| row.log_likelihood + row.log_prior));
-                // The parabola through three gains may overshoot the scores between them a little.
-                assert!(
-                    best <= search.bound(tile, start_bounds) + 0.5,
-                    "{tag} {index}"
-                );
-            }
-        }
     }
 }

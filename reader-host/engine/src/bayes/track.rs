@@ -2,101 +2,104 @@
 
 use std::mem;
 
-use super::atlas::Atlas;
+use super::dwell::Dwell;
 use super::filter::Filter;
 use super::gain::Gain;
-use super::stay::Stay;
-use super::verdict::{HURRY_SMEAR_M, Verdict};
-use super::whereabouts::Odds;
+use super::hypotheses::Odds;
+use super::map_set::MapSet;
+use super::snapshot::{FAST_SMEAR_M, Snapshot};
 use crate::statistics::decayed_share;
 use crate::tracker::Handover;
 use crate::{Fix, Point};
 
 /// A moving tag's window is smeared along its path, by this share of the step since the last one.
 const SMEAR_PER_STEP: f64 = 0.08;
-/// From the first of these speeds to the second, a tag goes from walking to hurrying.
-const HURRYING_M_S: (f64, f64) = (0.8, 2.1);
+/// From the first of these speeds to the second, a tag goes from walking to being fast.
+const FAST_M_S: (f64, f64) = (0.8, 2.1);
 /// The speed is the mean over about this long, since a tag that turns makes a short step.
 const SPEED_MEMORY_S: f64 = 3.0;
-/// Where the rough maps have ruled themselves out, they are not asked again for this long.
-const VOUCHED_S: f64 = 2.5;
+/// Once the rough maps are ruled out, they are not searched again for this long, which saves time.
+/// It is no longer than their odds last.
+const CONFIRMED_S: f64 = 2.5;
 /// What the last place said of this one fades over this long, in case the tag left just then.
 const CARRIED_S: f64 = 30.0;
 /// The fit of a tag's windows is the mean over about this long, in which it passes several places.
 const FIT_MEMORY_S: f64 = 40.0;
-/// Wrong anchors show as a slight misfit of most windows, and put some far off that fit well. So
-/// a lasting misfit above the survey's counts this many times over, up to the second factor.
-const LASTING_MISFIT: (f64, f64) = (6.0, 1.5);
+/// Wrong anchors make most windows fit slightly worse, while a few fit well in a wrong place. So a
+/// track's lasting excess of misfit widens every radius, and counts this many times over.
+const LASTING_MISFIT_WEIGHT: f64 = 6.0;
+/// A gross misfit needs no such emphasis, so the result is at most this multiple of it.
+const MOST_LASTING_MISFIT: f64 = 1.5;
 
 pub struct Track {
     filter: Filter,
-    stay: Stay,
+    dwell: Dwell,
     pub gain: Gain,
     /// The position, its variance and the gain, as of the latest window.
     pub position: Point,
     variance_m2: f64,
     pub gain_db: f64,
     speed_m_s: f64,
-    /// The running mean of the square of its windows' looseness.
+    /// The running mean of the square of its windows' error scale.
     misfit_ratio: f64,
     /// The odds of the rough maps by this place's windows, and by the places before.
     odds: Odds,
     carried: Odds,
-    /// The time since the rough maps last had a say.
+    /// The time since the rough maps were last searched.
     unchecked_s: f64,
 }
 
 impl Track {
-    pub fn start(verdict: &Verdict, gain: Gain) -> Self {
-        let (evidence, weights) = (&verdict.posterior.evidence, &verdict.posterior.weights);
-        let (position, gain_db) = (verdict.alone.position, evidence.gain_db(weights));
+    pub fn start(snapshot: &Snapshot, gain: Gain) -> Self {
+        let (evidence, weights) = (&snapshot.posterior.evidence, &snapshot.posterior.weights);
+        let (position, gain_db) = (snapshot.alone.position, evidence.gain_db(weights));
         Self {
             filter: Filter::start(&evidence.moments(weights)),
-            stay: Stay::begin(position, gain_db),
+            dwell: Dwell::begin(position, gain_db),
             gain,
             position,
-            variance_m2: verdict.alone.spread_m.powi(2),
+            variance_m2: snapshot.alone.spread_m.powi(2),
             gain_db,
             speed_m_s: 0.0,
             misfit_ratio: 1.0,
-            odds: verdict.odds().unwrap_or(Odds::NONE),
+            odds: snapshot.odds().unwrap_or(Odds::NONE),
             carried: Odds::EVEN,
             unchecked_s: 0.0,
         }
     }
 
-    /// A track that goes on from another model's, and has yet to [follow](Self::follow) `verdict`.
-    pub fn resume(handover: Handover, verdict: &Verdict, gain: Gain) -> Self {
-        let mut track = Self::start(verdict, gain);
+    /// A track that goes on from another model's, and has yet to [follow](Self::follow) `snapshot`.
+    pub fn resume(handover: Handover, snapshot: &Snapshot, gain: Gain) -> Self {
+        let mut track = Self::start(snapshot, gain);
         (track.filter, track.position) =
             (Filter::resume(handover.state), handover.state.position());
-        track.stay = Stay::begin(track.position, track.gain_db);
-        track.stay.lasted_s = handover.rested_s;
+        track.dwell = Dwell::begin(track.position, track.gain_db);
+        track.dwell.lasted_s = handover.rested_s;
         track
     }
 
     /// What another model can use. The filter knows only the floor, so nothing of a tag beyond it.
     pub fn handover(&self) -> Option<Handover> {
-        let (state, rested_s) = (self.filter.state(), self.stay.lasted_s);
+        let (state, rested_s) = (self.filter.state(), self.dwell.lasted_s);
         (self.odds().is_on_floor()).then_some(Handover { state, rested_s })
     }
 
     /// Takes in the next window.
-    pub fn follow(&mut self, verdict: &Verdict, elapsed_s: f64, atlas: &Atlas) {
-        let (fitted, evidence) = (&atlas.fitted, &verdict.posterior.evidence);
+    pub fn follow(&mut self, snapshot: &Snapshot, elapsed_s: f64, maps: &MapSet) {
+        let (fitted, evidence) = (&maps.fitted, &snapshot.posterior.evidence);
         let weights = (self.filter).follow(elapsed_s, evidence, fitted.map.prior_mass);
         let followed = evidence.estimate(&weights);
         self.gain_db = evidence.gain_db(&weights);
 
         self.unchecked_s += elapsed_s;
-        if verdict.odds().is_some() || self.unchecked_s >= VOUCHED_S {
-            let latest = verdict.odds().unwrap_or(Odds::NONE);
+        if snapshot.odds().is_some() || self.unchecked_s >= CONFIRMED_S {
+            let latest = snapshot.odds().unwrap_or(Odds::NONE);
             self.odds.follow(latest, mem::take(&mut self.unchecked_s));
         }
         let odds = self.odds();
-        if let Some(left) = self.stay.extend(followed, self.gain_db, elapsed_s) {
+        if let Some(left) = self.dwell.extend(followed, self.gain_db, elapsed_s) {
             let [before_m, now_m] =
-                [self.position, followed.position].map(|it| atlas.floor.depth_m(it));
+                [self.position, followed.position].map(|it| maps.floor.depth_m(it));
             self.carried = odds.carried(before_m.min(now_m));
             // A tag beyond the floor hears less, which is no fault of its radio.
             if odds.is_on_floor() {
@@ -107,10 +110,10 @@ impl Track {
         // At rest part of a window's error comes back in the next, and is not averaged away. With
         // no survey the map's errors span whole rooms, so half of that comes back on the move too.
         let averaged_away_m2 =
-            (verdict.alone.spread_m.powi(2) - followed.spread_m.powi(2)).max(0.0);
-        let least_settled = if fitted.is_surveyed() { 0.0 } else { 0.5 };
+            (snapshot.alone.spread_m.powi(2) - followed.spread_m.powi(2)).max(0.0);
+        let least_settled = if fitted.is_surveyed { 0.0 } else { 0.5 };
         let repeating_share =
-            fitted.calibration.repeating_share * self.stay.settledness().max(least_settled);
+            fitted.calibration.repeating_share * self.dwell.rest_share().max(least_settled);
         let step_m = self.position.distance_m(followed.position) / elapsed_s.max(1.0);
         self.position = followed.position;
         self.variance_m2 = followed.spread_m.powi(2)
@@ -119,35 +122,36 @@ impl Track {
 
         let share = |memory_s: f64| decayed_share(elapsed_s, memory_s);
         self.speed_m_s += share(SPEED_MEMORY_S) * (step_m - self.speed_m_s);
-        self.misfit_ratio += share(FIT_MEMORY_S) * (verdict.looseness.powi(2) - self.misfit_ratio);
+        self.misfit_ratio +=
+            share(FIT_MEMORY_S) * (snapshot.error_scale.powi(2) - self.misfit_ratio);
     }
 
     /// The odds of the rough maps, by all that is known of the tag.
     pub fn odds(&self) -> Odds {
-        let kept = (-self.stay.lasted_s / CARRIED_S).exp();
+        let kept = (-self.dwell.lasted_s / CARRIED_S).exp();
         self.odds.with(self.carried, kept)
     }
 
-    /// Whether the rough maps can be spared a window that comes after `elapsed_s`.
-    pub fn is_vouched_after(&self, elapsed_s: f64) -> bool {
-        self.unchecked_s + elapsed_s < VOUCHED_S && self.odds().is_negligible()
+    /// Whether the rough maps may be skipped for a window that comes after `elapsed_s`.
+    pub fn is_confirmed_after(&self, elapsed_s: f64) -> bool {
+        self.unchecked_s + elapsed_s < CONFIRMED_S && self.odds().is_negligible()
     }
 
-    /// The fix after the window that gave `verdict`.
-    pub fn fix(&self, verdict: &Verdict, atlas: &Atlas) -> Fix {
-        let (slow_m_s, fast_m_s) = HURRYING_M_S;
+    /// The fix after the window that gave `snapshot`.
+    pub fn fix(&self, snapshot: &Snapshot, maps: &MapSet) -> Fix {
+        let (slow_m_s, fast_m_s) = FAST_M_S;
         let by_speed = ((self.speed_m_s - slow_m_s) / (fast_m_s - slow_m_s)).clamp(0.0, 1.0);
-        let hurry = verdict.hurry.max(by_speed * by_speed);
-        let spread_m = (self.variance_m2 + hurry * HURRY_SMEAR_M.powi(2)).sqrt();
+        let fast_chance = snapshot.fast_chance.max(by_speed * by_speed);
+        let spread_m = (self.variance_m2 + fast_chance * FAST_SMEAR_M.powi(2)).sqrt();
 
-        let excess = LASTING_MISFIT.0 * (self.misfit_ratio - 1.0);
-        let lasting = (1.0 + excess).min(LASTING_MISFIT.1 * self.misfit_ratio);
-        let looseness = if excess > 0.0 {
-            verdict.looseness.max(lasting.sqrt())
+        let excess = LASTING_MISFIT_WEIGHT * (self.misfit_ratio - 1.0);
+        let lasting = (1.0 + excess).min(MOST_LASTING_MISFIT * self.misfit_ratio);
+        let error_scale = if excess > 0.0 {
+            snapshot.error_scale.max(lasting.sqrt())
         } else {
-            verdict.looseness
+            snapshot.error_scale
         };
-        let radius_m = atlas.fitted.calibration.radius_m(spread_m, looseness);
-        verdict.amend(atlas, self.position, radius_m, self.odds())
+        let radius_m = maps.fitted.calibration.radius_m(spread_m, error_scale);
+        snapshot.amend(maps, self.position, radius_m, self.odds())
     }
 }

@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 
 use nalgebra::DVector;
 
-use crate::{Point, Readings, Sample};
+use crate::{LinkMrpl, Point, Sample};
 
 /// The paper's d0.
 const CELL_M: f64 = 0.5;
 
 /// One MRPL code for each anchor, 0 where it was not heard, or the mean of such vectors.
-pub(super) type Fingerprint = DVector<f64>;
+pub type Fingerprint = DVector<f64>;
 
-pub(super) fn fingerprint(readings: &Readings, anchors: usize) -> Fingerprint {
+pub fn fingerprint(mrpls: &[LinkMrpl], anchors: usize) -> Fingerprint {
     let mut fingerprint = Fingerprint::zeros(anchors);
-    for link in readings.mrpls() {
+    for link in mrpls {
         if let Some(code) = fingerprint.get_mut(link.anchor.index()) {
             *code = link.mrpl.code().into();
         }
@@ -25,7 +25,7 @@ pub(super) fn fingerprint(readings: &Readings, anchors: usize) -> Fingerprint {
 /// The windows of one cell that gave the same fingerprint. A resting tag repeats itself, so
 /// merging them shrinks the fits several times over without changing their optimum.
 #[derive(Clone)]
-pub(super) struct Example {
+pub struct Example {
     pub fingerprint: Fingerprint,
     /// The mean of the windows' true positions.
     pub position: Point,
@@ -33,7 +33,7 @@ pub(super) struct Example {
 }
 
 /// The part of a survey that fell in one cell.
-pub(super) struct Cell {
+pub struct Cell {
     /// The mean true position.
     pub centre: Point,
     /// The mean fingerprint.
@@ -53,36 +53,25 @@ impl Cell {
 }
 
 /// Bins the windows in which anything was heard.
-pub(super) fn bin(survey: &[Sample], anchors: usize) -> Vec<Cell> {
+pub fn bin(survey: &[Sample], anchors: usize) -> Vec<Cell> {
     type AnchorsAndCodes = Vec<(u16, u8)>;
     let mut by_cell: BTreeMap<[i64; 2], BTreeMap<AnchorsAndCodes, Example>> = BTreeMap::new();
-    for Sample {
-        observation,
-        position,
-        ..
-    } in survey
-    {
-        let readings = &observation.readings;
-        let codes: Vec<_> = readings
-            .mrpls()
-            .map(|link| (link.anchor.0, link.mrpl.code()))
-            .collect();
-        if codes.is_empty() {
+    for sample in survey {
+        let mrpls = sample.observation.readings.mrpls();
+        let (Some(mrpls), position) = (mrpls.filter(|it| !it.is_empty()), sample.position) else {
             continue;
-        }
+        };
+        let codes = mrpls.iter().map(|link| (link.anchor.0, link.mrpl.code()));
         let cell = [position.x_m, position.y_m].map(|metres| (metres / CELL_M).floor() as i64);
-        let example = by_cell
-            .entry(cell)
-            .or_default()
-            .entry(codes)
-            .or_insert_with(|| Example {
-                fingerprint: fingerprint(readings, anchors),
-                position: *position,
-                windows: 0,
-            });
+        let examples = by_cell.entry(cell).or_default();
+        let example = examples.entry(codes.collect()).or_insert_with(|| Example {
+            fingerprint: fingerprint(&mrpls, anchors),
+            position,
+            windows: 0,
+        });
         example.windows += 1;
         example.position =
-            example.position + (*position - example.position) * (1.0 / example.windows as f64);
+            example.position + (position - example.position) * (1.0 / example.windows as f64);
     }
     by_cell
         .into_values()

@@ -6,17 +6,16 @@
 //! and a query goes to its nearest cell's, so that a fix takes microseconds.
 
 use rand_chacha::ChaCha8Rng;
-use serde::{Deserialize, Serialize};
 
 use super::cells::{Cell, Example, Fingerprint};
 use super::neighbours::Neighbours;
 use super::network::{Network, ordered};
 use crate::Point;
 
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Cmtl {
-    cells: Neighbours,
-    networks: Vec<Network>,
+#[derive(Debug)]
+pub struct Cmtl {
+    pub cells: Neighbours,
+    pub networks: Vec<Network>,
 }
 
 impl Cmtl {
@@ -43,10 +42,8 @@ impl Cmtl {
 /// The midpoint of every pair of cells. A cell paired with itself gives the real point.
 fn with_virtual_points(cluster: &[&Cell]) -> Vec<Example> {
     let mean = |cell: &&Cell| {
-        let weighted = cell
-            .examples
-            .iter()
-            .map(|example| ordered(&example.fingerprint) * example.windows as f64);
+        let weighted =
+            (cell.examples.iter()).map(|it| ordered(&it.fingerprint) * it.windows as f64);
         let windows: usize = cell.examples.iter().map(|example| example.windows).sum();
         weighted.sum::<Fingerprint>() / windows as f64
     };

@@ -1,8 +1,6 @@
 //! LANDMARC's estimate, with survey cells as its reference tags: the mean of the k cells that
 //! sound most alike, each weighted by one over its squared distance in fingerprint space.
 
-use serde::{Deserialize, Serialize};
-
 use super::cells::{Cell, Fingerprint};
 use super::neighbours::Neighbours;
 use crate::Point;
@@ -10,11 +8,11 @@ use crate::Point;
 /// Keeps the weight of an exact match finite.
 const LEAST_SQUARED_DISTANCE: f64 = 1e-6;
 
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Landmarc {
-    k: usize,
-    cells: Neighbours,
-    centres: Vec<Point>,
+#[derive(Debug)]
+pub struct Landmarc {
+    pub k: usize,
+    pub cells: Neighbours,
+    pub centres: Vec<Point>,
 }
 
 impl Landmarc {
@@ -28,16 +26,9 @@ impl Landmarc {
     }
 
     pub fn predict(&self, fingerprint: &Fingerprint) -> Point {
-        let weighted =
-            self.cells
-                .nearest(fingerprint, self.k)
-                .into_iter()
-                .map(|(cell, distance)| {
-                    (
-                        self.centres[cell],
-                        distance.powi(2).max(LEAST_SQUARED_DISTANCE).recip(),
-                    )
-                });
-        Point::weighted_mean(weighted).expect("there is a nearest cell")
+        let weight = |distance: f64| distance.powi(2).max(LEAST_SQUARED_DISTANCE).recip();
+        let nearest = self.cells.nearest(fingerprint, self.k).into_iter();
+        Point::weighted_mean(nearest.map(|(cell, distance)| (self.centres[cell], weight(distance))))
+            .expect("there is a nearest cell")
     }
 }

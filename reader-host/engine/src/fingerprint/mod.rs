@@ -3,15 +3,15 @@
 //! None of them knows how sure it is, so each has one radius for the whole site: the error that
 //! 95% of fixes stayed within at survey places left out of training.
 
-mod cells;
-mod cmtl;
-mod landmarc;
-mod neighbours;
-mod network;
+pub mod cells;
+pub mod cmtl;
+pub mod landmarc;
+pub mod neighbours;
+pub mod network;
 mod som;
-mod som_svm_bp;
-mod svm;
-mod tether;
+pub mod som_svm_bp;
+mod step_limit;
+pub mod svm;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -21,74 +21,65 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use self::cells::{Cell, Fingerprint, fingerprint};
 use self::cmtl::Cmtl;
 use self::landmarc::Landmarc;
 use self::network::Network;
 use self::som_svm_bp::SomSvmBp;
-pub use self::tether::Tether;
+pub use self::step_limit::StepLimit;
 use crate::fix::RADIUS_PER_SIGMA;
 use crate::motion::Gaussian;
+use crate::statistics::outside_fold;
 use crate::tracker::{Handover, Inherited, Tracker};
 use crate::tracks::Tracks;
 use crate::variant::Choices;
 use crate::{
-    COVERAGE, Filtering, Fix, Forecast, Method, NoFix, Observation, Point, TrainError, Trained,
-    Training,
+    COVERAGE, Filtering, Fix, Forecast, NoFix, Observation, Point, TrainError, Trained, Training,
 };
 
-/// The survey's cells are dealt into this many parts, each left out once.
+/// The survey's cells are dealt into this many parts, each left out once. Each costs one more fit.
 const FOLDS: usize = 4;
 /// The fewest cells that leave every fold something to learn from.
 const MIN_CELLS: usize = 6;
 /// Training a network costs the cube of its inputs, and each anchor is one.
 const MAX_NETWORK_ANCHORS: usize = 64;
 
+/// One of these methods, with its number of subregions or neighbours.
 #[derive(Clone, Copy)]
-enum Algorithm {
-    SomSvmBp { subregions: usize },
+pub enum Algorithm {
+    SomSvmBp(usize),
     Bp,
-    Cmtl { neighbours: usize },
-    Landmarc { neighbours: usize },
+    Cmtl(usize),
+    Landmarc(usize),
 }
 
 /// A checked variant of one of these methods.
 #[derive(Clone, Copy)]
-pub(crate) struct Settings {
+pub struct Settings {
     algorithm: Algorithm,
-    tether: Option<Tether>,
+    step_limit: Option<StepLimit>,
 }
 
 impl Settings {
-    pub fn choose(method: Method, choices: &mut Choices) -> Result<Self, TrainError> {
-        let mut k = |default: usize| {
-            choices.choose("k", default, "a whole number from 1 to 64", |k| {
-                (1..=64).contains(k)
-            })
-        };
-        let algorithm = match method {
-            Method::SomSvmBp => Algorithm::SomSvmBp { subregions: k(4)? },
-            Method::Cmtl => Algorithm::Cmtl { neighbours: k(8)? },
-            Method::Landmarc => Algorithm::Landmarc { neighbours: k(4)? },
-            _ => Algorithm::Bp,
-        };
-        let tether = match algorithm {
-            Algorithm::SomSvmBp { .. } | Algorithm::Bp => {
+    pub fn choose(algorithm: Algorithm, choices: &mut Choices) -> Result<Self, TrainError> {
+        let step_limit = match algorithm {
+            Algorithm::SomSvmBp(_) | Algorithm::Bp => {
                 let positive = |lambda_m: &f64| lambda_m.is_finite() && *lambda_m > 0.0;
-                Some(Tether {
-                    lambda_m: choices.choose("lambda_m", 1.0, "above 0", positive)?,
-                })
+                let lambda_m = choices.choose("lambda_m", 1.0, "above 0", positive)?;
+                Some(StepLimit { lambda_m })
             }
-            Algorithm::Cmtl { .. } | Algorithm::Landmarc { .. } => None,
+            Algorithm::Cmtl(_) | Algorithm::Landmarc(_) => None,
         };
-        Ok(Self { algorithm, tether })
+        Ok(Self {
+            algorithm,
+            step_limit,
+        })
     }
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-enum Regressor {
+#[derive(Debug)]
+pub enum Regressor {
     SomSvmBp(SomSvmBp),
     Bp(Network),
     Cmtl(Cmtl),
@@ -98,12 +89,10 @@ enum Regressor {
 impl Regressor {
     fn fit(algorithm: Algorithm, cells: &[&Cell], rng: &mut ChaCha8Rng) -> Self {
         match algorithm {
-            Algorithm::SomSvmBp { subregions } => {
-                Self::SomSvmBp(SomSvmBp::fit(cells, subregions, rng))
-            }
+            Algorithm::SomSvmBp(k) => Self::SomSvmBp(SomSvmBp::fit(cells, k, rng)),
             Algorithm::Bp => Self::Bp(Network::fit_cells(cells, rng)),
-            Algorithm::Cmtl { neighbours } => Self::Cmtl(Cmtl::fit(cells, neighbours, rng)),
-            Algorithm::Landmarc { neighbours } => Self::Landmarc(Landmarc::fit(cells, neighbours)),
+            Algorithm::Cmtl(neighbours) => Self::Cmtl(Cmtl::fit(cells, neighbours, rng)),
+            Algorithm::Landmarc(neighbours) => Self::Landmarc(Landmarc::fit(cells, neighbours)),
         }
     }
 
@@ -118,12 +107,12 @@ impl Regressor {
 }
 
 /// One of these methods, fitted to a site.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Fitted {
-    anchors: usize,
-    regressor: Regressor,
-    tether: Option<Tether>,
-    radius_m: f64,
+#[derive(Debug)]
+pub struct Fitted {
+    pub anchors: usize,
+    pub regressor: Regressor,
+    pub step_limit: Option<StepLimit>,
+    pub radius_m: f64,
 }
 
 impl Fitted {
@@ -131,15 +120,25 @@ impl Fitted {
     pub fn subregions(&self) -> &[(Point, usize)] {
         match &self.regressor {
             Regressor::SomSvmBp(regressor) => &regressor.cell_subregions,
-            _ => &[],
+            Regressor::Bp(_) | Regressor::Cmtl(_) | Regressor::Landmarc(_) => &[],
         }
+    }
+
+    pub fn tracker(self: &Arc<Self>, filtering: Filtering) -> Box<dyn Tracker> {
+        Box::new(FingerprintTracker {
+            fitted: self.clone(),
+            last_estimates: Tracks::new(filtering),
+        })
     }
 }
 
-pub(crate) fn train(settings: Settings, training: Training) -> Result<Trained<Fitted>, TrainError> {
-    let Settings { algorithm, tether } = settings;
+pub fn train(settings: Settings, training: Training) -> Result<Trained<Fitted>, TrainError> {
+    let Settings {
+        algorithm,
+        step_limit,
+    } = settings;
     let anchors = training.layout.anchors.len();
-    if anchors > MAX_NETWORK_ANCHORS && !matches!(algorithm, Algorithm::Landmarc { .. }) {
+    if anchors > MAX_NETWORK_ANCHORS && !matches!(algorithm, Algorithm::Landmarc(_)) {
         return Err(TrainError::Unsuitable(format!(
             "the paper's networks take at most {MAX_NETWORK_ANCHORS} anchors, and this site has \
              {anchors}; use `bayes` or `landmarc`"
@@ -147,25 +146,16 @@ pub(crate) fn train(settings: Settings, training: Training) -> Result<Trained<Fi
     }
     let mut cells = cells::bin(training.survey, anchors);
     let needed = match algorithm {
-        Algorithm::SomSvmBp { subregions } => MIN_CELLS.max(2 * subregions),
+        Algorithm::SomSvmBp(subregions) => MIN_CELLS.max(2 * subregions),
         _ => MIN_CELLS,
     };
-    if cells.len() < needed {
-        return Err(TrainError::TooFewPlaces {
-            found: cells.len(),
-            needed,
-        });
-    }
+    TrainError::need_places(cells.len(), needed)?;
     cells.shuffle(&mut ChaCha8Rng::seed_from_u64(training.seed));
 
     let fits_done = AtomicUsize::new(0);
     // No cell is in fold `FOLDS`, so leaving that out fits the whole survey.
     let fit_without = |fold: usize| {
-        let kept = cells
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| index % FOLDS != fold);
-        let kept: Vec<&Cell> = kept.map(|(_, cell)| cell).collect();
+        let kept: Vec<&Cell> = outside_fold(&cells, fold, FOLDS).collect();
         let mut rng = ChaCha8Rng::seed_from_u64(training.seed);
         rng.set_stream(1 + fold as u64);
         let regressor = Regressor::fit(algorithm, &kept, &mut rng);
@@ -183,46 +173,38 @@ pub(crate) fn train(settings: Settings, training: Training) -> Result<Trained<Fi
         || (0..FOLDS).into_par_iter().flat_map_iter(try_fold).collect(),
     );
     let radius_m = Forecast::error_quantile_m(&left_out, COVERAGE).unwrap_or_default();
+    let fitted = Fitted {
+        anchors,
+        regressor,
+        step_limit,
+        radius_m,
+    };
     Ok(Trained {
-        model: Fitted {
-            anchors,
-            regressor,
-            tether,
-            radius_m,
-        },
         forecast: Forecast::from_left_out(&left_out),
-        notes: Vec::new(),
-        suspicions: Vec::new(),
+        ..Trained::new(fitted)
     })
 }
 
-/// Locates with a fitted method, and remembers each tag's last estimate for the tether.
-pub(crate) struct Follower {
+/// Locates with a fitted method, and remembers each tag's last estimate for the step limit.
+struct FingerprintTracker {
     fitted: Arc<Fitted>,
     last_estimates: Tracks<Point>,
 }
 
-impl Follower {
-    pub fn new(fitted: Arc<Fitted>, filtering: Filtering) -> Self {
-        Self {
-            fitted,
-            last_estimates: Tracks::new(filtering),
-        }
-    }
-}
-
-impl Tracker for Follower {
+impl Tracker for FingerprintTracker {
     fn locate(&mut self, observation: &Observation, inherited: Inherited) -> Result<Fix, NoFix> {
         let fitted = &*self.fitted;
-        let mut position =
-            (fitted.regressor).predict(&fingerprint(&observation.readings, fitted.anchors));
-        if let Some(tether) = fitted.tether {
+        let mrpls = observation.readings.mrpls().ok_or(NoFix::WrongKind)?;
+        let mut position = fitted
+            .regressor
+            .predict(&fingerprint(&mrpls, fitted.anchors));
+        if let Some(step_limit) = fitted.step_limit {
             // Fixes that are two radii apart cannot both be right, and the new model is trusted.
             let inherited = inherited
                 .map(|(handover, elapsed_s)| (handover.state.position(), elapsed_s))
                 .filter(|(last, _)| last.distance_m(position) < 2.0 * fitted.radius_m);
             if let Some((last, elapsed_s)) = self.last_estimates.take(observation).or(inherited) {
-                position = tether.restrain(position, last, elapsed_s);
+                position = step_limit.restrain(position, last, elapsed_s);
             }
             self.last_estimates.store(observation, position);
         }

@@ -8,18 +8,19 @@ use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
-use serde::{Deserialize, Serialize};
 
 use super::cells::{Cell, Example, Fingerprint};
 use crate::{Bounds, Point};
 
-const HIDDEN: usize = 10;
+/// The hidden units. Ten is the default of MATLAB's fitting networks.
+pub const HIDDEN: usize = 10;
+/// A bound on the time to train, should the held-out error keep creeping down.
 const MAX_EPOCHS: usize = 100;
 /// With nothing held out, more epochs would only learn the examples by heart.
 const UNJUDGED_EPOCHS: usize = 10;
-/// Training stops after this many epochs without a new low in held-out error.
+/// Training stops after this many epochs without a new low in held-out error, as in `trainlm`.
 const PATIENCE: usize = 6;
-/// One cell in this many is held out.
+/// One cell in this many is held out, which is near MATLAB's default of 15%.
 const HOLD_OUT_EVERY: usize = 6;
 /// The epochs over all examples that follow the stop, and the damping that they start from.
 const LAST_EPOCHS: usize = 3;
@@ -33,18 +34,20 @@ const WEIGHT_DECAY: f64 = 1e-3;
 /// The Jacobian is built this many examples at a time, so that it stays in the cache.
 const BATCH: usize = 128;
 /// Brings differences between MRPL codes to about 1.
-const CODE_SCALE: f64 = 0.25;
-const MIDDLE_CODE: f64 = 12.0;
+pub const CODE_SCALE: f64 = 0.25;
+pub const MIDDLE_CODE: f64 = 12.0;
 /// The paper's 0 for an unheard anchor suits clustering. A network does better with the codes in
 /// the order of distance, in which silence comes after full power.
-const UNHEARD_CODE: f64 = 16.0;
+pub const UNHEARD_CODE: f64 = 16.0;
+/// The least unit of the outputs, which keeps them finite where all examples are at one spot.
+pub const LEAST_UNIT_M: f64 = 0.1;
 
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Network {
+#[derive(Debug)]
+pub struct Network {
     /// The box around the training positions. Outputs span it from −1 to 1, and stay within it.
-    area: Bounds,
+    pub area: Bounds,
     /// Each hidden unit's input weights and bias, then each output's hidden weights and bias.
-    weights: DVector<f64>,
+    pub weights: DVector<f64>,
 }
 
 /// An example in the network's own units. The input ends in a 1 for the bias.
@@ -126,7 +129,10 @@ impl Network {
     /// The origin and unit of the outputs. Both axes share the unit, so that the cost is distance.
     fn frame(&self) -> (Point, f64) {
         let half = self.area.size() * 0.5;
-        (self.area.min + half, half.x_m.max(half.y_m).max(0.1))
+        (
+            self.area.min + half,
+            half.x_m.max(half.y_m).max(LEAST_UNIT_M),
+        )
     }
 
     fn scale_all(&self, examples: &[&Example]) -> Vec<Scaled> {
@@ -145,17 +151,13 @@ impl Network {
 }
 
 /// The fingerprint with its codes in the order of distance, where means of them make sense.
-pub(super) fn ordered(fingerprint: &Fingerprint) -> Fingerprint {
+pub fn ordered(fingerprint: &Fingerprint) -> Fingerprint {
     fingerprint.map(|code| if code == 0.0 { UNHEARD_CODE } else { code })
 }
 
 fn scale_input(fingerprint: &Fingerprint) -> Vec<f64> {
     let scaled = |code: &f64| (code - MIDDLE_CODE) * CODE_SCALE;
-    ordered(fingerprint)
-        .iter()
-        .map(scaled)
-        .chain([1.0])
-        .collect()
+    Vec::from_iter(ordered(fingerprint).iter().map(scaled).chain([1.0]))
 }
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {
@@ -188,32 +190,22 @@ fn normal_equations(weights: &DVector<f64>, examples: &[Scaled]) -> (DMatrix<f64
     for batch in examples.chunks(BATCH) {
         let mut transposed = DMatrix::zeros(count, 2 * batch.len());
         let mut errors = DVector::zeros(2 * batch.len());
-        let mut columns = transposed
-            .as_mut_slice()
-            .chunks_mut(count)
-            .zip(errors.iter_mut());
-        for Scaled {
-            input,
-            target,
-            share,
-        } in batch
-        {
+        let mut columns = transposed.as_mut_slice().chunks_mut(count).zip(&mut errors);
+        for example in batch {
+            let (input, target, root) = (&example.input, example.target, example.share.sqrt());
             let (hidden, output) = forward(weights.as_slice(), input);
-            let root = share.sqrt();
             for (axis, (column, error)) in columns.by_ref().take(2).enumerate() {
                 *error = root * (output[axis] - target[axis]);
                 let own = HIDDEN * input.len() + axis * (HIDDEN + 1);
                 for (unit, derivatives) in column.chunks_mut(input.len()).take(HIDDEN).enumerate() {
                     let back = root * weights[own + unit] * (1.0 - hidden[unit].powi(2));
-                    derivatives
-                        .iter_mut()
-                        .zip(input)
-                        .for_each(|(out, input)| *out = back * input);
+                    for (out, input) in derivatives.iter_mut().zip(input) {
+                        *out = back * input;
+                    }
                 }
-                column[own..]
-                    .iter_mut()
-                    .zip(hidden)
-                    .for_each(|(out, unit)| *out = root * unit);
+                for (out, unit) in column[own..].iter_mut().zip(hidden) {
+                    *out = root * unit;
+                }
             }
         }
         curvature.gemm(1.0, &transposed, &transposed.transpose(), 1.0);
@@ -230,9 +222,7 @@ fn descend(weights: &DVector<f64>, examples: &[Scaled], damping: &mut f64) -> Op
     while *damping < DAMPING.end {
         let mut damped = curvature.clone();
         damped.set_diagonal(&curvature.diagonal().add_scalar(WEIGHT_DECAY + *damping));
-        let stepped = damped
-            .cholesky()
-            .map(|factor| weights - factor.solve(&slope));
+        let stepped = damped.cholesky().map(|it| weights - it.solve(&slope));
         if let Some(stepped) = stepped.filter(|stepped| cost(stepped) < cost_now) {
             *damping = (*damping / 10.0).max(DAMPING.start);
             return Some(stepped);

@@ -7,16 +7,17 @@
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
-use super::Fingerprint;
+use super::cells::Fingerprint;
 use crate::LEVELS;
 
+/// T, in the formulas above.
 const STEPS: usize = 1000;
 /// The outcome depends much on the start, so the tightest of several maps is kept.
 const STARTS: usize = 8;
 const NEIGHBOUR_RADIUS: f64 = 1.0;
 
 /// The subregion of each fingerprint. None of the `k` is empty, if there are `k` fingerprints.
-pub(super) fn cluster(fingerprints: &[&Fingerprint], k: usize, rng: &mut ChaCha8Rng) -> Vec<usize> {
+pub fn cluster(fingerprints: &[&Fingerprint], k: usize, rng: &mut ChaCha8Rng) -> Vec<usize> {
     let maps = (0..STARTS).map(|_| cluster_once(fingerprints, k, rng));
     let tightest = maps.min_by(|a, b| a.1.total_cmp(&b.1));
     tightest

@@ -4,7 +4,6 @@
 use std::collections::BTreeMap;
 
 use rand_chacha::ChaCha8Rng;
-use serde::{Deserialize, Serialize};
 
 use super::cells::{Cell, Fingerprint};
 use super::network::Network;
@@ -12,12 +11,12 @@ use super::som;
 use super::svm::{Labelled, Svm};
 use crate::Point;
 
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct SomSvmBp {
+#[derive(Debug)]
+pub struct SomSvmBp {
     /// Each cell's centre with its subregion. Locating does not need them; reports draw them.
     pub cell_subregions: Vec<(Point, usize)>,
-    classifier: Svm,
-    networks: Vec<Network>,
+    pub classifier: Svm,
+    pub networks: Vec<Network>,
 }
 
 impl SomSvmBp {

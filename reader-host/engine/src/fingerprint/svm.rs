@@ -5,40 +5,42 @@
 //! 2005). smartcore's solver is far slower on a survey and breaks ties in hash order, so here it
 //! is the oracle of a test.
 
-use serde::{Deserialize, Serialize};
+use std::rc::Rc;
 
-use super::Fingerprint;
+use hashlink::LruCache;
 
-/// LibSVM's C: the cost of one window on the wrong side of the margin.
+use super::cells::Fingerprint;
+
+/// LibSVM's C, at its default: the cost of one window on the wrong side of the margin.
 const PENALTY: f64 = 1.0;
-/// The optimum is reached when no pair violates the KKT conditions by more than this.
+/// The optimum is reached when no pair violates the KKT conditions by more than this, as in LibSVM.
 const TOLERANCE: f64 = 1e-3;
-/// The kernel rows kept by one machine hold at most this many values.
+/// The kernel rows kept by one machine hold at most this many values, which is 128 MB.
 const CACHED_VALUES: usize = 32 << 20;
 
 /// A fingerprint that stands for `weight` identical windows of one class.
 #[derive(Clone, Copy)]
-pub(super) struct Labelled<'a> {
+pub struct Labelled<'a> {
     pub fingerprint: &'a Fingerprint,
     pub class: usize,
     pub weight: f64,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-struct Machine {
+#[derive(Debug)]
+pub struct Machine {
     /// The classes that a positive and a negative decision vote for.
-    classes: [usize; 2],
+    pub classes: [usize; 2],
     /// Indices into [`Svm::support`], with their signed multipliers.
-    terms: Vec<(usize, f64)>,
-    bias: f64,
+    pub terms: Vec<(usize, f64)>,
+    pub bias: f64,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Svm {
-    classes: usize,
-    gamma: f64,
-    support: Vec<Fingerprint>,
-    machines: Vec<Machine>,
+#[derive(Debug)]
+pub struct Svm {
+    pub classes: usize,
+    pub gamma: f64,
+    pub support: Vec<Fingerprint>,
+    pub machines: Vec<Machine>,
 }
 
 impl Svm {
@@ -62,10 +64,7 @@ impl Svm {
                 .collect();
             let pair: Vec<Labelled> = members.iter().map(|&row| rows[row]).collect();
             let (multipliers, bias) = solve(&pair, classes[0], gamma);
-            let supporting = members
-                .into_iter()
-                .zip(multipliers)
-                .filter(|&(_, beta)| beta != 0.0);
+            let supporting = (members.into_iter().zip(multipliers)).filter(|it| it.1 != 0.0);
             let terms = supporting.map(|(row, beta)| {
                 let index = support_index[row].get_or_insert_with(|| {
                     svm.support.push(rows[row].fingerprint.clone());
@@ -85,23 +84,13 @@ impl Svm {
 
     /// The class with most votes; of several, the last.
     pub fn classify(&self, fingerprint: &Fingerprint) -> usize {
-        let likeness: Vec<f64> = self
-            .support
-            .iter()
-            .map(|vector| kernel(vector, fingerprint, self.gamma))
-            .collect();
+        let with_support = |vector| kernel(vector, fingerprint, self.gamma);
+        let kernels: Vec<f64> = self.support.iter().map(with_support).collect();
         let mut votes = vec![0; self.classes];
-        for Machine {
-            classes,
-            terms,
-            bias,
-        } in &self.machines
-        {
-            let decision: f64 = terms
-                .iter()
-                .map(|&(index, beta)| beta * likeness[index])
-                .sum();
-            votes[classes[usize::from(decision + bias < 0.0)]] += 1;
+        for machine in &self.machines {
+            let terms = (machine.terms.iter()).map(|&(index, beta)| beta * kernels[index]);
+            let decision = terms.sum::<f64>() + machine.bias;
+            votes[machine.classes[usize::from(decision < 0.0)]] += 1;
         }
         (0..self.classes)
             .max_by_key(|&class| votes[class])
@@ -110,11 +99,8 @@ impl Svm {
 }
 
 fn kernel(a: &Fingerprint, b: &Fingerprint, gamma: f64) -> f64 {
-    let squares = a
-        .as_slice()
-        .iter()
-        .zip(b.as_slice())
-        .map(|(a, b)| (a - b) * (a - b));
+    let pairs = a.as_slice().iter().zip(b.as_slice());
+    let squares = pairs.map(|(a, b)| (a - b) * (a - b));
     (-gamma * squares.sum::<f64>()).exp()
 }
 
@@ -131,26 +117,23 @@ fn scaled_gamma(rows: &[Labelled]) -> f64 {
 
 /// Maximises Σ yᵢβᵢ − ½ βᵀKβ where Σ βᵢ = 0 and 0 ≤ yᵢβᵢ ≤ C·weightᵢ. Gives β and the bias.
 fn solve(rows: &[Labelled], positive_class: usize, gamma: f64) -> (Vec<f64>, f64) {
-    let mut gradient: Vec<f64> = rows
-        .iter()
-        .map(|row| {
-            if row.class == positive_class {
-                1.0
-            } else {
-                -1.0
-            }
-        })
-        .collect();
+    let sign = |class| if class == positive_class { 1.0 } else { -1.0 };
+    let mut gradient: Vec<f64> = rows.iter().map(|row| sign(row.class)).collect();
     let (lower, upper): (Vec<f64>, Vec<f64>) = (rows.iter().zip(&gradient))
         .map(|(row, sign)| sign * PENALTY * row.weight)
         .map(|limit| (limit.min(0.0), limit.max(0.0)))
         .unzip();
     let mut beta = vec![0.0; rows.len()];
-    let mut cache = KernelCache {
-        rows,
-        gamma,
-        values: vec![Vec::new(); rows.len()],
-        held: 0,
+    let mut cache = LruCache::new(CACHED_VALUES / rows.len().max(1));
+    let mut kernel_row = |row: usize| -> Rc<[f32]> {
+        if let Some(values) = cache.get(&row) {
+            return Rc::clone(values);
+        }
+        let with =
+            |other: &Labelled| kernel(rows[row].fingerprint, other.fingerprint, gamma) as f32;
+        let values: Rc<[f32]> = rows.iter().map(with).collect();
+        cache.insert(row, values.clone());
+        values
     };
     let mut bias = 0.0;
     for _ in 0..100 * rows.len() + 10_000 {
@@ -167,13 +150,9 @@ fn solve(rows: &[Labelled], positive_class: usize, gamma: f64) -> (Vec<f64>, f64
         if gradient[i] - least < TOLERANCE {
             break;
         }
-        cache.make_room();
-        cache.fill(i);
-        let newton_step = |j: usize, likeness: f32| {
-            (gradient[i] - gradient[j]) / (2.0 - 2.0 * f64::from(likeness)).max(1e-12)
-        };
+        let row_i = kernel_row(i);
         let steps = can_fall.filter(|&j| gradient[j] < gradient[i]).map(|j| {
-            let step = newton_step(j, cache.values[i][j]);
+            let step = (gradient[i] - gradient[j]) / (2.0 - 2.0 * f64::from(row_i[j])).max(1e-12);
             (j, step, step * (gradient[i] - gradient[j]))
         });
         let Some((j, step, _gain)) = steps.max_by(|a, b| a.2.total_cmp(&b.2)) else {
@@ -182,43 +161,11 @@ fn solve(rows: &[Labelled], positive_class: usize, gamma: f64) -> (Vec<f64>, f64
         let step = step.min(upper[i] - beta[i]).min(beta[j] - lower[j]);
         beta[i] = (beta[i] + step).min(upper[i]);
         beta[j] = (beta[j] - step).max(lower[j]);
-        cache.fill(j);
-        for ((slope, up), down) in gradient
-            .iter_mut()
-            .zip(&cache.values[i])
-            .zip(&cache.values[j])
-        {
+        for ((slope, up), down) in gradient.iter_mut().zip(&*row_i).zip(&*kernel_row(j)) {
             *slope -= step * f64::from(up - down);
         }
     }
     (beta, bias)
-}
-
-/// Rows of the kernel matrix, worked out when first needed.
-struct KernelCache<'a> {
-    rows: &'a [Labelled<'a>],
-    gamma: f64,
-    values: Vec<Vec<f32>>,
-    held: usize,
-}
-
-impl KernelCache<'_> {
-    fn make_room(&mut self) {
-        if self.held > CACHED_VALUES {
-            self.values.fill(Vec::new());
-            self.values.iter_mut().for_each(Vec::shrink_to_fit);
-            self.held = 0;
-        }
-    }
-
-    fn fill(&mut self, row: usize) {
-        if self.values[row].is_empty() {
-            let own = self.rows[row].fingerprint;
-            let likeness = |other: &Labelled| kernel(own, other.fingerprint, self.gamma) as f32;
-            self.values[row] = self.rows.iter().map(likeness).collect();
-            self.held += self.rows.len();
-        }
-    }
 }
 
 #[cfg(test)]

@@ -2,23 +2,27 @@
 
 use std::collections::BTreeMap;
 
-use super::{Station, plausible};
-use crate::{Bounds, Layout, Point, Readings, Sample, Training, quantile};
+use super::ranges::plausible;
+use crate::layout::Station;
+use crate::statistics::mean;
+use crate::{Bounds, Layout, Point, Range, Sample, Training, quantile};
 
 /// The standard deviation of a Gaussian over its median absolute deviation.
 const MAD_TO_SIGMA: f64 = 1.4826;
 /// The paper calls a range an outlier beyond this many scaled MADs from the median.
 const OUTLIER_MADS: f64 = 3.0;
-/// A belt, a trolley or a table.
+/// The height of a belt, a trolley or a table, where tags usually are.
 const USUAL_HEIGHT_M: f64 = 1.0;
-/// A tag that rests, moves this far and rests again has been carried to another place.
+/// A tag that rests, moves this far and rests again has been carried to another place. Surveyed
+/// positions of a tag at rest vary by far less.
 const CARRIED_M: f64 = 0.1;
-/// A moving tag's path is cut into places of a quarter of the survey's width, within these bounds.
+/// A moving tag's path is cut into places of a quarter of the survey's width, within these bounds,
+/// so that even a short walk gives enough places to leave some out.
 const STRETCH_M: (f64, f64) = (0.5, 3.0);
 
 /// The median of some values, and their standard deviation as told by the MAD.
 #[derive(Clone, Copy)]
-pub(super) struct Spread {
+pub struct Spread {
     pub median: f64,
     pub sigma: f64,
 }
@@ -43,25 +47,31 @@ impl Spread {
 /// median. The UWB paper cleans its test data in this way, which no live system can.
 pub fn without_range_outliers(rounds: &[Sample]) -> Vec<Sample> {
     let mut by_anchor = BTreeMap::<_, Vec<f64>>::new();
-    for range in rounds.iter().flat_map(|it| plausible(&it.observation)) {
+    for range in rounds
+        .iter()
+        .filter_map(|it| plausible(&it.observation))
+        .flatten()
+    {
         let ranges_m = by_anchor.entry(range.anchor).or_default();
         ranges_m.push(range.range_m);
     }
     let spreads: BTreeMap<_, _> = (by_anchor.into_iter())
         .filter_map(|(anchor, ranges_m)| Some((anchor, Spread::of(ranges_m)?)))
         .collect();
-    let is_clean = |round: &&Sample| match &round.observation.readings {
-        Readings::Ranges(ranges) => ranges.iter().all(|range| {
-            (spreads.get(&range.anchor)).is_some_and(|spread| spread.admits(range.range_m))
-        }),
-        _ => true,
+    let admits = |it: &Range| {
+        spreads
+            .get(&it.anchor)
+            .is_some_and(|spread| spread.admits(it.range_m))
+    };
+    let is_clean = |round: &&Sample| {
+        (round.observation.readings.ranges()).is_none_or(|it| it.iter().all(admits))
     };
     rounds.iter().filter(is_clean).cloned().collect()
 }
 
 /// One range of the survey.
 #[derive(Clone, Copy)]
-pub(super) struct Reading {
+pub struct Reading {
     pub true_m: f64,
     pub measured_m: f64,
 }
@@ -73,7 +83,7 @@ impl Reading {
 }
 
 /// The ranges from one place to one anchor.
-pub(super) struct SurveyedLink {
+pub struct SurveyedLink {
     /// Never empty, and free of outliers.
     pub readings: Vec<Reading>,
     pub mean: Reading,
@@ -85,13 +95,10 @@ impl SurveyedLink {
     fn new(mut readings: Vec<Reading>) -> Option<Self> {
         let spread = Spread::of(readings.iter().map(|reading| reading.error_m()))?;
         readings.retain(|reading| spread.admits(reading.error_m()));
-        let mean = |part: fn(&Reading) -> f64| {
-            readings.iter().map(part).sum::<f64>() / readings.len() as f64
-        };
         Some(Self {
             mean: Reading {
-                true_m: mean(|reading| reading.true_m),
-                measured_m: mean(|reading| reading.measured_m),
+                true_m: mean(readings.iter().map(|it| it.true_m)),
+                measured_m: mean(readings.iter().map(|it| it.measured_m)),
             },
             jitter_m: spread.sigma,
             readings,
@@ -100,7 +107,7 @@ impl SurveyedLink {
 }
 
 /// Somewhere that a tag rested, or a short stretch of its path.
-pub(super) struct Place<'a> {
+pub struct Place<'a> {
     pub centre: Point,
     pub height_m: f64,
     pub rounds: Vec<&'a Sample>,
@@ -112,7 +119,7 @@ impl<'a> Place<'a> {
     fn new(rounds: Vec<&'a Sample>, stations: &[Station], height_m: f64) -> Option<Self> {
         let mut readings = BTreeMap::<_, Vec<_>>::new();
         for round in &rounds {
-            for range in plausible(&round.observation) {
+            for range in plausible(&round.observation)? {
                 let anchor = range.anchor.index();
                 let z_m = round.z_m.unwrap_or(height_m);
                 readings.entry(anchor).or_default().push(Reading {
@@ -124,7 +131,7 @@ impl<'a> Place<'a> {
         let links: BTreeMap<_, _> = (readings.into_iter())
             .filter_map(|(anchor, readings)| Some((anchor, SurveyedLink::new(readings)?)))
             .collect();
-        let centre = Point::weighted_mean(rounds.iter().map(|round| (round.position, 1.0)))?;
+        let centre = Point::mean(rounds.iter().map(|round| round.position))?;
         (!links.is_empty()).then_some(Self {
             centre,
             height_m: rounds.first()?.z_m.unwrap_or(height_m),
@@ -135,7 +142,7 @@ impl<'a> Place<'a> {
 }
 
 /// What the ranging methods learn from. It may have no places.
-pub(super) struct Survey<'a> {
+pub struct Survey<'a> {
     pub layout: &'a Layout,
     pub stations: Vec<Station>,
     pub places: Vec<Place<'a>>,

@@ -6,8 +6,8 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::{
-    Accuracy, Anchor, AnchorId, Filtering, Fix, Kind, Layout, Locator, Method, NoFix, Observation,
-    Point, Polygon, Range, Readings, Sample, TrainError, Trained, Training, train,
+    Accuracy, Anchor, AnchorId, Filtering, Fix, Kind, Layout, Locator, Method, Model, NoFix,
+    Observation, Point, Polygon, Range, Readings, Sample, TrainError, Trained, Training, train,
 };
 
 pub const BENCH_ANCHORS: [[f64; 2]; 3] = [[0.0, 0.0], [0.0, 2.0], [1.0, 2.0]];
@@ -94,7 +94,7 @@ impl Site {
         method: Method,
         settings: &[(&str, &str)],
         survey: &[Sample],
-    ) -> Result<Trained, TrainError> {
+    ) -> Result<Trained<Model>, TrainError> {
         let variant = settings.iter().copied().collect();
         train(method, &variant, Training::new(&self.layout, survey))
     }

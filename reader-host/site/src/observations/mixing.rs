@@ -43,7 +43,7 @@ fn size_m(changes_m: Vec<f64>, share: f64) -> Option<f64> {
 
 /// How each range that two rounds have in common changes from `a` to `b`.
 fn changes_m(a: &Observation, b: &Observation) -> Vec<f64> {
-    let (a, b) = (a.readings.ranges(), b.readings.ranges());
+    let (a, b) = (a.readings.ranges().zip(b.readings.ranges())).unwrap_or_default();
     let change_m = |a: &Range| Some(b.iter().find(|b| b.anchor == a.anchor)?.range_m - a.range_m);
     a.iter().filter_map(change_m).collect()
 }

@@ -147,7 +147,8 @@ fn check_metres(table: &Table, column: Column, samples: &[Sample]) -> Result<()>
     table.check_no_other_unit(column)?;
     let ranges = samples
         .iter()
-        .flat_map(|it| it.observation.readings.ranges());
+        .filter_map(|it| it.observation.readings.ranges())
+        .flatten();
     let mut ranges_m: Vec<f64> = ranges.map(|range| range.range_m).collect();
     match quantile(&mut ranges_m, 0.5) {
         Some(usual) if usual > LONGEST_USUAL_RANGE_M => Err(table.header_error(format!(

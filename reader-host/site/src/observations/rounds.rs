@@ -93,7 +93,7 @@ fn split(samples: &[Sample], own: &[usize], longest_gap_s: f64) -> Vec<Vec<usize
 /// Those of a sample that has a time. Any other is left as it is.
 fn ranges(sample: &Sample) -> &[Range] {
     let Sample { observation, .. } = sample;
-    (observation.time_s).map_or(&[], |_| observation.readings.ranges())
+    (observation.time_s.and(observation.readings.ranges())).unwrap_or_default()
 }
 
 fn time_s(sample: &Sample) -> f64 {

@@ -321,6 +321,8 @@ fn the_papers_tables_name_their_own_anchors() {
             .observation
             .readings
             .mrpls()
+            .unwrap()
+            .iter()
             .map(|link| link.mrpl.code())
             .collect()
     };

@@ -288,7 +288,7 @@ fn measured_by_anchor(evaluation: &Evaluation) -> Vec<Vec<(Point, f64)>> {
                 }
             }
             levels => {
-                for link in levels.mrpls() {
+                for link in levels.mrpls().unwrap_or_default() {
                     // Codes run from 8, for all four levels, to 14 for the strongest alone.
                     measured[link.anchor.index()].push((at, f64::from(8 - link.mrpl.code() / 2)));
                 }

@@ -8,13 +8,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 use smartcore::algorithm::neighbour::cover_tree::CoverTree;
 use smartcore::metrics::distance::euclidian::Euclidian;
 
-use super::grid::RangeMap;
+use super::range_map::RangeMap;
 use super::tree::{Examples, Tree};
-use crate::{Point, Range, Training};
+use crate::variant::Choices;
+use crate::{Point, Range, TrainError, Training};
 
 /// The paper gives no number. Each tree adds about a megabyte to the model.
 const FOREST_TREES: usize = 30;
@@ -47,39 +47,49 @@ impl fmt::Display for Vote {
 }
 
 #[derive(Clone, Copy)]
-pub enum Algorithm {
+pub enum Classification {
     Knn { k: u16 },
     Tree,
     Forest,
     SoftVote { k: u16, vote: Vote },
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+impl Classification {
+    pub fn knn(choices: &mut Choices) -> Result<Self, TrainError> {
+        Ok(Self::Knn { k: choices.k(5)? })
+    }
+
+    pub fn soft_vote(choices: &mut Choices) -> Result<Self, TrainError> {
+        let expected = "the whole weights of KNN and the tree, such as 3:1 or 1:2";
+        let (k, is_valid) = (choices.k(5)?, |it: &Vote| it.knn > 0 || it.tree > 0);
+        let vote = choices.choose("vote", Vote { knn: 3, tree: 1 }, expected, is_valid)?;
+        Ok(Self::SoftVote { k, vote })
+    }
+}
+
+#[derive(Debug)]
 pub struct Classifier {
-    map: RangeMap,
+    pub map: RangeMap,
     /// How many nearest fingerprints vote, and the weight of each.
-    neighbours: (u16, u32),
+    pub neighbours: (u16, u32),
     /// The trees that vote, and the weight of each.
-    trees: (Vec<Tree>, u32),
-    /// Built on first use, because model files hold no library's types.
-    #[serde(skip)]
-    search: OnceLock<CoverTree<Vec<f32>, Euclidian<f32>>>,
+    pub trees: (Vec<Tree>, u32),
+    /// Built on first use, since that is slow and not every model that is read gets to locate.
+    pub search: OnceLock<CoverTree<Vec<f32>, Euclidian<f32>>>,
 }
 
 impl Classifier {
-    pub fn fit(algorithm: Algorithm, map: RangeMap, training: Training) -> Self {
-        let (neighbours, trees) = match algorithm {
-            Algorithm::Knn { k } => ((k, 1), (Vec::new(), 0)),
-            Algorithm::Tree => ((0, 0), (vec![lone_tree(&map, training.seed)], 1)),
-            Algorithm::Forest => ((0, 0), (forest(&map, training), 1)),
+    pub fn fit(classification: Classification, map: RangeMap, training: Training) -> Self {
+        let (neighbours, trees) = match classification {
+            Classification::Knn { k } => ((k, 1), (Vec::new(), 0)),
+            Classification::Tree => ((0, 0), (vec![lone_tree(&map, training.seed)], 1)),
+            Classification::Forest => ((0, 0), (forest(&map, training), 1)),
             // KNN's probability is split among k neighbours, and the tree's falls on one cell.
-            Algorithm::SoftVote { k, vote } => (
-                (k, vote.knn.into()),
-                (
-                    vec![lone_tree(&map, training.seed)],
-                    u32::from(vote.tree) * u32::from(k),
-                ),
-            ),
+            Classification::SoftVote { k, vote } => {
+                let tree_weight = u32::from(vote.tree) * u32::from(k);
+                let trees = vec![lone_tree(&map, training.seed)];
+                ((k, vote.knn.into()), (trees, tree_weight))
+            }
         };
         Self {
             map,
@@ -136,7 +146,7 @@ fn examples(map: &RangeMap) -> Examples {
     Examples {
         features: (0..map.anchors()).map(column).collect(),
         classes: (0..map.len()).map(|row| map.cell_of(row)).collect(),
-        class_count: map.cells(),
+        class_count: map.grid.cells(),
     }
 }
 

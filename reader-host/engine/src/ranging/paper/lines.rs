@@ -3,56 +3,40 @@
 //! The paper has an observation point beside each anchor and one diagonally opposite. Elsewhere the
 //! nearest and the farthest survey place play those parts.
 
-use std::fmt;
-use std::str::FromStr;
-
 use rand::seq::IndexedRandom;
 use rand_chacha::ChaCha8Rng;
-use serde::{Deserialize, Serialize};
 
-use super::Scale;
+use super::scale::Scale;
 use crate::Bounds;
 use crate::ranging::survey::{Reading, Survey, SurveyedLink};
+use crate::statistics::mean;
 
-/// Two points give a slope only if their distances differ by this share of the longer one.
+/// Two points give a slope only if their distances differ by this share of the longer one. Closer
+/// ones would turn noise into a steep slope.
 const LEAST_SPAN: f64 = 0.1;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(ascii_case_insensitive)]
 pub enum LineModel {
     /// The two points on each anchor's diagonal, but their ranges to the first anchor.
+    #[strum(to_string = "1", serialize = "one")]
     One,
     /// The two points on each anchor's diagonal.
+    #[strum(to_string = "2", serialize = "two")]
     Two,
     /// The mean of the lines from each anchor's own point to each of the others.
+    #[strum(to_string = "3", serialize = "three")]
     Three,
     /// Three on the side of the site with more anchors, and Two on the other.
+    #[strum(to_string = "4", serialize = "four")]
     Four,
 }
 
-impl fmt::Display for LineModel {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (*self as u8 + 1).fmt(f)
-    }
-}
-
-impl FromStr for LineModel {
-    type Err = ();
-    fn from_str(text: &str) -> Result<Self, ()> {
-        match text.to_ascii_lowercase().as_str() {
-            "1" | "one" => Ok(Self::One),
-            "2" | "two" => Ok(Self::Two),
-            "3" | "three" => Ok(Self::Three),
-            "4" | "four" => Ok(Self::Four),
-            _ => Err(()),
-        }
-    }
-}
-
 /// measured = `slope` × true + `offset_m`: the paper's a and b.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Line {
-    slope: f64,
-    offset_m: f64,
+    pub slope: f64,
+    pub offset_m: f64,
 }
 
 impl Line {
@@ -62,22 +46,22 @@ impl Line {
 }
 
 /// The links that one anchor's lines are drawn from.
-pub struct Recipe<'a> {
+pub struct LineSource<'a> {
     /// `None` if the anchor was never ranged.
     own: Option<&'a SurveyedLink>,
     /// Each gives a line with `own`. With none, the slope is taken to be 1.
     others: Vec<&'a SurveyedLink>,
 }
 
-impl<'a> Recipe<'a> {
-    /// The recipe of each anchor.
+impl<'a> LineSource<'a> {
+    /// The source of each anchor.
     pub fn all(survey: &'a Survey, model: LineModel) -> Vec<Self> {
         let anchors = survey.stations.iter().map(|station| station.at);
         let middle_m = Bounds::around(anchors.clone())
             .map_or(0.0, |bounds| bounds.min.x_m.midpoint(bounds.max.x_m));
         let on_left: Vec<bool> = anchors.map(|at| at.x_m <= middle_m).collect();
         let left_is_fuller = 2 * on_left.iter().filter(|&&left| left).count() >= on_left.len();
-        let recipe = |(anchor, &left): (usize, &bool)| match model {
+        let source_of = |(anchor, &left): (usize, &bool)| match model {
             LineModel::One => Some(Self::new(survey, anchor, 0, false))
                 .filter(|borrowed| !borrowed.others.is_empty())
                 .unwrap_or_else(|| Self::new(survey, 0, 0, false)),
@@ -85,7 +69,7 @@ impl<'a> Recipe<'a> {
             LineModel::Three => Self::new(survey, anchor, anchor, true),
             LineModel::Four => Self::new(survey, anchor, anchor, left == left_is_fuller),
         };
-        on_left.iter().enumerate().map(recipe).collect()
+        on_left.iter().enumerate().map(source_of).collect()
     }
 
     /// From the ranges to `source` at the place nearest `anchor`, and at the farthest or all others.
@@ -128,10 +112,7 @@ impl<'a> Recipe<'a> {
             let other = pick(link);
             (other.measured_m - own.measured_m) / (other.true_m - own.true_m)
         });
-        let slope = match self.others.len() {
-            0 => 1.0,
-            count => slopes.sum::<f64>() / count as f64,
-        };
+        let slope = if slopes.len() == 0 { 1.0 } else { mean(slopes) };
         // Every line passes through the anchor's own point, so their mean does too.
         Line {
             slope,
@@ -169,12 +150,12 @@ mod tests {
                 let point = 1 + BENCH_POINTS.iter().position(is_here).unwrap();
                 format!("{}{point}", ["A", "B", "C"][anchor])
             };
-            let of_anchor = |recipe: &Recipe| -> String {
-                let links = recipe.own.iter().chain(&recipe.others);
+            let of_anchor = |source: &LineSource| -> String {
+                let links = source.own.iter().chain(&source.others);
                 links.map(|link| name(link)).collect()
             };
-            let recipes = Recipe::all(&survey, model);
-            recipes.iter().map(of_anchor).collect::<Vec<_>>().join(" ")
+            let sources = LineSource::all(&survey, model);
+            sources.iter().map(of_anchor).collect::<Vec<_>>().join(" ")
         };
         assert_eq!(names(LineModel::One), "A1A4 A3A2 A4A1");
         assert_eq!(names(LineModel::Two), "A1A4 B3B2 C4C1");

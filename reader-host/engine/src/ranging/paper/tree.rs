@@ -6,7 +6,6 @@
 
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
-use serde::{Deserialize, Serialize};
 
 /// What a tree learns from.
 pub struct Examples {
@@ -16,8 +15,8 @@ pub struct Examples {
     pub class_count: usize,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-enum Node {
+#[derive(Clone, Copy, Debug)]
+pub enum Node {
     Leaf {
         class: u32,
     },
@@ -29,9 +28,9 @@ enum Node {
     },
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub struct Tree {
-    nodes: Vec<Node>,
+    pub nodes: Vec<Node>,
 }
 
 impl Tree {

@@ -2,7 +2,7 @@
 
 use nalgebra::{Matrix2, Vector2};
 
-use crate::ranging::Station;
+use crate::layout::Station;
 use crate::{Point, Range};
 
 /// Keeps anchors in a line solvable, with a fix on that line. Relative to their spread.
@@ -11,18 +11,16 @@ const RIDGE: f64 = 1e-9;
 /// Subtracting the mean of the circles' equations from each leaves equations that are linear.
 pub fn solve(stations: &[Station], height_m: f64, ranges: &[Range]) -> Point {
     let station = |range: &Range| stations[range.anchor.index()];
-    let anchors = ranges.iter().map(|range| (station(range).at, 1.0));
-    let centre = Point::weighted_mean(anchors).unwrap_or_default();
-    let (mut normal, mut pull) = (Matrix2::zeros(), Vector2::zeros());
+    let centre = Point::mean(ranges.iter().map(|range| station(range).at)).unwrap_or_default();
+    let (mut normal, mut right_side) = (Matrix2::zeros(), Vector2::zeros());
     // Around the anchors' centre the mean equation is a constant, which the sums cancel.
     for range in ranges {
         let at = station(range).at - centre;
         let level_m2 = station(range).level_square_m2(range.range_m, height_m);
-        let row = Vector2::new(at.x_m, at.y_m);
+        let row = at.to_vector();
         normal += row * row.transpose();
-        pull += row * (at.dot(at) - level_m2) / 2.0;
+        right_side += row * (at.dot(at) - level_m2) / 2.0;
     }
     normal += Matrix2::identity() * RIDGE * normal.trace();
-    let step = normal.try_inverse().unwrap_or_default() * pull;
-    centre + Point::new(step.x, step.y)
+    centre + Point::from_vector(normal.try_inverse().unwrap_or_default() * right_side)
 }

@@ -1,4 +1,4 @@
-//! What a survey teaches about the bias of ranges.
+//! The bias of ranges, fitted to a survey.
 //!
 //! The mean error of each link, from a survey place to an anchor, is fitted by the sum of
 //!
@@ -11,43 +11,46 @@
 //!
 //! Each group of terms has a Gaussian prior around zero, whose width is itself learnt (MacKay's
 //! evidence updates, under a hyperprior). So a term is used only as far as the survey supports it.
-//! Links are weighed by [`loss::trust`], so the fit follows the clear paths.
-
-use std::fmt;
-use std::str::FromStr;
+//! Links are weighed by [`loss::weight`], so the fit follows the clear paths.
 
 use nalgebra::{DMatrix, DVector};
-use serde::{Deserialize, Serialize};
 
 use super::loss;
-use crate::ranging::Station;
+use crate::layout::Station;
 use crate::ranging::survey::{Place, Spread};
-use crate::{Point, Range, quantile};
+use crate::statistics::{mean, median};
+use crate::{Point, Range};
 
 /// The usual scatter between clear links once their bias is removed.
 const LINK_SIGMA_M: f64 = 0.06;
-/// How many links [`LINK_SIGMA_M`] counts for.
+/// How many links [`LINK_SIGMA_M`] counts for, so that a few links that agree by luck do not
+/// narrow the radius.
 const LINK_SIGMA_WEIGHT: f64 = 4.0;
 /// The usual scatter of single ranges, for when there is no survey to tell.
 const JITTER_M: f64 = 0.04;
-/// How wrong a link's correction may be on another day or with the tag turned another way, and how
-/// wrong an uncorrected link may be.
-const UNSEEN_SIGMA_M: (f64, f64) = (0.05, 0.08);
-/// How far a tag's offset may be from zero, if a survey has and has not measured that of a tag.
-const OFFSET_SIGMA_M: (f64, f64) = (0.1, 0.3);
-/// How many terms a group's usual width counts for.
+/// How wrong a link's correction may be on another day, or with the tag turned another way.
+const UNSEEN_SIGMA_M: f64 = 0.05;
+/// How wrong a link may be that no survey has corrected.
+const UNCORRECTED_SIGMA_M: f64 = 0.08;
+/// How far a tag's offset may be from that of the surveying tag, whose kit is the same.
+const OFFSET_SIGMA_M: f64 = 0.1;
+/// How far it may be from zero with no survey, since its antenna delay may never have been set.
+const UNCORRECTED_OFFSET_SIGMA_M: f64 = 0.3;
+/// How many terms a group's usual width counts for. It keeps a group of one term from collapsing.
 const WIDTH_WEIGHT: f64 = 2.0;
 /// How many terms its group's width counts for in that of one term. It makes the priors Student's
 /// t, so that one anchor can be far out while the rest are right.
 const GROUP_WEIGHT: f64 = 3.0;
 /// Widths start this many times wider than usual, or a large bias would be taken for noise.
 const FIRST_WIDENING: f64 = 5.0;
+/// The count is fixed, so that the time to train depends only on the size of the survey.
 const PASSES: usize = 20;
 /// Keeps the logarithm gentle close to an anchor.
-const NEAR_M: f64 = 0.5;
+pub const NEAR_M: f64 = 0.5;
 
-/// How much of a survey's teaching is used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How much of the calibration is used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Extent {
     None,
     /// Only the curve that all anchors share.
@@ -55,32 +58,14 @@ pub enum Extent {
     Full,
 }
 
-impl fmt::Display for Extent {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::None => "none",
-            Self::Shared => "shared",
-            Self::Full => "full",
-        })
-    }
-}
-
-impl FromStr for Extent {
-    type Err = ();
-    fn from_str(text: &str) -> Result<Self, ()> {
-        let mut known = [Self::None, Self::Shared, Self::Full].into_iter();
-        (known.find(|extent| extent.to_string().eq_ignore_ascii_case(text))).ok_or(())
-    }
-}
-
 /// The bias that all anchors share.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-struct Curve {
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Curve {
     /// The survey's mean distance, where the bias is `constant_m`.
-    pivot_m: f64,
-    constant_m: f64,
-    slope: f64,
-    per_log_m: f64,
+    pub pivot_m: f64,
+    pub constant_m: f64,
+    pub slope: f64,
+    pub per_log_m: f64,
 }
 
 impl Curve {
@@ -104,11 +89,11 @@ impl Curve {
 }
 
 /// The corrections for a site's ranges, and the errors that remain.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Calibration {
-    curve: Curve,
+    pub curve: Curve,
     /// Each anchor where its ranges say that it is, with its offset.
-    anchors: Vec<(Station, f64)>,
+    pub anchors: Vec<(Station, f64)>,
     /// The scatter of single corrected ranges on clear paths.
     pub sigma_m: f64,
     /// The part of that which is new in each round.
@@ -122,10 +107,10 @@ pub struct Calibration {
 }
 
 impl Calibration {
-    /// The anchor and the corrected range, unless the anchor is not of this site.
-    pub fn apply(&self, range: Range) -> Option<(Station, f64)> {
-        let &(station, offset_m) = self.anchors.get(range.anchor.index())?;
-        Some((station, self.curve.invert(range.range_m - offset_m)))
+    /// The anchor and the corrected range.
+    pub fn apply(&self, range: Range) -> (Station, f64) {
+        let (station, offset_m) = self.anchors[range.anchor.index()];
+        (station, self.curve.invert(range.range_m - offset_m))
     }
 
     /// The median error of a place's ranges once they are corrected.
@@ -136,25 +121,12 @@ impl Calibration {
                 [stations[anchor], fitted].map(|it| it.at.distance_m(place.centre));
             self.curve.invert(link.mean.measured_m - offset_m) - (link.mean.true_m + to_m - from_m)
         });
-        Spread::of(errors_m).map_or(0.0, |spread| spread.median)
+        median(errors_m).unwrap_or_default()
     }
 
     /// How long the ranges read at the survey's mean distance.
     pub fn mean_bias_m(&self) -> f64 {
-        let offsets_m: f64 = self.anchors.iter().map(|(_, offset_m)| offset_m).sum();
-        self.curve.constant_m + offsets_m / self.anchors.len() as f64
-    }
-
-    /// Each anchor where its ranges say that it is.
-    pub fn stations(&self) -> Vec<Station> {
-        self.anchors.iter().map(|&(station, _)| station).collect()
-    }
-
-    /// Keeps each anchor's corrections, and puts it at another place.
-    pub fn move_to(&mut self, stations: &[Station]) {
-        for ((station, _), &moved) in self.anchors.iter_mut().zip(stations) {
-            *station = moved;
-        }
+        self.curve.constant_m + mean(self.anchors.iter().map(|&(_, offset_m)| offset_m))
     }
 
     /// Takes all tags to have this offset, give or take `sigma_m`.
@@ -169,9 +141,9 @@ impl Calibration {
             anchors: stations.iter().map(|&station| (station, 0.0)).collect(),
             sigma_m: LINK_SIGMA_M.hypot(JITTER_M),
             jitter_m: JITTER_M,
-            unseen_sigma_m: UNSEEN_SIGMA_M.1,
+            unseen_sigma_m: UNCORRECTED_SIGMA_M,
             common_sigma_m: 0.0,
-            offset_sigma_m: OFFSET_SIGMA_M.1,
+            offset_sigma_m: UNCORRECTED_OFFSET_SIGMA_M,
         };
         let regression = Regression::new(stations, places, extent);
         let Some(solution) = regression.solve() else {
@@ -179,16 +151,15 @@ impl Calibration {
         };
         let links = places.iter().flat_map(|place| place.links.values());
         let repeated = links.filter(|link| link.readings.len() > 2);
-        let mut jitters_m: Vec<f64> = repeated.map(|link| link.jitter_m).collect();
-        calibration.jitter_m = quantile(&mut jitters_m, 0.5).unwrap_or(JITTER_M);
+        calibration.jitter_m = median(repeated.map(|link| link.jitter_m)).unwrap_or(JITTER_M);
         calibration.sigma_m = solution.sigma_m.hypot(calibration.jitter_m);
         calibration.common_sigma_m = solution.widths[Group::Place as usize];
         if extent == Extent::None {
             return calibration;
         }
         let terms = solution.terms.as_slice();
-        calibration.offset_sigma_m = OFFSET_SIGMA_M.0;
-        calibration.unseen_sigma_m = UNSEEN_SIGMA_M.0;
+        calibration.offset_sigma_m = OFFSET_SIGMA_M;
+        calibration.unseen_sigma_m = UNSEEN_SIGMA_M;
         calibration.curve = Curve {
             pivot_m: regression.pivot_m,
             constant_m: terms[0],
@@ -235,7 +206,7 @@ struct Regression {
     rows: Vec<Row>,
 }
 
-struct Solution {
+struct Fit {
     terms: DVector<f64>,
     /// The width of each group's prior.
     widths: [f64; 6],
@@ -247,8 +218,8 @@ struct Solution {
 
 impl Regression {
     fn new(stations: &[Station], places: &[&Place], extent: Extent) -> Self {
-        let links = || places.iter().flat_map(|place| place.links.values());
-        let pivot_m = links().map(|link| link.mean.true_m).sum::<f64>() / links().count() as f64;
+        let links = places.iter().flat_map(|place| place.links.values());
+        let pivot_m = mean(links.map(|link| link.mean.true_m));
         let mut groups = CURVE.to_vec();
         groups.extend(places.iter().map(|_| Group::Place));
         let first_anchor = groups.len();
@@ -280,9 +251,9 @@ impl Regression {
 
     /// Refits the terms, the links' weights, the priors' widths and the scatter in turn.
     /// `None` if there are no links.
-    fn solve(&self) -> Option<Solution> {
+    fn solve(&self) -> Option<Fit> {
         let spread = Spread::of(self.rows.iter().map(|row| row.error_m))?;
-        let mut solution = Solution {
+        let mut solution = Fit {
             terms: DVector::zeros(self.groups.len()),
             widths: USUAL_WIDTHS.map(|width| width * FIRST_WIDENING),
             own_widths: (self.groups.iter())
@@ -297,29 +268,29 @@ impl Regression {
         Some(solution)
     }
 
-    fn improve(&self, last: &Solution) -> Option<Solution> {
+    fn improve(&self, last: &Fit) -> Option<Fit> {
         let residual_m = |row: &Row, terms: &DVector<f64>| {
             let fitted = row.factors.iter().map(|&(term, by)| terms[term] * by);
             row.error_m - fitted.sum::<f64>()
         };
-        let trusts: Vec<f64> = (self.rows.iter())
-            .map(|row| loss::trust(residual_m(row, &last.terms) / last.sigma_m))
+        let weights: Vec<f64> = (self.rows.iter())
+            .map(|row| loss::weight(residual_m(row, &last.terms) / last.sigma_m))
             .collect();
         let count = self.groups.len();
         let prior = |term: usize| last.own_widths[term].powi(-2);
         let mut information = DMatrix::from_diagonal(&DVector::from_fn(count, |it, _| prior(it)));
-        let mut pull = DVector::zeros(count);
-        for (row, trust) in self.rows.iter().zip(&trusts) {
-            let weight = trust / last.sigma_m.powi(2);
+        let mut right_side = DVector::zeros(count);
+        for (row, weight) in self.rows.iter().zip(&weights) {
+            let weight = weight / last.sigma_m.powi(2);
             for &(term, by) in &row.factors {
-                pull[term] += weight * by * row.error_m;
+                right_side[term] += weight * by * row.error_m;
                 for &(other, other_by) in &row.factors {
                     information[(term, other)] += weight * by * other_by;
                 }
             }
         }
         let covariance = information.cholesky()?.inverse();
-        let terms = &covariance * pull;
+        let terms = &covariance * right_side;
 
         // A term is determined, from 0 to 1, as far as the links have narrowed its prior.
         let determined = |term: usize| 1.0 - covariance[(term, term)] * prior(term);
@@ -330,23 +301,20 @@ impl Regression {
             counts[group] += determined(term);
         }
         let widths: [f64; 6] = std::array::from_fn(|group| {
-            pooled_sigma(
-                (USUAL_WIDTHS[group], WIDTH_WEIGHT),
-                squares[group],
-                counts[group],
-            )
+            let usual = (USUAL_WIDTHS[group], WIDTH_WEIGHT);
+            pooled_sigma(usual, squares[group], counts[group])
         });
         let own_width = |(term, &group): (usize, &Group)| {
             let usual = (widths[group as usize], GROUP_WEIGHT);
             pooled_sigma(usual, terms[term].powi(2), determined(term))
         };
         let own_widths = self.groups.iter().enumerate().map(own_width).collect();
-        let misfit_m2 = (self.rows.iter().zip(&trusts))
-            .map(|(row, trust)| trust * residual_m(row, &terms).powi(2))
+        let misfit_m2 = (self.rows.iter().zip(&weights))
+            .map(|(row, weight)| weight * residual_m(row, &terms).powi(2))
             .sum();
         let spare_share = 1.0 - counts.iter().sum::<f64>() / self.rows.len() as f64;
-        let spare_links = trusts.iter().sum::<f64>() * spare_share;
-        Some(Solution {
+        let spare_links = weights.iter().sum::<f64>() * spare_share;
+        Some(Fit {
             sigma_m: pooled_sigma((LINK_SIGMA_M, LINK_SIGMA_WEIGHT), misfit_m2, spare_links),
             terms,
             widths,

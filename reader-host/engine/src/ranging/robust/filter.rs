@@ -98,17 +98,17 @@ fn pose_of(state: &Gaussian<6>) -> (Pose, Matrix4<f64>) {
 
 /// Takes a round into one mode's state, and gives its log-likelihood but for a constant.
 fn update(state: &mut Gaussian<6>, round: &Quadratic) -> Option<f64> {
-    let (information, pull) = (round.information / JITTER_SHARE, round.pull / JITTER_SHARE);
+    let (information, score) = (round.information / JITTER_SHARE, round.score / JITTER_SHARE);
     let (pose, pose_covariance) = pose_of(state);
     let gap = pose - round.about;
-    let pull_here = pull - information * gap;
+    let score_here = score - information * gap;
     let narrowing = Matrix4::identity() + information * pose_covariance;
     let with_pose = state.covariance.fixed_columns::<4>(0).into_owned();
     let gain = with_pose * narrowing.try_inverse()?;
-    let step = gain * pull_here;
+    let step = gain * score_here;
     state.mean += step;
     state.covariance -= gain * information * with_pose.transpose();
     state.covariance = (state.covariance + state.covariance.transpose()) / 2.0;
-    let gained = gap.dot(&(pull + pull_here)) + pull_here.dot(&step.fixed_rows::<4>(0));
+    let gained = gap.dot(&(score + score_here)) + score_here.dot(&step.fixed_rows::<4>(0));
     Some((gained - narrowing.determinant().ln()) / 2.0).filter(|it| it.is_finite())
 }

@@ -2,16 +2,17 @@
 
 use nalgebra::{Matrix4, Vector4};
 
-use super::{Robust, loss};
-use crate::ranging::{Station, plausible};
-use crate::{AnchorId, Observation, Point};
+use super::loss;
+use super::model::Robust;
+use crate::layout::Station;
+use crate::{AnchorId, Point, Range};
 
 /// What ranges depend on: the tag's x, y, height and range offset, all in metres.
 pub type Pose = Vector4<f64>;
 pub const HEIGHT: usize = 2;
 pub const OFFSET: usize = 3;
 
-/// A descent ends at a step shorter than this.
+/// A descent ends at a step shorter than this, which is the last digit of a fix.
 const SETTLED_M: f64 = 1e-3;
 /// The share of a typical range's variance that grows with its length, as the signal weakens and
 /// obstacles become likelier.
@@ -25,22 +26,22 @@ pub fn position(pose: &Pose) -> Point {
 }
 
 #[derive(Clone, Copy)]
-pub struct Link {
+pub struct CalibratedRange {
     pub anchor: AnchorId,
     pub station: Station,
     pub range_m: f64,
     /// One over the range's standard deviation.
-    sharpness: f64,
+    inverse_sigma: f64,
 }
 
-impl Link {
+impl CalibratedRange {
     /// The range less what a tag at `pose` would measure.
     pub fn residual_m(&self, pose: &Pose) -> f64 {
         self.range_m - self.station.distance_m(position(pose), pose[HEIGHT]) - pose[OFFSET]
     }
 
     pub fn cost(&self, pose: &Pose) -> f64 {
-        loss::cost(self.residual_m(pose) * self.sharpness)
+        loss::cost(self.residual_m(pose) * self.inverse_sigma)
     }
 }
 
@@ -51,12 +52,12 @@ pub struct Quadratic {
     pub about: Pose,
     /// The cost's Gauss-Newton curvature.
     pub information: Matrix4<f64>,
-    /// The cost's downward slope.
-    pub pull: Vector4<f64>,
-    /// The mean of the ranges' [`loss::trust`].
-    pub mean_trust: f64,
+    /// The cost's downward slope, which is the score of the likelihood.
+    pub score: Vector4<f64>,
+    /// The mean of the ranges' [`loss::weight`].
+    pub mean_weight: f64,
     /// The least of them.
-    pub least_trust: f64,
+    pub least_weight: f64,
     /// The weighted sum of squared residuals, in standard deviations.
     pub misfit: f64,
 }
@@ -65,37 +66,37 @@ pub struct Quadratic {
 pub struct Round<'a> {
     pub model: &'a Robust,
     /// Shortest first.
-    pub links: Vec<Link>,
+    pub links: Vec<CalibratedRange>,
     /// Information on x and y that the linearisation misses. A step t across a link of length d
     /// lengthens it by t²/2d, so a tag in line with all anchors is not wholly free to move sideways.
-    pub bending: f64,
+    pub transverse_information: f64,
     offset_sigma_m: f64,
 }
 
 impl<'a> Round<'a> {
-    pub fn new(model: &'a Robust, observation: &Observation) -> Self {
+    pub fn new(model: &'a Robust, ranges: &[Range]) -> Self {
         let calibration = &model.calibration;
-        let mut links = Vec::with_capacity(16);
-        links.extend(plausible(observation).filter_map(|range| {
-            let (station, range_m) = calibration.apply(range)?;
-            Some(Link {
+        let calibrated = |&range: &Range| {
+            let (station, range_m) = calibration.apply(range);
+            CalibratedRange {
                 anchor: range.anchor,
                 station,
                 range_m,
-                sharpness: 0.0,
-            })
-        }));
+                inverse_sigma: 0.0,
+            }
+        };
+        let mut links: Vec<_> = ranges.iter().map(calibrated).collect();
         links.sort_by(|a, b| a.range_m.total_cmp(&b.range_m));
-        let length_m = |link: &Link| link.range_m.max(NEAREST_M);
+        let length_m = |link: &CalibratedRange| link.range_m.max(NEAREST_M);
         let typical_m = links.get(links.len() / 2).map_or(1.0, length_m);
         for link in &mut links {
             let growth = 1.0 + GROWING_SHARE * (length_m(link) / typical_m - 1.0);
-            link.sharpness = (calibration.sigma_m * growth.sqrt()).recip();
+            link.inverse_sigma = (calibration.sigma_m * growth.sqrt()).recip();
         }
         Self {
             model,
             links,
-            bending: (4.0 * typical_m * calibration.sigma_m).recip(),
+            transverse_information: (4.0 * typical_m * calibration.sigma_m).recip(),
             offset_sigma_m: calibration.offset_sigma_m,
         }
     }
@@ -104,9 +105,9 @@ impl<'a> Round<'a> {
     pub fn blurred(&self, factor: f64) -> Self {
         let mut blurred = self.clone();
         for link in &mut blurred.links {
-            link.sharpness /= factor;
+            link.inverse_sigma /= factor;
         }
-        blurred.bending /= factor * factor;
+        blurred.transverse_information /= factor * factor;
         blurred.offset_sigma_m *= factor;
         blurred
     }
@@ -138,50 +139,50 @@ impl<'a> Round<'a> {
 
     pub fn linearise(&self, pose: &Pose) -> Quadratic {
         let (at, height_m, offset_m) = (position(pose), pose[HEIGHT], pose[OFFSET]);
-        let (mut information, mut pull) = ([[0.0; 4]; 4], [0.0; 4]);
-        let (mut total_trust, mut least_trust, mut misfit) = (0.0, 1.0_f64, 0.0);
+        let (mut information, mut score) = ([[0.0; 4]; 4], [0.0; 4]);
+        let (mut total_weight, mut least_weight, mut misfit) = (0.0, 1.0_f64, 0.0);
         for link in &self.links {
             let distance_m = link.station.distance_m(at, height_m);
-            let sigmas = (link.range_m - distance_m - offset_m) * link.sharpness;
-            let trust = loss::trust(sigmas);
+            let sigmas = (link.range_m - distance_m - offset_m) * link.inverse_sigma;
+            let weight = loss::weight(sigmas);
             let (step, rise_m) = (at - link.station.at, link.station.rise_m(height_m));
-            let scale = link.sharpness / distance_m.max(NEAREST_M);
+            let scale = link.inverse_sigma / distance_m.max(NEAREST_M);
             let slope = [
                 step.x_m * scale,
                 step.y_m * scale,
                 rise_m * scale,
-                link.sharpness,
+                link.inverse_sigma,
             ];
             for (column, part) in slope.iter().enumerate() {
-                pull[column] += trust * part * sigmas;
+                score[column] += weight * part * sigmas;
                 for (sum, other) in information[column].iter_mut().zip(slope) {
-                    *sum += trust * part * other;
+                    *sum += weight * part * other;
                 }
             }
-            total_trust += trust;
-            least_trust = least_trust.min(trust);
-            misfit += trust * sigmas * sigmas;
+            total_weight += weight;
+            least_weight = least_weight.min(weight);
+            misfit += weight * sigmas * sigmas;
         }
         for (part, mean_m, sigma_m) in self.priors() {
             let gap_m = mean_m - pose[part];
-            let weight = loss::prior_trust(gap_m / sigma_m) / (sigma_m * sigma_m);
+            let weight = loss::prior_weight(gap_m / sigma_m) / (sigma_m * sigma_m);
             information[part][part] += weight;
-            pull[part] += weight * gap_m;
+            score[part] += weight * gap_m;
         }
         Quadratic {
             about: *pose,
             information: information.into(),
-            pull: pull.into(),
-            mean_trust: total_trust / self.links.len().max(1) as f64,
-            least_trust,
+            score: score.into(),
+            mean_weight: total_weight / self.links.len().max(1) as f64,
+            least_weight,
             misfit,
         }
     }
 
     /// The covariance that goes with `information`, finite whatever the geometry.
     pub fn covariance(&self, mut information: Matrix4<f64>) -> Option<Matrix4<f64>> {
-        information[(0, 0)] += self.bending;
-        information[(1, 1)] += self.bending;
+        information[(0, 0)] += self.transverse_information;
+        information[(1, 1)] += self.transverse_information;
         information.try_inverse()
     }
 
@@ -191,9 +192,9 @@ impl<'a> Round<'a> {
         let mut quadratic = self.linearise(start);
         let mut steps_left = steps;
         loop {
-            let pull = quadratic.pull + prior * (start - quadratic.about);
+            let score = quadratic.score + prior * (start - quadratic.about);
             let covariance = self.covariance(quadratic.information + prior);
-            let step = covariance.unwrap_or_default() * pull;
+            let step = covariance.unwrap_or_default() * score;
             let pose = quadratic.about + step;
             steps_left -= 1;
             if steps_left == 0 || step.norm_squared() < SETTLED_M * SETTLED_M {

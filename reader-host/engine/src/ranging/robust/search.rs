@@ -5,25 +5,28 @@
 
 use nalgebra::Matrix4;
 
-use super::discord::fits_nowhere;
+use super::consistency::fits_nowhere;
 use super::loss::WILD_COST;
-use super::radius::Evidence;
-use super::round::{Link, Pose, Quadratic, Round, position};
-use crate::ranging::MIN_RANGES;
-use crate::{Fix, Point};
+use super::model::Robust;
+use super::radius::ErrorStatistics;
+use super::round::{CalibratedRange, Pose, Quadratic, Round, position};
+use crate::ranging::ranges::MIN_RANGES;
+use crate::{Fix, Point, Range};
 
+/// A bound for descents that crawl along a valley. Others end earlier, once they have settled.
 const DESCENT_STEPS: usize = 25;
 /// Circles are crossed for this many of the shortest ranges, which are the least often obstructed.
 const CROSSED_LINKS: usize = 5;
-/// The most descents from one batch of starts.
+/// The most descents from one batch of starts, which bounds the time that a bad round takes.
 const DESCENTS: usize = 4;
 /// A start that costs this much more than the best minimum is not worth a descent.
 const HOPELESS_COST: f64 = WILD_COST;
 /// One descent passes through a round this much vaguer, to find a tag with a large offset.
 const BLUR: f64 = 8.0;
-/// With no range trusted less than this, the ranges agree.
-const AGREEING_TRUST: f64 = 0.25;
-/// They also agree if this many are believed, and this share: the rest cannot outvote them.
+/// With no weight below this, the ranges agree: none is over 2.6 σ long or 4 σ short.
+const AGREEING_WEIGHT: f64 = 0.25;
+/// They also agree if their weights add up to this many ranges and this share, since the rest cannot
+/// outvote them. It spares a round with one long range in eight the wide search.
 const MAJORITY: (f64, f64) = (5.0, 0.6);
 /// Minima closer than this many standard deviations of a range are one place.
 const SAME_PLACE_SIGMAS: f64 = 3.0;
@@ -31,9 +34,9 @@ const SAME_PLACE_SIGMAS: f64 = 3.0;
 pub const RIVAL_COST: f64 = 3.0;
 /// Minima within this cost of each other are as good as equal.
 const TIED_COST: f64 = 0.5;
-/// What a minimum pays for each metre that it lies outside the outline.
+/// The cost of each metre that a minimum lies outside the outline. Noise beside a wall costs little.
 const OUTSIDE_COST_PER_M: f64 = 4.0;
-/// The most that it pays: enough to rule out a mirror image, and too little to outweigh a range.
+/// The most that this adds: enough to rule out a mirror image, and too little to outweigh a range.
 const MOST_OUTSIDE_COST: f64 = RIVAL_COST + 1.0;
 
 /// The round's cost at `pose`, and more if that is outside the site's outline.
@@ -71,13 +74,13 @@ impl Minimum {
 }
 
 /// What a search found.
-pub struct Found {
+pub struct Solution {
     pub best: Minimum,
     /// The places that cannot be ruled out, such as the mirror image in a line of anchors.
     pub rivals: Vec<Point>,
 }
 
-impl Found {
+impl Solution {
     /// How far from `from` the furthest rival is.
     pub fn reach_m(&self, from: Point) -> f64 {
         let distances_m = self.rivals.iter().map(|rival| rival.distance_m(from));
@@ -86,16 +89,19 @@ impl Found {
 
     pub fn fix(&self, round: &Round) -> Fix {
         let position = self.best.position();
-        let evidence = Evidence::of(round, &self.best.quadratic);
-        Fix::new(
-            position,
-            evidence.radius_m(round, None) + self.reach_m(position),
-        )
+        let radius_m = ErrorStatistics::of(round, &self.best.quadratic).radius_m(round, None);
+        Fix::new(position, radius_m + self.reach_m(position))
     }
 }
 
+/// Locates one round alone, unless it has too few ranges or no place fits them.
+pub fn locate(model: &Robust, ranges: &[Range]) -> Option<Fix> {
+    let round = Round::new(model, ranges);
+    Some(search(&round)?.fix(&round))
+}
+
 /// `None` if the round has too few ranges, or no place fits them.
-pub fn search(round: &Round) -> Option<Found> {
+pub fn search(round: &Round) -> Option<Solution> {
     let links = &round.links[..];
     if links.len() < MIN_RANGES {
         return None;
@@ -118,8 +124,8 @@ pub fn search(round: &Round) -> Option<Found> {
 }
 
 fn agree(fit: &Quadratic, links: usize) -> bool {
-    fit.least_trust >= AGREEING_TRUST
-        || (fit.mean_trust * links as f64 >= MAJORITY.0 && fit.mean_trust >= MAJORITY.1)
+    fit.least_weight >= AGREEING_WEIGHT
+        || (fit.mean_weight * links as f64 >= MAJORITY.0 && fit.mean_weight >= MAJORITY.1)
 }
 
 fn cheapest(minima: &[Minimum]) -> Option<&Minimum> {
@@ -127,14 +133,14 @@ fn cheapest(minima: &[Minimum]) -> Option<&Minimum> {
 }
 
 /// The link whose anchor is furthest from that of the first.
-fn widest_partner(links: &[Link]) -> &Link {
-    let span_m = |link: &&Link| link.station.at.distance_m(links[0].station.at);
+fn widest_partner(links: &[CalibratedRange]) -> &CalibratedRange {
+    let span_m = |link: &&CalibratedRange| link.station.at.distance_m(links[0].station.at);
     let widest = links.iter().max_by(|a, b| span_m(a).total_cmp(&span_m(b)));
     widest.unwrap_or(&links[0])
 }
 
 /// Where two range circles cross, or places to either side of where they come closest.
-fn crossings(round: &Round, a: &Link, b: &Link) -> [Pose; 2] {
+fn crossings(round: &Round, a: &CalibratedRange, b: &CalibratedRange) -> [Pose; 2] {
     let [a_m2, b_m2] = [a, b].map(|link| {
         let square_m2 = (link.station).level_square_m2(link.range_m, round.model.height_m);
         square_m2.max(0.0)
@@ -150,10 +156,8 @@ fn crossings(round: &Round, a: &Link, b: &Link) -> [Pose; 2] {
     // On the axis itself, a line of anchors gives no slope to either side.
     let least_m = round.model.calibration.sigma_m;
     let aside_m = (a_m2 - along_m * along_m).max(least_m * least_m).sqrt();
-    let (foot, across) = (
-        a.station.at + axis * along_m,
-        Point::new(-axis.y_m, axis.x_m),
-    );
+    let foot = a.station.at + axis * along_m;
+    let across = Point::new(-axis.y_m, axis.x_m);
     [aside_m, -aside_m].map(|aside_m| round.pose_at(foot + across * aside_m))
 }
 
@@ -179,27 +183,26 @@ fn descend_from_best(
     }
 }
 
-fn choose(round: &Round, minima: &[Minimum]) -> Option<Found> {
+fn choose(round: &Round, minima: &[Minimum]) -> Option<Solution> {
     let mut best = cheapest(minima)?;
     let least_cost = best.cost;
-    let from_home_m = |minimum: &Minimum| minimum.position().distance_m(round.model.home);
+    let from_tie_breaker_m =
+        |minimum: &Minimum| minimum.position().distance_m(round.model.tie_breaker);
     for tied in minima.iter().filter(|it| it.cost < least_cost + TIED_COST) {
-        if from_home_m(tied) < from_home_m(best) && !tied.is_near(round, best.position()) {
+        if from_tie_breaker_m(tied) < from_tie_breaker_m(best)
+            && !tied.is_near(round, best.position())
+        {
             best = tied;
         }
     }
     // Any two ranges agree somewhere, so a minimum that rests on only two proves little.
-    let believed = best.quadratic.mean_trust * round.links.len() as f64;
-    let margin = if believed < 2.25 {
-        WILD_COST
-    } else {
-        RIVAL_COST
-    };
+    let is_thin = best.quadratic.mean_weight * (round.links.len() as f64) < 2.25;
+    let margin = if is_thin { WILD_COST } else { RIVAL_COST };
     let rivals = (minima.iter())
         .filter(|it| it.cost < least_cost + margin && !it.is_near(round, best.position()))
         .map(Minimum::position)
         .collect();
-    Some(Found {
+    Some(Solution {
         best: *best,
         rivals,
     })

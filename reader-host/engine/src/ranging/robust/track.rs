@@ -6,10 +6,10 @@
 //! that covers both, and starts again there only if the disagreement lasts.
 
 use super::filter::Filter;
-use super::radius::Evidence;
+use super::radius::ErrorStatistics;
 use super::round::{Quadratic, Round, position};
-use super::search::{Found, RIVAL_COST, placed_cost, search};
-use crate::ranging::MIN_RANGES;
+use super::search::{RIVAL_COST, Solution, placed_cost, search};
+use crate::ranging::ranges::MIN_RANGES;
 use crate::statistics::decayed_share;
 use crate::tracker::Handover;
 use crate::{Fix, Point};
@@ -20,17 +20,19 @@ const LAPSE_S: f64 = 3.0;
 const BURST_S: f64 = 0.002;
 /// Rounds in a burst are taken to be as far apart as the last that were not, and at most this.
 const USUAL_STEP_S: f64 = 0.1;
+/// A check costs a search, so a track that fits well is checked only this often.
 const CHECK_EVERY_S: f64 = 1.0;
-/// A round whose ranges are trusted less than this on average fits badly.
-const POOR_TRUST: f64 = 0.6;
-/// A track is lost when it has been contradicted for this long and this many rounds.
+/// A round whose mean weight is below this fits badly. Clear paths give about 0.85.
+const POOR_WEIGHT: f64 = 0.6;
+/// A track is lost when it has been contradicted for this long and this many rounds, which a spike
+/// in the ranges does not last.
 const LOST_AFTER: (f64, u32) = (1.0, 3);
-/// A round with no rival places vouches for the track for this long.
-const VOUCHES_S: f64 = 2.0;
-/// How long a round counts towards the radius.
-const EVIDENCE_MEMORY_S: f64 = 0.5;
+/// A round with no rival places confirms the track for this long, in which a tag cannot reach one.
+const CONFIRMED_S: f64 = 2.0;
+/// How long a round counts towards the radius: a few rounds, so that it is steady and still prompt.
+const ERROR_MEMORY_S: f64 = 0.5;
 
-/// Something that the latest checks hold against a track.
+/// Why the latest checks doubt a track.
 #[derive(Clone, Copy)]
 enum Doubt {
     /// Other places fit as well, up to this far away.
@@ -46,26 +48,26 @@ enum Doubt {
 /// Times count from the track's start.
 pub struct Track {
     filter: Filter,
-    evidence: Evidence,
+    errors: ErrorStatistics,
     doubt: Option<Doubt>,
     burst_step_s: f64,
     age_s: f64,
     full_round_s: f64,
     checked_s: f64,
-    vouched_until_s: f64,
+    confirmed_until_s: f64,
 }
 
 impl Track {
-    fn new(filter: Filter, evidence: Evidence) -> Self {
+    fn new(filter: Filter, errors: ErrorStatistics) -> Self {
         Self {
             filter,
-            evidence,
+            errors,
             doubt: None,
             burst_step_s: USUAL_STEP_S,
             age_s: 0.0,
             full_round_s: 0.0,
             checked_s: 0.0,
-            vouched_until_s: 0.0,
+            confirmed_until_s: 0.0,
         }
     }
 
@@ -74,7 +76,7 @@ impl Track {
         let found = search(round)?;
         let (pose, quadratic) = (found.best.pose, &found.best.quadratic);
         let filter = Filter::start(pose, round.covariance(quadratic.information)?);
-        let mut track = Box::new(Self::new(filter, Evidence::of(round, quadratic)));
+        let mut track = Box::new(Self::new(filter, ErrorStatistics::of(round, quadratic)));
         track.note_rivals(&found, position(&pose));
         Some((track, found.fix(round)))
     }
@@ -87,7 +89,7 @@ impl Track {
         predicted.predict(elapsed_s);
         let mut track = Box::new(Self::new(
             filter,
-            Evidence::of(round, &predicted.weigh(round)?),
+            ErrorStatistics::of(round, &predicted.weigh(round)?),
         ));
         track.checked_s = f64::NEG_INFINITY;
         let fix = track.follow(round, elapsed_s)?;
@@ -114,15 +116,16 @@ impl Track {
         let mut quadratic = self.filter.weigh(round)?;
         if round.links.len() >= MIN_RANGES {
             let due = self.age_s - self.checked_s >= CHECK_EVERY_S;
-            if due || self.doubt.is_some() || quadratic.mean_trust < POOR_TRUST {
+            if due || self.doubt.is_some() || quadratic.mean_weight < POOR_WEIGHT {
                 // A round that fits nowhere tells nothing, so the track coasts through it.
                 let Some(found) = search(round) else {
                     return Some(self.fix(round));
                 };
                 quadratic = self.check(round, &found, quadratic)?;
             }
-            let share = decayed_share(self.age_s - self.full_round_s, EVIDENCE_MEMORY_S);
-            self.evidence.blend(&Evidence::of(round, &quadratic), share);
+            let share = decayed_share(self.age_s - self.full_round_s, ERROR_MEMORY_S);
+            self.errors
+                .blend(&ErrorStatistics::of(round, &quadratic), share);
             self.full_round_s = self.age_s;
         }
         self.filter.update(&quadratic)?;
@@ -137,13 +140,13 @@ impl Track {
             Some(Doubt::Ambiguous { reach_m }) => reach_m,
             Some(Doubt::Contradicted { by, .. }) => by.distance_m(position),
         };
-        let radius_m = self.evidence.radius_m(round, Some(&covariance));
+        let radius_m = self.errors.radius_m(round, Some(&covariance));
         Fix::new(position, radius_m + reach_m)
     }
 
     /// Compares the track with what the round alone gave. Gives the quadratic to go on with, or
     /// `None` if the tag is lost.
-    fn check(&mut self, round: &Round, found: &Found, own: Quadratic) -> Option<Quadratic> {
+    fn check(&mut self, round: &Round, found: &Solution, own: Quadratic) -> Option<Quadratic> {
         self.checked_s = self.age_s;
         let (best, own_cost) = (&found.best, placed_cost(round, &own.about));
         let extra_surprise =
@@ -171,11 +174,11 @@ impl Track {
         (self.age_s - since_s < LOST_AFTER.0 || rounds < LOST_AFTER.1).then_some(own)
     }
 
-    fn note_rivals(&mut self, found: &Found, here: Point) {
+    fn note_rivals(&mut self, found: &Solution, here: Point) {
         if found.rivals.is_empty() {
-            self.vouched_until_s = self.age_s + VOUCHES_S;
+            self.confirmed_until_s = self.age_s + CONFIRMED_S;
         }
-        self.doubt = (self.age_s >= self.vouched_until_s).then(|| Doubt::Ambiguous {
+        self.doubt = (self.age_s >= self.confirmed_until_s).then(|| Doubt::Ambiguous {
             reach_m: (found.reach_m(here)).max(found.best.position().distance_m(here)),
         });
     }

@@ -1,10 +1,10 @@
 //! Weighs the fitted map against the rough ones, and gives a fix that allows for each.
 
-use super::atlas::Atlas;
 use super::curves::Curves;
 use super::gain::Gain;
+use super::map_set::MapSet;
 use super::posterior::Posterior;
-use super::search::{TEMPER, search};
+use super::search::{LIKELIHOOD_EXPONENT, search};
 use crate::statistics::decayed_share;
 use crate::{COVERAGE, Fix, Point};
 
@@ -17,16 +17,16 @@ const MEMORY_S: f64 = 2.5;
 const OUTSIDE_CHANCE: f64 = 0.92;
 /// A tag that is outside may be behind a wall, so its gain is known no better than this.
 const OUTSIDE_GAIN_SPREAD_DB: f64 = 2.0;
-/// The surroundings' prior is set for windows that can overturn it. One of fewer sweeps than this
-/// cannot, and gets a share of it.
-const TELLING_SWEEPS: f64 = 9.0;
+/// The surroundings' prior is set high for windows with enough packets to overturn it. A window
+/// with fewer attempts than this cannot, and gets only a share of that prior.
+const DECISIVE_ATTEMPTS: f64 = 9.0;
 /// The share of one place's log odds, for the rough floor and the surroundings, that holds at the
-/// next place, and the most that it may come to.
+/// next place, and the most that it may come to. A tag seldom jumps from one map to another.
 const CARRIED_SHARES: [f64; 2] = [0.4, 0.7];
 const MOST_CARRIED: [f64; 2] = [1.5, 2.5];
-/// That a tag was inside says nothing of its next place if it was this near the border, and
-/// counts in full from twice as far.
-const DOORSTEP_M: f64 = 1.0;
+/// A tag this near the border may be about to leave, so its being inside says nothing of its next
+/// place. From twice as far, it counts in full.
+const NEAR_BORDER_M: f64 = 1.0;
 /// Halvings in the search for a radius, which leave it within a 250th of the widest.
 const BISECTIONS: usize = 8;
 
@@ -54,7 +54,10 @@ impl Odds {
     pub fn carried(self, depth_m: f64) -> Self {
         let [floor, beyond] =
             [0, 1].map(|map| (CARRIED_SHARES[map] * self.0[map]).clamp(-MOST_CARRIED[map], 0.0));
-        Self([floor, beyond * (depth_m / DOORSTEP_M - 1.0).clamp(0.0, 1.0)])
+        Self([
+            floor,
+            beyond * (depth_m / NEAR_BORDER_M - 1.0).clamp(0.0, 1.0),
+        ])
     }
 
     /// These odds with `share` of other evidence.
@@ -80,24 +83,25 @@ impl Odds {
 }
 
 /// What the rough maps make of a window.
-pub struct SecondOpinion {
+pub struct Alternatives {
     floor: Option<Posterior>,
     surroundings: Posterior,
     pub odds: Odds,
 }
 
-impl SecondOpinion {
-    /// `curves` holds a window of `sweeps` for the rough maps, and `own` is what the fitted map
+impl Alternatives {
+    /// `curves` holds a window of `attempts` for the rough maps, and `own` is what the fitted map
     /// made of it.
-    pub fn new(atlas: &Atlas, curves: &Curves, sweeps: f64, gain: Gain, own: &Posterior) -> Self {
+    pub fn new(maps: &MapSet, curves: &Curves, attempts: f64, gain: Gain, own: &Posterior) -> Self {
         let on = |map, gain| Posterior::new(search(map, curves, gain));
-        let floor = atlas.rough_floor.as_ref().map(|map| on(map, gain));
-        let surroundings = on(&atlas.surroundings, gain.at_least(OUTSIDE_GAIN_SPREAD_DB));
-        let log_chance =
-            |it: &Posterior| it.area_m2().ln() + f64::from(TEMPER) * it.evidence.log_scale();
+        let floor = maps.rough_floor.as_ref().map(|map| on(map, gain));
+        let surroundings = on(&maps.surroundings, gain.at_least(OUTSIDE_GAIN_SPREAD_DB));
+        let log_chance = |it: &Posterior| {
+            it.area_m2().ln() + f64::from(LIKELIHOOD_EXPONENT) * it.evidence.log_scale()
+        };
         let log_odds = [
             floor.as_ref().map_or(f64::NEG_INFINITY, log_chance),
-            log_chance(&surroundings) + (sweeps / TELLING_SWEEPS).min(1.0).ln(),
+            log_chance(&surroundings) + (attempts / DECISIVE_ATTEMPTS).min(1.0).ln(),
         ]
         .map(|it| it - log_chance(own));
         let excess = (log_odds[0].max(log_odds[1]) - MOST_LOG_ODDS).max(0.0);
@@ -110,7 +114,7 @@ impl SecondOpinion {
 
     /// The fitted map's `fix` with a radius that reaches whatever else is likely, or else a fix
     /// beyond the floor.
-    pub fn amend(&self, fix: Fix, odds: Odds, own: &Posterior, atlas: &Atlas) -> Fix {
+    pub fn amend(&self, fix: Fix, odds: Odds, own: &Posterior, maps: &MapSet) -> Fix {
         let [fitted_chance, floor_chance, beyond_chance] = odds.chances();
         let mut parts = vec![(beyond_chance, &self.surroundings)];
         parts.extend(self.floor.as_ref().map(|floor| (floor_chance, floor)));
@@ -121,12 +125,12 @@ impl SecondOpinion {
         parts.push((fitted_chance, own));
         // The middle of a ring of likely places around the floor is no place to report.
         let position = Some(self.surroundings.estimate().position)
-            .filter(|&median| atlas.floor.confine(median) != median)
+            .filter(|&median| maps.floor.confine(median) != median)
             .unwrap_or_else(|| self.surroundings.mode());
         Fix {
             position,
             radius_m: reach_m(position, &parts).hypot(self.surroundings.evidence.cell_size.x_m),
-            outside: atlas.floor.outline.is_some(),
+            outside: maps.floor.outline.is_some(),
         }
     }
 }

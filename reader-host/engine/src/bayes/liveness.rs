@@ -1,21 +1,21 @@
 //! Tells an anchor that is dead from one that is far away.
 //!
-//! The fix is no fair judge of a silence: a dead anchor pushes it to where that anchor would not
-//! be heard. So a suspect is also tried by searching the window again without it.
+//! A dead anchor pushes the fix to where it would not be heard anyway, and there its silence is no
+//! surprise. So a suspect is also tried by searching the window again without it.
 
-use super::curves::{Curves, Said, Shift};
+use super::curves::{Curves, Shift};
 use super::gain::Gain;
 use super::map::RadioMap;
-use super::outcomes::Hearing;
 use super::search::search;
 use crate::audit::Misses;
 use crate::{AnchorId, Point};
 
-/// A silence counts against an anchor if it is at least this surprising, in nats.
+/// A silence counts against an anchor if it is at least this surprising, in nats: odds of 1 in 33.
 const LEAST_SURPRISE: f32 = 3.5;
 /// So does one without which the window fits this much better, in nats.
-const LEAST_RELIEF: f64 = 2.5;
-/// An anchor is given up after this many such silences with no tag hearing it in between.
+const LEAST_IMPROVEMENT: f64 = 2.5;
+/// An anchor is given up after this many such silences with no tag scan it in between. One
+/// may be a fade or a passer-by.
 const STRIKES_UNTIL_DEAD: u8 = 5;
 /// A trial costs a search, so an anchor is tried only after this many windows have missed it.
 const MISSES_UNTIL_TRIAL: u8 = 4;
@@ -31,7 +31,7 @@ struct Record {
 }
 
 /// How a window was located.
-pub struct Finding {
+pub struct Solution {
     pub time_s: f64,
     pub position: Point,
     pub shift: Shift,
@@ -40,12 +40,12 @@ pub struct Finding {
     pub misfit: f64,
 }
 
-pub struct Silences {
+pub struct Liveness {
     records: Vec<Record>,
     dead: Vec<AnchorId>,
 }
 
-impl Silences {
+impl Liveness {
     pub fn new(anchors: usize) -> Self {
         Self {
             records: vec![Record::default(); anchors],
@@ -59,26 +59,21 @@ impl Silences {
     }
 
     /// Clears the anchors that a window heard.
-    pub fn hear(&mut self, hearing: &Hearing) {
-        for (anchor, _) in &hearing.heard {
+    pub fn hear(&mut self, heard: impl Iterator<Item = AnchorId>) {
+        for anchor in heard {
             self.records[anchor.index()] = Record::default();
         }
         (self.dead).retain(|anchor| self.records[anchor.index()].strikes > 0);
     }
 
     /// Weighs the silences of the window in `curves`.
-    pub fn judge(&mut self, map: &RadioMap, curves: &mut Curves, found: Finding) {
+    pub fn judge(&mut self, map: &RadioMap, curves: &mut Curves, found: Solution) {
         let mut suspect = None;
         for (anchor, step) in map.steps_at(found.position) {
-            let Some(Said {
-                curve,
-                heard: false,
-                ..
-            }) = curves.of(anchor)
-            else {
+            let Some(silence) = curves.of(anchor).filter(|it| !it.heard) else {
                 continue;
             };
-            if curve.at(step, found.shift) < -LEAST_SURPRISE {
+            if silence.curve.at(step, found.shift) < -LEAST_SURPRISE {
                 self.strike(anchor);
             } else {
                 let record = &mut self.records[anchor.index()];
@@ -88,7 +83,7 @@ impl Silences {
         }
         if let Some((MISSES_UNTIL_TRIAL.., anchor)) = suspect {
             let misfit_without = curves.without(anchor, |it| search(map, it, found.gain).misfit);
-            if found.misfit - misfit_without > LEAST_RELIEF {
+            if found.misfit - misfit_without > LEAST_IMPROVEMENT {
                 self.strike(anchor);
             } else {
                 self.records[anchor.index()].misses.count = 0;

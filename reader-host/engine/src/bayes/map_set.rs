@@ -9,39 +9,34 @@
 //! tags leave: they are as high as it takes for nine in ten tags 1.5 m outside, or on unsurveyed
 //! floor, to be held by their radius in varied simulated rooms.
 
-use std::fmt;
 use std::sync::Arc;
 
-use super::Fitted;
-use super::grid::Grid;
+use super::fitted::Fitted;
 use super::map::{IMPOSSIBLE, LogPrior, RadioMap};
-use super::noise::{Likelihood, Noise};
 use super::path_loss::PathLoss;
 use super::prior::unsurveyed_share;
 use crate::layout::Station;
-use crate::{Bounds, Layout, Point, Polygon, Suspicion};
+use crate::{Bounds, Grid, Layout, Point, Polygon, Suspicion};
 
 /// The surroundings reach as far as anchors are heard, within these bounds.
 const BORDER_M: (f64, f64) = (5.0, 20.0);
 /// A rough cell is this many fitted ones wide, and the surroundings at most this many cells deep.
+/// Rough maps claim little, so finer cells would only cost time.
 const COARSENING: f64 = 2.5;
 const CELLS_ACROSS_BORDER: f64 = 12.0;
-/// Beyond the floor, what the map knows besides path loss fades over this distance.
+/// Beyond the floor, what the map knows besides path loss fades over this distance, which is
+/// about the size of a shadow.
 const SHADOW_FADES_M: f64 = 1.5;
-/// The shadowing that a survey has taken out of the fitted map, and that a rough one has left in.
-const ROUGHNESS_DB: f64 = 3.5;
-/// A tag that crosses metres within one window meets fading that is this much wider.
-const HURRIED_FADING: f64 = 1.3;
 
 /// The rough floor's prior where the survey went, and where it never came near.
 const ON_SURVEYED_FLOOR: f64 = -3.5;
 const ON_UNSURVEYED_FLOOR: f64 = -0.7;
 /// A tag just beyond an outline cannot be told from one just inside, so the prior of the
 /// surroundings rises over this distance, as its cube.
-const THRESHOLD_M: f64 = 2.0;
+const PRIOR_RISE_M: f64 = 2.0;
 
 /// The prior of the surroundings.
-struct Surroundings {
+struct SurroundingsPrior {
     beyond_outline: f64,
     /// With no outline, the floor is only the box around the anchors and the survey.
     beyond_box: f64,
@@ -49,20 +44,21 @@ struct Surroundings {
     fading_share: f64,
 }
 
-const AROUND_SURVEYED: Surroundings = Surroundings {
+const AROUND_SURVEYED: SurroundingsPrior = SurroundingsPrior {
     beyond_outline: -1.3,
     beyond_box: -5.0,
     fading_share: 0.35,
 };
 /// An unknown gain leaves a tag's distance open, and anchors need not stand at the floor's edge.
-const AROUND_UNSURVEYED: Surroundings = Surroundings {
+const AROUND_UNSURVEYED: SurroundingsPrior = SurroundingsPrior {
     beyond_outline: -2.6,
     beyond_box: -2.2,
     fading_share: 0.9,
 };
 
 /// The outline, or else the box that the map covers.
-pub(super) struct Floor {
+#[derive(Debug)]
+pub struct Floor {
     pub outline: Option<Polygon>,
     bounds: Bounds,
 }
@@ -81,62 +77,55 @@ impl Floor {
     }
 }
 
-pub(crate) struct Atlas {
-    pub(super) fitted: Arc<Fitted>,
-    pub(super) likelihood: Likelihood,
-    pub(super) rough_likelihood: Likelihood,
-    pub(super) hurried_likelihood: Likelihood,
+#[derive(Debug)]
+pub struct MapSet {
+    pub fitted: Arc<Fitted>,
     /// With no survey the fitted map is as rough itself, and there is none.
-    pub(super) rough_floor: Option<RadioMap>,
-    pub(super) surroundings: RadioMap,
-    pub(super) floor: Floor,
+    pub rough_floor: Option<RadioMap>,
+    pub surroundings: RadioMap,
+    pub floor: Floor,
     /// Where the map has the anchors.
-    pub(super) stations: Vec<Station>,
-    /// Set if the map rests on nothing but positions that cannot be right: a tag may be anywhere
-    /// within these bounds.
-    pub(super) unfounded: Option<Bounds>,
+    pub stations: Vec<Station>,
+    /// Set if there is no survey and the anchors' positions cannot be right. The map then says
+    /// nothing, and a tag may be anywhere within these bounds.
+    pub anywhere_within: Option<Bounds>,
 }
 
-impl Atlas {
-    pub fn new(fitted: Arc<Fitted>, layout: &Layout, findings: &[Suspicion]) -> Self {
-        let (map, noise, is_surveyed) = (&fitted.map, fitted.noise, fitted.is_surveyed());
+impl MapSet {
+    /// Below `faint_db`, readings say little of how faint an anchor is.
+    pub fn new(
+        fitted: Arc<Fitted>,
+        layout: &Layout,
+        findings: &[Suspicion],
+        faint_db: f64,
+    ) -> Self {
+        let (map, is_surveyed) = (&fitted.map, fitted.is_surveyed);
         let stations = Suspicion::settled(findings, layout.stations().unwrap_or_default());
         let anchors: Vec<_> = stations.iter().map(|station| station.at).collect();
         let floor = Floor {
             outline: layout.outline.clone(),
-            bounds: map.grid.bounds,
+            bounds: map.grid.bounds(),
         };
-        let (path_loss, around, roughness_db) = if is_surveyed {
-            let path_loss = PathLoss::fit(&anchors, &map.sampled());
-            (path_loss, AROUND_SURVEYED, ROUGHNESS_DB)
+        let (path_loss, around) = if is_surveyed {
+            (
+                PathLoss::fit(&anchors, &map.sampled(faint_db)),
+                AROUND_SURVEYED,
+            )
         } else {
-            (PathLoss::usual(&anchors), AROUND_UNSURVEYED, 0.0)
+            (PathLoss::usual(&anchors), AROUND_UNSURVEYED)
         };
-        let sketch = Sketch {
+        let rough = Extrapolation {
             map,
             floor: &floor,
             path_loss,
         };
-        let (rough_floor, surroundings) = (
-            is_surveyed.then(|| sketch.of_floor()),
-            sketch.of_surroundings(&around),
-        );
         // Positions in too small a unit shrink towards the origin when they are put right.
         let shrunk = [floor.bounds.min, floor.bounds.max, Point::default()];
         let anywhere = Bounds::around(shrunk).filter(|_| floor.outline.is_none());
         Self {
-            likelihood: Likelihood::new(noise),
-            rough_likelihood: Likelihood::new(Noise {
-                window_db: noise.window_db.hypot(roughness_db),
-                ..noise
-            }),
-            hurried_likelihood: Likelihood::new(Noise {
-                fading_db: HURRIED_FADING * noise.fading_db,
-                ..noise
-            }),
-            rough_floor,
-            surroundings,
-            unfounded: (!is_surveyed && layout.suspicion().is_some())
+            rough_floor: is_surveyed.then(|| rough.of_floor()),
+            surroundings: rough.of_surroundings(&around),
+            anywhere_within: (!is_surveyed && layout.suspicion().is_some())
                 .then_some(anywhere.unwrap_or(floor.bounds)),
             floor,
             stations,
@@ -145,41 +134,36 @@ impl Atlas {
     }
 }
 
-impl fmt::Debug for Atlas {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Atlas").finish_non_exhaustive()
-    }
-}
-
 /// What rough maps are drawn from.
-struct Sketch<'a> {
+struct Extrapolation<'a> {
     map: &'a RadioMap,
     floor: &'a Floor,
     path_loss: PathLoss,
 }
 
-impl Sketch<'_> {
+impl Extrapolation<'_> {
     fn cell_m(&self) -> f64 {
-        let fitted = self.map.grid.cell_size();
+        let fitted = self.map.grid.step();
         COARSENING * fitted.x_m.max(fitted.y_m)
     }
 
     fn of_floor(&self) -> RadioMap {
-        self.draw(Grid::tiling(self.floor.bounds, self.cell_m()), &|at| {
+        let grid = Grid::new(self.floor.bounds, self.cell_m(), usize::MAX);
+        self.draw(grid, &|at| {
             let log_odds = Some(self.map.log_prior_at(at)).filter(|&it| it > IMPOSSIBLE)?;
             let share = unsurveyed_share(log_odds);
             Some(share * ON_UNSURVEYED_FLOOR + (1.0 - share) * ON_SURVEYED_FLOOR)
         })
     }
 
-    fn of_surroundings(&self, prior: &Surroundings) -> RadioMap {
+    fn of_surroundings(&self, prior: &SurroundingsPrior) -> RadioMap {
         let border_m = self.path_loss.reach_m().clamp(BORDER_M.0, BORDER_M.1);
         let cell_m = self.cell_m().max(border_m / CELLS_ACROSS_BORDER);
-        let grid = Grid::tiling(self.floor.bounds.widened(border_m), cell_m);
+        let grid = Grid::new(self.floor.bounds.widened(border_m), cell_m, usize::MAX);
         self.draw(grid, &|at| {
             let beyond_m = Some(self.floor.confine(at).distance_m(at)).filter(|&it| it > 0.0)?;
             let at_edge = match self.floor.outline {
-                Some(_) => prior.beyond_outline + 3.0 * (beyond_m / THRESHOLD_M).min(1.0).ln(),
+                Some(_) => prior.beyond_outline + 3.0 * (beyond_m / PRIOR_RISE_M).min(1.0).ln(),
                 None => prior.beyond_box,
             };
             Some(at_edge - beyond_m / (prior.fading_share * border_m))
@@ -191,7 +175,8 @@ impl Sketch<'_> {
         let residuals_db = |at: Point| {
             let edge = self.floor.confine(at);
             let kept = (-edge.distance_m(at) / SHADOW_FADES_M).exp();
-            let cell = self.map.grid.centre_near(edge);
+            let (column, row) = self.map.grid.nearest(edge);
+            let cell = self.map.grid.centre(column, row);
             let residual_db = |(anchor, margin_db)| {
                 let residual_db = margin_db - self.path_loss.margin_db(anchor, cell);
                 (anchor, kept * residual_db)

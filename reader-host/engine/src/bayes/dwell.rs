@@ -4,13 +4,14 @@ use super::posterior::Estimate;
 use crate::Point;
 use crate::statistics::decayed_share;
 
-/// A tag has left when it is this many spreads away, and at least [`NEW_PLACE_M`].
+/// A tag has left when it is this many spreads away, and at least [`NEW_PLACE_M`]: the fixes of
+/// a tag at rest seldom stray that far.
 const NEW_PLACE_SPREADS: f64 = 1.5;
 const NEW_PLACE_M: f64 = 1.0;
 /// A tag that only passes through a place has left it by now.
 const SETTLING_S: f64 = 10.0;
 
-pub struct Stay {
+pub struct Dwell {
     /// The mean of the fixes so far.
     centre: Point,
     /// The mean of the gains found so far.
@@ -19,7 +20,7 @@ pub struct Stay {
     pub lasted_s: f64,
 }
 
-impl Stay {
+impl Dwell {
     pub fn begin(position: Point, gain_db: f64) -> Self {
         Self {
             centre: position,
@@ -29,7 +30,7 @@ impl Stay {
         }
     }
 
-    /// Takes in the next fix. If the tag has left, a new stay begins and the old one is returned.
+    /// Takes in the next fix. If the tag has left, a new dwell begins and the old one is returned.
     pub fn extend(&mut self, fix: Estimate, gain_db: f64, elapsed_s: f64) -> Option<Self> {
         if self.centre.distance_m(fix.position) > NEW_PLACE_M.max(NEW_PLACE_SPREADS * fix.spread_m)
         {
@@ -43,7 +44,7 @@ impl Stay {
     }
 
     /// From 0 on arrival towards 1 for a tag at rest.
-    pub fn settledness(&self) -> f64 {
+    pub fn rest_share(&self) -> f64 {
         decayed_share(self.lasted_s, SETTLING_S)
     }
 }

@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use super::round::{OFFSET, Pose, Round};
 use super::search::Minimum;
 use crate::Bounds;
-use crate::ranging::MIN_RANGES;
+use crate::ranging::ranges::MIN_RANGES;
 
 /// The offsets that a wrong antenna delay explains. Beyond them, an offset is only a way to make
 /// senseless ranges agree. A delay that was never set makes ranges long, so more is allowed there.
@@ -19,12 +19,13 @@ const ADJUSTED_OFFSET_M: f64 = 0.25;
 /// Its anchors then differ from each other too: by this share of the excess, up to a limit.
 const UNMATCHED_SHARE: f64 = 0.5;
 const MOST_UNMATCHED_M: f64 = 0.2;
-/// What clear paths leave in the largest residual of a majority, and in the sum of only four.
+/// What clear paths leave in the largest residual of a majority, and in the sum of only four. That
+/// much is subtracted, so that a sound site has no inconsistency.
 const USUAL_MEDIAN_SIGMAS: f64 = 0.45;
 const USUAL_SUM_SIGMAS: f64 = 4.0;
-/// No place fits if the best ranges miss it by this much,
+/// No place fits if the best ranges miss it by this much, which is more than obstacles add.
 const NO_FIT_M: f64 = 1.5;
-/// and by this many standard deviations, for kits that are coarser than UWB.
+/// They must also miss it by this many standard deviations, for kits that are coarser than UWB.
 const NO_FIT_SIGMAS: f64 = 5.0;
 
 /// As much of an offset as an antenna delay explains.
@@ -49,7 +50,7 @@ fn residuals_m(round: &Round, pose: &Pose) -> Vec<f64> {
 
 /// How much more than usual a majority of the ranges disagree, the three that any fix uses up
 /// aside. This is the scale of least median of squares.
-pub fn discord_m(round: &Round, pose: &Pose) -> f64 {
+pub fn inconsistency_m(round: &Round, pose: &Pose) -> f64 {
     let mut sizes_m = residuals_m(round, pose);
     // No mistake in the list of anchors explains a residual wider than they span: it is the kit's.
     let span = Bounds::around(round.links.iter().map(|link| link.station.at));
@@ -71,6 +72,6 @@ pub fn discord_m(round: &Round, pose: &Pose) -> f64 {
 pub fn fits_nowhere(round: &Round, best: &Minimum) -> bool {
     let needed = MIN_RANGES.min(round.links.len() - 1);
     let limit_m = NO_FIT_M.max(NO_FIT_SIGMAS * round.model.calibration.sigma_m);
-    let is_plain = best.quadratic.least_trust > 0.5 && OFFSETS_M.contains(&best.pose[OFFSET]);
+    let is_plain = best.quadratic.least_weight > 0.5 && OFFSETS_M.contains(&best.pose[OFFSET]);
     !is_plain && residuals_m(round, &best.pose)[needed - 1] > limit_m
 }

@@ -5,15 +5,18 @@
 
 use std::collections::VecDeque;
 
-use super::noise::Likelihood;
-use super::outcomes::Outcomes;
+use nalgebra::Vector5;
+
+use super::likelihood::Likelihood;
+use super::link::{LinkReading, Noise};
 use super::places::Place;
 use crate::audit::{Measurements, keep_latest};
 use crate::layout::Station;
 use crate::point_index::PointIndex;
+use crate::statistics::mean;
 use crate::{AnchorId, Bounds, Point, quantile};
 
-/// Sightings nearer to each other than this share their shadowing, so only one is kept.
+/// Samples nearer to each other than this share their shadowing, so only one is kept.
 pub const SAME_PLACE_M: f64 = 0.7;
 /// The places kept for each anchor: the latest, or a survey's nearest to where it is loudest.
 const MOST_PLACES: usize = 64;
@@ -21,46 +24,32 @@ const MOST_PLACES: usize = 64;
 const LEAST_PLACES: usize = 10;
 /// Walls and furniture bias whole rooms, so more places than this are no further proof.
 const INDEPENDENT_PLACES: usize = 20;
-/// The margins that counts tell apart. Beyond them an anchor is just silent, or always heard.
-const TELLING_DB: (f64, f64) = (-6.0, 24.0);
 /// The slopes that buildings have, in dB a decade.
 const SLOPES_DB: (f64, f64) = (-50.0, -12.0);
 /// Keeps the logarithm gentle near an anchor, as its height and the places' errors do.
 const NEAR_M: f64 = 1.0;
 /// No anchor fits better than this, for the shadowing about it.
 const LEAST_SCATTER_DB: f64 = 2.0;
-/// The first and last steps of the search for an anchor.
+/// The first and last steps of the search for an anchor. Shadowing hides anything finer.
 const STEPS_M: (f64, f64) = (2.0, 0.2);
 /// An anchor that no other place suits better by this many nats is not worth trying.
-const LEAST_BLAME: f64 = 0.3;
+const LEAST_FAULT_SCORE: f64 = 0.3;
 /// A convincing correction gains this many nats, and one more for each anchor that it moves.
 const CONVINCING: f64 = 6.0;
 /// How much fainter than its fellows a module may be close up.
 const WEAK_MODULE_DB: f64 = 5.0;
-/// More than one wall takes.
+/// This is more than one wall takes away, so no wall explains it.
 const CLEARLY_LOUDER_DB: f64 = 8.0;
 
 #[derive(Clone, Copy)]
-struct Sighting {
+struct MarginSample {
     from: Point,
     margin_db: f64,
 }
 
 /// Each anchor's margin at separate places.
-pub struct Sightings {
-    by_anchor: Vec<VecDeque<Sighting>>,
-}
-
-/// The margin that a link's counts point to.
-pub fn margin_db(likelihood: &Likelihood, outcomes: Outcomes) -> f64 {
-    let middle_db = f64::midpoint(TELLING_DB.0, TELLING_DB.1);
-    let (shift_db, _) = likelihood.infer(outcomes, middle_db, (TELLING_DB.1 - middle_db).powi(2));
-    telling_db(middle_db + shift_db)
-}
-
-/// The nearest margin that counts can tell.
-pub fn telling_db(margin_db: f64) -> f64 {
-    margin_db.clamp(TELLING_DB.0, TELLING_DB.1)
+pub struct MarginSamples {
+    by_anchor: Vec<VecDeque<MarginSample>>,
 }
 
 /// How a margin changes from one distance to another, at a middling slope.
@@ -68,69 +57,62 @@ pub fn margin_change_db(from_m: f64, to_m: f64) -> f64 {
     f64::midpoint(SLOPES_DB.0, SLOPES_DB.1) * (to_m.hypot(NEAR_M) / from_m.hypot(NEAR_M)).log10()
 }
 
-impl Sightings {
+impl MarginSamples {
     pub fn new(anchors: usize) -> Self {
         Self {
             by_anchor: vec![VecDeque::new(); anchors],
         }
     }
 
-    pub fn of_survey(places: &[Place], anchors: usize, likelihood: &Likelihood) -> Self {
+    pub fn of_survey<R: LinkReading>(places: &[Place<R>], anchors: usize) -> Self {
+        let likelihood = Likelihood::new(Noise::default());
         let mut taken = PointIndex::new(std::iter::empty());
-        let mut sightings = Self::new(anchors);
+        let mut samples = Self::new(anchors);
         for place in places {
             if taken.within(place.position, SAME_PLACE_M).is_none() {
                 taken.push(place.position);
-                for link in &place.links {
-                    sightings.by_anchor[link.anchor.index()].push_back(Sighting {
+                for &(anchor, reading) in &place.links {
+                    samples.by_anchor[anchor.index()].push_back(MarginSample {
                         from: place.position,
-                        margin_db: margin_db(likelihood, link.outcomes),
+                        margin_db: likelihood.margin_db(reading),
                     });
                 }
             }
         }
-        for own in &mut sightings.by_anchor {
+        for own in &mut samples.by_anchor {
             let Some(loudest) = loudest(own) else {
                 continue;
             };
-            let distance_m = |it: &Sighting| it.from.distance_m(loudest);
+            let distance_m = |it: &MarginSample| it.from.distance_m(loudest);
             (own.make_contiguous()).sort_by(|a, b| distance_m(a).total_cmp(&distance_m(b)));
             own.truncate(MOST_PLACES);
         }
-        sightings
+        samples
     }
 
     /// Adds what a tag at `from` heard of an anchor, in place of what was heard there before.
     pub fn add(&mut self, anchor: AnchorId, from: Point, margin_db: f64) {
         let own = &mut self.by_anchor[anchor.index()];
-        let is_same = |old: &Sighting| old.from.distance_m(from) < SAME_PLACE_M;
-        keep_latest(own, Sighting { from, margin_db }, is_same, MOST_PLACES);
+        let is_same = |old: &MarginSample| old.from.distance_m(from) < SAME_PLACE_M;
+        keep_latest(own, MarginSample { from, margin_db }, is_same, MOST_PLACES);
     }
 
     /// An anchor's mean margin at the few places nearest to `at`.
     fn margin_near_db(&self, anchor: usize, at: Point) -> Option<f64> {
         let mut own: Vec<_> = self.by_anchor[anchor].iter().collect();
         own.sort_by(|a, b| a.from.distance_m(at).total_cmp(&b.from.distance_m(at)));
-        let nearest = own.first_chunk::<3>()?;
-        Some(nearest.iter().map(|it| it.margin_db).sum::<f64>() / nearest.len() as f64)
+        Some(mean(own.first_chunk::<3>()?.map(|it| it.margin_db)))
     }
 
     /// The variance of an anchor's margins about the best line, were it at `at`.
     fn scatter_db2(&self, anchor: usize, at: Point) -> f64 {
         let own = &self.by_anchor[anchor];
-        let mut sums = [0.0; 5];
-        for &Sighting { from, margin_db } in own {
-            let decades = 0.5 * ((from - at).dot(from - at) + NEAR_M * NEAR_M).log10();
-            let terms = [
-                decades,
-                margin_db,
-                decades * decades,
-                decades * margin_db,
-                margin_db * margin_db,
-            ];
-            sums = std::array::from_fn(|index| sums[index] + terms[index]);
+        let mut sums = Vector5::zeros();
+        for &MarginSample { from, margin_db: y } in own {
+            let x = 0.5 * ((from - at).dot(from - at) + NEAR_M * NEAR_M).log10();
+            sums += Vector5::new(x, y, x * x, x * y, y * y);
         }
-        let [x, y, xx, xy, yy] = sums.map(|sum| sum / own.len().max(1) as f64);
+        let [x, y, xx, xy, yy] = (sums / own.len().max(1) as f64).into();
         let (xx, xy, yy) = (xx - x * x, xy - x * y, yy - y * y);
         let slope_db = (xy / xx.max(f64::EPSILON)).clamp(SLOPES_DB.0, SLOPES_DB.1);
         (yy - 2.0 * slope_db * xy + slope_db * slope_db * xx).max(0.0) + LEAST_SCATTER_DB.powi(2)
@@ -170,21 +152,21 @@ impl Sightings {
     }
 }
 
-/// The centre of some sightings, weighed by the power heard.
-fn loudest(sightings: &VecDeque<Sighting>) -> Option<Point> {
-    let by_power = |it: &Sighting| (it.from, 10_f64.powf(it.margin_db / 10.0));
-    Point::weighted_mean(sightings.iter().map(by_power))
+/// The centre of some samples, weighed by the power heard.
+fn loudest(samples: &VecDeque<MarginSample>) -> Option<Point> {
+    let by_power = |it: &MarginSample| (it.from, 10_f64.powf(it.margin_db / 10.0));
+    Point::weighted_mean(samples.iter().map(by_power))
 }
 
-impl Measurements for Sightings {
-    fn blame(&self, stations: &[Station]) -> Vec<f64> {
-        let blame = |(anchor, station): (usize, &Station)| {
+impl Measurements for MarginSamples {
+    fn fault_scores(&self, stations: &[Station]) -> Vec<f64> {
+        let fault_scores = |(anchor, station): (usize, &Station)| {
             let best = self.best_place(anchor);
             best.map_or(0.0, |best| {
-                self.nats(anchor, [station.at, best], 0) - LEAST_BLAME
+                self.nats(anchor, [station.at, best], 0) - LEAST_FAULT_SCORE
             })
         };
-        stations.iter().enumerate().map(blame).collect()
+        stations.iter().enumerate().map(fault_scores).collect()
     }
 
     fn locate(&self, stations: &[Station], anchor: AnchorId) -> Option<Point> {
@@ -204,23 +186,16 @@ impl Measurements for Sightings {
         self.by_anchor[anchor.index()].len()
     }
 
-    fn relief(&self, change: [&[Station]; 2], moved: &[AnchorId], fitted: usize) -> f64 {
+    fn improvement(&self, change: [&[Station]; 2], moved: &[AnchorId], fitted: usize) -> f64 {
         let nats = moved.iter().map(|anchor| {
-            self.nats(
-                anchor.index(),
-                change.map(|it| it[anchor.index()].at),
-                fitted,
-            )
+            let places = change.map(|stations| stations[anchor.index()].at);
+            self.nats(anchor.index(), places, fitted)
         });
-        // Each anchor that a correction moves must be the better for it.
-        let (total, least) = nats.fold((0.0, f64::MAX), |(total, least), it| {
-            (total + it, least.min(it))
-        });
-        let is_mutual = moved.len() > 2 || least > 0.0;
-        if is_mutual {
-            total / (CONVINCING + moved.len() as f64)
-        } else {
-            0.0
+        let nats: Vec<_> = nats.collect();
+        // Each anchor that a swap or a move concerns must be the better for it.
+        if moved.len() <= 2 && nats.iter().any(|&it| it <= 0.0) {
+            return 0.0;
         }
+        nats.iter().sum::<f64>() / (CONVINCING + moved.len() as f64)
     }
 }

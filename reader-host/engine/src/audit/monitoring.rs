@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::Suspicion;
+use super::suspicion::Suspicion;
 
 /// Adds `latest` to evidence that is kept oldest first. It takes the place of one piece from the
 /// same place, or of the oldest if `most` are held. So a tag at rest pushes nothing else out.
@@ -19,9 +19,9 @@ pub(crate) fn keep_latest<T>(
     kept.push_back(latest);
 }
 
-/// Spaces out a running locator's inquiries, each of which costs as much as thousands of fixes.
+/// Spaces out a running locator's diagnoses, each of which costs as much as thousands of fixes.
 pub(crate) struct Backoff {
-    /// The pieces of evidence that have come since the last inquiry, and that the next waits for.
+    /// The pieces of evidence that have come since the last diagnosis, and that the next waits for.
     gathered: usize,
     wanted: usize,
     /// When the first of them came.
@@ -29,11 +29,12 @@ pub(crate) struct Backoff {
 }
 
 impl Backoff {
-    /// The first wait, and that after any news.
+    /// The first wait, and the wait after the suspects have changed. It is short, so that a fault is
+    /// named within seconds.
     const SHORTEST: usize = 8;
-    /// One tag takes a few minutes to bring this much.
+    /// The longest wait, for which one tag takes a few minutes.
     const LONGEST: usize = 256;
-    /// However many tags bring it, a piece is taken to need this long.
+    /// Each piece is taken to need this long, so that a crowd of tags costs no more than a few.
     const LEAST_GAP_S: f64 = 0.5;
 
     pub fn new() -> Self {
@@ -44,12 +45,12 @@ impl Backoff {
         }
     }
 
-    /// How much evidence the next inquiry waits for, which grows while there is no news.
-    pub fn patience(&self) -> usize {
+    /// How much evidence the next diagnosis waits for, which grows while the suspects stay the same.
+    pub fn wait(&self) -> usize {
         self.wanted
     }
 
-    /// Counts one piece of evidence, and says whether an inquiry is due.
+    /// Counts one piece of evidence, and says whether a diagnosis is due.
     pub fn is_due(&mut self, time_s: f64) -> bool {
         if self.gathered == 0 {
             self.since_s = time_s;
@@ -59,7 +60,7 @@ impl Backoff {
         self.gathered >= self.wanted && waited_s >= Self::LEAST_GAP_S * self.wanted as f64
     }
 
-    /// Replaces `held` by what an inquiry `found`, and waits longer if it names the same anchors.
+    /// Replaces `held` by what a diagnosis `found`, and waits longer if it names the same anchors.
     pub fn conclude(&mut self, held: &mut Vec<Suspicion>, found: Vec<Suspicion>) {
         let suspects =
             |all: &[Suspicion]| -> Vec<_> { all.iter().map(|it| it.suspects(1)).collect() };
@@ -90,20 +91,20 @@ impl Misses {
     }
 }
 
-/// Notices that a suspected fault has been put right. Tags that rest push out none of the evidence
-/// that was gathered before, so that alone would keep a suspicion alive.
+/// Notices that a suspected fault has been put right. Tags at rest replace none of the evidence
+/// from other places, so without this the old evidence would keep a suspicion alive.
 #[derive(Default)]
-pub(crate) struct Acquittal(u32);
+pub(crate) struct Recovery(u32);
 
-impl Acquittal {
-    /// How many more observations must speak for the listed anchors than against them.
+impl Recovery {
+    /// How many more observations must favour the listed anchors than the suspected ones.
     const NEEDED: u32 = 20;
-    /// One that speaks against them undoes this many.
+    /// One that favours the suspected ones undoes this many, so that luck cannot clear a real fault.
     const SETBACK: u32 = 4;
 
     /// Counts an observation that tells the listed anchors from the suspected ones, and says
     /// whether the old evidence is to be dropped.
-    pub fn is_won(&mut self, favours_listed: bool) -> bool {
+    pub fn is_complete(&mut self, favours_listed: bool) -> bool {
         self.0 = if favours_listed {
             self.0 + 1
         } else {
@@ -118,8 +119,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_crowd_of_tags_brings_no_more_inquiries_than_two_do() {
-        let inquiries_in_an_hour = |per_second: u32| {
+    fn a_crowd_of_tags_brings_no_more_diagnoses_than_two_do() {
+        let diagnoses_in_an_hour = |per_second: u32| {
             let mut backoff = Backoff::new();
             let is_held = |&piece: &u32| {
                 let is_due = backoff.is_due(f64::from(piece) / f64::from(per_second));
@@ -130,8 +131,8 @@ mod tests {
             };
             (0..3600 * per_second).filter(is_held).count()
         };
-        assert!(inquiries_in_an_hour(1000) <= inquiries_in_an_hour(2) + 1);
-        assert!(inquiries_in_an_hour(2) < 40);
+        assert!(diagnoses_in_an_hour(1000) <= diagnoses_in_an_hour(2) + 1);
+        assert!(diagnoses_in_an_hour(2) < 40);
     }
 
     #[test]

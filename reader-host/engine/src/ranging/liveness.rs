@@ -1,11 +1,12 @@
 //! Tells an anchor that is dead from one that is out of reach, or that a kit has no room for.
 
 use crate::audit::Misses;
+use crate::layout::Station;
 use crate::point_index::PointIndex;
-use crate::ranging::{Station, plausible};
-use crate::{AnchorId, Fix, Observation};
+use crate::{AnchorId, Point, Range};
 
 /// An anchor is dead when this many rounds should have had it, with no tag ranging it in between.
+/// A passer-by blocks an anchor for a few seconds, and this takes a quarter of a minute.
 const MISSES_UNTIL_DEAD: u8 = 15;
 /// Misses closer than this count as one, so that a crowd of tags is no quicker to judge than one.
 const MISS_GAP_S: f64 = 0.9;
@@ -21,7 +22,7 @@ struct Record {
     misses: Misses,
 }
 
-pub struct Silences {
+pub struct Liveness {
     stations: Vec<Station>,
     index: PointIndex,
     records: Vec<Record>,
@@ -29,7 +30,7 @@ pub struct Silences {
     capacity: usize,
 }
 
-impl Silences {
+impl Liveness {
     pub fn new(stations: Vec<Station>) -> Self {
         Self {
             index: PointIndex::new(stations.iter().map(|station| station.at)),
@@ -40,34 +41,28 @@ impl Silences {
     }
 
     /// Clears the anchors that answered.
-    pub fn hear(&mut self, observation: &Observation) {
-        for range in plausible(observation) {
-            if let Some(record) = self.records.get_mut(range.anchor.index()) {
-                record.misses.count = 0;
-            }
+    pub fn hear(&mut self, ranges: &[Range]) {
+        for range in ranges {
+            self.records[range.anchor.index()].misses.count = 0;
         }
     }
 
     /// Counts a miss against each anchor that this round should have had.
-    pub fn examine(&mut self, observation: &Observation, time_s: f64, fix: Option<Fix>) {
-        let answered: Vec<_> = plausible(observation)
-            .filter(|range| range.anchor.index() < self.stations.len())
-            .collect();
+    pub fn examine(&mut self, answered: &[Range], time_s: f64, position: Option<Point>) {
         self.capacity = self.capacity.max(answered.len());
-        let expected = match fix {
-            Some(fix) => {
+        let expected = match position {
+            Some(position) => {
                 let mut farthest_m = 0.0_f64;
-                for range in &answered {
-                    let distance_m = self.stations[range.anchor.index()]
-                        .at
-                        .distance_m(fix.position);
-                    let reach_m = &mut self.records[range.anchor.index()].reach_m;
+                for range in answered {
+                    let anchor = range.anchor.index();
+                    let distance_m = self.stations[anchor].at.distance_m(position);
+                    let reach_m = &mut self.records[anchor].reach_m;
                     *reach_m = reach_m.max(distance_m.min(range.range_m) + REACH_SLACK_M);
                     farthest_m = farthest_m.max(distance_m);
                 }
                 // A full round may leave out any anchor but the nearest.
                 let is_full = answered.len() == self.capacity;
-                let nearest = self.index.nearest(fix.position);
+                let nearest = self.index.nearest(position);
                 (nearest.take(if is_full { 1 } else { self.capacity }))
                     .filter(|&(anchor, distance_m)| {
                         distance_m < farthest_m.max(self.records[anchor].reach_m)
@@ -93,16 +88,12 @@ impl Silences {
 
     /// Whether a tag this far from an anchor may be among the anchors, rather than leaving them.
     fn is_amid(&self, distance_m: f64) -> bool {
-        let apart = |a: &Station| {
-            self.stations
-                .iter()
-                .any(|b| a.at.distance_m(b.at) > distance_m)
-        };
-        self.stations.iter().any(apart)
+        let all = || self.stations.iter().map(|station| station.at);
+        all().any(|a| all().any(|b| a.distance_m(b) > distance_m))
     }
 
     pub fn silent(&self) -> Vec<AnchorId> {
-        let records = (0..=u16::MAX).map(AnchorId).zip(&self.records);
+        let records = AnchorId::all().zip(&self.records);
         let dead = records.filter(|(_, record)| record.misses.count >= MISSES_UNTIL_DEAD);
         dead.map(|(anchor, _)| anchor).collect()
     }

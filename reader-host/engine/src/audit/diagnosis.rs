@@ -1,10 +1,10 @@
 //! Tries the likely mistakes in a list of anchors against what was measured.
 
-use super::{Fault, Suspicion, UNITS};
+use super::suspicion::{Fault, Suspicion, UNITS};
 use crate::layout::Station;
 use crate::{AnchorId, Point};
 
-/// Swaps are tried among this many anchors, those that fit worst.
+/// Swaps are tried among this many anchors, those that fit worst. The cost grows as their square.
 const SUSPECTS: usize = 6;
 /// After this many faults, the user has enough to look for.
 const MOST_FAULTS: usize = 6;
@@ -18,7 +18,7 @@ const PLACES_TO_LOCATE: usize = 4;
 /// What tags measured of a site's anchors, for one kind of radio.
 pub(crate) trait Measurements {
     /// How badly each anchor fits if they stand at `stations`. Those at or below 0 are not tried.
-    fn blame(&self, stations: &[Station]) -> Vec<f64>;
+    fn fault_scores(&self, stations: &[Station]) -> Vec<f64>;
 
     /// Where the anchor's measurements put it, if that is clearly not its place in `stations`.
     fn locate(&self, stations: &[Station], anchor: AnchorId) -> Option<Point>;
@@ -28,18 +28,18 @@ pub(crate) trait Measurements {
 
     /// How much better the measurements of `moved` fit `after` than `before`, when `fitted` numbers
     /// were chosen to make them fit. From 1 on, that is no accident.
-    fn relief(&self, change: [&[Station]; 2], moved: &[AnchorId], fitted: usize) -> f64;
+    fn improvement(&self, change: [&[Station]; 2], moved: &[AnchorId], fitted: usize) -> f64;
 }
 
 /// The faults that the measurements show in anchors listed at `listed`, clearest first.
-pub(crate) fn inquire(measurements: &impl Measurements, listed: &[Station]) -> Vec<Suspicion> {
+pub(crate) fn diagnose(measurements: &impl Measurements, listed: &[Station]) -> Vec<Suspicion> {
     let (mut stations, mut suspicions) = (listed.to_vec(), Vec::new());
     let mut explained: Vec<AnchorId> = Vec::new();
     while suspicions.len() < MOST_FAULTS {
         let mut trials: Vec<_> = (hypotheses(measurements, &stations, &explained).into_iter())
             .filter_map(|fault| {
-                let (relief, corrected) = relief(measurements, &stations, &fault)?;
-                Some((relief, fault, corrected))
+                let (improvement, corrected) = improvement(measurements, &stations, &fault)?;
+                Some((improvement, fault, corrected))
             })
             .collect();
         trials.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -52,7 +52,7 @@ pub(crate) fn inquire(measurements: &impl Measurements, listed: &[Station]) -> V
         let rivals = trials.filter(|(as_listed, fault, _)| {
             *as_listed > TIED_SHARE * most
                 && !is_part_of(fault, &best)
-                && relief(measurements, &stations, fault).is_none()
+                && improvement(measurements, &stations, fault).is_none()
         });
         let rivals: Vec<_> = rivals.map(|(_, fault, _)| fault).collect();
         let is_of_all = matches!(best, Fault::Scaled { .. });
@@ -91,14 +91,10 @@ fn hypotheses(
     stations: &[Station],
     explained: &[AnchorId],
 ) -> Vec<Fault> {
-    let blamed = (0..=u16::MAX)
-        .map(AnchorId)
-        .zip(measurements.blame(stations));
-    let mut blamed: Vec<_> = blamed
-        .filter(|(anchor, blame)| *blame > 0.0 && !explained.contains(anchor))
-        .collect();
-    blamed.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let mut suspects: Vec<_> = blamed.iter().take(SUSPECTS).map(|it| it.0).collect();
+    let mut scored = Vec::from_iter(AnchorId::all().zip(measurements.fault_scores(stations)));
+    scored.retain(|(anchor, score)| *score > 0.0 && !explained.contains(anchor));
+    scored.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let mut suspects: Vec<_> = scored.iter().take(SUSPECTS).map(|it| it.0).collect();
     suspects.sort();
 
     let mut faults = Vec::new();
@@ -116,25 +112,20 @@ fn hypotheses(
     faults
 }
 
-/// The relief from putting `fault` right, and the stations then, if that is convincing.
-fn relief(
+/// The improvement from putting `fault` right, and the stations then, if that is convincing.
+fn improvement(
     measurements: &impl Measurements,
     stations: &[Station],
     fault: &Fault,
 ) -> Option<(f64, Vec<Station>)> {
     let corrected = fault.corrected(stations)?;
-    let fitted = if matches!(fault, Fault::Misplaced(..)) {
-        2
-    } else {
-        0
+    let (fitted, weight) = match fault {
+        Fault::Misplaced(..) => (2, 1.0),
+        // Where a swap and a move explain about as much, the swap is the commoner mistake.
+        Fault::Swapped(..) => (0, TIED_SHARE.recip()),
+        _ => (0, 1.0),
     };
     let moved = fault.anchors(stations.len());
-    let relief = measurements.relief([stations, &corrected], &moved, fitted);
-    // Where a swap and a move explain about as much, the swap is the commoner mistake.
-    let weight = if matches!(fault, Fault::Swapped(..)) {
-        TIED_SHARE.recip()
-    } else {
-        1.0
-    };
-    (relief >= 1.0).then_some((weight * relief, corrected))
+    let improvement = measurements.improvement([stations, &corrected], &moved, fitted);
+    (improvement >= 1.0).then_some((weight * improvement, corrected))
 }

@@ -1,14 +1,20 @@
 //! Training: chooses how much to calibrate by locating survey places that were left out.
 
+use std::str::FromStr;
+use std::{fmt, ops};
+
 use rayon::prelude::*;
 
 use super::calibration::{Calibration, Extent};
-use super::{Robust, Settings};
+use super::model::Robust;
+use super::search::locate;
+use crate::ranging::ranges::plausible;
 use crate::ranging::survey::{Place, Survey};
-use crate::statistics::{mean, mean_with_error, median};
-use crate::{Fix, Forecast, Point, Trained, quantile};
+use crate::statistics::{mean, mean_with_error, median, outside_fold, thinned};
+use crate::variant::Choices;
+use crate::{Fix, Forecast, Point, TrainError, Trained, quantile};
 
-/// How far a tag may be from its usual height, beyond what the survey shows.
+/// How far a tag may be from its usual height, beyond what the survey shows: a belt or a pocket.
 const HEIGHT_SIGMA_M: f64 = 0.3;
 /// Fitting costs the cube of the number of terms, so larger surveys are thinned evenly.
 const MAX_PLACES: usize = 100;
@@ -16,11 +22,59 @@ const MAX_PLACES: usize = 100;
 const MAX_FITTED_ANCHORS: usize = 64;
 /// With fewer places, leaving one out says nothing of the whole survey.
 const MIN_PLACES_TO_TRY: usize = 3;
+/// Each fold costs one more fit, and a usual survey of five or six places has one for each.
 const MAX_FOLDS: usize = 8;
+/// The rounds of one place repeat its errors, so only this many of them are located.
 const ROUNDS_TRIED: usize = 20;
 /// The radius is widened until it holds this share of left-out fixes. It is below the 95% that is
 /// meant, since they were located from a smaller survey and one bad place should not decide.
 const LEFT_OUT_COVERAGE: f64 = 0.8;
+
+/// Heights may be given above sea level, and no site is further from that.
+const HEIGHTS_M: ops::RangeInclusive<f64> = -10_000.0..=10_000.0;
+
+/// A setting that is worked out from the survey unless it is given.
+#[derive(Clone, Copy)]
+pub struct Auto<T>(pub Option<T>);
+
+impl<T: FromStr> FromStr for Auto<T> {
+    type Err = T::Err;
+    fn from_str(text: &str) -> Result<Self, T::Err> {
+        let given = !text.eq_ignore_ascii_case("auto");
+        given.then(|| text.parse()).transpose().map(Self)
+    }
+}
+
+impl<T: fmt::Display> fmt::Display for Auto<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Some(value) => value.fmt(f),
+            None => f.write_str("auto"),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub height_m: Auto<f64>,
+    extent: Auto<Extent>,
+}
+
+impl Settings {
+    pub fn choose_height(choices: &mut Choices) -> Result<Self, TrainError> {
+        let valid = |height_m: &Auto<f64>| height_m.0.is_none_or(|it| HEIGHTS_M.contains(&it));
+        Ok(Self {
+            height_m: choices.choose("height_m", Auto(None), "auto or a height", valid)?,
+            extent: Auto(None),
+        })
+    }
+
+    pub fn choose_calibration(&mut self, choices: &mut Choices) -> Result<(), TrainError> {
+        let expected = "auto, none, shared or full";
+        self.extent = choices.choose("calibration", Auto(None), expected, |_| true)?;
+        Ok(())
+    }
+}
 
 /// How one place fared when it was left out.
 struct Trial {
@@ -31,8 +85,7 @@ struct Trial {
 }
 
 pub fn train(settings: Settings, survey: &Survey) -> Trained<Robust> {
-    let stride = survey.places.len().div_ceil(MAX_PLACES).max(1);
-    let places: Vec<&Place> = survey.places.iter().step_by(stride).collect();
+    let places: Vec<&Place> = thinned(&survey.places, MAX_PLACES).collect();
     let extents = match settings.extent.0 {
         _ if places.is_empty() => vec![Extent::None],
         Some(Extent::Full) | None if survey.stations.len() > MAX_FITTED_ANCHORS => {
@@ -70,14 +123,13 @@ pub fn train(settings: Settings, survey: &Survey) -> Trained<Robust> {
     Trained {
         notes: notes(survey, &model, extent),
         forecast: Forecast::from_left_out(&left_out),
-        suspicions: Vec::new(),
-        model,
+        ..Trained::new(model)
     }
 }
 
 fn fit(survey: &Survey, places: &[&Place], extent: Extent) -> Robust {
     let outline = survey.layout.outline.clone();
-    let home = Point::mean(places.iter().map(|place| place.centre))
+    let tie_breaker = Point::mean(places.iter().map(|place| place.centre))
         .or_else(|| Point::mean(outline.as_ref()?.corners().iter().copied()))
         .or_else(|| Point::mean(survey.stations.iter().map(|station| station.at)));
     Robust {
@@ -85,7 +137,7 @@ fn fit(survey: &Survey, places: &[&Place], extent: Extent) -> Robust {
         height_m: survey.height_m,
         height_sigma_m: HEIGHT_SIGMA_M.hypot(survey.height_sigma_m),
         // Off the line of any row of anchors, on the side where coordinates are positive.
-        home: home.unwrap_or_default() + Point::new(0.3, 0.4),
+        tie_breaker: tie_breaker.unwrap_or_default() + Point::new(0.3, 0.4),
         outline,
         radius_factor: 1.0,
     }
@@ -98,14 +150,12 @@ fn leave_out(survey: &Survey, places: &[&Place], extent: Extent) -> Vec<Trial> {
     }
     let folds = places.len().min(MAX_FOLDS);
     let try_fold = |fold: usize| {
-        let kept = (places.iter().enumerate()).filter(|(index, _)| index % folds != fold);
-        let kept: Vec<&Place> = kept.map(|(_, &place)| place).collect();
+        let kept: Vec<&Place> = outside_fold(places, fold, folds).copied().collect();
         let model = fit(survey, &kept, extent);
         let left_out = places.iter().skip(fold).step_by(folds);
         left_out.map(move |place| Trial {
-            fixes: (place.rounds.iter())
-                .step_by(place.rounds.len().div_ceil(ROUNDS_TRIED))
-                .filter_map(|round| Some((round.position, model.locate(&round.observation).ok()?)))
+            fixes: thinned(&place.rounds, ROUNDS_TRIED)
+                .filter_map(|it| Some((it.position, locate(&model, &plausible(&it.observation)?)?)))
                 .collect(),
             common_m: model.calibration.common_error_m(place, &survey.stations),
         })

@@ -1,0 +1,117 @@
+//! Locates with a fitted model: keeps each tag's track, and watches the anchors.
+
+use std::sync::Arc;
+
+use super::audit::{Audit, LocatedScan};
+use super::curves::Shift;
+use super::link::{LinkReading, Noise, Scan};
+use super::liveness::{Liveness, Solution};
+use super::map_set::MapSet;
+use super::snapshot::Scorer;
+use super::track::Track;
+use crate::tracker::{Handover, Inherited, Tracker};
+use crate::tracks::Tracks;
+use crate::{AnchorId, Filtering, Fix, NoFix, Observation, Suspicion};
+
+/// After this long unheard a tag may have walked anywhere, and only its gain is remembered.
+const FORGOTTEN_S: f64 = 120.0;
+
+pub struct BayesTracker<R: LinkReading> {
+    maps: Arc<MapSet>,
+    tracks: Tracks<Box<Track>>,
+    scorer: Scorer<R>,
+    liveness: Liveness,
+    audit: Audit<R>,
+}
+
+impl<R: LinkReading> BayesTracker<R> {
+    pub fn new(maps: Arc<MapSet>, noise: Noise<R>, filtering: Filtering) -> Self {
+        let scorer = Scorer::new(&maps, noise);
+        Self {
+            tracks: Tracks::new(filtering),
+            liveness: Liveness::new(maps.fitted.map.anchors()),
+            audit: Audit::new(maps.clone(), scorer.likelihood.clone()),
+            scorer,
+            maps,
+        }
+    }
+
+    fn follow(
+        &mut self,
+        observation: &Observation,
+        inherited: Inherited,
+        time_s: f64,
+        scan: &Scan<R>,
+    ) -> Fix {
+        let maps = &*self.maps;
+        (self.liveness).hear(scan.heard.iter().map(|&(anchor, _)| anchor));
+        let trusted = scan.without(self.liveness.dead(), self.audit.distrusted());
+        let known = self.tracks.take(observation);
+        let (gain, is_confirmed) = match &known {
+            Some((track, elapsed_s)) => (track.gain, track.is_confirmed_after(*elapsed_s)),
+            None => (maps.fitted.new_gain(), false),
+        };
+        let snapshot = self.scorer.score(maps, &trusted, gain, is_confirmed);
+        let resume = |(handover, elapsed_s)| {
+            (
+                Box::new(Track::resume(handover, &snapshot, gain)),
+                elapsed_s,
+            )
+        };
+        let track = match known.or_else(|| inherited.map(resume)) {
+            Some((mut track, elapsed_s)) if elapsed_s < FORGOTTEN_S => {
+                track.follow(&snapshot, elapsed_s, maps);
+                track
+            }
+            _ => Box::new(Track::start(&snapshot, gain)),
+        };
+        let fix = track.fix(&snapshot, maps);
+
+        // The map cannot say what a tag beyond the floor ought to hear.
+        if track.odds().is_on_floor() {
+            let (position, curves) = (track.position, &mut self.scorer.curves);
+            let found = Solution {
+                time_s,
+                position,
+                shift: Shift::nearest(track.gain_db),
+                gain,
+                misfit: snapshot.posterior.evidence.misfit,
+            };
+            self.liveness.judge(&maps.fitted.map, curves, found);
+            if self.audit.wants(time_s, snapshot.fits_well()) {
+                let located = LocatedScan {
+                    scan: scan.without(self.liveness.dead(), &[]),
+                    position,
+                    gain: gain.found(track.gain_db),
+                    error_scale: snapshot.error_scale,
+                };
+                self.audit.examine(located, time_s, curves);
+            }
+        }
+        self.tracks.store(observation, track);
+        fix
+    }
+}
+
+impl<R: LinkReading> Tracker for BayesTracker<R> {
+    fn locate(&mut self, observation: &Observation, inherited: Inherited) -> Result<Fix, NoFix> {
+        let scan = R::scan(&observation.readings).ok_or(NoFix::WrongKind)?;
+        let (maps, gain) = (&*self.maps, self.maps.fitted.new_gain());
+        Ok(match self.tracks.time_s(observation) {
+            Some(time_s) => self.follow(observation, inherited, time_s, &scan),
+            None => self.scorer.score(maps, &scan, gain, false).fix(maps),
+        })
+    }
+
+    fn hand_over(&self, heir: &mut Tracks<Handover>) {
+        heir.adopt(&self.tracks, |track| track.handover());
+    }
+
+    fn silent_anchors(&self) -> Vec<AnchorId> {
+        self.liveness.dead().to_vec()
+    }
+
+    fn suspicions(&self) -> &[Suspicion] {
+        self.audit.suspicions()
+    }
+}

@@ -1,0 +1,215 @@
+//! Refuses a stored model that would make locating panic, hang or give no number.
+//!
+//! A checksum shows only that a file is as it was written. The limits here are far wider than what
+//! training gives, so that they do not have to follow its constants. NaN passes none of them.
+
+use super::format::{self, Fault, Fitted, Node, Regressor, TILE_SIDE};
+use crate::method::Family;
+use crate::{MAX_ANCHORS, MIN_RANGES, Method};
+
+/// Why a stored model cannot be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum InvalidModel {
+    /// It was trained by a method that this release does not have.
+    #[error("its method is unknown")]
+    UnknownMethod,
+    /// The part that is named has a length, an index or a number that cannot be right.
+    #[error("there is an error in its {0}")]
+    Senseless(&'static str),
+}
+
+type Checked = Result<(), InvalidModel>;
+
+pub fn require(is_sound: bool, part: &'static str) -> Checked {
+    is_sound.then_some(()).ok_or(InvalidModel::Senseless(part))
+}
+
+fn are_within(least: f64, most: f64, values: &[f64]) -> bool {
+    values.iter().all(|value| (least..=most).contains(value))
+}
+
+pub fn model(method: Method, model: &format::Model, findings: &[format::Suspicion]) -> Checked {
+    let anchors = model.layout.anchors.len();
+    require(anchors <= MAX_ANCHORS, "anchors")?;
+    let is_anchor = |id: &u16| usize::from(*id) < anchors;
+    let is_sound = |fault: &Fault| match fault {
+        Fault::Swapped(a, b) => is_anchor(a) && is_anchor(b),
+        Fault::Misplaced(anchor, _) => is_anchor(anchor),
+        Fault::Unexplained(ids) | Fault::OffFloor(ids) => ids.iter().all(is_anchor),
+        Fault::Scaled { factor, .. } => *factor > 0.0,
+        Fault::Coincident | Fault::FarApart => true,
+    };
+    for format::Suspicion { faults } in findings {
+        require(
+            !faults.is_empty() && faults.iter().all(is_sound),
+            "findings",
+        )?;
+    }
+    let are_placed = model.layout.anchors.iter().all(|it| it.position.is_some());
+    match (&model.fitted, method.family()) {
+        (Fitted::Fingerprint(fitted), Family::Fingerprint) => fingerprint(fitted, anchors),
+        (Fitted::Bayes(fitted), Family::Bayes) if are_placed => bayes(fitted, anchors),
+        (Fitted::Ranging(fitted), Family::Ranging) if are_placed => ranging(fitted, anchors),
+        _ => Err(InvalidModel::Senseless("method or anchors")),
+    }
+}
+
+fn bayes(fitted: &format::Bayes, anchors: usize) -> Checked {
+    let (map, noise, calibration) = (&fitted.map, &fitted.noise, &fitted.calibration);
+    let (grid, min, max) = (&map.grid, &map.grid.bounds.min, &map.grid.bounds.max);
+    let tiles = (grid.columns.div_ceil(TILE_SIDE)).checked_mul(grid.rows.div_ceil(TILE_SIDE));
+    let cell_m = [
+        (max.x_m - min.x_m) / grid.columns as f64,
+        (max.y_m - min.y_m) / grid.rows as f64,
+    ];
+    require(
+        tiles == Some(map.tiles.len()) && are_within(1e-9, 100.0, &cell_m),
+        "grid",
+    )?;
+
+    let is_step = |step: u8| usize::from(step) < format::STEPS;
+    let mut tiles_by_anchor = vec![Vec::new(); anchors];
+    for (index, tile) in (0..).zip(&map.tiles) {
+        let mut log_priors = tile.log_prior.as_flattened().iter();
+        require(
+            log_priors.all(|it| (format::IMPOSSIBLE..=0.0).contains(it)),
+            "prior",
+        )?;
+        for layer in &tile.layers {
+            let steps = layer.steps.as_flattened().iter();
+            let is_sound =
+                (steps.clone().min(), steps.max()) == (Some(&layer.least), Some(&layer.most));
+            require(
+                is_sound && is_step(layer.most) && usize::from(layer.anchor) < anchors,
+                "map",
+            )?;
+            tiles_by_anchor[usize::from(layer.anchor)].push(index);
+        }
+    }
+    require(
+        tiles_by_anchor == map.tiles_by_anchor && is_step(map.inaudible_step),
+        "map",
+    )?;
+    let mut log_priors = map.tiles.iter().flat_map(|it| it.log_prior.as_flattened());
+    require(
+        map.prior_mass > 1e-9 && log_priors.any(|&it| it > -20.0),
+        "prior",
+    )?;
+
+    let fading = &noise.fading;
+    let widths = [
+        fading.scale_db,
+        fading.symmetry,
+        noise.window_db,
+        fitted.gain_spread_db,
+    ];
+    require(
+        are_within(0.01, 100.0, &widths) && are_within(0.0, 1.0, &[fading.loss]),
+        "noise",
+    )?;
+    let factors = [calibration.radius_per_spread, calibration.misfit_per_link];
+    require(
+        factors.iter().all(|&it| it > 1e-9) && calibration.repeating_share >= 0.0,
+        "calibration",
+    )
+}
+
+fn fingerprint(fitted: &format::Fingerprint, anchors: usize) -> Checked {
+    require(fitted.anchors == anchors, "anchors")?;
+    let has_step = fitted.step_limit.iter().all(|it| it.lambda_m > 0.0);
+    require(has_step && fitted.radius_m >= 0.0, "settings")?;
+    let has_len = |vector: &format::Vector, len| vector.len == len && vector.values.len() == len;
+    let networks = |networks: &[format::Network], count: usize| {
+        let weights = format::HIDDEN_UNITS * (anchors + 1) + 2 * (format::HIDDEN_UNITS + 1);
+        let is_sound = |it: &format::Network| {
+            let format::Bounds { min, max } = &it.area;
+            has_len(&it.weights, weights) && min.x_m <= max.x_m && min.y_m <= max.y_m
+        };
+        require(
+            count > 0 && networks.len() == count && networks.iter().all(is_sound),
+            "networks",
+        )
+    };
+    let are_cells =
+        |cells: &[Vec<f64>]| !cells.is_empty() && cells.iter().all(|it| it.len() == anchors);
+    match &fitted.regressor {
+        Regressor::SomSvmBp(it) => {
+            let svm = &it.classifier;
+            let voted = svm.machines.iter().flat_map(|machine| machine.classes);
+            let mut classes = voted.chain(it.cell_subregions.iter().map(|cell| cell.1));
+            let mut terms = svm.machines.iter().flat_map(|machine| &machine.terms);
+            let is_sound = classes.all(|class| class < svm.classes)
+                && terms.all(|&(vector, _)| vector < svm.support.len())
+                && svm.support.iter().all(|vector| has_len(vector, anchors));
+            require(is_sound && svm.gamma > 0.0, "SVM")?;
+            networks(&it.networks, svm.classes)
+        }
+        Regressor::Bp(network) => networks(std::slice::from_ref(network), 1),
+        Regressor::Cmtl(it) => {
+            require(are_cells(&it.cells), "cells").and(networks(&it.networks, it.cells.len()))
+        }
+        Regressor::Landmarc(it) => require(
+            are_cells(&it.cells) && it.centres.len() == it.cells.len() && it.k > 0,
+            "cells",
+        ),
+    }
+}
+
+fn ranging(format::Ranging { robust, paper }: &format::Ranging, anchors: usize) -> Checked {
+    let calibration = &robust.calibration;
+    require(
+        calibration.anchors.len() == anchors && anchors >= MIN_RANGES,
+        "anchors",
+    )?;
+    let divisors = [
+        calibration.sigma_m,
+        calibration.offset_sigma_m,
+        robust.height_sigma_m,
+    ];
+    let is_sound = divisors.iter().all(|&it| it > 1e-6)
+        && (0.0..=calibration.sigma_m).contains(&calibration.jitter_m)
+        && calibration.curve.pivot_m >= 0.0;
+    require(is_sound && robust.radius_factor > 0.0, "calibration")?;
+    let Some(paper) = paper else { return Ok(()) };
+    require(paper.stations.len() == anchors, "anchors")?;
+    require(are_within(0.0, 100.0, &[paper.scale.percent]), "settings")?;
+    (paper.classifier.as_ref()).map_or(Ok(()), |it| classifier(it, anchors))
+}
+
+fn classifier(classifier: &format::Classifier, anchors: usize) -> Checked {
+    // Fingerprints are made from these few numbers, so nothing else bounds their memory.
+    const MOST_VALUES: usize = 1 << 25;
+    let map = &classifier.map;
+    let cells = map.grid.columns.saturating_mul(map.grid.rows);
+    let values = cells.saturating_mul(map.draws.len() * anchors);
+    require(
+        (1..=MOST_VALUES).contains(&values) && map.grid.step_m > 0.0,
+        "grid",
+    )?;
+    let is_whole = map.stations.len() == anchors && map.draws.iter().all(|it| it.len() == anchors);
+    require(is_whole, "lines")?;
+
+    let ((k, neighbour_weight), (trees, tree_weight)) = (classifier.neighbours, &classifier.trees);
+    let votes =
+        u64::from(k) * u64::from(neighbour_weight) + trees.len() as u64 * u64::from(*tree_weight);
+    require(k <= 1000 && u32::try_from(votes).is_ok(), "votes")?;
+    for format::Tree { nodes } in trees {
+        // Children come after their parent, so every walk ends.
+        let is_sound = |(index, node): (usize, &Node)| match *node {
+            Node::Leaf { class } => (class as usize) < cells,
+            Node::Split {
+                feature,
+                threshold,
+                lower,
+            } => {
+                let has_children = (index + 1..nodes.len() - 1).contains(&(lower as usize));
+                has_children && usize::from(feature) < anchors && threshold.is_finite()
+            }
+        };
+        require(
+            !nodes.is_empty() && nodes.iter().enumerate().all(is_sound),
+            "trees",
+        )?;
+    }
+    Ok(())
+}
