@@ -1,11 +1,15 @@
 //! Simulated sites as each format version wrote them, which every later release must open whole.
 //!
 //! Never regenerate `tests/stored`. A new version gets a new folder there, and a migration.
+//! Each model has the fixes that its own release gave in `NAME.fixes.csv`. Where the release of
+//! version 2 gives other radii on purpose, by checking each fix, they are in `NAME.fixes.2.csv`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crc::{CRC_32_ISO_HDLC, Crc};
 use plils::tracking::history::{self, History};
+use plils_engine::Method;
 use plils_protocol::settings::RoleKind;
 use plils_site::Site;
 use plils_site::boards::Register;
@@ -32,36 +36,84 @@ fn stored(site: &str) -> TempDir {
     copy
 }
 
-fn coordinates_m(fixes: &str) -> Vec<f64> {
+/// The first `columns` of x, y and the radius, for each fix.
+fn lengths_m(fixes: &str, columns: usize) -> Vec<f64> {
     let rows = fixes.lines().skip(1);
-    let cells = rows.flat_map(|row| row.split(',').skip(2).take(2));
+    let cells = rows.flat_map(|row| row.split(',').skip(2).take(columns));
     cells.map(|cell| cell.parse().unwrap()).collect()
 }
 
-#[test]
-fn models_give_the_fixes_that_they_gave() {
+fn for_each_model(mut check: impl FnMut(&Path, &Path)) {
     for (name, model_count) in [
-        ("1/power-levels", 5),
+        ("1/power-levels", 6),
+        ("1/mrpl-table", 1),
         ("1/ranges", 4),
+        ("1/paper-variants", 3),
+        ("1/no-outline", 3),
         ("2/power-levels", 1),
         ("2/ranges", 3),
+        ("2/short-survey", 1),
     ] {
         let site = stored(name);
         let is_model = |file: &PathBuf| file.extension().is_some_and(|it| it == "plils");
         let models: Vec<_> = files(site.path()).filter(is_model).collect();
         assert_eq!(models.len(), model_count);
-        for model in models {
-            let file = model.file_name().unwrap().display();
-            let arguments = format!("locate --model {file} test.csv --no-filter");
-            let now_m = coordinates_m(&succeeds(site.path(), &arguments));
-            let then = fs::read_to_string(model.with_extension("fixes.csv")).unwrap();
-            let then_m = coordinates_m(&then);
+        models.iter().for_each(|model| check(site.path(), model));
+    }
+}
+
+#[test]
+fn models_give_the_fixes_and_radii_that_they_gave() {
+    for_each_model(|site, model| {
+        let file = model.file_name().unwrap().display();
+        let now = succeeds(site, &format!("locate --model {file} test.csv --no-filter"));
+        let first = fs::read_to_string(model.with_extension("fixes.csv")).unwrap();
+        let latest = fs::read_to_string(model.with_extension("fixes.2.csv"));
+        for (then, columns) in [(&first, 2), (latest.as_ref().unwrap_or(&first), 3)] {
+            let [now_m, then_m] = [&now, then].map(|fixes| lengths_m(fixes, columns));
             assert_eq!(now_m.len(), then_m.len());
             for (now_m, then_m) in now_m.iter().zip(then_m) {
-                assert!((now_m - then_m).abs() < TOLERANCE_M, "{name}/{file}");
+                assert!((now_m - then_m).abs() < TOLERANCE_M, "{file}: {now}");
             }
         }
-    }
+    });
+}
+
+#[test]
+fn every_method_has_a_model_that_is_written_back_as_it_was() {
+    let mut methods = Vec::new();
+    for_each_model(|site, model| {
+        let (file, copy) = (ModelFile::read(model).unwrap(), site.join("copy"));
+        file.write(&copy).unwrap();
+        let [then, now] = [model, &copy].map(|path| fs::read(path).unwrap());
+        // The version and the checksum differ for version 1, which also gains a count of no findings.
+        let payload = 12..then.len() - 4;
+        assert!(now[payload.clone()] == then[payload], "{}", model.display());
+        assert_eq!(now.len(), then.len() + usize::from(then[8] == 1));
+        methods.push(file.model.method());
+    });
+    assert!(Method::ALL.iter().all(|it| methods.contains(it)));
+}
+
+#[test]
+fn a_senseless_model_is_refused_although_its_checksum_is_right() {
+    let site = stored("2/ranges");
+    let path = site.path().join("swapped.plils");
+    let mut bytes = fs::read(&path).unwrap();
+    // The file ends with the second of the swapped anchors, and the checksum.
+    bytes.truncate(bytes.len() - 5);
+    bytes.push(99);
+    bytes.extend(
+        Crc::<u32>::new(&CRC_32_ISO_HDLC)
+            .checksum(&bytes)
+            .to_le_bytes(),
+    );
+    fs::write(&path, bytes).unwrap();
+    let error = format!("{:#}", ModelFile::read(&path).unwrap_err());
+    assert!(
+        error.contains("damaged") && error.contains("findings"),
+        "{error}"
+    );
 }
 
 #[test]
@@ -79,6 +131,7 @@ fn models_still_say_what_their_survey_found() {
             "`2` seems to be misplaced by 2.0 m",
         ),
         ("2/ranges", "feet", "wrong unit, feet"),
+        ("2/short-survey", "unexplained", "`2` fits no place"),
     ] {
         let path = stored(site);
         let model = ModelFile::read(&path.path().join(model).with_extension("plils"))
