@@ -81,7 +81,8 @@ impl Locator {
         known.chain(observed).cloned().collect()
     }
 
-    /// How many ranges have been dropped since the last call, because no kit can have measured them.
+    /// How many ranges have been dropped since the last call, because no kit can have measured
+    /// them.
     pub fn take_wild_ranges(&mut self) -> u64 {
         std::mem::take(&mut self.wild_ranges)
     }

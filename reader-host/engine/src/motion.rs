@@ -129,7 +129,8 @@ impl<const MODES: usize> MotionModel<MODES> {
         self.modes.map(|mode| (mode.share, known))
     }
 
-    /// The interaction step: each mode's chance after `elapsed_s`, and the state that it starts from.
+    /// The interaction step: each mode's chance after `elapsed_s`, and the state that it starts
+    /// from.
     pub fn mix<const N: usize>(
         &self,
         mixture: &Mixture<N, MODES>,

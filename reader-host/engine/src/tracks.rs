@@ -5,7 +5,7 @@ use hashlink::LruCache;
 use crate::{Observation, Tag};
 
 /// Beyond this many tags, the one seen longest ago starts afresh when it returns. It bounds the
-/// memory that passing tags can take, at twenty times the thousand tags of the largest benchmark.
+/// memory that passing tags can take.
 const MAX_TAGS: usize = 20_000;
 
 /// Whether earlier observations may inform a fix. Later ones never do.
@@ -20,7 +20,8 @@ pub enum Filtering {
 /// What a filter remembers of each tag. With filtering off it remembers nothing.
 pub(crate) struct Tracks<State> {
     filtering: Filtering,
-    /// Each state with its time in seconds. Eviction ignores that, as each tag may keep its own clock.
+    /// Each state with its time in seconds. Eviction ignores that, as each tag may keep its own
+    /// clock.
     by_tag: LruCache<Tag, (State, f64)>,
 }
 

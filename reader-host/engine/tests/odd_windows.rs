@@ -1,8 +1,8 @@
 //! Whatever the site and the counts, `bayes` gives a finite fix, which is on the floor unless it says not.
 
 use plils_engine::{
-    Anchor, AnchorId, Filtering, Layout, LinkCounts, Method, Observation, Point, Polygon, Readings,
-    Sample, Training, Variant, Window, train,
+    Anchor, AnchorId, Filtering, Layout, LinkCounts, Method, Model, Observation, Point, Polygon,
+    Readings, Sample, Training, Variant, Window, train,
 };
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -73,6 +73,9 @@ fn odd_sites_and_senseless_counts_give_finite_fixes() {
         )
         .unwrap()
         .model;
+        // Whatever training gives must pass the checks on reading.
+        let (stored, findings) = model.to_stored();
+        let model = Model::from_stored(stored, findings).unwrap();
 
         for filtering in [Filtering::Off, Filtering::On] {
             let (mut locator, mut time_s) = (model.locator(filtering), 0.0);

@@ -29,8 +29,8 @@ pub(crate) struct Backoff {
 }
 
 impl Backoff {
-    /// The first wait, and the wait after the suspects have changed. It is short, so that a fault is
-    /// named within seconds.
+    /// The first wait, and the wait after the suspects have changed. It is short, so that a fault
+    /// is named early.
     const SHORTEST: usize = 8;
     /// The longest wait, for which one tag takes a few minutes.
     const LONGEST: usize = 256;
@@ -45,7 +45,8 @@ impl Backoff {
         }
     }
 
-    /// How much evidence the next diagnosis waits for, which grows while the suspects stay the same.
+    /// How much evidence the next diagnosis waits for, which grows while the suspects stay the
+    /// same.
     pub fn wait(&self) -> usize {
         self.wanted
     }
@@ -99,7 +100,8 @@ pub(crate) struct Recovery(u32);
 impl Recovery {
     /// How many more observations must favour the listed anchors than the suspected ones.
     const NEEDED: u32 = 20;
-    /// One that favours the suspected ones undoes this many, so that luck cannot clear a real fault.
+    /// One that favours the suspected ones undoes this many, so that luck cannot clear a real
+    /// fault.
     const SETBACK: u32 = 4;
 
     /// Counts an observation that tells the listed anchors from the suspected ones, and says

@@ -10,7 +10,8 @@ pub const UNITS: [(&str, f64); 4] = [
     ("inches", 0.0254),
     ("millimetres", 0.001),
 ];
-/// Two units are the same if the log of their ratio is less than this. The nearest two differ by 0.9.
+/// Two units are the same if the log of their ratio is less than this. The nearest two differ by
+/// 0.9.
 const SAME_UNIT: f64 = 0.2;
 /// A message names this many anchors and counts the rest, so that it stays readable.
 const MOST_NAMED: usize = 8;

@@ -39,7 +39,8 @@ const PLACES_TRIED: (usize, usize) = (8, 40);
 /// With no survey, a loud module passes for a swap, so one is tried only if the samples go this
 /// far towards convincing.
 const HINT: f64 = 0.5;
-/// With a survey, swaps are tried whenever the mean error scale is above this. The survey's own is 1.
+/// With a survey, swaps are tried whenever the mean error scale is above this. The survey's own
+/// windows average 1.
 const DOUBTFUL_ERROR_SCALE: f64 = 1.05;
 /// A swap convinces when it saves this many standard errors, which are at least this many nats.
 const CONVINCING_T: f64 = 3.0;

@@ -62,7 +62,7 @@ impl Calibration {
     }
 
     /// Places on a line show nothing of the errors across it, so as far as the survey is one, it
-    /// cannot vouch for a radius below the posterior's own.
+    /// cannot justify a radius below the posterior's own.
     pub fn allow_for_lines(&mut self, share_on_a_line: f64) {
         let shortfall = Self::default().radius_per_spread - self.radius_per_spread;
         self.radius_per_spread += share_on_a_line * shortfall.max(0.0);
@@ -170,4 +170,39 @@ fn fit(trials: &[Vec<Trial>]) -> Calibration {
     let correlation = (products_m2 / squares_m2).max(0.0);
     calibration.repeating_share = blend(correlation, places, usual.repeating_share);
     calibration
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tests::{World, gaussian};
+
+    #[test]
+    fn the_fit_finds_how_large_errors_are_and_how_far_they_repeat() {
+        let rng = &mut World::new(&[], 1).rng;
+        let mut error = |sigma_m| Point::new(gaussian(rng), gaussian(rng)) * sigma_m;
+        // Errors are twice the posterior's spread, and 36% of their square belongs to the place.
+        let place = |_| {
+            let own = error(0.6);
+            let trial = |_| Trial {
+                truth: Point::default(),
+                estimate: Estimate {
+                    position: own + error(0.8),
+                    spread_m: 0.5_f64.sqrt(),
+                },
+                misfit: 6.0,
+                links: 6,
+            };
+            (0..4).map(trial).collect()
+        };
+        let fitted = fit(&(0..2000).map(place).collect::<Vec<_>>());
+        assert!(
+            (fitted.radius_m(0.5_f64.sqrt(), 1.0) - 2.45).abs() < 0.1,
+            "{fitted:?}"
+        );
+        assert!((fitted.repeating_share - 0.36).abs() < 0.03, "{fitted:?}");
+        assert!(
+            (fitted.error_scale(6.0, 6) - 1.0).abs() < 0.01 && fitted.error_scale(39.0, 6) > 1.99
+        );
+    }
 }

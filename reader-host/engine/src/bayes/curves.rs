@@ -86,7 +86,8 @@ impl Curve {
         Vector3::new(best(0), best(THIRD), best(2 * THIRD))
     }
 
-    /// The curve at the map's margins: with a stride less gain than `shift`, with `shift`, and more.
+    /// The curve at the map's margins: with a stride less gain than `shift`, with `shift`, and
+    /// more.
     pub fn around(&self, shift: Shift) -> [&[f32; STEPS]; 3] {
         let middle = Self::index(0, shift);
         [middle - GAIN_STRIDE, middle, middle + GAIN_STRIDE].map(|start| {
@@ -198,5 +199,47 @@ impl Curves {
         let mut peaks: Vec<_> = self.counted().map(peak).collect();
         peaks.sort_unstable_by(|a, b| b.cmp(a));
         peaks.into_iter().map(|(_, anchor)| anchor).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::link::Noise;
+    use super::super::tests::scan;
+    use super::*;
+    use crate::Point;
+    use crate::tests::{ROOM, World};
+
+    #[test]
+    fn a_bound_is_the_highest_value_in_its_range() {
+        let mut curves = Curves::new(ROOM.len());
+        let scan = scan(&mut World::new(&ROOM, 1), Point::new(1.0, 1.0), 0.0);
+        curves.load(&scan, &Likelihood::new(Noise::default()));
+        for curve in curves.all() {
+            for (least, most) in [(0, 127), (10, 30), (50, 52), (60, 90), (120, 127)] {
+                let bounds = curve.best_by_third(least, most, Shift(0));
+                for (third, from) in [-6, -2, 2].into_iter().enumerate() {
+                    let values = (from..=from + 4).flat_map(|shift| {
+                        (least..=most).map(move |step| curve.at(step, Shift(shift)))
+                    });
+                    assert!((values.fold(f32::MIN, f32::max) - bounds[third]).abs() < 1e-3);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_new_window_leaves_nothing_of_the_last() {
+        let (mut curves, likelihood) = (Curves::new(ROOM.len()), Likelihood::new(Noise::default()));
+        let mut scan = scan(&mut World::new(&ROOM, 1), Point::new(4.0, 3.0), 0.0);
+        curves.load(&scan.without(&[], &[AnchorId(1)]), &likelihood);
+        assert!(curves.of(AnchorId(1)).is_none() && curves.of(AnchorId(2)).unwrap().heard);
+        scan.heard.truncate(1);
+        curves.load(&scan, &likelihood);
+        assert!(
+            [1, 2]
+                .iter()
+                .all(|&id| !curves.of(AnchorId(id)).unwrap().heard)
+        );
     }
 }

@@ -48,3 +48,23 @@ impl Dwell {
         decayed_share(self.lasted_s, SETTLING_S)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dwell_averages_its_gain_until_the_tag_leaves() {
+        let at = |x_m, spread_m| Estimate {
+            position: Point::new(x_m, 0.0),
+            spread_m,
+        };
+        let mut dwell = Dwell::begin(Point::default(), 1.0);
+        assert!(dwell.extend(at(2.0, 1.5), 3.0, 30.0).is_none() && dwell.rest_share() > 0.9);
+        let left = dwell.extend(at(3.0, 0.5), 9.0, 1.0).unwrap();
+        assert_eq!(
+            (left.gain_db, dwell.gain_db, dwell.rest_share()),
+            (2.0, 9.0, 0.0)
+        );
+    }
+}

@@ -1,8 +1,8 @@
 //! Fits every anchor's margin over the site, and the noise about it, to the survey.
 //!
 //! Margins are hidden: a link that was never or always heard gives only a bound. So the fit goes in
-//! rounds. Each link's margin is inferred from its readings and from what the *other* places predict
-//! for it; then path loss, kernel and noise are fitted to those margins.
+//! rounds. Each link's margin is inferred from its readings and from what the *other* places
+//! predict for it; then path loss, kernel and noise are fitted to those margins.
 
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
@@ -220,5 +220,46 @@ impl<'a, R: LinkReading> Field<'a, R> {
             let log_chance = |&(reading, margin_db)| likelihood.log_chance(reading, margin_db);
             -samples.iter().map(log_chance).map(f64::from).sum::<f64>()
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::counts::Counts;
+    use super::super::places::pool;
+    use super::*;
+    use crate::Method;
+    use crate::tests::{ROOM, World};
+
+    #[test]
+    fn the_fit_finds_a_sites_gain_and_a_shadow_from_counts_alone() {
+        let (mut world, shaded) = (World::new(&ROOM, 1), Point::new(2.0, 2.0));
+        let mut survey = world.survey(Method::Bayes, 150);
+        for sample in &mut survey {
+            let gain_db = if sample.position.distance_m(shaded) < 1.5 {
+                -4.0
+            } else {
+                4.0
+            };
+            sample.observation.readings =
+                crate::Readings::Counts(world.window(sample.position, gain_db));
+        }
+        let anchors = world.layout.positions().unwrap();
+        let places = pool::<Counts>(&survey, &anchors, &[]);
+        let field = Field::fit(&places, &anchors);
+        for (at, gain_db) in [(shaded, -4.0), (Point::new(6.0, 4.0), 4.0)] {
+            let near = field
+                .kriging
+                .neighbourhood(field.kriging.nearest(at, |_| true));
+            let ids: Vec<_> = AnchorId::all().take(ROOM.len()).collect();
+            let residuals_db = field
+                .residuals_db(&near.places, &ids)
+                .tr_mul(&near.weights(at));
+            let found_db = mean(ids.iter().map(|&id| {
+                field.path_loss.margin_db(id, at) + residuals_db[id.index()]
+                    - PathLoss::usual(&anchors).margin_db(id, at)
+            }));
+            assert!((found_db - gain_db).abs() < 1.5, "{found_db} dB at {at}");
+        }
     }
 }

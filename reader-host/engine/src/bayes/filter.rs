@@ -12,6 +12,7 @@ use wide::f32x8;
 use super::posterior::{Evidence, Moments};
 use crate::motion::{Gaussian, Mixture, Mode, MotionModel, normalise};
 
+/// Most tags roam, so a track starts out agile, and is smoothed only as far as its windows allow.
 const MOTION: MotionModel<4> = MotionModel {
     modes: [
         // Errors that drift slowly look like a tag at rest, which a filter then follows too late.
@@ -30,8 +31,8 @@ const MOTION: MotionModel<4> = MotionModel {
     starts_abruptly: true,
 };
 
-/// The chance per second that a track is wrong altogether. One stray window cannot overcome odds
-/// this long, and a tag that was carried elsewhere unheard is found by its third.
+/// The chance per second that a track is wrong altogether. It is low, so that a window which
+/// also fits near the track does not move it, and yet a tag that was carried elsewhere is found.
 const LOSS_PER_S: f64 = 1e-3;
 /// The chance that a track from another model is wrong under this one. Correcting the anchors can
 /// move every position, and nothing says whether it did, so the first window decides.
@@ -113,5 +114,52 @@ fn corrected(state: Gaussian<4>, precision: Matrix2<f64>, found: &Moments) -> Ga
     Gaussian {
         mean: state.mean + gain * (found.mean - state.position()).to_vector(),
         covariance: state.covariance + gain * change * gain.transpose(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::posterior::tests::peaks;
+    use super::*;
+    use crate::Point;
+
+    fn started(at: Point) -> Filter {
+        let evidence = peaks(&[(at, 0.3, 1.0)]);
+        Filter::start(&evidence.moments(&evidence.weights()))
+    }
+
+    #[test]
+    fn gaussian_evidence_gives_the_kalman_update() {
+        let mut filter = started(Point::new(3.0, 3.0));
+        filter.follow(0.0, &peaks(&[(Point::new(3.4, 3.0), 0.3, 1.0)]), 4096.0);
+        let state = filter.state();
+        assert!(state.position().distance_m(Point::new(3.2, 3.0)) < 1e-3);
+        assert!((state.position_covariance_m2() - Matrix2::identity() * 0.045).norm() < 1e-3);
+    }
+
+    #[test]
+    fn a_steady_walk_shows_in_the_velocity() {
+        let mut filter = started(Point::new(1.0, 3.0));
+        for step in 1..=4 {
+            filter.follow(
+                1.0,
+                &peaks(&[(Point::new(1.0 + 1.2 * f64::from(step), 3.0), 0.1, 1.0)]),
+                4096.0,
+            );
+        }
+        let mean = filter.state().mean;
+        assert!(mean[2] > 0.4 && mean[3].abs() < 0.01, "{mean}");
+    }
+
+    #[test]
+    fn a_far_peak_is_ignored_beside_a_near_one_and_taken_alone() {
+        let (near, far) = (Point::new(1.0, 1.0), Point::new(5.5, 5.5));
+        for (evidence, expected) in [
+            (peaks(&[(near, 0.3, 0.2), (far, 0.3, 1.0)]), near),
+            (peaks(&[(far, 0.3, 1.0)]), far),
+        ] {
+            let weights = started(near).follow(0.1, &evidence, 4096.0);
+            assert!(evidence.estimate(&weights).position.distance_m(expected) < 0.05);
+        }
     }
 }

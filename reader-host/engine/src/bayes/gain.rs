@@ -69,3 +69,25 @@ impl Gain {
         self.mean_db += (gain_db - self.mean_db) / self.places;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_steady_gain_is_learnt_and_never_known_exactly() {
+        let mut gain = Gain::unlearnt(0.6);
+        let first = gain.surprise(4.0);
+        (0..200).for_each(|_| gain.learn(4.0));
+        assert!((gain.mean_db - 4.0).abs() < 0.01 && gain.surprise(4.0) < 0.01 * first);
+        assert!(gain.spread_db() > JITTER_DB && gain.at_least(2.0).spread_db() > 2.0);
+    }
+
+    #[test]
+    fn only_the_weak_tail_can_be_made_light() {
+        let heavy = Gain::unlearnt(4.0);
+        let bounded = heavy.no_weaker_than(-5.0);
+        assert_eq!(bounded.surprise(20.0), heavy.surprise(-20.0));
+        assert!(bounded.surprise(-20.0) > heavy.surprise(-20.0) + 10.0);
+    }
+}

@@ -90,8 +90,8 @@ pub struct Alternatives {
 }
 
 impl Alternatives {
-    /// `curves` holds a window of `attempts` for the rough maps, and `own` is what the fitted map
-    /// made of it.
+    /// `curves` holds a window, of so many `attempts`, for the rough maps, and `own` is what the
+    /// fitted map made of it.
     pub fn new(maps: &MapSet, curves: &Curves, attempts: f64, gain: Gain, own: &Posterior) -> Self {
         let on = |map, gain| Posterior::new(search(map, curves, gain));
         let floor = maps.rough_floor.as_ref().map(|map| on(map, gain));

@@ -145,3 +145,47 @@ impl Neighbourhood<'_> {
         weights
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tests::{World, gaussian};
+
+    fn lattice() -> Kriging {
+        Kriging::new(
+            (0..36)
+                .map(|it| Point::new((it % 6).into(), (it / 6).into()))
+                .collect(),
+        )
+    }
+
+    #[test]
+    fn it_interpolates_at_a_quiet_place_and_gives_up_far_away() {
+        let mut kriging = lattice();
+        kriging.noisiness[7] = 1e-9;
+        let neighbourhood = kriging.neighbourhood((0..36).collect());
+        let weights = neighbourhood.weights(kriging.positions[7]);
+        assert!((weights[7] - 1.0).abs() < 1e-6 && (weights.norm() - 1.0).abs() < 1e-6);
+        assert!(neighbourhood.weights(Point::new(50.0, 0.0)).norm() < 1e-9);
+    }
+
+    #[test]
+    fn the_fit_finds_the_kernel_that_made_the_residuals() {
+        let rng = &mut World::new(&[], 1).rng;
+        for length_m in [1.0, 4.0] {
+            let (mut kriging, places) = (lattice(), Vec::from_iter(0..36));
+            let factor = kriging.factor(Kernel::new([length_m, 0.2, 0.8]), &places);
+            let residuals_db = factor.l() * DMatrix::from_fn(36, 200, |_, _| 3.0 * gaussian(rng));
+            let patches = [Patch {
+                places,
+                residuals_db,
+            }];
+            (0..3).for_each(|_| kriging.fit_kernel(&patches));
+            assert!(
+                (kriging.kernel.length_m / length_m).ln().abs() < 0.3,
+                "{:?}",
+                kriging.kernel
+            );
+        }
+    }
+}

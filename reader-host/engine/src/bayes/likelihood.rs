@@ -1,4 +1,4 @@
-//! The chance of a link's reading given the map's margin, with the window's own error integrated out.
+//! The chance of a link's reading given the map's margin. The window's own error is integrated out.
 
 use std::array;
 
@@ -115,5 +115,30 @@ impl<R: LinkReading> Likelihood<R> {
         let middle_db = f64::midpoint(least_db, most_db);
         let (shift_db, _) = self.infer(reading, middle_db, (most_db - middle_db).powi(2));
         (middle_db + shift_db).clamp(least_db, most_db)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::tests::scan;
+    use super::*;
+    use crate::Point;
+    use crate::tests::{ROOM, World};
+
+    #[test]
+    fn the_table_of_all_steps_agrees_with_each_step_alone() {
+        let likelihood = Likelihood::new(Noise::default());
+        for (_, reading) in scan(&mut World::new(&ROOM, 1), Point::new(1.0, 1.0), 0.0).heard {
+            let chances: Vec<f32> = likelihood
+                .by_step(reading)
+                .iter()
+                .flat_map(|it| it.to_array())
+                .collect();
+            let scale = likelihood.best_log_chance(reading);
+            for (step, chance) in chances.into_iter().enumerate() {
+                let alone = (likelihood.log_chance(reading, margin_db_of(step)) - scale).exp();
+                assert!((alone - chance).abs() < 1e-4, "step {step}");
+            }
+        }
     }
 }

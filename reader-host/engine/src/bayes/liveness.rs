@@ -14,7 +14,7 @@ use crate::{AnchorId, Point};
 const LEAST_SURPRISE: f32 = 3.5;
 /// So does one without which the window fits this much better, in nats.
 const LEAST_IMPROVEMENT: f64 = 2.5;
-/// An anchor is given up after this many such silences with no tag scan it in between. One
+/// An anchor is given up after this many such silences with no tag hearing it in between. One
 /// may be a fade or a passer-by.
 const STRIKES_UNTIL_DEAD: u8 = 5;
 /// A trial costs a search, so an anchor is tried only after this many windows have missed it.
@@ -31,7 +31,7 @@ struct Record {
 }
 
 /// How a window was located.
-pub struct Solution {
+pub struct Located {
     pub time_s: f64,
     pub position: Point,
     pub shift: Shift,
@@ -67,7 +67,7 @@ impl Liveness {
     }
 
     /// Weighs the silences of the window in `curves`.
-    pub fn judge(&mut self, map: &RadioMap, curves: &mut Curves, found: Solution) {
+    pub fn judge(&mut self, map: &RadioMap, curves: &mut Curves, found: Located) {
         let mut suspect = None;
         for (anchor, step) in map.steps_at(found.position) {
             let Some(silence) = curves.of(anchor).filter(|it| !it.heard) else {

@@ -20,7 +20,8 @@ pub const IMPOSSIBLE: f32 = -1e4;
 /// How many of the nearest anchors a tile considers, beside those that the survey heard there.
 /// This keeps the map's size in step with the floor, however many anchors the site has.
 const NEAREST_ANCHORS: usize = 96;
-/// Cells along the side of a block, whose predictions share one neighbourhood and so one factorisation.
+/// Cells along the side of a block, whose predictions share one neighbourhood and so one
+/// factorisation.
 const BLOCK_SIDE: usize = TILE_SIDE / 2;
 
 /// The log of the prior at a point, or `None` where no tag can be.
@@ -30,25 +31,12 @@ pub type LogPrior<'a> = dyn Fn(Point) -> Option<f64> + Sync + 'a;
 pub type ByCell<T> = [[T; TILE_SIDE]; TILE_SIDE];
 
 /// One anchor's margins in one tile, in the steps of [`step_of`].
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Layer {
     pub anchor: AnchorId,
     pub least: u8,
     pub most: u8,
     pub steps: ByCell<u8>,
-}
-
-impl Layer {
-    pub fn new(anchor: AnchorId, steps: ByCell<u8>) -> Self {
-        let all = steps.as_flattened().iter().copied();
-        let (least, most) = (all.clone().fold(u8::MAX, u8::min), all.fold(0, u8::max));
-        Self {
-            anchor,
-            least,
-            most,
-            steps,
-        }
-    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -143,7 +131,11 @@ impl RadioMap {
         (map.tiles.par_iter_mut().enumerate())
             .filter(|(_, tile)| tile.log_priors().iter().any(|&log| log > IMPOSSIBLE))
             .for_each(|(index, tile)| tile.layers = layers(index));
-        map.tiles_by_anchor = tiles_by_anchor(&map.tiles, map.anchors());
+        for (index, tile) in (0..).zip(&map.tiles) {
+            for layer in &tile.layers {
+                map.tiles_by_anchor[layer.anchor.index()].push(index);
+            }
+        }
         map
     }
 
@@ -199,7 +191,14 @@ impl RadioMap {
             let steps = by_cell(|cell| {
                 step_of(path_loss.margin_db(anchor, centres[cell]) + residuals_db[(row, cell)])
             });
-            Some(Layer::new(anchor, steps)).filter(|layer| layer.most > self.inaudible_step)
+            let all = steps.as_flattened().iter().copied();
+            let (least, most) = (all.clone().min()?, all.max()?);
+            (most > self.inaudible_step).then_some(Layer {
+                anchor,
+                least,
+                most,
+                steps,
+            })
         };
         anchors.iter().enumerate().filter_map(layer).collect()
     }
@@ -260,17 +259,6 @@ impl RadioMap {
     }
 }
 
-/// For each of a site's `anchors`, the tiles that have its layer.
-pub fn tiles_by_anchor(tiles: &[Tile], anchors: usize) -> Vec<Vec<u32>> {
-    let mut by_anchor = vec![Vec::new(); anchors];
-    for (index, tile) in (0..).zip(tiles) {
-        for layer in &tile.layers {
-            by_anchor[layer.anchor.index()].push(index);
-        }
-    }
-    by_anchor
-}
-
 fn nearest_anchors(index: &PointIndex, centres: &[Point; TILE_CELLS]) -> BTreeSet<AnchorId> {
     let nearest = index.nearest((centres[0] + centres[TILE_CELLS - 1]) * 0.5);
     let nearest = nearest.take(NEAREST_ANCHORS);
@@ -279,4 +267,31 @@ fn nearest_anchors(index: &PointIndex, centres: &[Point; TILE_CELLS]) -> BTreeSe
 
 fn by_cell<T>(value: impl Fn(usize) -> T) -> ByCell<T> {
     array::from_fn(|row| array::from_fn(|column| value(row * TILE_SIDE + column)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::tests::trained;
+    use super::*;
+    use crate::tests::World;
+
+    #[test]
+    fn a_map_holds_path_loss_to_a_step_and_drops_only_what_is_inaudible() {
+        let mut world = World::new(&[[0.0, 0.0], [8.0, 6.0], [150.0, 0.0]], 1);
+        let path_loss = PathLoss::usual(&world.layout.positions().unwrap());
+        let bayes = trained(&mut world, 0);
+        let map = &bayes.fitted.map;
+        let floor = map
+            .grid
+            .centres()
+            .filter(|&at| map.log_prior_at(at) > IMPOSSIBLE);
+        for (at, anchor) in floor.flat_map(|at| AnchorId::all().take(3).map(move |id| (at, id))) {
+            let step = step_of(path_loss.margin_db(anchor, at));
+            match map.margin_db(anchor, at) {
+                Some(margin_db) => assert_eq!(step_of(margin_db), step),
+                None => assert!(step <= map.inaudible_step),
+            }
+        }
+        assert!(map.tiles_by_anchor[2].len() < map.tiles.len() / 2);
+    }
 }

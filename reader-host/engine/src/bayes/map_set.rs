@@ -44,6 +44,7 @@ struct SurroundingsPrior {
     fading_share: f64,
 }
 
+/// A survey shows where tags go, so with no outline few are expected beyond its box.
 const AROUND_SURVEYED: SurroundingsPrior = SurroundingsPrior {
     beyond_outline: -1.3,
     beyond_box: -5.0,
@@ -184,5 +185,29 @@ impl Extrapolation<'_> {
             self.map.margins_db_at(edge).map(residual_db).collect()
         };
         (self.map.blank_like(grid, log_prior)).extended(&self.path_loss, residuals_db)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::tests::trained;
+    use super::*;
+    use crate::AnchorId;
+    use crate::tests::{ROOM, World};
+
+    #[test]
+    fn the_surroundings_start_where_the_floor_ends_and_go_on_from_its_margins() {
+        let mut world = World::new(&ROOM, 1);
+        let bayes = trained(&mut world, 60);
+        let maps = MapSet::new(bayes.fitted.clone(), &world.layout, &[], -6.0);
+        let [inside, edge, near, far] = [4.0, 0.1, -1.0, -5.0].map(|x_m| Point::new(x_m, 3.0));
+        let [prior_inside, prior_near, prior_far] =
+            [inside, near, far].map(|at| maps.surroundings.log_prior_at(at));
+        assert!(prior_inside == IMPOSSIBLE && prior_far > -20.0 && prior_near > prior_far);
+        let margin_db = |map: &RadioMap, at| map.margin_db(AnchorId(0), at).unwrap();
+        let [near_db, far_db] = [near, far].map(|at| margin_db(&maps.surroundings, at));
+        assert!(
+            (margin_db(&bayes.fitted.map, edge) - near_db).abs() < 3.0 && far_db < near_db - 3.0
+        );
     }
 }

@@ -46,3 +46,14 @@ pub fn highest(chunks: &[f32x8]) -> f32 {
         .fold(f32x8::splat(f32::MIN), |most, &chunk| most.fast_max(chunk));
     by_lane.to_array().into_iter().fold(f32::MIN, f32::max)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn steps_round_to_the_nearest_margin_and_saturate() {
+        assert!((0..STEPS).all(|step| usize::from(step_of(margin_db_of(step) + 0.24)) == step));
+        assert_eq!([-1e9, -23.7, 1e9].map(step_of), [0, 1, 127]);
+    }
+}

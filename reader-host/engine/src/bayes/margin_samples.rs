@@ -173,7 +173,8 @@ impl Measurements for MarginSamples {
         let (anchor, listed) = (anchor.index(), stations[anchor.index()].at);
         let at = self.best_place(anchor)?;
         // Walls bend an anchor's map, but only by taking from it. So it is elsewhere only if it is
-        // as loud there as anchors are close up, and clearly louder than nearest to its listed place.
+        // as loud there as anchors are close up, and clearly louder than nearest to its listed
+        // place.
         let there_db = self.margin_near_db(anchor, at)?;
         let of_anchor = |(anchor, it): (usize, &Station)| self.margin_near_db(anchor, it.at);
         let mut close_up_db: Vec<_> = stations.iter().enumerate().filter_map(of_anchor).collect();
@@ -197,5 +198,25 @@ impl Measurements for MarginSamples {
             return 0.0;
         }
         nats.iter().sum::<f64>() / (CONVINCING + moved.len() as f64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_anchor_is_found_whatever_its_gain_and_the_slope() {
+        let (truth, listed) = (Point::new(5.5, 2.3), Point::new(1.0, 5.0));
+        for (gain_db, slope_db) in [(10.0, -15.0), (30.0, -40.0)] {
+            let mut samples = MarginSamples::new(1);
+            for from in (0..48).map(|it| Point::new((it % 8).into(), (it / 8).into())) {
+                let margin_db = gain_db + slope_db * from.distance_m(truth).hypot(NEAR_M).log10();
+                samples.add(AnchorId(0), from, margin_db);
+            }
+            assert!(samples.best_place(0).unwrap().distance_m(truth) < 0.3);
+            assert!(samples.nats(0, [listed, truth], 2) > CONVINCING);
+            assert!(samples.nats(0, [truth, listed], 0) < 0.0);
+        }
     }
 }

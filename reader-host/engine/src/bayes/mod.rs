@@ -3,16 +3,17 @@
 //! Each link has a hidden [`margin`] in dB. Over the site it is path loss plus a Gaussian process
 //! ([`field`]), stored cell by cell ([`map`]). A link's reading follows from its margin ([`link`],
 //! for which [`counts`] is the one kind so far). So a window gives each cell a likelihood
-//! ([`search`]), and a [`filter`] follows the tag through them. Links are taken as independent given
-//! the tag's position and gain. Where that fails the posterior is too sure, so radii are scaled on
-//! places left out ([`calibration`]).
+//! ([`search`]), and a [`filter`] follows the tag through them. Links are taken as independent
+//! given the tag's position and gain. Where that fails the posterior is too sure, so radii are
+//! scaled on places left out ([`calibration`]).
 //!
 //! The map is not taken on trust. Each window is also weighed against the chance that its tag is
 //! off the map or the map is wrong ([`map_set`], [`hypotheses`]), and the anchors are watched for
 //! those that have died ([`liveness`]) or stand elsewhere ([`audit`], [`margin_samples`]).
 //!
 //! The constants were chosen on survey places left out and in simulation, with the results on two
-//! real sites in view. Each one's comment says what it is for, and only some have been measured alone.
+//! real sites in view. Each one's comment says what it is for, and only some have been measured
+//! alone.
 
 mod audit;
 pub mod calibration;
@@ -40,6 +41,8 @@ mod posterior;
 pub mod prior;
 mod search;
 mod snapshot;
+#[cfg(test)]
+mod tests;
 mod tiles;
 mod track;
 mod tracker;

@@ -44,3 +44,28 @@ pub fn find<R: LinkReading>(places: &[Place<R>], anchors: &[Point]) -> Vec<Outag
     };
     AnchorId::all().zip(anchors).filter_map(outage).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::counts::Counts;
+    use super::super::places::pool;
+    use super::*;
+    use crate::Method;
+    use crate::tests::{ROOM, World};
+
+    #[test]
+    fn only_an_anchor_that_stopped_has_an_outage() {
+        let mut world = World::new(&ROOM, 1);
+        let mut survey = world.survey(Method::Bayes, 80);
+        for sample in &mut survey[200..] {
+            (sample.observation.readings).retain_anchors(|anchor| anchor.0 != 4);
+        }
+        let anchors = world.layout.positions().unwrap();
+        let outages = find(&pool::<Counts>(&survey, &anchors, &[]), &anchors);
+        let found: Vec<_> = outages
+            .into_iter()
+            .map(|it| (it.anchor, it.on_air))
+            .collect();
+        assert_eq!(found, [(AnchorId(4), 0..=199)]);
+    }
+}

@@ -102,3 +102,37 @@ impl PathLoss {
         (self, squared_error)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fit_finds_slope_and_height_and_gives_an_unheard_anchor_the_common_offset() {
+        let anchors = [0.0, 10.0, 20.0].map(|x_m| Point::new(x_m, 0.0));
+        let truth = PathLoss {
+            anchors: anchors.to_vec(),
+            offsets_db: vec![28.0, 32.0, 30.0],
+            slope_db: -32.0,
+            gap_m: 1.3,
+        };
+        let measure = |step: u16| {
+            let (anchor, at) = (AnchorId(step % 2), Point::new(f64::from(step) / 100.0, 0.0));
+            Measured {
+                anchor,
+                at,
+                margin_db: truth.margin_db(anchor, at),
+                weight: 1.0,
+            }
+        };
+        let fitted = PathLoss::fit(&anchors, &Vec::from_iter((0..1000).map(measure)));
+        assert!(
+            (fitted.slope_db + 32.0).abs() < 0.1 && fitted.gap_m == 1.3,
+            "{fitted:?}"
+        );
+        for (found_db, true_db) in fitted.offsets_db.iter().zip(&truth.offsets_db) {
+            assert!((found_db - true_db).abs() < 0.1, "{fitted:?}");
+        }
+        assert!((PathLoss::usual(&anchors).reach_m() - USUAL_REACH_M).abs() < 1e-9);
+    }
+}

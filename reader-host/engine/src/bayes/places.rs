@@ -7,7 +7,8 @@ use super::link::{LinkReading, Scan};
 use crate::point_index::PointIndex;
 use crate::{AnchorId, Point, Sample};
 
-/// Samples this close to a place's first are part of it. Square bins would join places across a wall.
+/// Samples this close to a place's first are part of it. Square bins would join places across a
+/// wall.
 const PLACE_RADIUS_M: f64 = 0.2;
 /// An anchor's silence is recorded this much further out than it was ever heard. It bounds the map
 /// there, and beyond that says nothing new.
@@ -127,4 +128,33 @@ fn links<R: LinkReading>(
         (total.attempts() > 0.0).then_some((anchor, total))
     };
     totals.into_iter().filter_map(link).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::counts::Counts;
+    use super::*;
+    use crate::tests::{ROOM, World};
+    use crate::{Method, Readings};
+
+    #[test]
+    fn a_missed_anchor_counts_as_silent_unless_it_was_off() {
+        let mut world = World::new(&ROOM, 1);
+        let mut survey = world.survey(Method::Bayes, 1);
+        for (number, sample) in survey.iter_mut().enumerate() {
+            let readings = &mut sample.observation.readings;
+            *readings = Readings::Counts(world.window(Point::new(4.0, 3.0), 20.0));
+            readings.retain_anchors(|anchor| anchor.0 > 1 || number < 2);
+        }
+        let outage = Outage {
+            anchor: AnchorId(1),
+            on_air: 0..=1,
+        };
+        let places = pool::<Counts>(&survey, &world.layout.positions().unwrap(), &[outage]);
+        let attempts: Vec<_> = places[0].links.iter().map(|it| it.1.attempts()).collect();
+        assert_eq!(
+            (places.len(), &attempts[..3]),
+            (1, &[120.0, 48.0, 120.0][..])
+        );
+    }
 }

@@ -229,3 +229,58 @@ impl Posterior {
         self.evidence.origin + heaviest.map(|(_, centre)| centre).unwrap_or_default()
     }
 }
+
+#[cfg(test)]
+pub mod tests {
+    use super::super::margin::lanes;
+    use super::*;
+
+    /// Cells of 0.1 m over 6.4 m square, with round Gaussian peaks of `(centre, sigma_m, height)`.
+    pub fn peaks(peaks: &[(Point, f64, f64)]) -> Evidence {
+        let mut evidence = Evidence::new(Point::default(), Point::new(0.1, 0.1), 0.0);
+        for (row, first) in
+            (0..64).flat_map(|row| (0..64).step_by(8).map(move |first| (row, first)))
+        {
+            let at = |lane: usize| Point::new((first + lane) as f64, row.into()) * 0.1;
+            let log = |lane| {
+                let of_peak = |&(centre, sigma_m, height): &(Point, f64, f64)| {
+                    height.ln() - 0.5 * (at(lane).distance_m(centre) / sigma_m).powi(2)
+                };
+                peaks.iter().map(of_peak).fold(f64::MIN, f64::max)
+            };
+            evidence.rows.push(Row {
+                x_m: lanes::<1>(|lane| at(lane).x_m)[0],
+                y_m: at(0).y_m as f32,
+                log_likelihood: lanes::<1>(log)[0],
+                log_prior: f32x8::ZERO,
+                gain_db: f32x8::ZERO,
+            });
+        }
+        evidence
+    }
+
+    #[test]
+    fn a_gaussian_gives_its_moments_mass_and_tail() {
+        let centre = Point::new(3.0, 2.5);
+        let posterior = Posterior::new(peaks(&[(centre, 0.5, 1.0)]));
+        let moments = posterior.evidence.moments(&posterior.weights);
+        assert!(
+            moments.mean.distance_m(centre) < 1e-3 && posterior.mode().distance_m(centre) < 1e-3
+        );
+        assert!((moments.covariance_m2 - Matrix2::identity() * 0.25).norm() < 1e-3);
+        assert!((posterior.area_m2() - std::f64::consts::TAU * 0.25).abs() < 1e-3);
+        assert!((posterior.share_beyond(centre, 2.45 * 0.5) - 0.05).abs() < 0.005);
+    }
+
+    #[test]
+    fn the_estimate_stays_with_the_heavier_peak_and_its_spread_owns_up_to_the_other() {
+        let (heavy, light) = (Point::new(1.0, 3.0), Point::new(5.0, 3.0));
+        let estimate = Posterior::new(peaks(&[(heavy, 0.2, 1.0), (light, 0.2, 0.25)])).estimate();
+        assert!(
+            estimate.position.distance_m(heavy) < 0.15,
+            "{}",
+            estimate.position
+        );
+        assert!((estimate.spread_m - 4.0 * 0.2_f64.sqrt()).abs() < 0.05);
+    }
+}

@@ -5,13 +5,14 @@ use super::tiles::spacing_m;
 use crate::point_index::PointIndex;
 use crate::{Bounds, Grid, Point, Polygon};
 
-/// The odds of a cell that the survey passed close by and left out. It is furniture or a wall, where
-/// tags hardly ever are.
+/// The odds of a cell that the survey passed close by and left out. It is furniture or a wall,
+/// where tags hardly ever are.
 pub const OBSTACLE_ODDS: f64 = 0.001;
 /// The odds of a cell that the survey never came near, which may well be floor. With one low prior
 /// for both, tags in an unsurveyed room were pulled metres towards the survey.
 pub const UNSURVEYED_ODDS: f64 = 0.25;
-/// The distances from the survey over which the one turns into the other. Little furniture is deeper.
+/// The distances from the survey over which an obstacle turns into unsurveyed floor, since
+/// furniture is seldom deeper.
 const OBSTACLE_DEPTH_M: (f64, f64) = (1.0, 2.0);
 /// The floor counts as surveyed up to this many spacings from a place, which is half way to the
 /// next, and that fades over as many again.

@@ -1,7 +1,8 @@
 //! Finds the cells that could have given a window, without looking at the rest of the site.
 //!
 //! Only tiles that hear the window's strongest anchors are candidates. Each gets an upper bound
-//! from its margins' ranges, and they are scored best first until no bound comes near the best cell.
+//! from its margins' ranges, and they are scored best first until no bound comes near the best
+//! cell.
 //!
 //! The tag's gain is unknown too. Each cell is scored at three gains at once, and takes the best
 //! gain on the parabola through them.
@@ -18,7 +19,8 @@ use super::margin::{STEP_DB, STEPS, highest};
 use super::posterior::{Evidence, Row};
 use super::tiles::{TILE_CELLS, TILE_SIDE};
 
-/// Cells this many nats below the best one are dropped. Each has under a ten-thousandth of its weight.
+/// Cells this many nats below the best one are dropped. Each has under a ten-thousandth of its
+/// weight.
 const NEGLIGIBLE: f32 = 12.0;
 /// The likelihood is raised to this power. Links share walls and the tag's own shadow, so taking
 /// them as independent overstates their evidence.
@@ -228,5 +230,126 @@ impl<'a> Search<'a> {
             middle + strides * (slope - strides * bend * 0.5),
             strides * STRIDE_DB as f32 + self.shift.gain_db() as f32,
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::super::counts::Counts;
+    use super::super::likelihood::Likelihood;
+    use super::super::tests::{scan, trained};
+    use super::*;
+    use crate::tests::World;
+    use crate::{AnchorId, Point};
+
+    /// Twenty anchors 5 m apart, so that most tiles cannot hold a given tag.
+    fn hall() -> World {
+        let anchors: Vec<_> = (0..20)
+            .map(|it| [it % 5, it / 5].map(|steps| 5.0 * f64::from(steps)))
+            .collect();
+        World::new(&anchors, 1)
+    }
+
+    fn anywhere(world: &mut World, likelihood: &Likelihood<Counts>) -> Curves {
+        let tag = Point::new(
+            world.rng.random_range(0.0..20.0),
+            world.rng.random_range(0.0..15.0),
+        );
+        let gain_db = world.rng.random_range(-4.0..4.0);
+        let mut curves = Curves::new(20);
+        curves.load(&scan(world, tag, gain_db), likelihood);
+        curves
+    }
+
+    /// Every cell's centre, log prior and log-likelihood at its best gain, trying each gain in
+    /// turn.
+    fn brute_force(map: &RadioMap, curves: &Curves, gain: Gain) -> Vec<(Point, f64, f64)> {
+        let cell = |at: Point| {
+            let mut steps = [None; 20];
+            map.steps_at(at)
+                .for_each(|(anchor, step)| steps[anchor.index()] = Some(step));
+            let score = |shift: Shift| {
+                let of_link = |(anchor, step): (AnchorId, Option<u8>)| {
+                    let link = curves.of(anchor)?;
+                    Some(
+                        link.curve
+                            .at(step.or(link.heard.then_some(map.inaudible_step))?, shift),
+                    )
+                };
+                let links: f32 = AnchorId::all().zip(steps).filter_map(of_link).sum();
+                f64::from(links) - gain.surprise(shift.gain_db())
+            };
+            let shifts = (-24..=24).map(|steps| Shift::nearest(f64::from(steps) * STEP_DB));
+            (
+                at,
+                map.log_prior_at(at).into(),
+                shifts.map(score).fold(f64::MIN, f64::max),
+            )
+        };
+        map.grid.centres().map(cell).collect()
+    }
+
+    #[test]
+    fn it_finds_the_posterior_that_brute_force_finds() {
+        let mut world = hall();
+        let bayes = trained(&mut world, 0);
+        let (map, likelihood) = (&bayes.fitted.map, Likelihood::new(bayes.noise));
+        let (mut scored, mut gaps_m) = (0, Vec::new());
+        for gain in [Gain::unlearnt(0.6), bayes.fitted.new_gain()].repeat(20) {
+            let curves = anywhere(&mut world, &likelihood);
+            let cells = brute_force(map, &curves, gain);
+            let best = cells
+                .iter()
+                .max_by(|a, b| (a.1 + a.2).total_cmp(&(b.1 + b.2)))
+                .unwrap();
+            let exponent = f64::from(LIKELIHOOD_EXPONENT);
+            let weighted = cells
+                .iter()
+                .map(|&(at, prior, log)| (at, (prior + exponent * (log - best.2)).exp()));
+            let mean = Point::weighted_mean(weighted).unwrap();
+
+            let evidence = search(map, &curves, gain);
+            let found = evidence.moments(&evidence.weights());
+            let gap_m = found.mean.distance_m(mean);
+            // The search takes the best gain from a parabola, which is a little off between its
+            // points.
+            assert!(
+                (evidence.misfit + best.2).abs() < 1.0,
+                "{} {best:?}",
+                evidence.misfit
+            );
+            assert!(
+                gap_m < 0.2 * found.covariance_m2.trace().sqrt(),
+                "{gap_m} m from {mean}"
+            );
+            scored += evidence.rows.len() * TILE_SIDE;
+            gaps_m.push(gap_m);
+        }
+        assert!(crate::statistics::mean(gaps_m.clone()) < 0.03, "{gaps_m:?}");
+        assert!(scored < 40 * map.grid.cells() / 3, "{scored}");
+    }
+
+    #[test]
+    fn no_cell_scores_above_the_bound_of_its_tile() {
+        let mut world = hall();
+        let bayes = trained(&mut world, 0);
+        let (map, likelihood) = (&bayes.fitted.map, Likelihood::new(bayes.noise));
+        for _ in 0..50 {
+            let curves = anywhere(&mut world, &likelihood);
+            let search = Search::new(map, &curves, bayes.fitted.new_gain(), Shift::nearest(0.0));
+            let evidence = Evidence::new(Point::default(), map.grid.step(), 0.0);
+            let (start, start_bounds) = search.starts();
+            for (index, tile) in map.tiles.iter().enumerate() {
+                let rows = search.score(index, start, &evidence);
+                let best = highest(&rows.map(|row| row.log_likelihood + row.log_prior));
+                // The parabola through three gains may overshoot the scores between them a little.
+                assert!(
+                    best <= search.bound(tile, start_bounds) + 0.5,
+                    "tile {index}"
+                );
+            }
+        }
     }
 }

@@ -95,3 +95,24 @@ impl Grid {
         (tile, row % TILE_SIDE * TILE_SIDE + column % TILE_SIDE)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_cell_has_one_place_in_one_tile() {
+        let anchors = [
+            Point::new(-1.0, 0.0),
+            Point::new(4.0, 0.0),
+            Point::new(-1.0, 9.0),
+        ];
+        let grid = covering(None, &anchors, &[]).unwrap();
+        assert_eq!((grid.columns(), grid.rows(), grid.tiles()), (10, 18, 6));
+        for centre in grid.centres() {
+            let (tile, cell) = grid.tile_and_cell(centre);
+            assert_eq!(grid.centre_in_tile(tile, cell), centre);
+        }
+        assert!(covering(None, &anchors.map(|it| it * 1000.0), &[]).is_err());
+    }
+}

@@ -21,7 +21,8 @@ const SPEED_MEMORY_S: f64 = 3.0;
 /// Once the rough maps are ruled out, they are not searched again for this long, which saves time.
 /// It is no longer than their odds last.
 const CONFIRMED_S: f64 = 2.5;
-/// What the last place said of this one fades over this long, in case the tag left just then.
+/// The odds carried over from the last place fade over this long, in case the tag left the floor
+/// with that very move.
 const CARRIED_S: f64 = 30.0;
 /// The fit of a tag's windows is the mean over about this long, in which it passes several places.
 const FIT_MEMORY_S: f64 = 40.0;
@@ -71,14 +72,15 @@ impl Track {
     /// A track that goes on from another model's, and has yet to [follow](Self::follow) `snapshot`.
     pub fn resume(handover: Handover, snapshot: &Snapshot, gain: Gain) -> Self {
         let mut track = Self::start(snapshot, gain);
-        (track.filter, track.position) =
-            (Filter::resume(handover.state), handover.state.position());
+        track.filter = Filter::resume(handover.state);
+        track.position = handover.state.position();
         track.dwell = Dwell::begin(track.position, track.gain_db);
         track.dwell.lasted_s = handover.rested_s;
         track
     }
 
-    /// What another model can use. The filter knows only the floor, so nothing of a tag beyond it.
+    /// What another model can use. The filter covers only the floor, so a tag beyond it gives
+    /// `None`.
     pub fn handover(&self) -> Option<Handover> {
         let (state, rested_s) = (self.filter.state(), self.dwell.lasted_s);
         (self.odds().is_on_floor()).then_some(Handover { state, rested_s })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::audit::{Audit, LocatedScan};
 use super::curves::Shift;
 use super::link::{LinkReading, Noise, Scan};
-use super::liveness::{Liveness, Solution};
+use super::liveness::{Liveness, Located};
 use super::map_set::MapSet;
 use super::snapshot::Scorer;
 use super::track::Track;
@@ -52,13 +52,9 @@ impl<R: LinkReading> BayesTracker<R> {
             None => (maps.fitted.new_gain(), false),
         };
         let snapshot = self.scorer.score(maps, &trusted, gain, is_confirmed);
-        let resume = |(handover, elapsed_s)| {
-            (
-                Box::new(Track::resume(handover, &snapshot, gain)),
-                elapsed_s,
-            )
-        };
-        let track = match known.or_else(|| inherited.map(resume)) {
+        let resume = |handover| Box::new(Track::resume(handover, &snapshot, gain));
+        let resumed = || inherited.map(|(handover, elapsed_s)| (resume(handover), elapsed_s));
+        let track = match known.or_else(resumed) {
             Some((mut track, elapsed_s)) if elapsed_s < FORGOTTEN_S => {
                 track.follow(&snapshot, elapsed_s, maps);
                 track
@@ -70,7 +66,7 @@ impl<R: LinkReading> BayesTracker<R> {
         // The map cannot say what a tag beyond the floor ought to hear.
         if track.odds().is_on_floor() {
             let (position, curves) = (track.position, &mut self.scorer.curves);
-            let found = Solution {
+            let found = Located {
                 time_s,
                 position,
                 shift: Shift::nearest(track.gain_db),

@@ -17,7 +17,7 @@ use crate::{Layout, Suspicion, TrainError, Trained, Training};
 const MIN_PLACES: usize = 4;
 /// With no survey, shadowing, walls, each module's gain and a wrong slope all pass for noise.
 const UNSURVEYED_WINDOW_DB: f64 = 4.5;
-/// Less of the floor than this may go unsurveyed without a note, as its corners usually do.
+/// Less of the floor than this may go unsurveyed without a note: a few cells are not worth one.
 const NOTABLE_SHARE: f64 = 0.03;
 
 pub fn train<R: LinkReading>(

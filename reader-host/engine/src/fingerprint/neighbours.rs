@@ -24,7 +24,8 @@ impl Neighbours {
         Self::new(cells.iter().map(|it| it.mean.as_slice().to_vec()).collect())
     }
 
-    /// The index and distance of the `k` nearest cells, or of all if there are fewer, nearest first.
+    /// The index and distance of the `k` nearest cells, or of all if there are fewer, nearest
+    /// first.
     pub fn nearest(&self, fingerprint: &Fingerprint, k: usize) -> Vec<(usize, f64)> {
         let (query, k) = (fingerprint.as_slice().to_vec(), k.min(self.means.len()));
         let found = (self.search.find(&query, k)).expect("k is from 1 to the number of cells");

@@ -11,7 +11,8 @@ use crate::layout::Station;
 use crate::statistics::mean;
 use crate::{AnchorId, Point, Suspicion, quantile};
 
-/// The bounds of a sound anchor's residual. A kit's own noise sets the lower, and obstacles the upper.
+/// The bounds of a sound anchor's residual. A kit's own noise sets the lower, and obstacles the
+/// upper.
 const USUAL_RESIDUAL_M: (f64, f64) = (0.07, 0.5);
 /// A kit's antenna delay lengthens or shortens all ranges by at most this.
 const MOST_OFFSET_M: f64 = 1.5;
@@ -21,7 +22,8 @@ const OWN_OFFSET_M: f64 = 0.3;
 const CONVINCING: f64 = 2.4;
 /// The calibration finds a smaller displacement by itself.
 const GROSS_DISPLACEMENT_M: f64 = 0.75;
-/// An anchor that the calibration shifts further than this is named, as no tape measure errs so far.
+/// An anchor that the calibration shifts further than this is named, as no tape measure errs so
+/// far.
 const NOTABLE_DISPLACEMENT_M: f64 = 0.3;
 /// It must also be this many of the usual residuals, since obstacles can bring about less.
 const NOTABLE_RESIDUALS: f64 = 4.0;

@@ -40,78 +40,64 @@ pub fn model(method: Method, model: &format::Model, findings: &[format::Suspicio
         Fault::Coincident | Fault::FarApart => true,
     };
     for format::Suspicion { faults } in findings {
-        require(
-            !faults.is_empty() && faults.iter().all(is_sound),
-            "findings",
-        )?;
+        let are_sound = !faults.is_empty() && faults.iter().all(is_sound);
+        require(are_sound, "findings")?;
     }
     let are_placed = model.layout.anchors.iter().all(|it| it.position.is_some());
     match (&model.fitted, method.family()) {
         (Fitted::Fingerprint(fitted), Family::Fingerprint) => fingerprint(fitted, anchors),
         (Fitted::Bayes(fitted), Family::Bayes) if are_placed => bayes(fitted, anchors),
         (Fitted::Ranging(fitted), Family::Ranging) if are_placed => ranging(fitted, anchors),
-        _ => Err(InvalidModel::Senseless("method or anchors")),
+        (Fitted::Fingerprint(_) | Fitted::Bayes(_) | Fitted::Ranging(_), _) => {
+            Err(InvalidModel::Senseless("method or anchors"))
+        }
     }
 }
 
 fn bayes(fitted: &format::Bayes, anchors: usize) -> Checked {
-    let (map, noise, calibration) = (&fitted.map, &fitted.noise, &fitted.calibration);
-    let (grid, min, max) = (&map.grid, &map.grid.bounds.min, &map.grid.bounds.max);
-    let tiles = (grid.columns.div_ceil(TILE_SIDE)).checked_mul(grid.rows.div_ceil(TILE_SIDE));
-    let cell_m = [
-        (max.x_m - min.x_m) / grid.columns as f64,
-        (max.y_m - min.y_m) / grid.rows as f64,
-    ];
-    require(
-        tiles == Some(map.tiles.len()) && are_within(1e-9, 100.0, &cell_m),
-        "grid",
-    )?;
+    radio_map(&fitted.map, anchors)?;
+    let (fading, calibration) = (&fitted.noise.fading, &fitted.calibration);
+    let is_sound = are_within(0.01, 100.0, &[fading.scale_db, fading.symmetry])
+        && are_within(
+            0.01,
+            100.0,
+            &[fitted.noise.window_db, fitted.gain_spread_db],
+        )
+        && are_within(0.0, 1.0, &[fading.loss]);
+    require(is_sound, "noise")?;
+    let is_sound = calibration.radius_per_spread > 0.0
+        && calibration.misfit_per_link > 1e-9
+        && calibration.repeating_share >= 0.0;
+    require(is_sound, "calibration")
+}
+
+fn radio_map(map: &format::RadioMap, anchors: usize) -> Checked {
+    let (columns, rows, bounds) = (map.grid.columns, map.grid.rows, &map.grid.bounds);
+    let tiles = (columns.div_ceil(TILE_SIDE)).checked_mul(rows.div_ceil(TILE_SIDE));
+    require(tiles == Some(map.tiles.len()), "grid")?;
+    let width_m = (bounds.max.x_m - bounds.min.x_m) / columns as f64;
+    let height_m = (bounds.max.y_m - bounds.min.y_m) / rows as f64;
+    require(are_within(1e-9, 100.0, &[width_m, height_m]), "grid")?;
+
+    let mut log_priors = map.tiles.iter().flat_map(|it| it.log_prior.as_flattened());
+    let has_floor = map.prior_mass > 1e-9 && log_priors.clone().any(|&it| it > -20.0);
+    let are_logs = log_priors.all(|it| (format::IMPOSSIBLE..=0.0).contains(it));
+    require(has_floor && are_logs, "prior")?;
 
     let is_step = |step: u8| usize::from(step) < format::STEPS;
+    require(is_step(map.inaudible_step), "map")?;
     let mut tiles_by_anchor = vec![Vec::new(); anchors];
     for (index, tile) in (0..).zip(&map.tiles) {
-        let mut log_priors = tile.log_prior.as_flattened().iter();
-        require(
-            log_priors.all(|it| (format::IMPOSSIBLE..=0.0).contains(it)),
-            "prior",
-        )?;
         for layer in &tile.layers {
-            let steps = layer.steps.as_flattened().iter();
-            let is_sound =
-                (steps.clone().min(), steps.max()) == (Some(&layer.least), Some(&layer.most));
-            require(
-                is_sound && is_step(layer.most) && usize::from(layer.anchor) < anchors,
-                "map",
-            )?;
-            tiles_by_anchor[usize::from(layer.anchor)].push(index);
+            let (anchor, steps) = (usize::from(layer.anchor), layer.steps.as_flattened());
+            let is_bounded = steps
+                .iter()
+                .all(|it| (layer.least..=layer.most).contains(it));
+            require(anchor < anchors && is_bounded && is_step(layer.most), "map")?;
+            tiles_by_anchor[anchor].push(index);
         }
     }
-    require(
-        tiles_by_anchor == map.tiles_by_anchor && is_step(map.inaudible_step),
-        "map",
-    )?;
-    let mut log_priors = map.tiles.iter().flat_map(|it| it.log_prior.as_flattened());
-    require(
-        map.prior_mass > 1e-9 && log_priors.any(|&it| it > -20.0),
-        "prior",
-    )?;
-
-    let fading = &noise.fading;
-    let widths = [
-        fading.scale_db,
-        fading.symmetry,
-        noise.window_db,
-        fitted.gain_spread_db,
-    ];
-    require(
-        are_within(0.01, 100.0, &widths) && are_within(0.0, 1.0, &[fading.loss]),
-        "noise",
-    )?;
-    let factors = [calibration.radius_per_spread, calibration.misfit_per_link];
-    require(
-        factors.iter().all(|&it| it > 1e-9) && calibration.repeating_share >= 0.0,
-        "calibration",
-    )
+    require(tiles_by_anchor == map.tiles_by_anchor, "map")
 }
 
 fn fingerprint(fitted: &format::Fingerprint, anchors: usize) -> Checked {
@@ -125,10 +111,8 @@ fn fingerprint(fitted: &format::Fingerprint, anchors: usize) -> Checked {
             let format::Bounds { min, max } = &it.area;
             has_len(&it.weights, weights) && min.x_m <= max.x_m && min.y_m <= max.y_m
         };
-        require(
-            count > 0 && networks.len() == count && networks.iter().all(is_sound),
-            "networks",
-        )
+        require(count > 0 && networks.len() == count, "networks")?;
+        require(networks.iter().all(is_sound), "networks")
     };
     let are_cells =
         |cells: &[Vec<f64>]| !cells.is_empty() && cells.iter().all(|it| it.len() == anchors);

@@ -72,7 +72,8 @@ impl<'a> LineSource<'a> {
         on_left.iter().enumerate().map(source_of).collect()
     }
 
-    /// From the ranges to `source` at the place nearest `anchor`, and at the farthest or all others.
+    /// From the ranges to `source` at the place nearest `anchor`, and at the farthest or all
+    /// others.
     fn new(survey: &'a Survey, anchor: usize, source: usize, all_others: bool) -> Self {
         let at = survey.stations[anchor].at;
         let mut links: Vec<_> = (survey.places.iter())

@@ -1,8 +1,8 @@
 //! The methods of "Machine Learning aided Precise Indoor Positioning".
 //!
 //! The survey gives each anchor random [`lines`] from true to measured range. They make up ranges
-//! for every cell of a fine grid ([`range_map`]), from which a classifier learns to name the cell. Plain
-//! [`trilateration`] is the paper's baseline. None of them filters.
+//! for every cell of a fine grid ([`range_map`]), from which a classifier learns to name the cell.
+//! Plain [`trilateration`] is the paper's baseline. None of them filters.
 //!
 //! The paper has neither missing ranges nor radii. Both come from `robust`'s fix for the same
 //! round: it stands in for the anchors that did not answer, and the radius reaches out to it.

@@ -1,4 +1,5 @@
-//! The synthetic fingerprints: for every cell of a grid, the ranges that each draw of lines predicts.
+//! The synthetic fingerprints: for every cell of a grid, the ranges that each draw of lines
+//! predicts.
 
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;

@@ -10,6 +10,7 @@ pub struct Scale {
 }
 
 impl Scale {
+    /// The paper's threshold.
     pub const FROM_M: f64 = 1.0;
 
     pub fn apply(self, range_m: f64) -> f64 {

@@ -31,11 +31,13 @@ const GROSS_M: f64 = 1.0;
 const LASTING_ROUNDS: u32 = 8;
 /// An inconsistency is a spike if it is this many times that of one of the tag's last rounds.
 const SPIKE_RATIO: f64 = 3.0;
-/// A place of lasting gross inconsistency counts as this many places, so that a resting tag is believed.
+/// A place of lasting gross inconsistency counts as this many places, so that a resting tag is
+/// believed.
 const LASTING_WEIGHT: f64 = 4.0;
 /// A convincing correction saves this many nats at each place, an eighth of a wild range.
 const SAVING_PER_PLACE: f64 = 1.0;
-/// It also saves this share of what each spare range still costs, as noisy ranges fit anything a little.
+/// It also saves this share of what each spare range still costs, as noisy ranges fit anything a
+/// little.
 const SAVING_PER_MISFIT: f64 = 0.6;
 /// It saves this many nats besides, which chance gives at a few places.
 const SAVING_BY_CHANCE: f64 = 12.0;
@@ -48,7 +50,8 @@ const LEAST_DISPLACEMENT_M: f64 = 0.5;
 /// Delays that differ from anchor to anchor add this many of their standard deviations to that.
 const DISPLACEMENT_PER_UNMATCHED: f64 = 3.0;
 /// Where a site's ranges mostly disagree, those that agree do so by luck. So every radius is at
-/// least this many times the inconsistency that this share of places stay within, once there are enough.
+/// least this many times the inconsistency that this share of places stay within, once there are
+/// enough.
 const RADIUS_PER_INCONSISTENCY: f64 = 3.0;
 const USUAL_SHARE: f64 = 0.65;
 const PLACES_TO_BE_USUAL: usize = 5;
@@ -66,7 +69,8 @@ pub struct Record {
 }
 
 impl Record {
-    /// Adds a round, and says whether its inconsistency is a spike. Wrong anchors give a lasting one.
+    /// Adds a round, and says whether its inconsistency is a spike. Wrong anchors give a lasting
+    /// one.
     fn add(&mut self, inconsistency_m: f64, sigma_m: f64) -> bool {
         let [last_m, before_m] = self.inconsistencies_m;
         self.inconsistencies_m = [inconsistency_m, last_m];

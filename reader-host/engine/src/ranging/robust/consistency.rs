@@ -6,8 +6,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::round::{OFFSET, Pose, Round};
-use super::search::Minimum;
+use super::round::{OFFSET, Pose, Quadratic, Round};
 use crate::Bounds;
 use crate::ranging::ranges::MIN_RANGES;
 
@@ -69,9 +68,9 @@ pub fn inconsistency_m(round: &Round, pose: &Pose) -> f64 {
 }
 
 /// Whether not even three of the ranges agree with their best fit, or two of only three.
-pub fn fits_nowhere(round: &Round, best: &Minimum) -> bool {
+pub fn fits_nowhere(round: &Round, pose: &Pose, fit: &Quadratic) -> bool {
     let needed = MIN_RANGES.min(round.links.len() - 1);
     let limit_m = NO_FIT_M.max(NO_FIT_SIGMAS * round.model.calibration.sigma_m);
-    let is_plain = best.quadratic.least_weight > 0.5 && OFFSETS_M.contains(&best.pose[OFFSET]);
-    !is_plain && residuals_m(round, &best.pose)[needed - 1] > limit_m
+    let is_plain = fit.least_weight > 0.5 && OFFSETS_M.contains(&pose[OFFSET]);
+    !is_plain && residuals_m(round, pose)[needed - 1] > limit_m
 }

@@ -1,4 +1,5 @@
-//! An iterated Kalman filter on the ranges themselves, with the shared [motion model](crate::motion).
+//! An iterated Kalman filter on the ranges themselves, with the shared [motion
+//! model](crate::motion).
 //!
 //! The state is a [`Pose`] and the velocity on the floor. Height and offset are random walks.
 //!
@@ -10,6 +11,7 @@ use nalgebra::Matrix4;
 use super::round::{HEIGHT, OFFSET, Pose, Quadratic, Round};
 use crate::motion::{Gaussian, Mixture, Mode, MotionModel, normalise};
 
+/// Rounds are sharp and frequent, so they soon tell the modes apart, and neither is favoured.
 const MOTION: MotionModel<2> = MotionModel {
     // The slow mode suits a pallet or a trolley, and the fast one a forklift or a person turning.
     modes: [Mode::new(0.35, 0.0, 0.5), Mode::new(2.0, 0.0, 0.5)],

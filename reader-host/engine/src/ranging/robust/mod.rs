@@ -3,7 +3,7 @@
 //! A range is modelled as the sum of
 //!
 //! - the distance from the tag, whose height is roughly known, to the anchor;
-//! - a bias that a survey can teach ([`calibration`]);
+//! - a bias that a survey can measure ([`calibration`]);
 //! - an offset of the tag's own, from its antenna delay, which is estimated with its position;
 //! - an error that depends on the place and so does not average out ([`radius`]);
 //! - jitter, and now and then something far too long, or more rarely too short ([`loss`]).

@@ -20,8 +20,8 @@ const EXPECTED_RESIDUALS: f64 = 2.0;
 const GAUSSIAN_MISFIT: f64 = 0.75;
 /// The ranges that agree best are the luckiest, and all err by this many times their inconsistency.
 const SIGMA_PER_INCONSISTENCY: f64 = 1.9;
-/// A gross inconsistency is past what the linearisation holds for. Swapped anchors put a fix up to this
-/// many times their inconsistency off.
+/// A gross inconsistency is past what the linearisation holds for. Swapped anchors put a fix up to
+/// this many times their inconsistency off.
 const RADIUS_PER_INCONSISTENCY: f64 = 1.5;
 /// Keeps ratios of inconsistencies finite, and is too little to widen a radius.
 const LEAST_INCONSISTENCY_M: f64 = 0.02;
@@ -57,8 +57,9 @@ impl ErrorStatistics {
         self.misfit += (latest.misfit - self.misfit) * share;
         self.residuals += (latest.residuals - self.residuals) * share;
         self.offset_m += (latest.offset_m - self.offset_m) * share;
-        // The filter rides out a spike, so an inconsistency counts only if it comes twice running. It is
-        // blended by ratio, so that two spikes count for little and a lasting one soon in full.
+        // The filter rides out a spike, so an inconsistency counts only if it comes twice running.
+        // It is blended by ratio, so that two spikes count for little and a lasting one soon in
+        // full.
         let lasting_m = latest.inconsistency_m.min(self.latest_inconsistency_m);
         self.inconsistency_m *= (lasting_m / self.inconsistency_m).powf(share);
         self.latest_inconsistency_m = latest.inconsistency_m;

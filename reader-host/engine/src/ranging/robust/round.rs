@@ -9,6 +9,7 @@ use crate::{AnchorId, Point, Range};
 
 /// What ranges depend on: the tag's x, y, height and range offset, all in metres.
 pub type Pose = Vector4<f64>;
+/// Where the height and the offset are in a pose.
 pub const HEIGHT: usize = 2;
 pub const OFFSET: usize = 3;
 
@@ -68,7 +69,8 @@ pub struct Round<'a> {
     /// Shortest first.
     pub links: Vec<CalibratedRange>,
     /// Information on x and y that the linearisation misses. A step t across a link of length d
-    /// lengthens it by t²/2d, so a tag in line with all anchors is not wholly free to move sideways.
+    /// lengthens it by t²/2d, so a tag in line with all anchors is not wholly free to move
+    /// sideways.
     pub transverse_information: f64,
     offset_sigma_m: f64,
 }

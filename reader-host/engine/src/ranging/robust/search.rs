@@ -25,8 +25,8 @@ const HOPELESS_COST: f64 = WILD_COST;
 const BLUR: f64 = 8.0;
 /// With no weight below this, the ranges agree: none is over 2.6 σ long or 4 σ short.
 const AGREEING_WEIGHT: f64 = 0.25;
-/// They also agree if their weights add up to this many ranges and this share, since the rest cannot
-/// outvote them. It spares a round with one long range in eight the wide search.
+/// They also agree if their weights add up to this many ranges and this share, since the rest
+/// cannot outvote them. It spares a round with one long range in eight the wide search.
 const MAJORITY: (f64, f64) = (5.0, 0.6);
 /// Minima closer than this many standard deviations of a range are one place.
 const SAME_PLACE_SIGMAS: f64 = 3.0;
@@ -34,7 +34,8 @@ const SAME_PLACE_SIGMAS: f64 = 3.0;
 pub const RIVAL_COST: f64 = 3.0;
 /// Minima within this cost of each other are as good as equal.
 const TIED_COST: f64 = 0.5;
-/// The cost of each metre that a minimum lies outside the outline. Noise beside a wall costs little.
+/// The cost of each metre that a minimum lies outside the outline. Noise beside a wall costs
+/// little.
 const OUTSIDE_COST_PER_M: f64 = 4.0;
 /// The most that this adds: enough to rule out a mirror image, and too little to outweigh a range.
 const MOST_OUTSIDE_COST: f64 = RIVAL_COST + 1.0;
@@ -120,7 +121,7 @@ pub fn search(round: &Round) -> Option<Solution> {
         let (_, vague) = (round.blurred(BLUR)).descend(&start, &Matrix4::zeros(), DESCENT_STEPS);
         minima.push(Minimum::below(round, &vague));
     }
-    choose(round, &minima).filter(|found| !fits_nowhere(round, &found.best))
+    choose(round, &minima).filter(|it| !fits_nowhere(round, &it.best.pose, &it.best.quadratic))
 }
 
 fn agree(fit: &Quadratic, links: usize) -> bool {
@@ -206,4 +207,58 @@ fn choose(round: &Round, minima: &[Minimum]) -> Option<Solution> {
         best: *best,
         rivals,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::model::Fitted;
+    use crate::tests::{ROOM, World, gaussian};
+    use crate::{AnchorId, Method};
+
+    /// The least cost on a lattice of places and offsets, refined on ever finer ones around the
+    /// best.
+    fn brute_force(round: &Round) -> f64 {
+        let mut best = round.pose_at(Point::new(4.0, 3.0));
+        for (steps, step_m) in [(50_i32, 0.1), (5, 0.02), (5, 0.004)] {
+            let (along, centre) = (|| (-steps..=steps).map(f64::from), best);
+            let places = along().flat_map(|x| along().map(move |y| (x, y)));
+            let poses = places.flat_map(|(x, y)| {
+                (-4..=4).map(move |offset| centre + Pose::new(x, y, 0.0, offset.into()) * step_m)
+            });
+            let costs = poses.map(|pose| (placed_cost(round, &pose), pose));
+            best = costs.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap().1;
+        }
+        placed_cost(round, &best)
+    }
+
+    #[test]
+    fn it_finds_the_minimum_that_brute_force_finds() {
+        let mut shortfalls = Vec::new();
+        for anchors in [3, 4, 6] {
+            let mut world = World::new(&ROOM[..anchors], 1);
+            let Fitted::Ranging(fitted) = world.model(Method::Robust, 0).fitted else {
+                unreachable!("robust is a ranging method")
+            };
+            for trial in 0..40 {
+                let rng = &mut world.rng;
+                let tag = Point::new(rng.random_range(0.0..8.0), rng.random_range(0.0..6.0));
+                let range = |(anchor, [x_m, y_m]): (AnchorId, [f64; 2])| Range {
+                    anchor,
+                    range_m: tag.distance_m(Point::new(x_m, y_m)) + 0.05 * gaussian(rng),
+                };
+                let mut ranges: Vec<_> =
+                    AnchorId::all().zip(ROOM).take(anchors).map(range).collect();
+                // A clear round, an obstructed range, or a range that is far too short.
+                ranges[trial % anchors].range_m += [0.0, 0.5, 2.0, -1.5][trial / 10];
+                let round = Round::new(&fitted.robust, &ranges);
+                shortfalls.push(search(&round).unwrap().best.cost - brute_force(&round));
+            }
+        }
+        // Of places that are as good as equal, it may choose any.
+        let missed: Vec<_> = shortfalls.iter().filter(|&&it| it > TIED_COST).collect();
+        assert!(missed.is_empty(), "{missed:?}");
+    }
 }

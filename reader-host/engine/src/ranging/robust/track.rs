@@ -2,8 +2,8 @@
 //!
 //! A robust filter that has gone astray takes the good ranges for outliers, and would stay lost. So
 //! each round that fits badly, and one every second besides, is also solved alone. If that finds a
-//! much better place which the tag could not have reached, the track stays where it is with a radius
-//! that covers both, and starts again there only if the disagreement lasts.
+//! much better place which the tag could not have reached, the track stays where it is with a
+//! radius that covers both, and starts again there only if the disagreement lasts.
 
 use super::filter::Filter;
 use super::radius::ErrorStatistics;
@@ -22,12 +22,13 @@ const BURST_S: f64 = 0.002;
 const USUAL_STEP_S: f64 = 0.1;
 /// A check costs a search, so a track that fits well is checked only this often.
 const CHECK_EVERY_S: f64 = 1.0;
-/// A round whose mean weight is below this fits badly. Clear paths give about 0.85.
+/// A round whose mean weight is below this fits badly. Gaussian residuals give about 0.83.
 const POOR_WEIGHT: f64 = 0.6;
 /// A track is lost when it has been contradicted for this long and this many rounds, which a spike
 /// in the ranges does not last.
 const LOST_AFTER: (f64, u32) = (1.0, 3);
-/// A round with no rival places confirms the track for this long, in which a tag cannot reach one.
+/// A round with no rival places confirms the track for this long, so that one ambiguous round
+/// does not widen its radius.
 const CONFIRMED_S: f64 = 2.0;
 /// How long a round counts towards the radius: a few rounds, so that it is steady and still prompt.
 const ERROR_MEMORY_S: f64 = 0.5;
