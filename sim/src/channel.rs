@@ -29,6 +29,7 @@ pub const CAPTURE_DB: f64 = 12.0;
 const NEAR_FIELD_M: f64 = 0.3;
 /// The wavelength in the middle of the band.
 const WAVELENGTH_M: f64 = 0.1229;
+/// A sum of this many waves is close to Gaussian. Like `RAYS`, it is a multiple of `sum_cos`'s lanes.
 const SHADOW_WAVES: usize = 64;
 /// Keeps the shortest waves of shadowing within what `f32` phases can follow.
 const MIN_WAVE_DIVISOR: f64 = 0.01;

@@ -8,6 +8,9 @@ use plils_protocol::roll::Roll;
 
 use crate::network::{BoardId, Network};
 
+/// How often the boards are read, which is the resolution of every time that a trial measures.
+pub(crate) const STEP_S: f64 = 0.05;
+
 /// Everything that boards have said. It forgets nothing, so it suits only runs that end.
 #[derive(Default)]
 pub struct Inbox {
@@ -22,13 +25,11 @@ pub struct Inbox {
 }
 
 impl Inbox {
-    const STEP_S: f64 = 0.05;
-
     /// Runs `network` for `seconds`, collecting as it goes.
     pub fn listen(&mut self, network: &mut Network, seconds: f64) {
         let end_s = network.time_s() + seconds;
-        for _ in 0..(seconds / Self::STEP_S).ceil() as u64 {
-            network.run_until(end_s.min(network.time_s() + Self::STEP_S));
+        for _ in 0..(seconds / STEP_S).ceil() as u64 {
+            network.run_until(end_s.min(network.time_s() + STEP_S));
             for board in network.boards() {
                 for byte in network.read(board) {
                     if let Some(Ok(message)) = self.deframers.entry(board).or_default().push(byte) {
@@ -44,13 +45,11 @@ impl Inbox {
             ToReader::Status(status) => drop(self.statuses.insert(board, status)),
             ToReader::Roll { present, .. } => drop(self.rolls.insert(board, present)),
             ToReader::Part { packet, .. } => {
-                let frame = Part::decode(&packet).ok().and_then(|part| {
-                    self.assemblies
-                        .entry(part.frame)
-                        .or_default()
-                        .add(part, &packet)?
-                        .ok()
-                });
+                let Ok(part) = Part::decode(&packet) else {
+                    return;
+                };
+                let assembly = self.assemblies.entry(part.frame).or_default();
+                let frame = assembly.add(part, &packet).and_then(Result::ok);
                 self.frames.extend(frame.map(|frame| (time_s, frame)));
             }
         }

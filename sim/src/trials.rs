@@ -1,5 +1,6 @@
 //! Experiments on the full simulation. Tests run them briefly, and `cargo xtask network` at length.
 
+use std::array;
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
@@ -7,6 +8,7 @@ use plils_protocol::link::{Message, ToBoard};
 use plils_protocol::schedule::TICK_US;
 use plils_protocol::settings::{Identity, Pace, RoleKind, Settings};
 
+use crate::inbox::STEP_S;
 use crate::network::{BoardId, Traffic};
 use crate::scenario::{Tag, Wall};
 use crate::{Inbox, Network, Point, Room, Scenario, ScenarioError};
@@ -16,7 +18,6 @@ pub const WIFI_CHANNELS: [(u8, RangeInclusive<u8>); 3] = [(1, 1..=23), (6, 26..=
 
 /// No trial waits longer than this for something to happen.
 const TIMEOUT_S: f64 = 120.0;
-const STEP_S: f64 = 0.05;
 /// Long enough for every target to have found the schedule and begun a whole count.
 const SETTLE_S: f64 = 8.0;
 
@@ -153,7 +154,15 @@ impl Trial {
 
     /// Watches `windows` windows, in each of which every target should report.
     pub fn watch(&mut self, windows: u32) -> Steady {
-        let before = [RoleKind::Reference, RoleKind::Target].map(|role| self.traffic(role));
+        let totals = |trial: &Self| {
+            [
+                trial.total(RoleKind::Reference, |it| it.sent),
+                trial.total(RoleKind::Reference, |it| it.overlapped),
+                trial.total(RoleKind::Target, |it| it.heard),
+                trial.total(RoleKind::Target, |it| it.collided),
+            ]
+        };
+        let before = totals(self);
         let since = self.inbox.frames.len();
         let mut widest_spread_us = 0.0_f64;
         // A window of network time, which runs at the pace of the fastest crystal.
@@ -164,22 +173,17 @@ impl Trial {
             widest_spread_us =
                 widest_spread_us.max(self.network.clock_spread_us().unwrap_or(f64::INFINITY));
         }
-        let [references, targets] =
-            [RoleKind::Reference, RoleKind::Target].map(|role| self.traffic(role));
-        let collided = targets.collided - before[1].collided;
+        let after = totals(self);
+        let [sent, overlapped, heard, collided] = array::from_fn(|i| (after[i] - before[i]) as f64);
         let frames = &self.inbox.frames[since..];
         let due = self.network.boards_of(RoleKind::Target).len() as f64 * f64::from(windows);
+        // A frame's `sent` counts two packets a beacon at each of four levels.
+        let beacons = frames.iter().map(|(_, it)| 2 * u32::from(it.head.sent));
         Steady {
-            overlapped: (references.overlapped - before[0].overlapped) as f64
-                / (references.sent - before[0].sent) as f64,
-            collided: collided as f64 / (collided + targets.heard - before[1].heard) as f64,
+            overlapped: overlapped / sent,
+            collided: collided / (collided + heard),
             delivered: frames.len() as f64 / due,
-            // `sent` counts two packets a beacon at each of four levels.
-            fewest_beacons: frames
-                .iter()
-                .map(|(_, frame)| 2 * u32::from(frame.head.sent))
-                .min()
-                .unwrap_or(0),
+            fewest_beacons: beacons.min().unwrap_or(0),
             widest_spread_us,
         }
     }
@@ -188,26 +192,17 @@ impl Trial {
     pub fn target_radio_ma(&mut self, seconds: f64) -> f64 {
         let targets = self.network.boards_of(RoleKind::Target);
         let charge_mas = |network: &Network| -> f64 {
-            targets
-                .clone()
-                .map(|board| network.radio_charge_mas(board))
-                .sum()
+            let boards = targets.clone();
+            boards.map(|board| network.radio_charge_mas(board)).sum()
         };
         let before_mas = charge_mas(&self.network);
         self.wait(seconds);
         (charge_mas(&self.network) - before_mas) / seconds / targets.len() as f64
     }
 
-    fn traffic(&self, role: RoleKind) -> Traffic {
-        let each = self
-            .network
-            .boards_of(role)
-            .map(|board| self.network.traffic(board));
-        each.fold(Traffic::default(), |sum, one| Traffic {
-            sent: sum.sent + one.sent,
-            overlapped: sum.overlapped + one.overlapped,
-            heard: sum.heard + one.heard,
-            collided: sum.collided + one.collided,
-        })
+    /// One count of the traffic, summed over the boards of `role`.
+    fn total(&self, role: RoleKind, count: fn(Traffic) -> u64) -> u64 {
+        let boards = self.network.boards_of(role);
+        boards.map(|board| count(self.network.traffic(board))).sum()
     }
 }

@@ -12,9 +12,11 @@ use crate::{Inputs, Instant, Outlet, Radio, Role, Wiring};
 const POWER_ON_US: u32 = 100_000;
 /// The wait between tries once a fault has lasted, and between tests of a board with no settings.
 const SLOW_RETRY_US: u32 = 1_000_000;
+/// The first tries come as soon as the module can have reset, so that a brown-out costs little.
 const QUICK_RETRIES: u8 = 3;
 /// Ample for the probe to leave.
 const PROBE_US: u32 = 4 * PACKET_SPAN_US;
+/// A module that has lost its registers is deaf without any sign, until this check finds it.
 const CHECK_EVERY_US: u32 = 100_000;
 /// The registers are checked only when the role has this long to spare.
 const CHECK_NEEDS_US: u32 = 1000;

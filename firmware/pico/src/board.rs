@@ -21,9 +21,11 @@ use crate::clocks::{CRYSTAL_MHZ, Clocks, SYSTEM_MHZ};
 const SPI_MHZ: u32 = 4;
 /// Longer than a sleep and the erasing of a flash sector together.
 const WATCHDOG_US: u32 = 3_000_000;
+/// The board must wake in time to feed the watchdog.
 const LONGEST_SLEEP_US: u32 = 1_000_000;
 /// Restarting the PLL is not worth it for less.
 const SHORTEST_DOZE_US: u32 = 2000;
+/// A battery's voltage changes slowly, and each measurement keeps the processor waiting.
 const MEASURE_EVERY_US: u32 = 4_000_000;
 /// The ADC input that sees a third of VSYS.
 const VSYS_CHANNEL: u8 = 3;

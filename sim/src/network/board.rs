@@ -23,6 +23,7 @@ const SPI_OVERHEAD: Nanos = 6 * MICROSECOND;
 const PACKET_WORK: Nanos = 30 * MICROSECOND;
 /// From reading the time to the firmware's first action.
 const POLL_OVERHEAD: Nanos = 10 * MICROSECOND;
+/// The nominal voltage of a lithium cell.
 const BATTERY_MV: u16 = 3700;
 
 /// Every wire to one chip.

@@ -11,6 +11,7 @@ use crate::{Point, Scenario, ScenarioError, SimRng};
 
 /// Where `far_slope` sets in.
 const FAR_M: f64 = 1.0;
+/// A sum of this many waves is close to Gaussian.
 const FIELD_WAVES: usize = 24;
 /// Jitter is this many times larger on an obstructed link.
 const OBSTRUCTED_JITTER: f64 = 2.0;

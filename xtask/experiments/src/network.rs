@@ -13,6 +13,7 @@ use crate::report::{each_seed, heading, mean};
 const PICO_AWAKE_MA: f64 = 12.0;
 /// Assumed too: users report 1 to 1.6 mA for MicroPython's `lightsleep`, which stops the same clocks.
 const PICO_DOZING_MA: f64 = 1.5;
+/// From the nRF24L01+'s datasheet, at 1 Mbit/s.
 const RECEIVING_MA: f64 = 13.1;
 const BATTERY_MAH: f64 = 2000.0;
 
