@@ -1,7 +1,7 @@
 //! A model as files hold it, apart from the working types so that those can change.
 //!
-//! [`format`] is frozen. [`convert`] goes to and from the working types, and stops compiling when
-//! one of them, or a constant that gives stored numbers their meaning, no longer matches it.
+//! [`mod@format`] is frozen. [`convert`] goes to and from the working types, and stops compiling
+//! when one of them, or a constant that gives stored numbers their meaning, no longer matches it.
 //! [`check`] refuses content that locating could not cope with.
 //!
 //! A new method adds a variant at the end of an enum of the format. Any other change is a new
