@@ -6,7 +6,6 @@
 //! other channels, every *window* (h0) gives each target one uplink slot.
 
 use heapless::Vec;
-use serde::{Deserialize, Serialize};
 
 use crate::packet::CRC16;
 pub use crate::tick::Tick;
@@ -53,7 +52,7 @@ const UPLINK_GROUP: u32 = 8;
 const ROLL_CALL_CYCLES: u32 = 64;
 
 /// The settings that all nodes of a network must share, not yet checked.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Plan {
     /// Tells this installation from its neighbours.
