@@ -265,6 +265,36 @@ mod terminal {
     }
 
     #[test]
+    fn each_input_has_its_own_device_and_two_devices_do_not_share_a_tag() {
+        let folder = bare_site(NUMBERS);
+        let config = "device = 'dwm3001'\ninputs = [{ port = './a' }, \
+            { port = './b', device = 'trek1000' }, { port = './c', device = 'mauwb' }]";
+        fs::write(folder.path().join("site/site.toml"), config).unwrap();
+        let [a, b, c] = ["a", "b", "c"].map(|name| Pty::create(&folder.path().join(name)).unwrap());
+        let reader = Running::start(folder.path(), "run site --json --listen 127.0.0.1:0");
+        let mut numbers = 0..;
+        let mut send = |others_tag: &str| {
+            let number = numbers.next().unwrap();
+            a.send(numbered(NTF, number).into());
+            b.send(numbered(MC, number).into());
+            c.send(numbered(&AT.replace("tid:7", others_tag), number).into());
+        };
+        for tag in ["a", "7", "8"] {
+            let is_its_fix = |line: &str| is_fix(line, tag, [1.0, 1.0], 0.02);
+            await_line(&reader.output, is_its_fix, || send("tid:8"));
+        }
+        let notice =
+            "input ./c: its tag `7` is not located, since a `trek1000` tag has the same id";
+        await_line(&reader.log, |line| line.contains(notice), || send("tid:7"));
+
+        let mixed = config.replace("device = 'dwm3001'", "# The default is nrf24.");
+        fs::write(folder.path().join("site/site.toml"), mixed).unwrap();
+        let refusal = fails(folder.path(), "check site");
+        let cause = "line 2, `inputs[1].device`: `trek1000` gives ranges, and the first input's";
+        assert!(refusal.contains(cause), "{refusal}");
+    }
+
+    #[test]
     fn the_wrong_kit_and_the_wrong_board_are_named() {
         for (device, text, advice) in [
             ("nrf24", MC, "--device trek1000"),

@@ -3,6 +3,7 @@
 mod boards;
 mod images;
 mod kits;
+mod layers;
 mod offline;
 mod planning;
 mod real_power_levels;

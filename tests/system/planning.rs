@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use plils::workflows::planning::{Brief, Plan};
+use plils::workflows::planning::{Plan, Requirements};
 use plils::workflows::simulation::convert;
 use plils::workflows::survey::{self, Itinerary};
 use plils_engine::{Accuracy, Filtering, Kind, Method, Point, Training, Variant};
@@ -35,7 +35,7 @@ fn planned(
         config,
         ..Site::default()
     };
-    let brief = Brief {
+    let brief = Requirements {
         device: Device::Nrf24,
         anchors: Some(anchors),
         tags: 1,

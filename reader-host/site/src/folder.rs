@@ -122,7 +122,12 @@ impl Site {
 
     /// The schedule that the site's nRF24 nodes keep.
     pub fn schedule(&self) -> Result<Schedule> {
-        let schedule = self.config.radio.schedule(self.anchors.len());
+        self.schedule_for(self.anchors.len())
+    }
+
+    /// The one that they would keep with so many anchors.
+    pub fn schedule_for(&self, anchors: usize) -> Result<Schedule> {
+        let schedule = self.config.radio.schedule(anchors);
         schedule.with_context(|| format!("{}, [radio]", self.path(Self::CONFIG).display()))
     }
 

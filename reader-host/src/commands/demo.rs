@@ -1,14 +1,9 @@
 //! `plils demo`
 
 use std::io::{self, Write};
-use std::path::Path;
 use std::thread;
 
 use anyhow::{Result, anyhow};
-use plils_engine::Variant;
-use plils_sim::scenario::Area;
-use plils_sim::{Room, Scenario};
-use plils_site::Site;
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 
@@ -17,22 +12,7 @@ use super::progress;
 use crate::ingest::devices::Delay;
 use crate::ingest::inputs::{Line, Signal};
 use crate::service::{Daemon, Deployment, FixReport, Outputs, Overrides, Reader, Update};
-use crate::workflows::simulation::site_folder::SiteFolder;
-use crate::workflows::simulation::{Bench, Nrf24Bench, Pacer, convert};
-use crate::workflows::training::Survey;
-
-const SCENARIO: &str = "paper-room";
-const SEED: u64 = 0;
-/// Windows in each cell. A third of the paper's survey is as good here, and starts sooner.
-const SURVEY_WINDOWS: usize = 20;
-/// The boards have been on for this long when the reader starts, so that fixes come at once.
-const HEAD_START_S: f64 = 4.9;
-
-/// So that the map has events to show.
-const ZONES: [(&str, [f64; 2], [f64; 2]); 2] = [
-    ("Workbench", [0.2, 2.0], [2.4, 3.8]),
-    ("Loading bay", [3.6, 0.2], [5.8, 2.0]),
-];
+use crate::workflows::simulation::{Bench, Demo, Pacer};
 
 /// Watch tags being located in a simulated room; needs no hardware and no files
 #[derive(clap::Args)]
@@ -48,16 +28,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let mut scenario = Scenario::built_in(SCENARIO)?;
-    scenario.survey.windows = SURVEY_WINDOWS;
-    scenario.rooms = Vec::from(ZONES.map(|(name, min, max)| Area {
-        name: name.to_owned(),
-        min: min.into(),
-        max: max.into(),
-    }));
-    let room = Room::new(&scenario, SEED)?;
+    let demo = Demo::new()?;
     let folder = tempfile::Builder::new().prefix("plils-demo-").tempdir()?;
-    survey_and_train(&room, folder.path())?;
+    let bar = progress::share_bar("training on a simulated survey".to_owned());
+    demo.survey_and_train(folder.path(), &bar)?;
+    drop(bar);
 
     let (mut overrides, outputs) = (Overrides::default(), Outputs::from(args.outputs));
     overrides.inputs.memory.push("simulator".to_owned());
@@ -71,7 +46,7 @@ pub fn run(args: Args) -> Result<()> {
     });
     let seconds = args.seconds.map_or(f64::INFINITY, f64::from);
     let simulator = thread::spawn(move || {
-        let outcome = simulate(&room, &reader, &line, seconds);
+        let outcome = simulate(&demo, &reader, &line, seconds);
         reader.shutdown.request();
         outcome
     });
@@ -84,25 +59,9 @@ pub fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-/// What a user would do with `plils sim --out` and `plils train`.
-fn survey_and_train(room: &Room, folder: &Path) -> Result<()> {
-    let files = SiteFolder {
-        test: Box::new(std::iter::empty()),
-        ..SiteFolder::of_room(room)?
-    };
-    files.write(folder, || ())?;
-    let site = Site::open(folder)?;
-    let survey = Survey::read(&site)?;
-    let method = survey.default_method();
-    let bar = progress::share_bar(format!("training {method} on a simulated survey"));
-    let trained = survey.train(method, &Variant::default(), SEED, &bar)?;
-    trained.model.write(&site.path(Site::MODEL))
-}
-
 /// Runs the boards' firmware in real time, and hands the receiver's bytes to the reader.
-fn simulate(room: &Room, reader: &Reader, line: &Line, seconds: f64) -> Result<()> {
-    let mut bench = Nrf24Bench::new(room)?;
-    bench.advance(HEAD_START_S);
+fn simulate(demo: &Demo, reader: &Reader, line: &Line, seconds: f64) -> Result<()> {
+    let mut bench = demo.bench()?;
     let (mut pacer, mut elapsed_s) = (Pacer::new(1.0), 0.0);
     while elapsed_s < seconds && !reader.shutdown.is_requested() {
         let step_s = pacer.step_s();
@@ -110,7 +69,7 @@ fn simulate(room: &Room, reader: &Reader, line: &Line, seconds: f64) -> Result<(
         let bytes = bench.advance(step_s);
         if !bytes.is_empty() {
             for (tag, at) in bench.truths() {
-                reader.tags.set_truth(tag.into(), convert::point(at));
+                reader.tags.set_truth(tag, at);
             }
             line.report(Signal::Bytes(bytes, Delay::default()));
         }

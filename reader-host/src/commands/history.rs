@@ -30,11 +30,11 @@ pub struct Args {
     /// The site's folder
     site: PathBuf,
     #[command(subcommand)]
-    question: Question,
+    query: Query,
 }
 
 #[derive(clap::Subcommand)]
-enum Question {
+enum Query {
     /// Each tag's last known place and zones
     Last {
         #[command(flatten)]
@@ -104,43 +104,43 @@ struct Period {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let open = || Archive::open(&args.site);
-    match args.question {
-        Question::Last { tag } => {
-            let archive = open()?;
-            archive.write_last(archive.tag_id(tag)?.as_deref())
+    let open = || NamedHistory::open(&args.site);
+    match args.query {
+        Query::Last { tag } => {
+            let stored = open()?;
+            stored.write_last(stored.tag_id(tag)?.as_deref())
         }
-        Question::Track {
+        Query::Track {
             tag,
             period,
             step_s,
         } => {
-            let archive = open()?;
-            let filter = archive.filter(tag, None, period)?;
+            let stored = open()?;
+            let filter = stored.filter(tag, None, period)?;
             ensure!(
                 filter.tag.is_some(),
                 "name the tag to track; `export` gives all tags"
             );
-            archive.write_fixes(&filter, step_s)
+            stored.write_fixes(&filter, step_s)
         }
-        Question::Dwell { tag, zone, period } => {
-            let archive = open()?;
-            archive.write_dwell(&archive.filter(tag, zone, period)?)
+        Query::Dwell { tag, zone, period } => {
+            let stored = open()?;
+            stored.write_dwell(&stored.filter(tag, zone, period)?)
         }
-        Question::Export {
+        Query::Export {
             tag,
             events,
             period,
         } => {
-            let archive = open()?;
-            let filter = archive.filter(tag, None, period)?;
+            let stored = open()?;
+            let filter = stored.filter(tag, None, period)?;
             if events {
-                archive.write_events(&filter)
+                stored.write_events(&filter)
             } else {
-                archive.write_fixes(&filter, 0)
+                stored.write_fixes(&filter, 0)
             }
         }
-        Question::Erase { tag } => {
+        Query::Erase { tag } => {
             erase::run(&args.site, &tag.given().context("name the tag to erase")?)
         }
     }
@@ -148,10 +148,7 @@ pub fn run(args: Args) -> Result<()> {
 
 /// The site without its anchors, which have no bearing on history.
 fn settings(folder: &Path) -> Result<Site> {
-    let mut site = Site {
-        folder: folder.to_owned(),
-        ..Site::default()
-    };
+    let mut site = Site::unread(folder);
     if let Some(path) = site.existing(Site::CONFIG) {
         site.config = Config::read(&path)?;
     }
@@ -159,12 +156,12 @@ fn settings(folder: &Path) -> Result<Site> {
 }
 
 /// A site's history, with the names that site.toml gives.
-struct Archive {
+struct NamedHistory {
     history: History,
     config: Config,
 }
 
-impl Archive {
+impl NamedHistory {
     /// A mistake in site.toml does not keep anybody from history.
     fn open(folder: &Path) -> Result<Self> {
         let history = History::open(&folder.join(FILE_NAME))?;

@@ -10,6 +10,7 @@ use plils_engine::Observation;
 use plils_site::observations::{self, Scope};
 use plils_site::{Device, read_bytes, wording};
 
+use crate::ingest::devices::Family;
 use crate::ingest::devices::uwb::{Kit, Replay, Sniffer};
 
 const MAX_LOG_MB: u64 = 1000;
@@ -45,10 +46,13 @@ impl LogArgs {
             };
             return observations::read_observations(path, scope).map_err(with_advice);
         };
-        let kit = Kit::of(device).context(
-            "only a UWB kit's log can be replayed; for nRF24, record with `plils run --record` \
-             and leave out --device",
-        )?;
+        let kit = match Family::of(device) {
+            Family::Uwb(kit) => kit,
+            Family::Nrf24 => bail!(
+                "only a UWB kit's log can be replayed; for nRF24, record with `plils run --record` \
+                 and leave out --device"
+            ),
+        };
         let bytes = read_bytes(path, MAX_LOG_MB)?;
         // A log may hold line noise, so bytes that are not text spoil only their own line.
         let (log, ..) = encoding_rs::UTF_8.decode(&bytes);

@@ -184,7 +184,7 @@ fn list(site: Option<&Site>, ports: &[String]) -> Result<()> {
             own.extend(
                 rollout
                     .as_ref()
-                    .and_then(|rollout| rollout.objection(&settings)),
+                    .and_then(|rollout| rollout.mismatch(&settings)),
             );
             seen.push((port, settings));
         }

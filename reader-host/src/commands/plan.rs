@@ -8,7 +8,7 @@ use clap::value_parser;
 use plils_site::{Device, Site, anchors};
 
 use crate::workflows::floor::{Grid, Raster};
-use crate::workflows::planning::{Brief, CAVEAT, MAX_ANCHORS, MIN_ANCHORS, Plan};
+use crate::workflows::planning::{CAVEAT, MAX_ANCHORS, MIN_ANCHORS, Plan, Requirements};
 use crate::workflows::{report, survey};
 
 /// The terminal's heat map fits this many square cells each way. A cell is two characters wide.
@@ -61,7 +61,7 @@ pub fn run(args: Args) -> Result<()> {
             path.display()
         );
     }
-    let brief = Brief {
+    let wanted = Requirements {
         device: args
             .device
             .or(site.config.main_device())
@@ -71,7 +71,7 @@ pub fn run(args: Args) -> Result<()> {
         spacing_m: args.spacing,
         receiver_gain_db: args.receiver_gain.into(),
     };
-    let plan = Plan::new(&site, brief)?;
+    let plan = Plan::new(&site, wanted)?;
     if let Some(path) = &args.out {
         anchors::write(path, &plan.anchor_rows())?;
     }

@@ -6,16 +6,12 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use plils_site::Site;
 use plils_site::config::TOKEN_VARIABLE;
-use serde::Deserialize;
 use ureq::http::{Method, Request, StatusCode};
 use ureq::{Agent, Body};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+use crate::service::http::Refusal;
 
-#[derive(Deserialize)]
-struct Refusal {
-    error: String,
-}
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The answer of the site's reader, which listens at `address`. A refusal fails with its reason.
 pub fn ask(site: &Site, address: SocketAddr, method: Method, path: &str) -> Result<Body> {

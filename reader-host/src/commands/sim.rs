@@ -3,12 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use plils_sim::{Room, Scenario};
 use plils_site::Device;
 
 use super::progress;
-use crate::workflows::simulation::site_folder::SiteFolder;
-use crate::workflows::simulation::{Bench, Nrf24Bench, UwbSite};
+use crate::workflows::simulation::{Bench, Simulation};
 
 const SPEEDS: std::ops::RangeInclusive<f64> = 0.01..=1000.0;
 
@@ -54,53 +52,31 @@ fn speed(text: &str) -> Result<f64, String> {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let scenario = Scenario::load(&args.scenario)?;
-    if let Some(site) = UwbSite::of(&scenario, args.device, args.seed)? {
-        if let Some(folder) = &args.out {
-            write_site(site.folder(), &scenario, site.sample_count(), folder)?;
-        }
-        if let Some(link) = &args.pty {
-            let name = link.file_name().unwrap_or_default().to_string_lossy();
-            serve(&mut site.bench(&name)?, &scenario, link, args.speed)?;
-        }
-        return Ok(());
-    }
-    let room = Room::new(&scenario, args.seed)?;
+    let simulation = Simulation::load(&args.scenario, args.device, args.seed)?;
     if let Some(folder) = &args.out {
-        write_site(
-            SiteFolder::of_room(&room)?,
-            &scenario,
-            scenario.sample_count(),
-            folder,
-        )?;
+        let site = simulation.folder()?;
+        let anchors = site.anchors.len();
+        let bar = progress::bar(format!("simulating {}", site.name), site.samples);
+        site.write(folder, move || bar.inc(1))?;
+        let folder = folder.display();
+        eprintln!("Wrote {folder}: {anchors} anchors, a simulated survey and a test set");
     }
     if let Some(link) = &args.pty {
-        serve(&mut Nrf24Bench::new(&room)?, &scenario, link, args.speed)?;
+        let name = link.file_name().unwrap_or_default().to_string_lossy();
+        serve(&mut *simulation.bench(&name)?, link, args.speed)?;
     }
-    Ok(())
-}
-
-fn write_site(site: SiteFolder, scenario: &Scenario, samples: usize, folder: &Path) -> Result<()> {
-    let anchors = site.anchors.len();
-    let bar = progress::bar(format!("simulating {}", scenario.name), samples);
-    site.write(folder, || bar.inc(1))?;
-    drop(bar);
-    eprintln!(
-        "Wrote {}: {anchors} anchors, a simulated survey and a test set",
-        folder.display()
-    );
     Ok(())
 }
 
 #[cfg(unix)]
-fn serve(bench: &mut dyn Bench, scenario: &Scenario, link: &Path, speed: f64) -> Result<()> {
+fn serve(bench: &mut dyn Bench, link: &Path, speed: f64) -> Result<()> {
     use std::sync::mpsc;
     use std::thread;
 
     use nix::sys::signal::{SigSet, Signal};
 
     use crate::workflows::simulation::pty::Pty;
-    use crate::workflows::simulation::{Pacer, obey};
+    use crate::workflows::simulation::{Pacer, carry_out};
 
     // Waited for rather than fatal, so that the link is removed. Later threads inherit the mask.
     let endings = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM]);
@@ -116,14 +92,14 @@ fn serve(bench: &mut dyn Bench, scenario: &Scenario, link: &Path, speed: f64) ->
     });
     eprintln!(
         "Serving {} on {}; Ctrl-C stops it",
-        scenario.name,
+        bench.scenario().name,
         link.display()
     );
 
     let mut pacer = Pacer::new(speed);
     while !ending.is_finished() {
         for line in lines.try_iter().filter(|line| !line.trim().is_empty()) {
-            match obey(bench, scenario, &line) {
+            match carry_out(bench, &line) {
                 Ok(done) => eprintln!("{done}"),
                 Err(error) => eprintln!("error: {error}"),
             }
@@ -138,6 +114,6 @@ fn serve(bench: &mut dyn Bench, scenario: &Scenario, link: &Path, speed: f64) ->
 }
 
 #[cfg(not(unix))]
-fn serve(_: &mut dyn Bench, _: &Scenario, _: &Path, _: f64) -> Result<()> {
+fn serve(_: &mut dyn Bench, _: &Path, _: f64) -> Result<()> {
     anyhow::bail!("--pty needs Linux or macOS; `plils demo` runs anywhere")
 }

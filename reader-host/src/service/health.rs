@@ -1,6 +1,7 @@
 //! How the reader and everything around it is doing.
 
 use plils_site::wording;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::problems::Part;
@@ -12,7 +13,7 @@ use crate::ingest::time::{Moment, Utc};
 use crate::tracking::Presence;
 
 /// Health in a word.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     /// There is no problem.
@@ -24,7 +25,7 @@ pub enum Status {
 }
 
 /// Something that needs attention.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Problem {
     /// Where.
     pub part: Part,
@@ -33,7 +34,7 @@ pub struct Problem {
 }
 
 /// The model in use.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ModelHealth {
     /// Its method.
     pub method: &'static str,
@@ -42,7 +43,7 @@ pub struct ModelHealth {
 }
 
 /// The state of history.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct HistoryHealth {
     /// Whether it is being written.
     pub working: bool,
@@ -53,7 +54,7 @@ pub struct HistoryHealth {
 }
 
 /// The answer of `/api/v1/health`.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Health {
     /// In a word.
     pub status: Status,

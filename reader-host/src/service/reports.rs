@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use plils_engine::{Fix, NoFix, Point, Tag};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::ingest::time::Utc;
@@ -14,7 +15,7 @@ pub(super) fn rounded(value: f64) -> f64 {
 }
 
 /// A fix's numbers, which are null if there is none.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Place {
     /// Metres to the right of the origin.
     pub x_m: Option<f64>,
@@ -35,21 +36,23 @@ impl From<Option<Fix>> for Place {
 }
 
 /// What came of one observation.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "Fix")]
 pub struct FixReport {
     /// When it was measured.
     pub time: Utc,
     /// The tag's id.
+    #[schemars(with = "String")]
     pub tag: Tag,
     /// Where the tag is.
     #[serde(flatten)]
     pub place: Place,
-    /// `ok`, `outside`, or why there is no fix.
+    /// `ok`, `outside` for a fix beyond the outline, or why there is no fix.
     pub status: &'static str,
-    /// Where a simulated tag really is.
+    /// Where a tag of `plils demo` really is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub true_x_m: Option<f64>,
-    /// Likewise.
+    /// Where a tag of `plils demo` really is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub true_y_m: Option<f64>,
 }
@@ -73,9 +76,11 @@ impl FixReport {
 }
 
 /// A tag as it is now.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "Tag")]
 pub struct TagReport {
     /// Its id.
+    #[schemars(with = "String")]
     pub tag: Tag,
     /// What site.toml calls it.
     pub name: Option<String>,

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use plils_engine::{Point, Tag};
+use plils_engine::{Fix, NoFix, Point, Tag};
 use plils_site::config::Config;
 
 use super::feed::{Feed, Update};
 use super::journal::Journal;
 use super::reports::{FixReport, TagReport};
-use crate::ingest::inputs::{InputHealth, Working};
+use crate::ingest::inputs::{InputHealth, Receipt};
 use crate::ingest::time::{ClockStep, Moment};
 use crate::tracking::history::Record;
-use crate::tracking::{Changes, Direction, LastKnown, Located, Report, Tags, Timeouts};
+use crate::tracking::{Changes, Direction, LastKnown, Located, Tags, Timeouts};
 
 /// No backlog is this old.
 const ERASED_FOR: Duration = Duration::from_secs(3600);
@@ -111,23 +111,29 @@ impl TagTable {
         }
     }
 
-    /// Takes a report from an input that has been `working` up to it.
-    pub(super) fn hear(&self, tag: Tag, report: &Report, working: Working, now: Moment) {
+    /// Takes a report, and what came of it.
+    pub(super) fn hear(
+        &self,
+        tag: Tag,
+        report: &Receipt,
+        outcome: Result<Fix, NoFix>,
+        now: Moment,
+    ) {
         let state = &mut *self.state.lock();
         // History ends a visit at the last fix that it has, so these exits go before this fix.
         self.change(&mut state.tags, now, |tags, changes| {
-            tags.catch_up(&tag, &report.input, working, now, changes);
+            tags.catch_up(&tag, &report.input, report.input_working, now, changes);
         });
         self.change(&mut state.tags, now, |tags, changes| {
             let is_resumed = tags.get(&tag).is_some_and(|(_, it)| it.is_resumed());
-            tags.hear(&tag, report, now, changes);
+            tags.hear(&tag, report, outcome, now, changes);
             for crossing in &changes.crossings {
                 if is_resumed && crossing.tag == tag && crossing.direction == Direction::Exit {
                     (self.journal).add(Record::LeftUnseen(tag.clone(), crossing.zone.clone()));
                 }
             }
             let time = report.measured.utc;
-            if let Ok(fix) = report.outcome {
+            if let Ok(fix) = outcome {
                 state.fixes += 1;
                 self.journal.add(Record::Fix {
                     tag: tag.clone(),
@@ -137,7 +143,7 @@ impl TagTable {
                 });
             }
             let truth = state.truths.get(&tag);
-            let fix = FixReport::new(time, tag, report.outcome, truth);
+            let fix = FixReport::new(time, tag, outcome, truth);
             self.feed.publish(Update::Fix(Arc::new(fix)));
         });
     }

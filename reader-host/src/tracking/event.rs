@@ -3,13 +3,28 @@
 use std::sync::Arc;
 
 use plils_engine::Tag;
+use schemars::JsonSchema;
 use serde::Serialize;
+use strum::{EnumString, IntoStaticStr};
 
 use crate::ingest::time::Utc;
 
 /// Which way a border was crossed. Exits sort first, so that neighbouring zones never overlap.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(into = "&str")]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    JsonSchema,
+    EnumString,
+    IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Direction {
     /// Out of the zone.
     Exit,
@@ -17,18 +32,10 @@ pub enum Direction {
     Entry,
 }
 
-impl From<Direction> for &str {
-    fn from(direction: Direction) -> Self {
-        match direction {
-            Direction::Exit => "exit",
-            Direction::Entry => "entry",
-        }
-    }
-}
-
 /// Why a tag's zones changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(into = "&str")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, EnumString, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Cause {
     /// Its fixes say so.
     Moved,
@@ -38,22 +45,13 @@ pub enum Cause {
     ZoneRemoved,
 }
 
-impl From<Cause> for &str {
-    fn from(cause: Cause) -> Self {
-        match cause {
-            Cause::Moved => "moved",
-            Cause::TimedOut => "timed_out",
-            Cause::ZoneRemoved => "zone_removed",
-        }
-    }
-}
-
 /// A change of one tag's zones.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Crossing {
     /// When the fix that decided it was measured, or else when the reader decided.
     pub time: Utc,
     /// The tag's id.
+    #[schemars(with = "String")]
     pub tag: Tag,
     /// The zone's name.
     pub zone: Arc<str>,
@@ -65,9 +63,9 @@ pub struct Crossing {
 }
 
 /// A crossing as it is stored and published.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Event {
-    /// Larger than that of every earlier event at the site, across restarts too.
+    /// Rises from event to event, across restarts too, but not always by one.
     pub id: i64,
     /// What happened.
     #[serde(flatten)]

@@ -7,5 +7,5 @@ mod tags;
 mod zones;
 
 pub use event::{Cause, Crossing, Direction, Event};
-pub use tags::{Changes, LastKnown, Located, MAX_TAGS, Presence, Report, TagState, Tags, Timeouts};
+pub use tags::{Changes, LastKnown, Located, MAX_TAGS, Presence, TagState, Tags, Timeouts};
 pub use zones::Occupancy;

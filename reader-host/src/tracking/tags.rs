@@ -7,10 +7,11 @@ use std::time::Duration;
 use hashlink::LinkedHashMap;
 use plils_engine::{Fix, NoFix, Tag};
 use plils_site::config::{self, Zone};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Cause, Crossing, Direction, Occupancy};
-use crate::ingest::inputs::Working;
+use crate::ingest::inputs::{Receipt, Working};
 use crate::ingest::time::{Moment, Utc};
 
 /// Beyond this many tags, each new one displaces the unnamed tag that was heard longest ago.
@@ -21,7 +22,7 @@ pub const MAX_TAGS: usize = 2 * config::MAX_NAMED_TAGS;
 const FIRST_WAIT: f64 = 1.1;
 
 /// Whether a tag is there.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Presence {
     /// It was heard just now.
@@ -70,25 +71,6 @@ pub struct Located {
     pub time: Utc,
     /// Where the tag was.
     pub fix: Fix,
-}
-
-/// What came of one of a tag's observations.
-#[derive(Clone, Debug)]
-pub struct Report {
-    /// The input that delivered it.
-    pub input: Arc<str>,
-    /// Its fix, or why there is none.
-    pub outcome: Result<Fix, NoFix>,
-    /// When it was measured.
-    pub measured: Moment,
-    /// When the tag had finished measuring.
-    pub sent: Moment,
-    /// The time until the next, or zero if that is not known.
-    pub period: Duration,
-    /// The tag's battery, if it says.
-    pub battery_v: Option<f64>,
-    /// How many went missing just before.
-    pub missed: u32,
 }
 
 /// What history remembers of a tag.
@@ -178,6 +160,14 @@ impl Changes {
 }
 
 impl TagState {
+    fn new(now: Moment) -> Self {
+        Self {
+            unheard: Silence::starting(now.uptime),
+            unlocated: Silence::starting(now.uptime),
+            ..Self::default()
+        }
+    }
+
     /// Whether it is known only from before a restart.
     pub fn is_resumed(&self) -> bool {
         self.located.is_some() && self.heard_at_uptime.is_none()
@@ -359,11 +349,18 @@ impl Tags {
         }
     }
 
-    /// Takes a tag's report, which may have been long on its way.
-    pub fn hear(&mut self, tag: &Tag, report: &Report, now: Moment, changes: &mut Changes) {
-        let Report { measured, sent, .. } = *report;
-        self.admit(tag, now, changes);
-        let state = (self.by_id.entry(tag.clone())).or_insert_with(TagState::default);
+    /// Takes a tag's report, which may have been long on its way, and what came of it.
+    pub fn hear(
+        &mut self,
+        tag: &Tag,
+        report: &Receipt,
+        outcome: Result<Fix, NoFix>,
+        now: Moment,
+        changes: &mut Changes,
+    ) {
+        let Receipt { measured, sent, .. } = *report;
+        self.make_room_for(tag, now, changes);
+        let state = (self.by_id.entry(tag.clone())).or_insert_with(|| TagState::new(now));
         // What a tag sent while it was out of the building was not lost.
         if state.last_heard.is_some() && state.presence != Presence::Away {
             state.lost += u64::from(report.missed);
@@ -383,10 +380,10 @@ impl Tags {
         state.unheard = Silence::starting(sent.uptime);
         state.input = Some(report.input.clone());
         state.battery_v = report.battery_v.or(state.battery_v);
-        state.no_fix = report.outcome.err();
+        state.no_fix = outcome.err();
         state.no_fix_since = state.no_fix.and(state.no_fix_since.or(Some(sent.uptime)));
         state.reports += 1;
-        if let Ok(fix) = report.outcome {
+        if let Ok(fix) = outcome {
             let time = measured.utc;
             state.located = Some(Located { time, fix });
             state.unlocated = Silence::starting(sent.uptime);
@@ -443,24 +440,22 @@ impl Tags {
 
     /// Gives the tag a place, as the one that was heard last.
     fn admit(&mut self, tag: &Tag, now: Moment, changes: &mut Changes) -> &mut TagState {
-        if self.by_id.len() >= MAX_TAGS && !self.by_id.contains_key(tag) {
-            self.make_room(now, changes);
-        }
-        self.by_id.entry(tag.clone()).or_insert_with(|| TagState {
-            unheard: Silence::starting(now.uptime),
-            unlocated: Silence::starting(now.uptime),
-            ..TagState::default()
-        })
+        self.make_room_for(tag, now, changes);
+        (self.by_id.entry(tag.clone())).or_insert_with(|| TagState::new(now))
     }
 
-    fn make_room(&mut self, now: Moment, changes: &mut Changes) {
+    fn make_room_for(&mut self, newcomer: &Tag, now: Moment, changes: &mut Changes) {
         // At most half of the tags are named, so this ends.
-        while let Some((tag, mut state)) = self.by_id.pop_front() {
-            if !self.names.contains_key(&tag) {
+        while self.by_id.len() >= MAX_TAGS
+            && !self.by_id.contains_key(newcomer)
+            && let Some((tag, mut state)) = self.by_id.pop_front()
+        {
+            if self.names.contains_key(&tag) {
+                self.by_id.insert(tag, state);
+            } else {
                 state.time_out(&tag, &self.zones, now, changes);
-                return changes.tags.push(tag);
+                changes.tags.push(tag);
             }
-            self.by_id.insert(tag, state);
         }
     }
 }

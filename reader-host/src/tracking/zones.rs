@@ -36,32 +36,33 @@ const SETTLING_S: Range<f64> = 8.0..60.0;
 const STEADY: f64 = 0.1;
 /// Fixes this far apart are taken to have independent errors.
 const INDEPENDENT_S: f64 = 4.0;
-/// In radii.
+/// In radii. It is small, since a passing tag may be inside a zone for a single fix.
 const MOVING_MARGIN: f64 = 0.25;
-/// In radii.
+/// In radii. It is wider, since the errors of a resting tag have months in which to cross it.
 const RESTING_MARGIN: f64 = 0.5;
 /// The sum, in radii × seconds, at which a resting tag changes side.
-const CONVINCING: f64 = 2.5;
+const CUSUM_THRESHOLD: f64 = 2.5;
 /// While fixes come often, one stray fix changes nothing, however far off it is.
-const MOST_FROM_ONE_FIX: f64 = 0.6 * CONVINCING;
+const MOST_FROM_ONE_FIX: f64 = 0.6 * CUSUM_THRESHOLD;
 /// After a gap this long a fix is believed alone: to wait for the next would miss whole visits.
 const SPARSE: Duration = Duration::from_secs(3);
 /// The greatest weight of a sparse fix. With it, one decides if its whole circle is past a border.
-const MOST_WEIGHT_S: f64 = CONVINCING / (1.0 - RESTING_MARGIN);
+const MOST_WEIGHT_S: f64 = CUSUM_THRESHOLD / (1.0 - RESTING_MARGIN);
 /// Borders are not drawn more finely than this, whatever the method claims.
 const LEAST_RADIUS_M: f64 = 0.15;
 /// Past either limit, the line between two fixes says nothing of the way that the tag took.
 const LONGEST_STRIDE: Duration = Duration::from_secs(4);
 const FASTEST_M_S: f64 = 10.0;
+/// That line is sampled this finely, so that it misses no zone that a tag can stand in.
 const PATH_STEP_M: f64 = 0.25;
 
 /// A zone that the tag is in, or may be entering.
 #[derive(Clone, Debug)]
-struct Watch {
+struct Membership {
     zone: usize,
     inside: bool,
     /// Evidence that `inside` is wrong.
-    doubt: f64,
+    cusum: f64,
     /// Whether the tag has been in the zone while beyond the outline, so that the zone is there too.
     outdoors: bool,
 }
@@ -159,7 +160,7 @@ impl Stay {
 #[derive(Clone, Debug, Default)]
 pub struct Occupancy {
     /// In the order of the zones.
-    watches: Vec<Watch>,
+    watches: Vec<Membership>,
     stay: Option<Stay>,
     side: Side,
     previous: Option<(Point, Duration)>,
@@ -168,7 +169,7 @@ pub struct Occupancy {
 impl Occupancy {
     /// A tag that was resting at `position`, inside these zones, before a restart.
     pub fn resumed(position: Point, inside: impl IntoIterator<Item = usize>) -> Self {
-        let watch = |zone| Watch::new(zone, true);
+        let watch = |zone| Membership::new(zone, true);
         let mut watches: Vec<_> = inside.into_iter().map(watch).collect();
         watches.sort_by_key(|watch| watch.zone);
         Self {
@@ -232,7 +233,7 @@ impl Occupancy {
             let mut watch = match watched.next_if(|watch| watch.zone == index) {
                 Some(watch) => watch,
                 None if reach.is_some_and(|reach| overlap(reach, zone.area.bounds())) => {
-                    Watch::new(index, false)
+                    Membership::new(index, false)
                 }
                 None => continue,
             };
@@ -247,7 +248,7 @@ impl Occupancy {
                     crossings.push((step, direction, index));
                 }
             }
-            if watch.inside || watch.doubt > 0.0 {
+            if watch.inside || watch.cusum > 0.0 {
                 self.watches.push(watch);
             }
         }
@@ -283,12 +284,12 @@ impl Occupancy {
     }
 }
 
-impl Watch {
+impl Membership {
     fn new(zone: usize, inside: bool) -> Self {
         Self {
             zone,
             inside,
-            doubt: 0.0,
+            cusum: 0.0,
             outdoors: false,
         }
     }
@@ -296,14 +297,14 @@ impl Watch {
     /// Weighs a point that is `depth` radii inside the zone.
     fn judge(&mut self, depth: f64, motion: Motion, elapsed: Duration) -> Option<Direction> {
         let against = if self.inside { -depth } else { depth };
-        self.doubt = match motion {
+        self.cusum = match motion {
             Motion::Resting if elapsed >= SPARSE => {
                 let weight_s = elapsed.as_secs_f64().min(MOST_WEIGHT_S);
-                (self.doubt + (against - RESTING_MARGIN) * weight_s).max(0.0)
+                (self.cusum + (against - RESTING_MARGIN) * weight_s).max(0.0)
             }
             Motion::Resting => {
                 let evidence = (against - RESTING_MARGIN) * elapsed.as_secs_f64();
-                (self.doubt + evidence.min(MOST_FROM_ONE_FIX)).max(0.0)
+                (self.cusum + evidence.min(MOST_FROM_ONE_FIX)).max(0.0)
             }
             Motion::Placed(_) | Motion::Moving => 0.0,
         };
@@ -311,12 +312,12 @@ impl Watch {
             // A fix may lie on the site's outline, which a zone's border may share.
             Motion::Placed(_) => self.inside != (depth > -1e-6),
             Motion::Moving => against > MOVING_MARGIN,
-            Motion::Resting => self.doubt >= CONVINCING,
+            Motion::Resting => self.cusum >= CUSUM_THRESHOLD,
         };
         if !convinced {
             return None;
         }
-        (self.inside, self.doubt) = (!self.inside, 0.0);
+        (self.inside, self.cusum) = (!self.inside, 0.0);
         Some(if self.inside {
             Direction::Entry
         } else {

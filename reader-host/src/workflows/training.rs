@@ -1,11 +1,9 @@
 //! From a site's folder to the content of a model file.
 
-use std::path::PathBuf;
-
 use anyhow::{Context, Result, ensure};
 use plils_engine::{Kind, Layout, Method, Sample, Trained, Training, Variant, WeakArea, Weakness};
 use plils_site::model::ModelFile;
-use plils_site::{Site, observations};
+use plils_site::{Device, Site, observations};
 
 /// How many weak areas are named.
 pub const WEAK_AREAS: usize = 5;
@@ -59,19 +57,17 @@ impl<'a> Survey<'a> {
     pub fn default_method(&self) -> Method {
         let placed = self.layout.positions().is_ok();
         match self.kind().unwrap_or_else(|| self.intended_kind()) {
-            Kind::Counts if !placed => Method::SomSvmBp,
-            kind => Method::suiting(kind).next().unwrap_or(Method::SomSvmBp),
+            Kind::Counts if placed => Method::Bayes,
+            Kind::Counts | Kind::Mrpl => Method::SomSvmBp,
+            Kind::Ranges => Method::Robust,
         }
     }
 
     /// What an empty survey would hold, by the site's device or else by the file's header.
     fn intended_kind(&self) -> Kind {
-        let is_of_ranges = |path: PathBuf| observations::has_range_column(&path);
-        match self.site.config.main_device() {
-            Some(device) => device.kind(),
-            None if self.site.existing(Site::SURVEY).is_some_and(is_of_ranges) => Kind::Ranges,
-            None => Kind::Counts,
-        }
+        let of_header = || observations::kind_of_header(&self.site.existing(Site::SURVEY)?);
+        let of_device = self.site.config.main_device().map(Device::kind);
+        (of_device.or_else(of_header)).unwrap_or(Device::default().kind())
     }
 
     /// Fits `method`, telling `progress` the share of the work that is done.
@@ -82,7 +78,12 @@ impl<'a> Survey<'a> {
         seed: u64,
         progress: &(dyn Fn(f64) + Sync),
     ) -> Result<Trained<ModelFile>> {
-        let uses_nrf24 = method.accepts(Kind::Counts) && !self.site.anchors.is_empty();
+        let uses_nrf24 = !self.site.anchors.is_empty()
+            && match self.kind() {
+                Some(Kind::Counts | Kind::Mrpl) => true,
+                Some(Kind::Ranges) => false,
+                None => method.accepts(Kind::Counts),
+            };
         let schedule = uses_nrf24.then(|| self.site.schedule()).transpose()?;
         let radio = schedule.map(|schedule| schedule.plan().clone());
         let training = Training {

@@ -68,6 +68,14 @@ fn assert_conforms(value: &Value, schema: &Value, description: &Value) {
             description,
         );
     }
+    // The description's alternatives are the values of an enum, or a type and null.
+    if let Some(values) = schema["oneOf"].as_array() {
+        let is_listed = values.iter().any(|it| it["const"] == *value);
+        return assert!(is_listed, "{value} is no {schema}");
+    }
+    if let Some(types) = schema["anyOf"].as_array() {
+        return assert_conforms(value, &types[usize::from(value.is_null())], description);
+    }
     let is = |name: &Value| match name.as_str().unwrap() {
         "null" => value.is_null(),
         "boolean" => value.is_boolean(),

@@ -8,6 +8,7 @@ use super::{Http, Secret};
 
 /// The environment variable that holds the token, where site.toml does not.
 pub const TOKEN_VARIABLE: &str = "PLILS_TOKEN";
+/// Too many to guess by trying, and few enough to type on a phone.
 const SHORTEST_TOKEN: usize = 12;
 
 impl Http {

@@ -8,6 +8,7 @@ use toml::de::DeTable;
 use super::broker_url::check_prefix;
 use super::{Config, Input, KEEP_DAYS, MAX_NAMED_TAGS, MOST_HISTORY_MB, VERSION, holds_login};
 
+/// These limits are far above any real site, and bound the work that each fix causes.
 const MAX_ZONES: usize = 2000;
 const MAX_INPUTS: usize = 256;
 const MAX_NAME_CHARS: usize = 100;

@@ -15,7 +15,7 @@ mod write;
 use std::path::Path;
 
 use anyhow::Result;
-use plils_engine::{Anchor, Observation, Readings, Sample, quantile};
+use plils_engine::{Anchor, Kind, Observation, Readings, Sample, quantile};
 
 use self::labels::Truth;
 pub use self::mixing::are_of_several_tags;
@@ -74,11 +74,21 @@ pub fn read_samples_and_anchors(path: &Path) -> Result<(Vec<Anchor>, Contents)> 
     Ok((roster.into_anchors(), contents))
 }
 
-/// Whether the file at `path` has a header for ranges, which is all that an empty file can tell.
-pub fn has_range_column(path: &Path) -> bool {
-    read_text(path, MAX_FILE_MB).is_ok_and(|text| {
-        Table::find(path, &text, EXPECTED_HEADER, |header| header.has(&RANGE)).is_ok()
-    })
+/// The kind of readings that the header of the file at `path` is for, if it has a row for each
+/// anchor. That is all that an empty file can tell.
+pub fn kind_of_header(path: &Path) -> Option<Kind> {
+    let text = read_text(path, MAX_FILE_MB).ok()?;
+    let has = |field| Table::find(path, &text, EXPECTED_HEADER, |it| it.has(field)).is_ok();
+    let kinds = [(&RANGE, Kind::Ranges), (&SENT, Kind::Counts)];
+    (kinds.into_iter()).find_map(|(field, kind)| has(field).then_some(kind))
+}
+
+/// Whether the heights of tags and anchors bear on readings of `kind`.
+pub fn uses_heights(kind: Kind) -> bool {
+    match kind {
+        Kind::Counts | Kind::Mrpl => false,
+        Kind::Ranges => true,
+    }
 }
 
 fn read(path: &Path, roster: &mut Roster, truth: Truth) -> Result<Contents> {
@@ -108,7 +118,10 @@ fn parse(path: &Path, text: &str, roster: &mut Roster, truth: Truth) -> Result<(
     order::put_in_time_order(&mut samples);
     rounds::gather(&mut samples);
     let observations = samples.iter_mut().map(|it| &mut it.observation);
-    let rounds = observations.filter(|it| matches!(it.readings, Readings::Ranges(_)));
+    let rounds = observations.filter(|it| match it.readings {
+        Readings::Counts(_) | Readings::Mrpl(_) => false,
+        Readings::Ranges(_) => true,
+    });
     spread_shared_times(rounds, SHARED_STAMP_PERIOD_S);
     if truth == Truth::Ignored {
         rounds::check(path, &samples)?;

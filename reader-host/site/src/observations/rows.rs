@@ -120,9 +120,9 @@ fn rows_and_repeat(readings: &Readings, anchor: Option<AnchorId>) -> (usize, boo
             links.len(),
             links.iter().any(|link| Some(link.anchor) == anchor),
         ),
-        other => {
-            let repeated = other.anchors_heard().any(|heard| Some(heard) == anchor);
-            (other.anchors_heard().count(), repeated)
+        Readings::Mrpl(_) | Readings::Ranges(_) => {
+            let repeated = readings.anchors_heard().any(|heard| Some(heard) == anchor);
+            (readings.anchors_heard().count(), repeated)
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::io::Write;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use plils_engine::{Kind, Layout, Observation, Point, Readings, Sample};
 
-use super::HEARD_COLUMNS;
+use super::{HEARD_COLUMNS, uses_heights};
 use crate::spreadsheet;
 
 /// Writes counts or ranges, a row for each anchor.
@@ -30,18 +30,14 @@ impl<W: Write> ObservationWriter<W> {
 
     /// The names of the columns.
     pub fn header(kind: Kind) -> Vec<&'static str> {
-        let mut names = vec!["time_s", "tag", "x_m", "y_m"];
-        if kind == Kind::Ranges {
-            names.extend(["z_m", "anchor", "range_m"]);
-        } else {
-            names.extend(
-                ["anchor", "sent"]
-                    .into_iter()
-                    .chain(HEARD_COLUMNS)
-                    .chain(["cut"]),
-            );
-        }
-        names
+        let readings = match kind {
+            Kind::Counts => [&["sent"][..], &HEARD_COLUMNS, &["cut"]].concat(),
+            Kind::Mrpl => Vec::new(),
+            Kind::Ranges => vec!["range_m"],
+        };
+        let labels = ["time_s", "tag", "x_m", "y_m"].into_iter();
+        let labels = labels.chain(uses_heights(kind).then_some("z_m"));
+        labels.chain(["anchor"]).chain(readings).collect()
     }
 
     /// Writes an observation whose true position is not known.
@@ -81,7 +77,7 @@ impl<W: Write> ObservationWriter<W> {
             length(position.map(|position| position.x_m)),
             length(position.map(|position| position.y_m)),
         ];
-        if self.kind == Kind::Ranges {
+        if uses_heights(self.kind) {
             labels.push(length(z_m));
         }
         let mut row = |anchor: &str, cells: &[String]| {
@@ -90,8 +86,13 @@ impl<W: Write> ObservationWriter<W> {
             self.csv
                 .write_record(labels.chain(cells.iter().map(String::as_str)))
         };
-        match (&observation.readings, self.kind) {
-            (Readings::Counts(window), Kind::Counts) => {
+        let (kind, of_file) = (observation.readings.kind(), self.kind);
+        ensure!(
+            kind == of_file,
+            "{kind} cannot be written to a file of {of_file}"
+        );
+        match &observation.readings {
+            Readings::Counts(window) => {
                 let cells = |sent: u16, [a, b, c, d]: [u16; 4]| {
                     [sent, a, b, c, d, window.cut.into()].map(|count| count.to_string())
                 };
@@ -102,7 +103,7 @@ impl<W: Write> ObservationWriter<W> {
                     row("", &cells(0, [0; 4]))?;
                 }
             }
-            (Readings::Ranges(ranges), Kind::Ranges) => {
+            Readings::Ranges(ranges) => {
                 for range in ranges {
                     row(layout.name(range.anchor), &[range.range_m.to_string()])?;
                 }
@@ -110,7 +111,7 @@ impl<W: Write> ObservationWriter<W> {
                     row("", &[String::new()])?;
                 }
             }
-            (other, kind) => bail!("{} cannot be written to a file of {kind}", other.kind()),
+            Readings::Mrpl(_) => bail!("{kind} are read, and never written"),
         }
         Ok(())
     }

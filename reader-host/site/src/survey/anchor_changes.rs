@@ -39,8 +39,12 @@ impl AnchorChanges {
         let Some(kind) = (contents.samples.first()).map(|it| it.observation.readings.kind()) else {
             return Ok(());
         };
-        // Its columns may spell the names in other ways, and a table of codes needs every anchor's.
-        if !self.renamed.is_empty() || kind == Kind::Mrpl {
+        let needs_every_anchor = match kind {
+            Kind::Mrpl => true,
+            Kind::Counts | Kind::Ranges => false,
+        };
+        // A wide table's columns may spell the names in other ways.
+        if !self.renamed.is_empty() || needs_every_anchor {
             check_editable(path, contents.is_wide).with_context(cannot_follow)?;
         }
         if self.apply(&mut layout, &mut contents.samples) {
@@ -83,18 +87,18 @@ impl AnchorChanges {
                 .readings
                 .retain_anchors(|id| !removed.contains(&id.index()));
             // An anchor with no row counts as not heard. One that was not listened for is unknown.
-            if let Readings::Counts(window) = &mut observation.readings
-                && !window.cut
-            {
-                let near = (unknown.iter()).filter(|(_, at)| at.distance_m(*position) <= EARSHOT_M);
-                for &(anchor, _) in near {
-                    changed = true;
-                    window.links.push(LinkCounts {
-                        anchor,
-                        sent: 0,
-                        heard: [0; LEVELS],
-                    });
-                }
+            let window = match &mut observation.readings {
+                Readings::Counts(window) if !window.cut => window,
+                Readings::Counts(_) | Readings::Mrpl(_) | Readings::Ranges(_) => continue,
+            };
+            let near = (unknown.iter()).filter(|(_, at)| at.distance_m(*position) <= EARSHOT_M);
+            for &(anchor, _) in near {
+                changed = true;
+                window.links.push(LinkCounts {
+                    anchor,
+                    sent: 0,
+                    heard: [0; LEVELS],
+                });
             }
         }
         changed

@@ -14,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 use plils_engine::{Kind, Layout, Point, Sample, Tag};
 use serde::Serialize;
 
-use crate::observations::{Contents, ObservationWriter, read_samples_and_anchors};
+use crate::observations::{Contents, ObservationWriter, read_samples_and_anchors, to_microseconds};
 use crate::{Change, read_whole};
 
 const POINT_PREFIX: &str = "point-";
@@ -142,8 +142,7 @@ impl Store {
         let tag: Tag = format!("{prefix}{}", self.serial + 1).into();
         // Counted from the entry's start: a spreadsheet would round seconds since 1970.
         let start_s = samples.first().and_then(|first| first.observation.time_s);
-        let since_start_s =
-            |(time_s, start_s): (f64, f64)| ((time_s - start_s) * 1e6).round() / 1e6;
+        let since_start_s = |(time_s, start_s): (f64, f64)| to_microseconds(time_s - start_s);
         for Sample { observation, .. } in &mut samples {
             observation.tag = tag.clone();
             observation.time_s = observation.time_s.zip(start_s).map(since_start_s);

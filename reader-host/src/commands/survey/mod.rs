@@ -1,6 +1,6 @@
 //! `plils survey`
 
-mod order;
+mod instruction;
 mod session;
 mod source;
 
@@ -27,7 +27,7 @@ use crate::workflows::survey::{self, Itinerary, Surveyor};
 Examples:
   plils survey my-site --port /dev/ttyACM0
   plils survey my-site --tag Forklift --spacing 1    (also while `plils run my-site` runs)
-  plils survey my-site --out my-site/test.csv", order::HELP))]
+  plils survey my-site --out my-site/test.csv", instruction::HELP))]
 pub struct Args {
     /// The site's folder, with anchors.csv
     site: PathBuf,
@@ -91,7 +91,10 @@ pub fn run(args: Args) -> Result<()> {
 
 fn only_tag(source: &Source, site: &Site) -> Result<Tag> {
     eprintln!("Listening for tags…");
-    let (mut tags, mut until) = (BTreeSet::new(), Instant::now() + survey::patience(site));
+    let (mut tags, mut until) = (
+        BTreeSet::new(),
+        Instant::now() + survey::silence_limit(site),
+    );
     while Instant::now() < until {
         if let Some(observed) = source.next()? {
             tags.insert(observed.observation.tag);

@@ -11,7 +11,7 @@ use plils_engine::{Bounds, Point, Tag};
 use plils_site::Site;
 use plils_site::survey::Entry;
 
-use super::order::{HELP, Order};
+use super::instruction::{HELP, Instruction};
 use super::source::Source;
 use crate::commands::{progress, train};
 use crate::ingest::time::Utc;
@@ -56,9 +56,12 @@ impl Session {
                 Some(next) => eprint!("\n{done}. Go to {next} and press Enter: "),
                 None => eprint!("\n{done}. Type `train`, more points, or `quit`: "),
             }
-            let outcome = match typed.recv().map_or(Ok(Order::Quit), |line| line.parse()) {
-                Ok(Order::Quit) => break,
-                Ok(order) => self.obey(order, guidance.next, &typed),
+            let outcome = match typed
+                .recv()
+                .map_or(Ok(Instruction::Quit), |line| line.parse())
+            {
+                Ok(Instruction::Quit) => break,
+                Ok(instruction) => self.carry_out(instruction, guidance.next, &typed),
                 Err(error) => Err(error),
             };
             self.surveyor.cancel();
@@ -75,7 +78,12 @@ impl Session {
         Ok(writeln!(io::stdout(), "{path} has {entries} recording(s)")?)
     }
 
-    fn obey(&mut self, order: Order, next: Option<Point>, typed: &Receiver<String>) -> Result<()> {
+    fn carry_out(
+        &mut self,
+        instruction: Instruction,
+        next: Option<Point>,
+        typed: &Receiver<String>,
+    ) -> Result<()> {
         let next = next.context("no point is left to propose");
         let last = self
             .surveyor
@@ -83,26 +91,26 @@ impl Session {
             .last()
             .cloned()
             .context("nothing has been recorded");
-        match order {
-            Order::Next => self.record(next?, None, typed),
-            Order::Record(at) => self.record(at, None, typed),
-            Order::Line(from, to) => self.record(from, Some(to), typed),
-            Order::Skip => next.map(|next| self.surveyor.skip(next)),
-            Order::Redo => match last?.places[..] {
+        match instruction {
+            Instruction::Next => self.record(next?, None, typed),
+            Instruction::Record(at) => self.record(at, None, typed),
+            Instruction::Line(from, to) => self.record(from, Some(to), typed),
+            Instruction::Skip => next.map(|next| self.surveyor.skip(next)),
+            Instruction::Redo => match last?.places[..] {
                 [at] => self.record(at, None, typed),
                 _ => bail!("the last recording is a line; `delete` it, and walk it again"),
             },
-            Order::Delete(None) => {
+            Instruction::Delete(None) => {
                 let id = last?.id;
                 self.remove(|entry| entry.id == id)
             }
-            Order::Delete(Some(at)) => self.remove(|entry| {
+            Instruction::Delete(Some(at)) => self.remove(|entry| {
                 entry
                     .places
                     .iter()
                     .all(|place| place.distance_m(at) <= SAME_PLACE_M)
             }),
-            Order::Clear(a, b) => {
+            Instruction::Clear(a, b) => {
                 let area = Bounds::around([a, b]).context("there is no such area")?;
                 self.remove(|entry| {
                     entry
@@ -111,7 +119,7 @@ impl Session {
                         .any(|&place| area.confine(place) == place)
                 })
             }
-            Order::Train => {
+            Instruction::Train => {
                 let own = self.site.path(Site::SURVEY);
                 ensure!(
                     self.surveyor.path() == own,
@@ -120,7 +128,7 @@ impl Session {
                 );
                 train::with_defaults(&self.site.folder)
             }
-            Order::Help | Order::Quit => Ok(writeln!(io::stderr(), "{HELP}")?),
+            Instruction::Help | Instruction::Quit => Ok(writeln!(io::stderr(), "{HELP}")?),
         }
     }
 

@@ -53,7 +53,7 @@ impl Source {
                     _ = sender.try_send(Observed::new(
                         &layout,
                         heard.observation,
-                        heard.measured.utc,
+                        heard.receipt.measured.utc,
                     ));
                 }
             }

@@ -24,7 +24,9 @@ pub const RETRY: Duration = Duration::from_secs(2);
 /// A connection that has lasted this long has no rival, who would have come back after [`RETRY`].
 pub const SETTLED: Duration = Duration::from_secs(4);
 
+/// A broker gives up on a silent client, and sends its last will, after one and a half times this.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
+/// Several times the largest chunk that a forwarder sends.
 const MAX_PACKET_BYTES: usize = 1 << 20;
 const QUEUED_MESSAGES: usize = 256;
 

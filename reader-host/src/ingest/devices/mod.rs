@@ -11,6 +11,7 @@ use anyhow::Result;
 use plils_engine::{AnchorId, Layout, Observation};
 use plils_protocol::radio_config::RadioConfig;
 use plils_site::{Device, Site, anchors};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::by_port::ByPort;
@@ -46,15 +47,34 @@ impl Setup {
 
     /// A decoder for any number of ports with `device`, which has seen nothing yet.
     pub fn decoder(&self, device: Device) -> Result<Box<dyn Decoder>> {
-        let kit = match device {
-            Device::Nrf24 => return Ok(Box::new(nrf24::Nrf24::new(self))),
-            Device::Dwm1001 => Kit::Dwm1001,
-            Device::Dwm3001 => Kit::Dwm3001,
-            Device::Trek1000 => Kit::Trek1000,
-            Device::ArduinoDw1000 => Kit::Arduino,
-            Device::Mauwb => Kit::Mauwb,
-        };
-        Ok(Box::new(KitDecoder::new(kit, &self.layout)?))
+        Ok(match Family::of(device) {
+            Family::Nrf24 => Box::new(nrf24::Nrf24::new(self)),
+            Family::Uwb(kit) => Box::new(KitDecoder::new(kit, &self.layout)?),
+        })
+    }
+}
+
+/// Devices that are decoded, planned and simulated alike. Whatever differs by device matches on it,
+/// so that a new one does not compile until it is handled.
+#[derive(Clone, Copy, Debug)]
+pub enum Family {
+    /// Plils receivers.
+    Nrf24,
+    /// UWB kits, which print lines of text.
+    Uwb(Kit),
+}
+
+impl Family {
+    /// The one that `device` belongs to.
+    pub fn of(device: Device) -> Self {
+        match device {
+            Device::Nrf24 => Self::Nrf24,
+            Device::Dwm1001 => Self::Uwb(Kit::Dwm1001),
+            Device::Dwm3001 => Self::Uwb(Kit::Dwm3001),
+            Device::Trek1000 => Self::Uwb(Kit::Trek1000),
+            Device::ArduinoDw1000 => Self::Uwb(Kit::Arduino),
+            Device::Mauwb => Self::Uwb(Kit::Mauwb),
+        }
     }
 }
 
@@ -90,7 +110,7 @@ pub enum Decoded {
 }
 
 /// What one port has carried.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Counters {
     /// Messages or lines that were understood.
     pub accepted: u64,

@@ -35,6 +35,7 @@ use crate::ingest::time::{Calendar, Clock, ClockStep, Moment};
 const QUEUED_CHUNKS: usize = 1024;
 /// Further replies to a port that takes none are dropped.
 const QUEUED_REPLIES: usize = 64;
+/// Decoders ask to be told the time at least ten times a second.
 const TICK: Duration = Duration::from_millis(50);
 /// A port that speaks only when its tag does is silent once this many periods have passed.
 const SILENT_PERIODS: f64 = 1.5;
@@ -45,6 +46,13 @@ pub struct Heard {
     /// Its anchor ids are those of the [`Setup`]'s layout. Its time is `measured` in Unix
     /// seconds, except that it does not follow the system clock back.
     pub observation: Observation,
+    /// How it arrived.
+    pub receipt: Receipt,
+}
+
+/// All that is known of an observation besides its readings.
+#[derive(Clone, Debug)]
+pub struct Receipt {
     /// When it was measured, however late it came.
     pub measured: Moment,
     /// When the tag had finished measuring.
@@ -289,8 +297,7 @@ impl Intake {
                     observation.time_s = Some(self.calendar.rising_s(measured_s));
                     let (monitor, sent) =
                         (&self.ports[port.0].monitor, self.calendar.moment(sent_s));
-                    batch.heard.push(Heard {
-                        observation,
+                    let receipt = Receipt {
                         measured: self.calendar.moment(measured_s),
                         sent,
                         input: monitor.name.clone(),
@@ -301,6 +308,10 @@ impl Intake {
                         battery_v,
                         missed,
                         period: Duration::from_secs_f64(period_s.unwrap_or(0.0)),
+                    };
+                    batch.heard.push(Heard {
+                        observation,
+                        receipt,
                     });
                 }
                 Decoded::Reply(port, bytes) => _ = self.ports[port.0].replies.try_send(bytes),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracing::{info, warn};
 
@@ -14,10 +15,11 @@ use crate::ingest::time::{Moment, Utc};
 const BANNER_TIME: Duration = Duration::from_secs(3);
 /// A decoder repeats a notice within this time for as long as it holds.
 const NOTICE_LIFE: Duration = Duration::from_secs(11 * 60);
+/// More would bury the other problems in health.
 const MOST_NOTICES: usize = 8;
 
 /// How an input is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum InputState {
     /// It has only just been opened.
@@ -51,7 +53,8 @@ pub struct Working {
 }
 
 /// One input, as health shows it.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "Input")]
 pub struct InputHealth {
     /// Its path, or its forwarder's name.
     pub name: Arc<str>,

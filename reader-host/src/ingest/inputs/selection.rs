@@ -91,3 +91,35 @@ impl Selection {
         Ok(inputs)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use plils_site::config::Config;
+
+    use super::*;
+
+    #[test]
+    fn the_command_line_goes_before_an_inputs_device_and_that_before_the_sites() {
+        let devices = |config: &str, ports: &[&str], device| {
+            let site = Site {
+                config: Config::parse("site.toml".as_ref(), config).unwrap(),
+                ..Site::default()
+            };
+            let selection = Selection {
+                ports: ports.iter().map(|&port| port.to_owned()).collect(),
+                device,
+                ..Selection::default()
+            };
+            let inputs = selection.inputs(&site).unwrap();
+            Vec::from_iter(inputs.iter().map(|input| input.device.to_string()))
+        };
+        let mixed =
+            "device = 'dwm1001'\ninputs = [{ port = 'a', device = 'mauwb' }, { port = 'b' }]";
+        assert_eq!(devices(mixed, &[], None), ["mauwb", "dwm1001"]);
+        assert_eq!(devices(mixed, &["c", "a"], None), ["dwm1001", "mauwb"]);
+        assert_eq!(devices(mixed, &[], Some(Device::Nrf24)), ["nrf24"; 2]);
+        // A further port must give what the site's inputs give.
+        let outdated = "device = 'nrf24'\ninputs = [{ port = 'a', device = 'mauwb' }]";
+        assert_eq!(devices(outdated, &["a", "c"], None), ["mauwb"; 2]);
+    }
+}

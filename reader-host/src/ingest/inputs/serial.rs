@@ -11,6 +11,7 @@ use crate::ingest::devices::Delay;
 const USUAL_BAUD: u32 = 115_200;
 /// The longest that a reply, or the order to stop, waits.
 const READ_TIMEOUT: Duration = Duration::from_millis(50);
+/// A board that is plugged back in is then read before its next window ends.
 const RETRY: Duration = Duration::from_millis(250);
 /// A hung USB adapter, or a link that now leads to another device, gives silence and no error.
 const REOPEN_WHEN_SILENT: Duration = Duration::from_secs(20);

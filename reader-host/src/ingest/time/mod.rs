@@ -2,6 +2,7 @@
 
 mod remote;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 use std::time::{Duration, Instant};
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 use jiff::civil::Date;
 use jiff::tz::Offset;
 use jiff::{Span, SpanRelativeTo, Timestamp, Unit};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize, Serializer};
 
 pub use self::remote::RemoteClock;
@@ -73,6 +75,26 @@ impl fmt::Display for Utc {
 impl Serialize for Utc {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
+    }
+}
+
+impl JsonSchema for Utc {
+    fn schema_name() -> Cow<'static, str> {
+        "Time".into()
+    }
+
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        match generator.contract().is_serialize() {
+            true => json_schema!({ "type": "string", "format": "date-time" }),
+            false => json_schema!({
+                "type": "string",
+                "examples": ["2026-03-01T14:05:00Z", "2026-03-01", "8h"],
+            }),
+        }
     }
 }
 

@@ -22,8 +22,11 @@ const STEP_EVERY: Duration = Duration::from_millis(50);
 const COMMIT_EVERY: Duration = Duration::from_millis(600);
 /// An event is committed at once, along with any that follow within this time.
 const GATHER_EVENTS: Duration = Duration::from_millis(10);
+/// Short beside the shortest `keep_days`, which is about 90 s.
 const PRUNE_EVERY: Duration = Duration::from_secs(10);
+/// An inspection reads the whole file, so it is rare.
 const INSPECT_EVERY: Duration = Duration::from_secs(24 * 3600);
+/// A failing disk is left alone in between, so that erasing can take the lock.
 const RETRY_EVERY: Duration = Duration::from_secs(3);
 const DAMAGE_ADVICE: &str =
     "put a backup in its place, or move it away and the reader starts a new one";

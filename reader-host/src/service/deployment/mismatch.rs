@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use plils_engine::{Kind, Layout};
 use plils_site::model::ModelFile;
+use plils_site::observations::uses_heights;
 use plils_site::{Device, Site, wording};
 
 /// Less than this is rounding, not a moved anchor.
@@ -30,7 +31,7 @@ pub(super) fn judge(
     if site.anchors.is_empty() {
         return Ok((Some(file), None));
     }
-    let conflicts = conflicts(&file, site)?;
+    let conflicts = conflicts(&file, site, device.kind())?;
     let (differences, usable, meanwhile) = if conflicts.is_empty() {
         (
             additions(file.model.layout(), site),
@@ -48,9 +49,8 @@ pub(super) fn judge(
 }
 
 /// Differences that make the model's positions wrong.
-fn conflicts(file: &ModelFile, site: &Site) -> Result<Vec<String>> {
+fn conflicts(file: &ModelFile, site: &Site, kind: Kind) -> Result<Vec<String>> {
     let rows: HashMap<_, _> = site.anchors.iter().map(|row| (&row.name, row)).collect();
-    let uses_heights = file.model.method().accepts(Kind::Ranges);
     let mut found = Vec::new();
     for anchor in &file.model.layout().anchors {
         let name = &anchor.name;
@@ -60,7 +60,7 @@ fn conflicts(file: &ModelFile, site: &Site) -> Result<Vec<String>> {
                 let moved_m = row.position.distance_m(then);
                 found.push(format!("anchor `{name}` has moved by {moved_m:.2} m"));
             }
-            (Some(row), _) if uses_heights && !is_same_height(row.z_m, anchor.z_m) => {
+            (Some(row), _) if uses_heights(kind) && !is_same_height(row.z_m, anchor.z_m) => {
                 found.push(format!("the height of anchor `{name}` has changed"));
             }
             _ => {}

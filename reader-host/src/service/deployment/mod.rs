@@ -71,7 +71,7 @@ impl Deployment {
         let has_more = !site.anchors.is_empty() || site.existing(Site::CONFIG).is_some();
         let deployment = match read_model(&site, &overrides) {
             Err(damage) if overrides.model.is_none() && has_more => {
-                Self::new(site, None, overrides)?.despite(&format!("{damage:#}"))
+                Self::new(site, None, overrides)?.with_model_problem(&format!("{damage:#}"))
             }
             trained => Self::new(site, trained?, overrides)?,
         };
@@ -92,13 +92,13 @@ impl Deployment {
     pub fn reload(&self) -> Result<Self> {
         let (site, snapshot) = Snapshot::take(&self.site.folder)?;
         snapshot::check_whole((&self.site, &self.snapshot), (&site, &snapshot))?;
-        self.succeed(site, snapshot)
+        self.successor(site, snapshot)
     }
 
     /// Reads files that this program has just saved, in which less than before is no accident.
     fn reload_saved(&self) -> Result<Self> {
         let (site, snapshot) = Snapshot::take(&self.site.folder)?;
-        self.succeed(site, snapshot)
+        self.successor(site, snapshot)
     }
 
     /// Notes in the site's folder what the next start must not lose.
@@ -106,7 +106,7 @@ impl Deployment {
         Safeguards::of(&self.site.config).note(&self.site.folder)
     }
 
-    fn succeed(&self, mut site: Site, snapshot: Snapshot) -> Result<Self> {
+    fn successor(&self, mut site: Site, snapshot: Snapshot) -> Result<Self> {
         let mut safeguards = Safeguards::of(&self.site.config);
         if !snapshot.is_beginning_of(&self.snapshot) {
             safeguards = safeguards.against_whole_file();
@@ -138,11 +138,11 @@ impl Deployment {
             },
             Err(error) => format!("{error:#}"),
         };
-        Ok(with(self.trained.clone())?.despite(&complaint))
+        Ok(with(self.trained.clone())?.with_model_problem(&complaint))
     }
 
     /// Says what is wrong with the model's file, and what locates instead.
-    fn despite(mut self, complaint: &str) -> Self {
+    fn with_model_problem(mut self, complaint: &str) -> Self {
         let instead = match (&self.trained, &self.model) {
             (Some(_), _) => "the previous model stays in use",
             (None, Some(_)) => "meanwhile the anchors' positions alone are used",

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use plils_site::config::Secret;
 use tokio::sync::{Notify, watch};
 
-/// Of each standing. Both together stay well below the usual limit of 1,024 open files.
+/// Of verified and of unverified ones. Both together stay well below the usual limit of 1,024 open files.
 const MOST_CONNECTIONS: usize = 256;
 /// Fewer than the connections, so that there is always one that can give way.
 pub const MOST_STREAMS: usize = 100;
@@ -21,16 +21,16 @@ pub const MOST_STREAMS: usize = 100;
 const FIRST_REQUEST: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Standing {
+enum Access {
     /// No request of it has passed the guard.
-    Stranger,
+    Unverified,
     Admitted,
     Streaming,
 }
 
 struct Entry {
     peer: IpAddr,
-    standing: Standing,
+    access: Access,
     /// When it was opened, or last admitted.
     active: Instant,
     displaced: Arc<Notify>,
@@ -43,18 +43,14 @@ struct Table {
 }
 
 impl Table {
-    fn count(&self, wanted: impl Fn(Standing) -> bool) -> usize {
+    fn count(&self, wanted: impl Fn(Access) -> bool) -> usize {
         let entries = self.entries.values();
-        entries.filter(|entry| wanted(entry.standing)).count()
+        entries.filter(|entry| wanted(entry.access)).count()
     }
 
-    /// The longest idle connection of the machine that has the most in this standing.
-    fn least_deserving(&self, standing: Standing) -> Option<(u64, Instant)> {
-        let candidates = || {
-            self.entries
-                .iter()
-                .filter(|(_, it)| it.standing == standing)
-        };
+    /// The longest idle connection of the machine that has the most with this access.
+    fn next_to_close(&self, access: Access) -> Option<(u64, Instant)> {
+        let candidates = || self.entries.iter().filter(|(_, it)| it.access == access);
         let mut by_peer = HashMap::<_, usize>::new();
         for (_, entry) in candidates() {
             *by_peer.entry(entry.peer).or_default() += 1;
@@ -77,8 +73,8 @@ impl Table {
         displaced: &Arc<Notify>,
         now: Instant,
     ) -> Result<u64, Instant> {
-        if self.count(|standing| standing == Standing::Stranger) >= MOST_CONNECTIONS
-            && let Some((id, opened)) = self.least_deserving(Standing::Stranger)
+        if self.count(|access| access == Access::Unverified) >= MOST_CONNECTIONS
+            && let Some((id, opened)) = self.next_to_close(Access::Unverified)
         {
             if now < opened + FIRST_REQUEST {
                 return Err(opened + FIRST_REQUEST);
@@ -88,7 +84,7 @@ impl Table {
         self.last_id += 1;
         let entry = Entry {
             peer,
-            standing: Standing::Stranger,
+            access: Access::Unverified,
             active: now,
             displaced: displaced.clone(),
         };
@@ -98,10 +94,10 @@ impl Table {
 
     fn admit(&mut self, id: u64, now: Instant) {
         if let Some(entry) = self.entries.get_mut(&id) {
-            (entry.standing, entry.active) = (Standing::Admitted, now);
+            (entry.access, entry.active) = (Access::Admitted, now);
         }
-        if self.count(|standing| standing != Standing::Stranger) > MOST_CONNECTIONS
-            && let Some((idle, _)) = self.least_deserving(Standing::Admitted)
+        if self.count(|access| access != Access::Unverified) > MOST_CONNECTIONS
+            && let Some((idle, _)) = self.next_to_close(Access::Admitted)
         {
             self.displace(idle);
         }
@@ -109,16 +105,16 @@ impl Table {
 
     /// Whether there was room.
     fn begin_stream(&mut self, id: u64) -> bool {
-        let has_room = self.count(|standing| standing == Standing::Streaming) < MOST_STREAMS;
+        let has_room = self.count(|access| access == Access::Streaming) < MOST_STREAMS;
         if has_room {
-            self.set_standing(id, Standing::Streaming);
+            self.set_access(id, Access::Streaming);
         }
         has_room
     }
 
-    fn set_standing(&mut self, id: u64, standing: Standing) {
+    fn set_access(&mut self, id: u64, access: Access) {
         if let Some(entry) = self.entries.get_mut(&id) {
-            entry.standing = standing;
+            entry.access = access;
         }
     }
 }
@@ -193,7 +189,7 @@ impl Drop for StreamPermit {
     fn drop(&mut self) {
         let connection = &self.0;
         let mut table = connection.table.lock();
-        table.set_standing(connection.id, Standing::Admitted);
+        table.set_access(connection.id, Access::Admitted);
     }
 }
 
@@ -231,6 +227,6 @@ mod tests {
             assert!(table.entries.contains_key(&id));
         }
         assert_eq!(table.entries.len(), MOST_CONNECTIONS);
-        assert_eq!(table.count(|it| it == Standing::Streaming), MOST_STREAMS);
+        assert_eq!(table.count(|it| it == Access::Streaming), MOST_STREAMS);
     }
 }

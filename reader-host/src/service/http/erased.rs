@@ -1,12 +1,13 @@
 //! What erasing a tag came to, on disk and on the broker.
 
 use anyhow::{Result, bail};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::tracking::history::HistoryError;
 
 /// The answer to `DELETE /api/v1/tags/ID`.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Erased {
     /// Stored fixes that were deleted.
     pub fixes: usize,

@@ -2,20 +2,23 @@
 
 use std::fmt;
 
+use aide::OperationOutput;
 use axum::Json;
 use axum::body::to_bytes;
-use axum::extract::{FromRequestParts, Query};
-use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use serde::de::DeserializeOwned;
-use serde_json::json;
-use tokio::sync::Semaphore;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::tracking::history::HistoryError;
 
-/// Further slow requests wait their turn, and leave the processor to positioning.
-static SLOW_REQUESTS: Semaphore = Semaphore::const_new(4);
+/// The body of every answer that is not a success.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Error")]
+pub struct Refusal {
+    /// What is wrong.
+    pub error: String,
+}
 
 /// A request that could not be served.
 #[derive(Debug)]
@@ -44,8 +47,14 @@ impl From<HistoryError> for ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        (self.status, Json(json!({ "error": self.message }))).into_response()
+        let error = self.message;
+        (self.status, Json(Refusal { error })).into_response()
     }
+}
+
+/// The description gives this one answer to all routes at once.
+impl OperationOutput for ApiError {
+    type Inner = Refusal;
 }
 
 /// Gives this form to the refusals that the router and its extractors make by themselves.
@@ -68,31 +77,4 @@ pub(super) async fn as_json(response: Response) -> Response {
         _ => String::from_utf8_lossy(&text),
     };
     ApiError::new(status, message).into_response()
-}
-
-/// A query string, refused with an [`ApiError`] if it is wrong.
-pub struct Params<T>(pub T);
-
-impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Params<T> {
-    type Rejection = ApiError;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
-        match Query::try_from_uri(&parts.uri) {
-            Ok(Query(params)) => Ok(Self(params)),
-            Err(refusal) => Err(ApiError::new(refusal.status(), refusal.body_text())),
-        }
-    }
-}
-
-/// Runs work that reads the disk or takes long.
-pub async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, ApiError> + Send + 'static,
-) -> Result<T, ApiError> {
-    let permit = SLOW_REQUESTS.acquire().await;
-    let outcome = tokio::task::spawn_blocking(move || {
-        let _permit = permit;
-        work()
-    });
-    let failed = |_| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "internal error");
-    outcome.await.map_err(failed)?
 }

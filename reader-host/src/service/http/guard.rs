@@ -17,8 +17,8 @@ use axum::response::{IntoResponse, Response};
 use plils_site::config::Secret;
 use subtle::ConstantTimeEq;
 
-use super::ApiError;
 use super::connections::Connection;
+use super::error::ApiError;
 use crate::service::reader::Reader;
 
 fn token_of(reader: &Reader) -> Option<Secret> {

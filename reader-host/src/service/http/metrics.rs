@@ -3,20 +3,24 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
+use aide::axum::ApiRouter;
+use aide::axum::routing::get_with;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
 
-use super::ApiError;
-use crate::ingest::inputs::InputState;
+use super::description::{about, answers};
+use super::error::ApiError;
+use super::request::Shared;
+use crate::ingest::inputs::{InputHealth, InputState};
 use crate::service::health::Health;
 use crate::service::reader::Reader;
-use crate::service::reception::AnchorState;
+use crate::service::reception::{AnchorHealth, AnchorState};
 use crate::service::reports::TagReport;
 use crate::tracking::Presence;
 
@@ -24,189 +28,142 @@ const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset
 
 type Labels = Vec<(&'static str, String)>;
 
-pub(super) async fn scrape(
-    State(reader): State<Arc<Reader>>,
-) -> Result<impl IntoResponse, ApiError> {
-    let (health, mut registry) = (
-        Health::of(&reader, reader.clock.now()),
-        Registry::with_prefix("plils"),
-    );
-    registry.register(
-        "events",
-        "Entries and exits",
-        ConstCounter::new(reader.journal.events().published()),
-    );
-    add_reader(&mut registry, &health);
-    add_inputs(&mut registry, &health);
-    add_nodes(&mut registry, &health);
-    let mut text = String::new();
-    encode(&mut text, &registry)
-        .map_err(|error| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
-    Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], text))
-}
-
-fn add_reader(registry: &mut Registry, health: &Health) {
-    registry.register(
-        "uptime_seconds",
-        "Time since the reader started",
-        ConstGauge::new(health.uptime_s),
-    );
-    registry.register(
-        "problems",
-        "Things that need attention",
-        ConstGauge::new(health.problems.len() as i64),
-    );
-    registry.register(
-        "observations",
-        "Observations decoded",
-        ConstCounter::new(health.reception.observations),
-    );
-    registry.register(
-        "fixes",
-        "Observations that gave a fix",
-        ConstCounter::new(health.fixes),
-    );
-    registry.register(
-        "wild_ranges",
-        "Ranges that were dropped because no kit can have measured them",
-        ConstCounter::new(health.reception.wild_ranges),
-    );
-    if let Some(history) = &health.history {
-        registry.register(
-            "history_up",
-            "Whether history is being written",
-            ConstGauge::new(i64::from(history.working)),
-        );
-        registry.register(
-            "history_bytes",
-            "The size of what history holds",
-            ConstGauge::new(history.bytes as i64),
-        );
-        registry.register(
-            "history_dropped",
-            "Fixes and events that were not stored",
-            ConstCounter::new(history.dropped),
-        );
-    }
-}
-
-fn add_inputs(registry: &mut Registry, health: &Health) {
-    let up = health.reception.inputs.iter().map(|input| {
-        (
-            &*input.name,
-            Some(f64::from(input.state == InputState::Working)),
-        )
+pub fn routes() -> ApiRouter<Arc<Reader>> {
+    let scrape = get_with(scrape, |it| {
+        it.with(about("scrape", "Health for Prometheus"))
+            .with(answers("application/openmetrics-text"))
     });
-    add_gauges(registry, "input_up", "Whether the input works", "input", up);
-    let messages = Family::<Labels, Counter>::default();
-    for input in &health.reception.inputs {
-        let counters = input.messages;
-        for (outcome, count) in [
-            ("accepted", counters.accepted),
-            ("damaged", counters.damaged),
-            ("ignored", counters.ignored),
-            ("repeated", counters.repeated),
-            ("dropped", counters.dropped),
-        ] {
-            let labels = vec![
-                ("input", input.name.to_string()),
-                ("outcome", outcome.to_owned()),
-            ];
-            messages.get_or_create(&labels).inc_by(count);
+    ApiRouter::new().api_route("/metrics", scrape)
+}
+
+async fn scrape(State(reader): Shared) -> Result<Response, ApiError> {
+    let health = Health::of(&reader, reader.clock.now());
+    let mut metrics = Metrics(Registry::with_prefix("plils"));
+    let events = reader.journal.events().published();
+    metrics.counter("events", "Entries and exits", events);
+    metrics.add_reader(&health);
+    metrics.add_inputs(&health.reception.inputs);
+    metrics.add_anchors(&health.reception.anchors);
+    metrics.add_tags(&health.tags);
+    let mut text = String::new();
+    encode(&mut text, &metrics.0)
+        .map_err(|error| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
+    Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], text).into_response())
+}
+
+struct Metrics(Registry);
+
+impl Metrics {
+    fn add_reader(&mut self, health: &Health) {
+        let (reception, uptime) = (&health.reception, ConstGauge::new(health.uptime_s));
+        (self.0).register("uptime_seconds", "Time since the reader started", uptime);
+        let problems = health.problems.len();
+        self.gauge("problems", "Things that need attention", problems);
+        let observations = reception.observations;
+        self.counter("observations", "Observations decoded", observations);
+        self.counter("fixes", "Observations that gave a fix", health.fixes);
+        let help = "Ranges that were dropped because no kit can have measured them";
+        self.counter("wild_ranges", help, reception.wild_ranges);
+        let help = "Nodes that are heard and are not in the site";
+        self.gauge("unknown_nodes", help, reception.unknown_nodes.len());
+        if let Some(history) = &health.history {
+            let help = "Whether history is being written";
+            self.gauge("history_up", help, u8::from(history.working));
+            let help = "The size of what history holds";
+            self.gauge("history_bytes", help, history.bytes);
+            let help = "Fixes and events that were not stored";
+            self.counter("history_dropped", help, history.dropped);
         }
     }
-    registry.register("input_messages", "What the input has carried", messages);
-}
 
-fn add_nodes(registry: &mut Registry, health: &Health) {
-    let anchors = || health.reception.anchors.iter();
-    for (state, name, help) in [
-        (
-            AnchorState::Silent,
+    fn add_inputs(&mut self, inputs: &[InputHealth]) {
+        let is_up = |input: &InputHealth| Some(f64::from(input.state == InputState::Working));
+        let up = inputs.iter().map(|input| (&*input.name, is_up(input)));
+        self.gauges("input_up", "Whether the input works", "input", up);
+        let messages = Family::<Labels, Counter>::default();
+        for input in inputs {
+            let counters = input.messages;
+            for (outcome, count) in [
+                ("accepted", counters.accepted),
+                ("damaged", counters.damaged),
+                ("ignored", counters.ignored),
+                ("repeated", counters.repeated),
+                ("dropped", counters.dropped),
+            ] {
+                let labels = [("input", &*input.name), ("outcome", outcome)];
+                let labels = labels.map(|(label, value)| (label, value.to_owned()));
+                messages.get_or_create(&labels.into()).inc_by(count);
+            }
+        }
+        (self.0).register("input_messages", "What the input has carried", messages);
+    }
+
+    fn add_anchors(&mut self, anchors: &[AnchorHealth]) {
+        let mut add = |name, help, reading: fn(&AnchorHealth) -> Option<f64>| {
+            let readings = anchors.iter().map(|it| (&*it.name, reading(it)));
+            self.gauges(name, help, "anchor", readings);
+        };
+        add(
             "anchor_silent",
             "Whether tags that should hear the anchor do not",
-        ),
-        (
-            AnchorState::Suspect,
+            |anchor| Some((anchor.state == AnchorState::Silent).into()),
+        );
+        add(
             "anchor_suspect",
             "Whether the anchor seems not to stand where it is listed",
-        ),
-    ] {
-        let is_so = anchors().map(|anchor| (&*anchor.name, Some(f64::from(anchor.state == state))));
-        add_gauges(registry, name, help, "anchor", is_so);
+            |anchor| Some((anchor.state == AnchorState::Suspect).into()),
+        );
+        add(
+            "anchor_last_heard_timestamp_seconds",
+            "When a tag last heard the anchor",
+            |anchor| Some(anchor.last_heard?.unix_s()),
+        );
+        let help = "The anchor's loss, as in health";
+        add("anchor_loss_ratio", help, |anchor| anchor.loss);
     }
-    let heard =
-        anchors().map(|anchor| (&*anchor.name, anchor.last_heard.map(|time| time.unix_s())));
-    add_gauges(
-        registry,
-        "anchor_last_heard_timestamp_seconds",
-        "When a tag last heard the anchor",
-        "anchor",
-        heard,
-    );
-    let loss = anchors().map(|anchor| (&*anchor.name, anchor.loss));
-    add_gauges(
-        registry,
-        "anchor_loss_ratio",
-        "The anchor's loss, as in health",
-        "anchor",
-        loss,
-    );
-    let unknown = ConstGauge::new(health.reception.unknown_nodes.len() as i64);
-    registry.register(
-        "unknown_nodes",
-        "Nodes that are heard and are not in the site",
-        unknown,
-    );
 
-    let count = |presence| {
-        Some(
-            health
-                .tags
-                .iter()
-                .filter(|tag| tag.presence == presence)
-                .count() as f64,
-        )
-    };
-    let counts = [
-        ("live", count(Presence::Live)),
-        ("stale", count(Presence::Stale)),
-        ("away", count(Presence::Away)),
-        ("unknown", count(Presence::Unknown)),
-    ];
-    add_gauges(registry, "tags", "Tags in each state", "presence", counts);
-    let is_there = |tag: &&TagReport| matches!(tag.presence, Presence::Live | Presence::Stale);
-    let outside = (health.tags.iter().filter(is_there)).filter(|tag| tag.status == "outside");
-    registry.register(
-        "tags_outside",
-        "Live and stale tags whose last report placed them beyond the outline",
-        ConstGauge::new(outside.count() as i64),
-    );
-    let batteries = health.tags.iter().map(|tag| (&*tag.tag, tag.battery_v));
-    add_gauges(
-        registry,
-        "tag_battery_volts",
-        "The tag's battery",
-        "tag",
-        batteries,
-    );
-}
+    fn add_tags(&mut self, tags: &[TagReport]) {
+        let count = |presence| tags.iter().filter(|tag| tag.presence == presence).count();
+        let counts = [
+            ("live", Presence::Live),
+            ("stale", Presence::Stale),
+            ("away", Presence::Away),
+            ("unknown", Presence::Unknown),
+        ];
+        let counts = counts.map(|(name, presence)| (name, Some(count(presence) as f64)));
+        self.gauges("tags", "Tags in each state", "presence", counts);
+        let is_there = |tag: &&TagReport| matches!(tag.presence, Presence::Live | Presence::Stale);
+        let outside = (tags.iter().filter(is_there)).filter(|tag| tag.status == "outside");
+        let help = "Live and stale tags whose last report placed them beyond the outline";
+        self.gauge("tags_outside", help, outside.count());
+        let batteries = tags.iter().map(|tag| (&*tag.tag, tag.battery_v));
+        self.gauges("tag_battery_volts", "The tag's battery", "tag", batteries);
+    }
 
-/// A gauge for each value of one label that has a reading.
-fn add_gauges<'a>(
-    registry: &mut Registry,
-    name: &str,
-    help: &str,
-    label: &'static str,
-    readings: impl IntoIterator<Item = (&'a str, Option<f64>)>,
-) {
-    let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
-    for (value, reading) in readings {
-        if let Some(reading) = reading {
-            family
-                .get_or_create(&vec![(label, value.to_owned())])
-                .set(reading);
+    fn counter(&mut self, name: &str, help: &str, count: u64) {
+        self.0.register(name, help, ConstCounter::new(count));
+    }
+
+    fn gauge(&mut self, name: &str, help: &str, value: impl TryInto<i64>) {
+        let value = value.try_into().unwrap_or(i64::MAX);
+        self.0.register(name, help, ConstGauge::new(value));
+    }
+
+    /// A gauge for each value of one label that has a reading.
+    fn gauges<'a>(
+        &mut self,
+        name: &str,
+        help: &str,
+        label: &'static str,
+        readings: impl IntoIterator<Item = (&'a str, Option<f64>)>,
+    ) {
+        let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
+        for (value, reading) in readings {
+            if let Some(reading) = reading {
+                let labels = vec![(label, value.to_owned())];
+                family.get_or_create(&labels).set(reading);
+            }
         }
+        self.0.register(name, help, family);
     }
-    registry.register(name, help, family);
 }

@@ -1,14 +1,17 @@
 //! The HTTP server: the API, the stream and the metrics, behind one guard.
 
-mod api;
 mod connections;
+mod description;
 mod erased;
 mod error;
 mod guard;
+mod history;
 mod metrics;
 mod names;
 pub mod page;
+mod request;
 mod stream;
+mod tags;
 
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener as StdListener};
@@ -19,7 +22,6 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use axum::extract::DefaultBodyLimit;
 use axum::http::{Request, StatusCode};
-use axum::routing::get;
 use axum::{Router, middleware};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -30,9 +32,9 @@ use plils_site::Site;
 use tokio::net::TcpListener;
 
 use self::connections::Connections;
-pub use self::connections::StreamPermit;
 pub use self::erased::Erased;
-pub use self::error::{ApiError, Params, blocking};
+use self::error::ApiError;
+pub use self::error::Refusal;
 use super::claim;
 use super::problems::Part;
 use super::reader::Reader;
@@ -45,17 +47,16 @@ const MOST_BODY_BYTES: usize = 32_000_000;
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 
 fn router(reader: Arc<Reader>) -> Router {
-    let with_token = api::routes()
-        .merge(page::api(&reader))
-        .route("/api/v1/stream", get(stream::open))
-        .route("/metrics", get(metrics::scrape))
-        .route_layer(middleware::from_fn_with_state(
-            reader.clone(),
-            guard::require_token,
-        ));
-    with_token
+    let with_token = || {
+        let guard = middleware::from_fn_with_state(reader.clone(), guard::require_token);
+        (tags::routes().merge(history::routes()))
+            .merge(stream::routes())
+            .merge(metrics::routes())
+            .merge(page::routes(&reader))
+            .route_layer(guard)
+    };
+    description::described(with_token)
         .merge(page::assets())
-        .route("/api/v1/openapi.json", get(api::description))
         .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "there is no such path"))
         .layer(DefaultBodyLimit::max(MOST_BODY_BYTES))
         .layer(middleware::map_response(error::as_json))

@@ -1,6 +1,9 @@
 //! The tags and zones that requests name.
 
-use super::ApiError;
+use std::ops::Range;
+
+use super::error::ApiError;
+use crate::ingest::time::Utc;
 use crate::service::reader::Reader;
 use crate::tracking::history::Filter;
 
@@ -25,9 +28,14 @@ pub(super) fn is_known(reader: &Reader, id: &str) -> bool {
     reader.tags.get(id).is_some() || in_history() == Some(true)
 }
 
-/// Gives a filter its tag's id, and refuses a zone that the site neither has nor had. It blocks.
-pub(super) fn resolve(reader: &Reader, mut filter: Filter) -> Result<Filter, ApiError> {
-    if let Some(zone) = &filter.zone
+/// The filter for a tag's id or name. It refuses a zone that the site neither has nor had, and blocks.
+pub(super) fn filter(
+    reader: &Reader,
+    tag: Option<String>,
+    zone: Option<String>,
+    period: Range<Option<Utc>>,
+) -> Result<Filter, ApiError> {
+    if let Some(zone) = &zone
         && let Err(unknown) = reader.deployment.get().site.config.check_zone(zone)
     {
         let ever = Filter {
@@ -38,6 +46,10 @@ pub(super) fn resolve(reader: &Reader, mut filter: Filter) -> Result<Filter, Api
             return Err(ApiError::bad_request(unknown));
         }
     }
-    filter.tag = filter.tag.map(|tag| tag_id(reader, &tag)).transpose()?;
-    Ok(filter)
+    Ok(Filter {
+        tag: tag.map(|tag| tag_id(reader, &tag)).transpose()?,
+        zone,
+        from: period.start,
+        to: period.end,
+    })
 }

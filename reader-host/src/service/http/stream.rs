@@ -6,35 +6,62 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use axum::extract::{FromRequestParts, State};
-use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode};
-use axum::response::IntoResponse;
+use aide::axum::ApiRouter;
+use aide::axum::routing::get_with;
+use axum::extract::State;
+use axum::http::HeaderMap;
 use axum::response::sse::{Event as Message, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
 use futures_util::stream::unfold;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::{broadcast, watch};
 
-use super::connections::{Connection, MOST_STREAMS, StreamPermit};
-use super::{ApiError, Params, blocking, names};
+use super::connections::StreamPermit;
+use super::description::{about, answers};
+use super::error::ApiError;
+use super::names;
+use super::request::{Params, Shared, blocking};
 use crate::service::feed::Update;
 use crate::service::reader::Reader;
 
 const EVENTS_AT_ONCE: usize = 500;
 
-#[derive(Deserialize)]
+const MESSAGES: &str = "Server-sent events with JSON data. `hello` comes first. `fix` is a Fix. \
+    `zone` is an Event, and carries its id; the header `Last-Event-ID` takes the place of `after`. \
+    `tag` is a Tag whose presence or zones changed, and `forgotten` names one that is gone. `gap` \
+    says that events after the id given may be missing. `site` says that the site was read again. \
+    `lagged` says that this client fell behind and missed `fix` and `tag` messages; it misses no \
+    events. The reader closes the stream when its token no longer holds.";
+
+pub fn routes() -> ApiRouter<Arc<Reader>> {
+    let open = get_with(open, |it| {
+        it.with(about(
+            "stream",
+            "Fixes, tag changes and events as they happen",
+        ))
+        .description(MESSAGES)
+        .with(answers("text/event-stream"))
+    });
+    ApiRouter::new().api_route("/api/v1/stream", open)
+}
+
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Wishes {
+struct Subscription {
+    /// Start with the events that have a higher id; 0 for all.
     after: Option<i64>,
+    /// Only the tag with this id or, if none has it, with this name.
     tag: Option<String>,
+    /// Whether to send `fix` messages, as it does by default.
     fixes: Option<bool>,
 }
 
 struct Client {
     reader: Arc<Reader>,
-    wishes: Wishes,
+    wanted: Subscription,
     updates: broadcast::Receiver<Update>,
     newest_id: watch::Receiver<i64>,
     last_id: i64,
@@ -42,31 +69,15 @@ struct Client {
     _permit: StreamPermit,
 }
 
-impl<S: Sync> FromRequestParts<S> for StreamPermit {
-    type Rejection = ApiError;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
-        let connection = parts.extensions.get::<Arc<Connection>>().cloned();
-        connection
-            .and_then(Connection::begin_stream)
-            .ok_or_else(|| {
-                ApiError::new(
-                    StatusCode::TOO_MANY_REQUESTS,
-                    format!("{MOST_STREAMS} streams are open, which is the limit"),
-                )
-            })
-    }
-}
-
-pub(super) async fn open(
-    State(reader): State<Arc<Reader>>,
-    Params(mut wishes): Params<Wishes>,
+async fn open(
+    State(reader): Shared,
+    Params(mut wanted): Params<Subscription>,
     permit: StreamPermit,
     headers: HeaderMap,
-) -> Result<impl IntoResponse, ApiError> {
-    if let Some(tag) = wishes.tag {
+) -> Result<Response, ApiError> {
+    if let Some(tag) = wanted.tag {
         let reader = reader.clone();
-        wishes.tag = Some(blocking(move || names::tag_id(&reader, &tag)).await?);
+        wanted.tag = Some(blocking(move || names::tag_id(&reader, &tag)).await?);
     }
     let resumed = match headers.get("last-event-id").filter(|id| !id.is_empty()) {
         Some(id) => Some(
@@ -75,7 +86,7 @@ pub(super) async fn open(
                 .and_then(|id| id.parse().ok())
                 .ok_or_else(|| ApiError::bad_request("Last-Event-ID must be an event's id"))?,
         ),
-        None => wishes.after,
+        None => wanted.after,
     };
     let newest_id = reader.journal.events().newest();
     let last_id = resumed.unwrap_or(*newest_id.borrow());
@@ -86,7 +97,7 @@ pub(super) async fn open(
     let client = Client {
         updates: reader.feed.updates(),
         reader,
-        wishes,
+        wanted,
         newest_id,
         last_id,
         ready: VecDeque::from([hello]),
@@ -95,7 +106,9 @@ pub(super) async fn open(
     let messages = unfold(client, async |mut client| {
         Some((client.next().await?, client))
     });
-    Ok(Sse::new(messages).keep_alive(KeepAlive::default()))
+    Ok(Sse::new(messages)
+        .keep_alive(KeepAlive::default())
+        .into_response())
 }
 
 fn message(kind: &str) -> Message {
@@ -113,7 +126,7 @@ impl Client {
                 update = self.updates.recv() => update,
                 _ = self.newest_id.changed() => continue,
             };
-            let with_fixes = self.wishes.fixes != Some(false);
+            let with_fixes = self.wanted.fixes != Some(false);
             self.ready.push_back(match update {
                 Ok(Update::Fix(fix)) if with_fixes && self.wants(&fix.tag) => {
                     message("fix").json_data(fix)
@@ -159,7 +172,7 @@ impl Client {
     }
 
     fn wants(&self, tag: &str) -> bool {
-        self.wishes
+        self.wanted
             .tag
             .as_deref()
             .is_none_or(|wanted| wanted == tag)

@@ -7,22 +7,24 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::Serialize;
 use tokio::sync::watch;
 
 use crate::tracking::Event;
 use crate::tracking::history::Filter;
 
+/// A client that is further behind is served from history.
 const KEPT_IN_MEMORY: usize = 10_000;
 
 /// Consecutive events.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct EventPage {
     /// Oldest first.
     pub events: Vec<Event>,
     /// Whether events after the given id may be missing, having expired or never been stored.
     pub gap: bool,
-    /// The id from which to go on.
+    /// The `after` that gives the next page.
     pub last_id: i64,
 }
 

@@ -16,7 +16,6 @@ use super::reception::{Findings, Reception};
 use super::tag_table::TagTable;
 use crate::ingest::inputs::{Batch, Heard, InputHealth};
 use crate::ingest::time::Moment;
-use crate::tracking::Report;
 
 /// Owns the locator, and tells the other parts what it finds.
 pub struct Pipeline {
@@ -83,12 +82,13 @@ impl Pipeline {
     }
 
     fn locate(&mut self, heard: Heard, now: Moment) {
-        let (mut observation, layout) = (heard.observation, &self.deployment.layout);
-        if self.tags.was_erased_after(&observation.tag, heard.sent) {
+        let (mut observation, receipt) = (heard.observation, heard.receipt);
+        let layout = &self.deployment.layout;
+        if self.tags.was_erased_after(&observation.tag, receipt.sent) {
             return;
         }
-        self.reception.hear(&observation.readings, heard.sent);
-        let observed = || Observed::new(layout, observation.clone(), heard.measured.utc);
+        self.reception.hear(&observation.readings, receipt.sent);
+        let observed = || Observed::new(layout, observation.clone(), receipt.measured.utc);
         self.feed.publish_observation(observed);
         if let Some(recorder) = &mut self.recorder {
             recorder.add(layout, &observation);
@@ -97,15 +97,7 @@ impl Pipeline {
             return;
         };
         self.deployment.translate(&mut observation);
-        let report = Report {
-            input: heard.input,
-            outcome: locator.locate(&observation),
-            measured: heard.measured,
-            sent: heard.sent,
-            period: heard.period,
-            battery_v: heard.battery_v,
-            missed: heard.missed,
-        };
-        (self.tags).hear(observation.tag, &report, heard.input_working, now);
+        let outcome = locator.locate(&observation);
+        self.tags.hear(observation.tag, &receipt, outcome, now);
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use hashlink::LinkedHashMap;
 use plils_engine::{AnchorId, AnchorName, LEVELS, Layout, Locator, Readings};
+use schemars::JsonSchema;
 use serde::Serialize;
 use tracing::{info, warn};
 
@@ -20,12 +21,12 @@ const MOST_UNKNOWN: usize = 256;
 const ROUNDS_PER_WILD_RANGE: u64 = 10;
 
 /// How an anchor is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum AnchorState {
     /// Some tag hears it.
     Heard,
-    /// No tag does, perhaps because none is near.
+    /// No tag has heard it for 30 s, perhaps because none is near.
     Unheard,
     /// Tags that should hear it do not.
     Silent,
@@ -34,7 +35,8 @@ pub enum AnchorState {
 }
 
 /// One anchor, as health shows it.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "Anchor")]
 pub struct AnchorHealth {
     /// Its name.
     pub name: String,
@@ -42,13 +44,13 @@ pub struct AnchorHealth {
     pub state: AnchorState,
     /// When a tag last heard it.
     pub last_heard: Option<Utc>,
-    /// The share of its strongest packets that the best-placed tag missed, or of ranging rounds
-    /// that lacked it.
+    /// Over the last 30 to 60 s, the share of its strongest packets that the best-placed tag
+    /// missed, or of ranging rounds that lacked it.
     pub loss: Option<f64>,
 }
 
 /// A node that tags hear and the site does not list.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct UnknownNode {
     /// Its id.
     pub name: String,

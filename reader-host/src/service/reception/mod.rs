@@ -8,16 +8,17 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use plils_engine::{Layout, Readings};
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use self::anchor_log::{AnchorHealth, AnchorLog, UnknownNode};
-pub use self::anchor_log::{AnchorState, Findings};
+pub use self::anchor_log::{AnchorHealth, AnchorState, Findings};
+use self::anchor_log::{AnchorLog, UnknownNode};
 use super::problems::Part;
 use crate::ingest::inputs::InputHealth;
 use crate::ingest::time::{Moment, Utc};
 
 /// The part of health that is about reception.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ReceptionHealth {
     /// Observations since the reader started.
     pub observations: u64,

@@ -29,6 +29,7 @@ const MIGRATIONS: [&str; 2] = [include_str!("schema/1.sql"), include_str!("schem
 const VERSION: usize = MIGRATIONS.len();
 /// "Plls", which tells this file from another program's database.
 const APPLICATION_ID: i32 = 0x506c_6c73;
+/// How long another program's transaction is waited for.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 /// Rows changed or checked at a time, so that new events never wait long.
 const CHUNK: i64 = 10_000;

@@ -2,17 +2,19 @@
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
+use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use plils_engine::{Fix, Point, Tag};
 use rusqlite::types::FromSqlError;
 use rusqlite::{Row, params};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{History, HistoryError};
 use crate::ingest::time::Utc;
-use crate::tracking::{Cause, Crossing, Direction, Event, LastKnown, Located};
+use crate::tracking::{Crossing, Event, LastKnown, Located};
 
 /// Fixes read at a time. An export whose output is not read must not hold the file, or the log
 /// could not be emptied, nor an erased tag overwritten.
@@ -52,11 +54,12 @@ impl Filter {
 }
 
 /// One point of a track.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct StoredFix {
     /// When.
     pub time: Utc,
     /// The tag's id.
+    #[schemars(with = "String")]
     pub tag: Tag,
     /// Metres to the right of the origin.
     pub x_m: f64,
@@ -82,7 +85,7 @@ impl StoredFix {
 }
 
 /// A tag's last fix, with the zones that it has not left.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct LastPlace {
     /// The fix.
     #[serde(flatten)]
@@ -101,7 +104,7 @@ impl From<LastKnown> for LastPlace {
 }
 
 /// The time that one tag spent in one zone.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Dwell {
     /// The tag's id.
     pub tag: String,
@@ -227,15 +230,14 @@ impl History {
         let (from_ms, to_ms) = (filter.start_ms(), filter.end_ms());
         let bounds = params![after, filter.tag, filter.zone, from_ms, to_ms, most as i64];
         let rows = statement.query_map(bounds, |row| {
-            let causes = [Cause::Moved, Cause::TimedOut, Cause::ZoneRemoved];
             let crossing = Crossing {
                 time: Utc {
                     unix_ms: row.get(1)?,
                 },
                 tag: row.get::<_, String>(2)?.into(),
                 zone: row.get(3)?,
-                direction: named(row, 4, [Direction::Entry, Direction::Exit])?,
-                cause: named(row, 5, causes)?,
+                direction: parsed(row, 4)?,
+                cause: parsed(row, 5)?,
             };
             Ok(Event {
                 id: row.get(0)?,
@@ -310,13 +312,7 @@ fn located(row: &Row) -> rusqlite::Result<(Tag, Located)> {
     Ok((row.get::<_, String>(1)?.into(), Located { time, fix }))
 }
 
-/// The one of `choices` whose name is in a column.
-fn named<T: Copy + Into<&'static str>>(
-    row: &Row,
-    column: usize,
-    choices: impl IntoIterator<Item = T>,
-) -> rusqlite::Result<T> {
+fn parsed<T: FromStr>(row: &Row, column: usize) -> rusqlite::Result<T> {
     let name = row.get_ref(column)?.as_str()?;
-    let choice = choices.into_iter().find(|&choice| choice.into() == name);
-    Ok(choice.ok_or(FromSqlError::InvalidType)?)
+    Ok(name.parse().or(Err(FromSqlError::InvalidType))?)
 }

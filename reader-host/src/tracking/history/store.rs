@@ -18,13 +18,13 @@ const SETTLING: Duration = Duration::from_secs(1);
 
 /// What a file's metadata shows. To read it would cost this process its locks on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Look {
+struct FileState {
     inode: u64,
     bytes: u64,
     modified: Option<SystemTime>,
 }
 
-impl Look {
+impl FileState {
     fn at(path: &Path) -> Option<Self> {
         let metadata = fs::metadata(path).ok()?;
         Some(Self {
@@ -39,8 +39,8 @@ impl Look {
     }
 }
 
-fn inode(look: Option<Look>) -> Option<u64> {
-    look.map(|look| look.inode)
+fn inode(state: Option<FileState>) -> Option<u64> {
+    state.map(|state| state.inode)
 }
 
 /// Why the file may not hold what was last written to it.
@@ -55,7 +55,7 @@ pub enum Opening {
 #[derive(Debug)]
 struct Open {
     history: History,
-    look: Option<Look>,
+    state: Option<FileState>,
     log_inode: Option<u64>,
     copiers: Copiers,
     /// The connection's count of changed rows when the log was last empty.
@@ -70,7 +70,7 @@ pub struct Store {
     path: PathBuf,
     open: Option<Open>,
     /// What another program has made of the file, and the uptime at which that was first seen.
-    changed: Option<(Option<Look>, Duration)>,
+    changed: Option<(Option<FileState>, Duration)>,
     opening: Option<Opening>,
 }
 
@@ -94,9 +94,9 @@ impl Store {
     pub fn history(&mut self, uptime: Duration) -> Result<&mut History, HistoryError> {
         self.let_go_if_changed();
         if let Some((seen, since)) = &mut self.changed {
-            let look = Look::at(&self.path);
-            if look != *seen || *since > uptime {
-                (*seen, *since) = (look, uptime);
+            let state = FileState::at(&self.path);
+            if state != *seen || *since > uptime {
+                (*seen, *since) = (state, uptime);
             }
             if uptime < *since + SETTLING {
                 return Err(HistoryError::Changing);
@@ -126,14 +126,14 @@ impl Store {
         let Some(open) = &mut self.open else {
             return Ok(false);
         };
-        if Look::at(&beside(&open.history, "-wal")).is_some_and(|log| log.bytes == 0) {
+        if FileState::at(&beside(&open.history, "-wal")).is_some_and(|log| log.bytes == 0) {
             return Ok(true);
         }
         let outcome = open.history.flush();
         // A file that has taken the name meanwhile must still show as a change.
-        let look = Look::at(&self.path);
-        if inode(look) == inode(open.look) {
-            open.look = look;
+        let state = FileState::at(&self.path);
+        if inode(state) == inode(open.state) {
+            open.state = state;
         }
         if let Ok(true) = outcome {
             open.flushed_changes = open.history.db.total_changes();
@@ -144,7 +144,7 @@ impl Store {
     /// The same, unless the file is being copied and so must stay as it is.
     pub fn flush_unless_copied(&mut self, uptime: Duration) -> Result<bool, HistoryError> {
         let is_copied = self.open.as_mut().is_some_and(|open| {
-            (open.copiers).are_busy(open.look.map_or(0, |look| look.bytes), uptime)
+            (open.copiers).are_busy(open.state.map_or(0, |state| state.bytes), uptime)
         });
         Ok(!is_copied && self.flush()?)
     }
@@ -162,8 +162,8 @@ impl Store {
         let data_version = history.pragma("data_version")?;
         self.opening = self.opening.max(Some(Opening::Fresh));
         Ok(Open {
-            look: Look::at(&self.path),
-            log_inode: inode(Look::at(&beside(&history, "-wal"))),
+            state: FileState::at(&self.path),
+            log_inode: inode(FileState::at(&beside(&history, "-wal"))),
             copiers: Copiers::of(&self.path),
             flushed_changes: history.db.total_changes(),
             data_version,
@@ -172,13 +172,13 @@ impl Store {
     }
 
     fn let_go_if_changed(&mut self) {
-        let look = Look::at(&self.path);
-        let Some(open) = self.open.take_if(|open| open.look != look) else {
+        let state = FileState::at(&self.path);
+        let Some(open) = self.open.take_if(|open| open.state != state) else {
             return;
         };
-        (self.changed, self.opening) = (Some((look, Duration::MAX)), Some(Opening::Changed));
+        (self.changed, self.opening) = (Some((state, Duration::MAX)), Some(Opening::Changed));
         let db = &open.history.db;
-        if inode(look) != inode(open.look) {
+        if inode(state) != inode(open.state) {
             // The connection still reaches the file that was moved.
             _ = open.history.checkpoint();
         } else if db.total_changes() != open.flushed_changes {
@@ -188,7 +188,7 @@ impl Store {
             return;
         }
         let files = ["-wal", "-shm"].map(|suffix| beside(&open.history, suffix));
-        let is_own_log = inode(Look::at(&files[0])) == open.log_inode;
+        let is_own_log = inode(FileState::at(&files[0])) == open.log_inode;
         drop(open);
         if is_own_log {
             _ = files.map(fs::remove_file);

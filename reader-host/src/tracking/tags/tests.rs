@@ -53,16 +53,16 @@ impl Hall {
     }
 
     fn hear_of(&mut self, measured: Moment, tag: &str, outcome: Result<Fix, NoFix>) {
-        let report = Report {
+        let report = Receipt {
             input: "north".into(),
-            outcome,
+            input_working: Working::default(),
             measured,
             sent: measured,
             period: self.period,
             battery_v: None,
             missed: 0,
         };
-        (self.tags).hear(&tag.into(), &report, self.now, &mut self.changes);
+        (self.tags).hear(&tag.into(), &report, outcome, self.now, &mut self.changes);
     }
 
     /// Passes time while only `working` works, and gives the cart's presence.

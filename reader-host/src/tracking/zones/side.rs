@@ -31,7 +31,7 @@ pub(super) enum Verdict {
 pub(super) struct Side {
     pub outside: bool,
     /// The other side's lead, as a share of what it needs.
-    doubt: f64,
+    cusum: f64,
 }
 
 impl Side {
@@ -39,15 +39,15 @@ impl Side {
         let fewest = FEWEST_FIXES.iter().find(|(gap, _)| elapsed >= *gap);
         let most = fewest.map_or(1.0, |(_, fixes)| fixes.recip());
         let weight = (elapsed.as_secs_f64() / CONVINCING_S).min(most);
-        let before = self.doubt;
+        let before = self.cusum;
         if outside == self.outside {
-            self.doubt = (before - weight).max(0.0);
+            self.cusum = (before - weight).max(0.0);
             return Verdict::Stays;
         }
-        self.doubt += weight;
+        self.cusum += weight;
         // Thirds do not add up exactly.
-        if self.doubt > 0.999 {
-            (self.outside, self.doubt) = (outside, 0.0);
+        if self.cusum > 0.999 {
+            (self.outside, self.cusum) = (outside, 0.0);
             Verdict::Changes
         } else if before < STRAY_LEAD {
             Verdict::Stray

@@ -15,7 +15,8 @@ const BAUD: u32 = 115_200;
 const READ_TIMEOUT: Duration = Duration::from_millis(50);
 /// Longer than erasing a sector of flash can take.
 const ASK_AGAIN: Duration = Duration::from_millis(500);
-const PATIENCE: Duration = Duration::from_secs(5);
+/// Time for ten requests.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The serial ports of the Plils boards that are plugged in.
 pub fn attached_ports() -> Result<Vec<String>> {
@@ -103,7 +104,7 @@ impl Connection {
         let (start, mut asked) = (Instant::now(), None::<Instant>);
         let mut buffer = [0; 1024];
         let lost = || format!("lost {}", self.path);
-        while start.elapsed() < PATIENCE {
+        while start.elapsed() < ANSWER_TIMEOUT {
             if asked.is_none_or(|asked| asked.elapsed() > ASK_AGAIN) {
                 // The zero ends whatever another program may have left half written.
                 self.port

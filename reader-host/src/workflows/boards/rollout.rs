@@ -13,14 +13,14 @@ use plils_protocol::schedule::{MAX_SLOTS, Schedule};
 use plils_protocol::settings::{Identity, Pace, RoleKind, Settings};
 use plils_protocol::slots::assign_slots;
 use plils_protocol::{ReferenceId, TagId};
+use plils_site::Site;
 use plils_site::anchors::{self, AnchorRow};
 use plils_site::boards::{Entry, Register};
-use plils_site::{Site, read_text};
+use plils_site::config::Config;
 use toml_edit::DocumentMut;
 
 /// Two references in one slot that are nearer than this, twice their range, spoil each other's counts.
 const LEAST_REUSE_M: f64 = 12.0;
-const MAX_CONFIG_MB: u64 = 4;
 
 /// What the user asks of one board. Whatever is left out, it keeps or is given the first that is free.
 #[derive(Clone, Debug, Default)]
@@ -79,7 +79,7 @@ impl<'a> Rollout<'a> {
     }
 
     /// What is wrong with a board that has these settings, as a member of this site.
-    pub fn objection(&self, settings: &Settings) -> Option<String> {
+    pub fn mismatch(&self, settings: &Settings) -> Option<String> {
         let Entry { role, id, serial } = Entry::of(settings);
         let misplaced = |slot| self.anchor(id).is_none_or(|row| row.slot != Some(slot));
         if self
@@ -170,7 +170,7 @@ impl<'a> Rollout<'a> {
             let text = self
                 .site
                 .existing(Site::CONFIG)
-                .map(|path| read_text(&path, MAX_CONFIG_MB));
+                .map(|path| Config::read_text(&path));
             let mut config: DocumentMut = text.transpose()?.unwrap_or_default().parse()?;
             let radio = config.entry("radio").or_insert(toml_edit::table());
             for (key, value) in toml::to_string(&exact)?.parse::<DocumentMut>()?.iter() {

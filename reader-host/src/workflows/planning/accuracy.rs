@@ -3,7 +3,7 @@
 use plils_engine::{Point, Polygon, quantile};
 use serde::Serialize;
 
-use super::information::{Information, Link};
+use super::information::{Information, Sensing};
 use crate::workflows::floor::{Grid, Raster};
 
 /// The anchor whose failure would cost the most. That is judged by squared error, so that blinding
@@ -41,7 +41,7 @@ pub struct Prediction {
 pub fn predict(
     floor: &Polygon,
     grid: Grid,
-    link: Link,
+    sensing: Sensing,
     anchors: &[(Point, u8)],
 ) -> Option<Prediction> {
     let prior = Information::of_floor(floor.area_m2());
@@ -57,7 +57,7 @@ pub fn predict(
     let error_m = Raster::sampled(grid, |place| {
         let shares = floor
             .contains(place)
-            .then(|| shares(link, anchors, place))?;
+            .then(|| shares(sensing, anchors, place))?;
         let total = shares.iter().fold(prior, |sum, &share| sum + share);
         let with_m = total.mean_error_m();
         for (loss, share) in losses.iter_mut().zip(shares) {
@@ -85,15 +85,17 @@ pub fn predict(
 }
 
 /// What each anchor tells of `place`.
-fn shares(link: Link, anchors: &[(Point, u8)], place: Point) -> Vec<Information> {
+fn shares(sensing: Sensing, anchors: &[(Point, u8)], place: Point) -> Vec<Information> {
     let powers: Vec<f64> = (anchors.iter())
-        .map(|(at, _)| link.power(at.distance_m(place)))
+        .map(|(at, _)| sensing.power(at.distance_m(place)))
         .collect();
     let mut in_slot = [0.0; 256];
     for (&(_, slot), power) in anchors.iter().zip(&powers) {
         in_slot[usize::from(slot)] += power;
     }
     (anchors.iter().zip(powers))
-        .map(|(&(at, slot), power)| link.information(at, place, in_slot[usize::from(slot)] - power))
+        .map(|(&(at, slot), power)| {
+            sensing.information(at, place, in_slot[usize::from(slot)] - power)
+        })
         .collect()
 }

@@ -86,7 +86,7 @@ impl Sub for Information {
 
 /// What one kind of hardware measures between a tag and an anchor.
 #[derive(Clone, Copy, Debug)]
-pub enum Link {
+pub enum Sensing {
     PowerLevels {
         channel: ChannelModel,
         noise_db2: f64,
@@ -96,7 +96,7 @@ pub enum Link {
     Range,
 }
 
-impl Link {
+impl Sensing {
     /// For beacons that hop over `channels`, and survey points `spacing_m` apart.
     pub fn power_levels(channel: ChannelModel, channels: usize, spacing_m: f64) -> Self {
         let fading_db2 = FADING_DB2 * (COMMON_FADING + (1.0 - COMMON_FADING) / channels as f64);

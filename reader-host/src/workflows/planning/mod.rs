@@ -21,12 +21,12 @@ use plils_site::{Device, Site};
 use serde::Serialize;
 
 pub use self::accuracy::{Prediction, WorstLoss};
-use self::information::Link;
+use self::information::Sensing;
 pub use self::kit::KitBudget;
 pub use self::summary::CAVEAT;
 use self::uplink::LossCurve;
 pub use self::uplink::Uplink;
-use crate::ingest::devices::uwb::Kit;
+use crate::ingest::devices::Family;
 use crate::workflows::floor::{self, Grid};
 use crate::workflows::survey;
 
@@ -34,14 +34,16 @@ use crate::workflows::survey;
 pub const MIN_ANCHORS: u16 = 3;
 /// The most anchors in a plan: a network has this many node ids.
 pub const MAX_ANCHORS: u16 = 1023;
+/// The error is predicted on a grid as fine as anchors are placed,
 const CELL_M: f64 = 0.1;
+/// or with this many cells on a larger floor, since placement visits each many times.
 const MAX_CELLS: usize = 8000;
 /// Walking to a survey point and finding it with a tape.
 const WALK_S: f64 = 15.0;
 
 /// What the user wants to know about.
 #[derive(Clone, Copy, Debug)]
-pub struct Brief {
+pub struct Requirements {
     /// The hardware.
     pub device: Device,
     /// Proposes a layout for this many. Otherwise the site's anchors are judged, if it has any.
@@ -129,17 +131,17 @@ pub struct Plan {
 
 impl Plan {
     /// Plans `site`, which needs an outline or anchors.
-    pub fn new(site: &Site, brief: Brief) -> Result<Self> {
+    pub fn new(site: &Site, wanted: Requirements) -> Result<Self> {
         let outline = floor::outline(&site.layout(), []).with_context(|| {
             let path = site.path(Site::CONFIG);
             format!("there is no floor to plan; give {} an `outline`, such as [[0, 0], [6, 0], [6, 4], [0, 4]]", path.display())
         })?;
         let grid = Grid::new(outline.bounds(), CELL_M, MAX_CELLS);
         let places: Vec<_> = grid.centres().filter(|&at| outline.contains(at)).collect();
-        let (kind, kit) = (brief.device.kind(), Kit::of(brief.device));
-        let spacing_m = brief.spacing_m.unwrap_or(survey::USUAL_SPACING_M);
-        let proposed = brief.anchors.is_some() || site.anchors.is_empty();
-        let count = match brief.anchors {
+        let kind = wanted.device.kind();
+        let spacing_m = wanted.spacing_m.unwrap_or(survey::USUAL_SPACING_M);
+        let proposed = wanted.anchors.is_some() || site.anchors.is_empty();
+        let count = match wanted.anchors {
             Some(count) => count.into(),
             None if proposed => usual_anchors(kind, outline.area_m2()),
             None => site.anchors.len(),
@@ -149,7 +151,7 @@ impl Plan {
             "a plan has {MIN_ANCHORS} to {MAX_ANCHORS} anchors, not {count}; --anchors proposes a layout"
         );
         let size = outline.bounds().size();
-        let has_grid = kit.is_none() || brief.spacing_m.is_some();
+        let has_grid = wanted.device.keeps_schedule() || wanted.spacing_m.is_some();
         ensure!(
             !has_grid || size.x_m * size.y_m / spacing_m.powi(2) <= survey::MAX_STOPS as f64,
             "a floor of {:.0} by {:.0} m has more than {} survey points; check that its lengths are \
@@ -163,37 +165,42 @@ impl Plan {
             "the floor is too small or too narrow for {count} anchors"
         );
 
-        let schedule = kit
-            .is_none()
-            .then(|| site.config.radio.schedule(count))
-            .transpose()
-            .with_context(|| format!("{}, [radio]", site.path(Site::CONFIG).display()))?;
-        let link = schedule.as_ref().map_or(Link::Range, |schedule| {
-            let channels = schedule.plan().channels.len();
-            Link::power_levels(ChannelModel::default(), channels, spacing_m)
-        });
+        let (schedule, kit, sensing) = match Family::of(wanted.device) {
+            Family::Nrf24 => {
+                let schedule = site.schedule_for(count)?;
+                let channels = schedule.plan().channels.len();
+                let sensing = Sensing::power_levels(ChannelModel::default(), channels, spacing_m);
+                (Some(schedule), None, sensing)
+            }
+            Family::Uwb(kit) => (None, Some(kit), Sensing::Range),
+        };
         let rows = if proposed {
-            numbered(placement::anchors(&outline, &places, link, count))
+            numbered(placement::anchors(&outline, &places, sensing, count))
         } else {
             site.anchors.clone()
         };
-        let error = accuracy::predict(&outline, grid, link, &with_slots(&rows, schedule.as_ref()))
-            .context("the floor is too narrow to plan")?;
+        let error = accuracy::predict(
+            &outline,
+            grid,
+            sensing,
+            &with_slots(&rows, schedule.as_ref()),
+        )
+        .context("the floor is too narrow to plan")?;
         let network = |schedule: &Schedule| {
-            let losses = LossCurve::simulate(schedule.plan(), brief.receiver_gain_db)?;
+            let losses = LossCurve::simulate(schedule.plan(), wanted.receiver_gain_db)?;
             anyhow::Ok(Network {
                 air_time: AirTime::of(schedule),
                 uplink: losses.cover(&outline, &places),
             })
         };
         let positions: Vec<_> = rows.iter().map(|row| row.position).collect();
-        let kit = kit.map(|kit| KitBudget::new(kit, brief.tags, &positions, &places));
+        let kit = kit.map(|kit| KitBudget::new(kit, wanted.tags, &positions, &places));
         let observation_s = match &kit {
             Some(kit) => kit.rate_hz.recip(),
             None => survey::window(site).as_secs_f64(),
         };
         let observations = survey::usual_samples(kind) + survey::SETTLING_OBSERVATIONS;
-        let survey_points = survey::Itinerary::suiting(&outline, brief.spacing_m, kind, count)
+        let survey_points = survey::Itinerary::suiting(&outline, wanted.spacing_m, kind, count)
             .stops()
             .len();
         let planned = |row: AnchorRow| PlannedAnchor {
@@ -203,7 +210,7 @@ impl Plan {
         Ok(Self {
             anchors: rows.into_iter().map(planned).collect(),
             proposed,
-            tags: brief.tags,
+            tags: wanted.tags,
             error,
             network: schedule.as_ref().map(network).transpose()?,
             kit,
@@ -226,10 +233,9 @@ impl Plan {
 
 /// A number of anchors that is a fair start for a floor of this size.
 fn usual_anchors(kind: Kind, area_m2: f64) -> usize {
-    let (least, each_m2) = if kind == Kind::Ranges {
-        (4, 150.0)
-    } else {
-        (8, 16.0)
+    let (least, each_m2) = match kind {
+        Kind::Counts | Kind::Mrpl => (8, 16.0),
+        Kind::Ranges => (4, 150.0),
     };
     ((area_m2 / each_m2).ceil() as usize).clamp(least, MAX_ANCHORS.into())
 }

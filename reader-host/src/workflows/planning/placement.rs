@@ -2,9 +2,10 @@
 
 use plils_engine::{Point, Polygon};
 
-use super::information::{Information, Link};
+use super::information::{Information, Sensing};
 use crate::workflows::floor::to_decimetre;
 
+/// Lloyd's steps. The points need only be evenly spread, and need not have converged.
 const RELAXATIONS: usize = 20;
 /// The steps that anchors try, as shares of the distance between them.
 const STRIDES: [f64; 6] = [0.5, 0.5, 0.25, 0.25, 0.12, 0.12];
@@ -40,16 +41,16 @@ pub fn spread(floor: &Polygon, places: &[Point], count: usize) -> Vec<Point> {
 
 /// `count` anchors: spread evenly, then moved one at a time while the predicted error falls. They
 /// keep to the walls, where they are easy to fix and power, if that leaves no place far from one.
-pub fn anchors(floor: &Polygon, places: &[Point], link: Link, count: usize) -> Vec<Point> {
+pub fn anchors(floor: &Polygon, places: &[Point], sensing: Sensing, count: usize) -> Vec<Point> {
     let on_walls = places
         .iter()
-        .all(|&place| floor.depth_m(place) <= link.comfortable_m());
+        .all(|&place| floor.depth_m(place) <= sensing.comfortable_m());
     let (mut anchors, confine): (_, fn(&Polygon, Point) -> Point) = if on_walls {
         (along_walls(floor, count), Polygon::nearest_on_border)
     } else {
         (spread(floor, places, count), Polygon::confine)
     };
-    let share = |anchor: Point, place: Point| link.information(anchor, place, 0.0);
+    let share = |anchor: Point, place: Point| sensing.information(anchor, place, 0.0);
     let prior = Information::of_floor(floor.area_m2());
     let mut totals: Vec<_> = (places.iter())
         .map(|&place| {
@@ -62,7 +63,7 @@ pub fn anchors(floor: &Polygon, places: &[Point], link: Link, count: usize) -> V
 
     for stride_m in STRIDES.map(|stride| stride * spacing_m) {
         for anchor in &mut anchors {
-            let reach_m = link.reach_m() + stride_m;
+            let reach_m = sensing.reach_m() + stride_m;
             let mut nearby: Vec<_> = (places.iter().copied().zip(&mut totals))
                 .filter(|(place, _)| place.distance_m(*anchor) <= reach_m)
                 .collect();

@@ -3,7 +3,7 @@ use plils_site::config::Config;
 use super::*;
 
 const L_SHAPE: &str = "outline = [[0, 0], [12, 0], [12, 4], [4, 4], [4, 10], [0, 10]]";
-const BRIEF: Brief = Brief {
+const BRIEF: Requirements = Requirements {
     device: Device::Nrf24,
     anchors: None,
     tags: 1,
@@ -29,7 +29,7 @@ fn proposals_stay_on_the_floor_and_improve_with_more_anchors() {
     let plan = |count| {
         Plan::new(
             &site(L_SHAPE, &[]),
-            Brief {
+            Requirements {
                 anchors: Some(count),
                 ..BRIEF
             },
@@ -62,7 +62,7 @@ fn the_lone_anchor_of_a_wing_is_the_worst_to_lose() {
 #[test]
 fn the_h0_that_is_advised_holds_the_tags() {
     let air_time = |config: &str| {
-        let plan = Plan::new(&site(config, &[]), Brief { tags: 250, ..BRIEF }).unwrap();
+        let plan = Plan::new(&site(config, &[]), Requirements { tags: 250, ..BRIEF }).unwrap();
         plan.findings()
             .into_iter()
             .find(|(heading, _)| *heading == "Air time")
@@ -77,12 +77,12 @@ fn the_h0_that_is_advised_holds_the_tags() {
 #[test]
 fn a_uwb_plan_has_the_kits_cables_and_limits_and_a_short_survey() {
     let plan = |outline: &str, device, tags| {
-        let brief = Brief {
+        let wanted = Requirements {
             device,
             tags,
             ..BRIEF
         };
-        Plan::new(&site(outline, &[]), brief).unwrap()
+        Plan::new(&site(outline, &[]), wanted).unwrap()
     };
     let cables = |plan: &Plan| -> usize {
         let parts = plan.parts().into_iter();

@@ -15,6 +15,7 @@ const HOLE_LOSS: f64 = 0.05;
 /// The most receivers that are proposed.
 pub const MAX_RECEIVERS: usize = 1000;
 
+/// The loss is tabulated in these steps up to 100 m, beyond which all frames count as lost.
 const STEP_M: f64 = 0.25;
 const STEPS: usize = 400;
 /// Simulated links for each distance.

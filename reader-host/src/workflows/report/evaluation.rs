@@ -12,6 +12,7 @@ use crate::workflows::floor::{self, Grid, Raster};
 
 /// An anchor's radio map shows this much of a large floor around it.
 const SURROUNDINGS_M: f64 = 12.0;
+/// A report has a map for each anchor, so each is coarse. Measured cells must also hold samples.
 const MODELLED_CELLS: usize = 900;
 const MEASURED_CELLS: usize = 150;
 

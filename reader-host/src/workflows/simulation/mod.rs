@@ -1,89 +1,58 @@
 //! The simulator in the place of a site: its files, and its hardware in real time.
 
+mod bench;
 pub mod convert;
+mod demo;
 mod nrf24;
 #[cfg(unix)]
 pub mod pty;
-pub mod site_folder;
+mod site_folder;
 mod uwb;
 
-use std::thread;
-use std::time::{Duration, Instant};
+use anyhow::Result;
+use plils_sim::{Room, Scenario};
+use plils_site::Device;
 
-use anyhow::{Context, Result, ensure};
-use plils_sim::{Point, Scenario};
-
+pub use self::bench::{Bench, Pacer, carry_out};
+pub use self::demo::Demo;
 pub use self::nrf24::Nrf24Bench;
-pub use self::uwb::{UwbBench, UwbSite};
+pub use self::site_folder::SiteFolder;
+pub use self::uwb::UwbSite;
+use crate::ingest::devices::Family;
 
-/// How often simulated time catches up with the wall clock.
-const STEP: Duration = Duration::from_millis(10);
-/// A simulation that cannot keep up runs slower, in steps no longer than this.
-const LONGEST_STEP_S: f64 = 0.25;
-
-/// Hardware behind one serial port.
-pub trait Bench {
-    /// Lets `seconds` pass, and gives the bytes that the hardware sent meanwhile.
-    fn advance(&mut self, seconds: f64) -> Vec<u8>;
-
-    /// Takes bytes from the reader.
-    fn write(&mut self, bytes: &[u8]);
-
-    /// Carries the scenario's tag number `index` to `at`, and leaves it there.
-    fn put(&mut self, index: usize, at: Point);
-
-    /// The name that the reader gives to the scenario's tag number `index`.
-    fn tag_id(&self, index: usize) -> String;
+/// One seed's room of a scenario, with one family of devices in it.
+pub enum Simulation {
+    /// Plils boards.
+    Nrf24(Room),
+    /// A UWB kit.
+    Uwb(UwbSite),
 }
 
-/// Carries out a line `move TAG X Y`, where `TAG` is a tag's name or id, and says what it did.
-pub fn obey(bench: &mut dyn Bench, scenario: &Scenario, line: &str) -> Result<String> {
-    const USAGE: &str = "expected `move TAG X Y`, in metres, such as `move 1 2.5 1`";
-    let words: Vec<_> = line.split_whitespace().collect();
-    let ["move", tag @ .., x_m, y_m] = &words[..] else {
-        anyhow::bail!(USAGE)
-    };
-    let tag = tag.join(" ");
-    let at = Point::new(x_m.parse().context(USAGE)?, y_m.parse().context(USAGE)?);
-    let known = || {
-        (0..)
-            .zip(&scenario.tags)
-            .map(|(index, it)| (bench.tag_id(index), &it.name))
-    };
-    let index = known()
-        .position(|(id, name)| id == tag || *name == tag)
-        .with_context(|| {
-            let tags: Vec<_> = known().map(|(id, name)| format!("{id} ({name})")).collect();
-            format!("there is no tag `{tag}`; the tags are {}", tags.join(", "))
-        })?;
-    let [width_m, depth_m] = scenario.size_m;
-    ensure!(
-        at.is_within(Point::default(), scenario.size_m.into()),
-        "({x_m}, {y_m}) is off the floor, which is {width_m} by {depth_m} m"
-    );
-    bench.put(index, at);
-    Ok(format!("moved {tag} to ({}, {})", at.x_m, at.y_m))
-}
+impl Simulation {
+    /// Takes a built-in scenario's name, or a file's. Unless `device` is given, one with a `[uwb]`
+    /// section gets MaUWB, which serves any number of anchors and tags.
+    pub fn load(scenario: &str, device: Option<Device>, seed: u64) -> Result<Self> {
+        let scenario = Scenario::load(scenario)?;
+        let usual = scenario.uwb.is_some().then_some(Device::Mauwb);
+        Ok(match Family::of(device.or(usual).unwrap_or_default()) {
+            Family::Nrf24 => Self::Nrf24(Room::new(&scenario, seed)?),
+            Family::Uwb(kit) => Self::Uwb(UwbSite::new(&scenario, kit, seed)?),
+        })
+    }
 
-/// Keeps a simulation in time with the wall clock.
-pub struct Pacer {
-    speed: f64,
-    last: Instant,
-}
-
-impl Pacer {
-    /// Starts now, at `speed` simulated seconds a second.
-    pub fn new(speed: f64) -> Self {
-        Self {
-            speed,
-            last: Instant::now(),
+    /// The site's files.
+    pub fn folder(&self) -> Result<SiteFolder<'_>> {
+        match self {
+            Self::Nrf24(room) => SiteFolder::of_room(room),
+            Self::Uwb(site) => Ok(site.folder()),
         }
     }
 
-    /// Waits for the next step, and gives its length in simulated seconds.
-    pub fn step_s(&mut self) -> f64 {
-        thread::sleep(STEP.saturating_sub(self.last.elapsed()));
-        let before = std::mem::replace(&mut self.last, Instant::now());
-        (self.last - before).as_secs_f64().min(LONGEST_STEP_S) * self.speed
+    /// Switches on the hardware. A tag that it does not name is known by `port_name`.
+    pub fn bench(self, port_name: &str) -> Result<Box<dyn Bench>> {
+        Ok(match self {
+            Self::Nrf24(room) => Box::new(Nrf24Bench::new(&room)?),
+            Self::Uwb(site) => Box::new(site.bench(port_name)?),
+        })
     }
 }

@@ -1,12 +1,14 @@
 //! A simulated nRF24 network behind one port.
 
 use anyhow::{Result, ensure};
+use plils_engine::Tag;
 use plils_protocol::link::{Deframer, Message, ToReader};
 use plils_protocol::settings::RoleKind;
 use plils_sim::network::BoardId;
-use plils_sim::{Network, Point, Room};
+use plils_sim::{Network, Point, Room, Scenario};
 
-use super::Bench;
+use super::bench::Bench;
+use super::convert;
 
 /// The port is the first receiver's. What the others hear is passed on through it too.
 pub struct Nrf24Bench {
@@ -33,17 +35,23 @@ impl Nrf24Bench {
     }
 
     /// Where each tag was in the middle of the counting that a frame sent now would report.
-    pub fn truths(&self) -> impl Iterator<Item = (String, Point)> {
+    pub fn truths(&self) -> impl Iterator<Item = (Tag, plils_engine::Point)> {
         let schedule = self.network.room().schedule();
         let counted_ms = u32::from(schedule.counted_sweeps()) * schedule.plan().sweep_ticks();
         let time_s = self.network.time_s() - f64::from(counted_ms) / 2000.0;
         let targets = self.network.boards_of(RoleKind::Target).enumerate();
-        targets
-            .map(move |(index, board)| (self.tag_id(index), self.network.position(board, time_s)))
+        targets.map(move |(index, board)| {
+            let at = self.network.position(board, time_s);
+            (self.tag_id(index).into(), convert::point(at))
+        })
     }
 }
 
 impl Bench for Nrf24Bench {
+    fn scenario(&self) -> &Scenario {
+        self.network.room().scenario()
+    }
+
     fn advance(&mut self, seconds: f64) -> Vec<u8> {
         self.network.run_until(self.network.time_s() + seconds);
         let mut bytes = self.network.read(self.first_receiver);

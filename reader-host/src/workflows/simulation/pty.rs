@@ -11,7 +11,7 @@ use serialport::{SerialPort, TTYPort};
 
 /// Chunks that may wait for a slow reader; later ones are dropped, as a board would drop them.
 const QUEUED_CHUNKS: usize = 100;
-const WRITE_PATIENCE: Duration = Duration::from_secs(1);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The device's end of a pseudo-terminal, with a symbolic link to the reader's end.
 pub struct Pty {
@@ -43,7 +43,7 @@ impl Pty {
             .with_context(|| format!("cannot make the link {}", link.display()))?;
 
         let mut writer = port.try_clone_native()?;
-        writer.set_timeout(WRITE_PATIENCE)?;
+        writer.set_timeout(WRITE_TIMEOUT)?;
         port.set_timeout(Duration::ZERO)?;
         let (outgoing, chunks) = sync_channel::<Vec<u8>>(QUEUED_CHUNKS);
         thread::spawn(move || chunks.iter().for_each(|chunk| _ = writer.write_all(&chunk)));

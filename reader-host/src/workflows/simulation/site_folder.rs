@@ -22,6 +22,10 @@ const STAMP: &str =
 
 /// What goes into a site folder.
 pub struct SiteFolder<'a> {
+    /// The scenario's name.
+    pub name: &'a str,
+    /// How many observations the survey and the test set have together.
+    pub samples: usize,
     /// The rows of `anchors.csv`.
     pub anchors: Vec<AnchorRow>,
     /// The content of `site.toml`.
@@ -54,6 +58,8 @@ impl<'a> SiteFolder<'a> {
         let radio = RadioConfig::exactly(room.schedule().plan());
         config.insert("radio".to_owned(), Table::try_from(radio)?.into());
         Ok(Self {
+            name: &room.scenario().name,
+            samples: room.scenario().sample_count(),
             anchors: room.anchors().iter().map(row).collect(),
             config,
             layout: convert::layout(room),

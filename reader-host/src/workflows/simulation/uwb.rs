@@ -4,10 +4,9 @@ use anyhow::{Context, Result, bail};
 use plils_engine::Kind;
 use plils_sim::uwb::{Board, Firmware, UwbRoom};
 use plils_sim::{Point, Scenario};
-use plils_site::Device;
 use plils_site::anchors::AnchorRow;
 
-use super::Bench;
+use super::bench::Bench;
 use super::site_folder::{self, SiteFolder};
 use crate::ingest::devices::uwb::Kit;
 use crate::workflows::simulation::convert::{self, ranges};
@@ -20,13 +19,7 @@ pub struct UwbSite {
 }
 
 impl UwbSite {
-    /// The site if it has UWB kits: if `device` is one, or is not given and the scenario has a
-    /// `[uwb]` section. That gets MaUWB, which serves any number of anchors and tags.
-    pub fn of(scenario: &Scenario, device: Option<Device>, seed: u64) -> Result<Option<Self>> {
-        let usual = scenario.uwb.is_some().then_some(Kit::Mauwb);
-        let Some(kit) = device.map_or(usual, Kit::of) else {
-            return Ok(None);
-        };
+    pub(super) fn new(scenario: &Scenario, kit: Kit, seed: u64) -> Result<Self> {
         let room = UwbRoom::new(scenario, seed)?;
         let anchors = room.anchors();
         let mut anchor_ids: Vec<u16> = (anchors.iter())
@@ -46,19 +39,11 @@ impl UwbSite {
                 scenario.name
             );
         }
-        Ok(Some(Self {
+        Ok(Self {
             room,
             kit,
             anchor_ids,
-        }))
-    }
-
-    /// How many observations the survey and the test set have together.
-    pub fn sample_count(&self) -> usize {
-        let Scenario { survey, test, .. } = self.room.scenario();
-        self.room.survey_points().len() * survey.windows
-            + test.resting_tags * test.resting_windows
-            + test.walking_tags * test.walking_windows
+        })
     }
 
     /// The site's files. An anchor whose name is not its id is given that as its name.
@@ -84,7 +69,12 @@ impl UwbSite {
         if !firmware(self.kit).names_tags() {
             config.remove("tags");
         }
+        let scenario @ Scenario { survey, test, .. } = self.room.scenario();
         SiteFolder {
+            name: &scenario.name,
+            samples: self.room.survey_points().len() * survey.windows
+                + test.resting_tags * test.resting_windows
+                + test.walking_tags * test.walking_windows,
             anchors,
             config,
             layout,
@@ -101,6 +91,7 @@ impl UwbSite {
             .with_context(|| format!("scenario {} has no `tags`", scenario.name))?;
         let firmware = firmware(self.kit);
         Ok(UwbBench {
+            scenario: scenario.clone(),
             own_tag: (!firmware.names_tags()).then(|| port_name.to_owned()),
             board: Board::new(self.room, firmware, self.anchor_ids),
         })
@@ -119,12 +110,17 @@ fn firmware(kit: Kit) -> Firmware {
 
 /// The port of a kit's anchor, or else that of the scenario's first tag.
 pub struct UwbBench {
+    scenario: Scenario,
     board: Board,
     /// The name of that tag, if the port is a tag's.
     own_tag: Option<String>,
 }
 
 impl Bench for UwbBench {
+    fn scenario(&self) -> &Scenario {
+        &self.scenario
+    }
+
     fn advance(&mut self, seconds: f64) -> Vec<u8> {
         self.board.advance(seconds)
     }

@@ -25,7 +25,10 @@ const SPACING_M: RangeInclusive<f64> = itinerary::LEAST_SPACING_M..=50.0;
 
 /// The samples that a point takes unless the user says otherwise. Ranges come ten times as fast.
 pub fn usual_samples(kind: Kind) -> usize {
-    if kind == Kind::Ranges { 50 } else { 15 }
+    match kind {
+        Kind::Counts | Kind::Mrpl => 15,
+        Kind::Ranges => 50,
+    }
 }
 
 /// How often a tag reports.
@@ -34,7 +37,7 @@ pub fn window(site: &Site) -> Duration {
 }
 
 /// How long a tag may be silent before the survey gives up on it.
-pub fn patience(site: &Site) -> Duration {
+pub fn silence_limit(site: &Site) -> Duration {
     Duration::from_secs(20) + 3 * window(site)
 }
 
@@ -134,7 +137,11 @@ impl Surveyor {
         task.check(site.config.outline.as_ref())?;
         self.store.refresh()?;
         self.store.check_kind(kind)?;
-        self.recording = Some(Recording::start(task, patience(site).as_secs_f64(), now_s));
+        self.recording = Some(Recording::start(
+            task,
+            silence_limit(site).as_secs_f64(),
+            now_s,
+        ));
         Ok(())
     }
 

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 pub const SETTLING_OBSERVATIONS: usize = 2;
 /// The most samples of a point or line.
 pub const MAX_SAMPLES: usize = 10_000;
+/// Fewer would not show what changes along the line.
 const LEAST_LINE_SAMPLES: usize = 3;
 /// An outline is drawn by hand, so a place may lie this far beyond it.
 const OUTLINE_SLACK_M: f64 = 1.0;
@@ -71,7 +72,7 @@ pub(super) struct Recording {
     pub progress: Progress,
     started_s: f64,
     heard_s: f64,
-    patience_s: f64,
+    silence_limit_s: f64,
     passed_over: usize,
     layout: Arc<Layout>,
     /// Each with the time at which it was measured.
@@ -79,7 +80,7 @@ pub(super) struct Recording {
 }
 
 impl Recording {
-    pub fn start(task: Task, patience_s: f64, now_s: f64) -> Self {
+    pub fn start(task: Task, silence_limit_s: f64, now_s: f64) -> Self {
         Self {
             progress: Progress {
                 task,
@@ -88,7 +89,7 @@ impl Recording {
             },
             started_s: now_s,
             heard_s: now_s,
-            patience_s,
+            silence_limit_s,
             passed_over: 0,
             layout: Arc::default(),
             taken: Vec::new(),
@@ -106,7 +107,7 @@ impl Recording {
     /// After a long silence the tag may be anywhere, so what it sends then must not count.
     pub fn check_silence(&self, now_s: f64) -> Result<()> {
         ensure!(
-            now_s - self.heard_s < self.patience_s,
+            now_s - self.heard_s < self.silence_limit_s,
             "nothing arrives from tag {}; is it on, and near a receiver?",
             self.progress.task.tag
         );

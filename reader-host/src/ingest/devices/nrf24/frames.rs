@@ -15,7 +15,7 @@ use crate::ingest::devices::dating::{self, DEVICE_CLOCK};
 use crate::ingest::time::RemoteClock;
 
 /// How long a frame waits for its missing parts, which may come over a slow forwarder.
-const PATIENCE_S: f64 = 3.0;
+const PARTS_TIMEOUT_S: f64 = 3.0;
 /// Frames under way at once. The fullest uplink brings 630 in that time.
 const MOST_OPEN: usize = 50_000;
 /// More than any uplink holds. Beyond it, the tag heard longest ago is forgotten.
@@ -58,7 +58,7 @@ struct Open {
     tick: Option<Tick>,
 }
 
-struct History {
+struct TagRecord {
     latest: Head,
     sent_s: f64,
     /// The time that its last observation was given.
@@ -77,7 +77,7 @@ pub(super) struct Frames {
     clocks: HashMap<PortId, RemoteClock>,
     open: HashMap<FrameId, Open>,
     opened: VecDeque<(f64, FrameId)>,
-    tags: LruCache<TagId, History>,
+    tags: LruCache<TagId, TagRecord>,
 }
 
 impl Frames {
@@ -137,9 +137,9 @@ impl Frames {
         let head = &fresh.frame.head;
         let listened_s = (self.schedule.as_ref()).map_or(0.0, |it| listened_s(it, head.sent));
         let middle_s = fresh.sent_s - listened_s / 2.0;
-        self.tags.get_mut(&head.id.tag).map_or(middle_s, |history| {
-            history.measured_s = dating::after(history.measured_s, middle_s);
-            history.measured_s
+        self.tags.get_mut(&head.id.tag).map_or(middle_s, |record| {
+            record.measured_s = dating::after(record.measured_s, middle_s);
+            record.measured_s
         })
     }
 
@@ -151,7 +151,7 @@ impl Frames {
     pub(super) fn expire(&mut self, now_s: f64) -> Vec<PortId> {
         let old = self
             .opened
-            .partition_point(|&(since_s, _)| since_s + PATIENCE_S <= now_s);
+            .partition_point(|&(since_s, _)| since_s + PARTS_TIMEOUT_S <= now_s);
         let expired = self.opened.drain(..old);
         expired
             .filter_map(|(_, id)| self.open.remove(&id)?.incomplete)
@@ -162,14 +162,14 @@ impl Frames {
     /// like the past: a simulator that is started again says exactly what it said before.
     pub(super) fn reopened(&mut self, port: PortId) {
         self.clocks.remove(&port);
-        for (_, history) in self.tags.iter_mut().filter(|(_, it)| it.port == port) {
-            history.fingerprints.truncate(1);
+        for (_, record) in self.tags.iter_mut().filter(|(_, it)| it.port == port) {
+            record.fingerprints.truncate(1);
         }
     }
 
     fn admit(&mut self, port: PortId, frame: Frame, sent_s: f64) -> Merged {
         let (head, fingerprint) = (frame.head, FINGERPRINT.checksum(&frame.encode()));
-        let history = self.tags.entry(head.id.tag).or_insert_with(|| History {
+        let record = self.tags.entry(head.id.tag).or_insert_with(|| TagRecord {
             latest: head,
             sent_s: f64::NEG_INFINITY,
             measured_s: f64::NEG_INFINITY,
@@ -177,22 +177,22 @@ impl Frames {
             earlier_mark: None,
             fingerprints: VecDeque::new(),
         });
-        let latest = history.latest;
+        let latest = record.latest;
         let same_board = head.id.board_mark == latest.id.board_mark;
         let step = head.id.sequence.wrapping_sub(latest.id.sequence);
         // A sequence that falls back is a restart only if the tag was silent meanwhile.
-        let is_reporting =
-            sent_s < history.sent_s + PATIENCE_S + self.window_s * f64::from(latest.report_every);
+        let is_reporting = sent_s
+            < record.sent_s + PARTS_TIMEOUT_S + self.window_s * f64::from(latest.report_every);
         let overtaken = same_board && step as i16 <= 0 && is_reporting;
-        if overtaken || history.fingerprints.contains(&fingerprint) {
+        if overtaken || record.fingerprints.contains(&fingerprint) {
             return Merged::Repeated;
         }
         let has_twin = !same_board
-            && history.earlier_mark.replace(latest.id.board_mark) == Some(head.id.board_mark);
-        history.fingerprints.truncate(REMEMBERED_FRAMES - 1);
-        history.fingerprints.push_front(fingerprint);
-        (history.latest, history.port) = (head, port);
-        history.sent_s = dating::after(history.sent_s, sent_s);
+            && record.earlier_mark.replace(latest.id.board_mark) == Some(head.id.board_mark);
+        record.fingerprints.truncate(REMEMBERED_FRAMES - 1);
+        record.fingerprints.push_front(fingerprint);
+        (record.latest, record.port) = (head, port);
+        record.sent_s = dating::after(record.sent_s, sent_s);
         Merged::Complete(Box::new(Fresh {
             frame,
             sent_s,

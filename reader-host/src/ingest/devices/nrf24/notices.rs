@@ -17,7 +17,7 @@ const REPEAT_S: f64 = 600.0;
 /// Different notices within that time; any more are dropped.
 const MOST_NOTICES: usize = 1000;
 /// A network that is starting has agreed on its clock within this.
-const SEARCH_PATIENCE_S: f64 = 6.0;
+const SEARCH_TIMEOUT_S: f64 = 6.0;
 const OTHER_PLAN: &str =
     "the receiver's network, slots, channels or h0 are not the site's; run `plils node setup`";
 const NO_REFERENCE: &str =
@@ -36,7 +36,7 @@ pub(super) struct Notices {
     absences: Vec<String>,
     searching_since_s: HashMap<PortId, f64>,
     outages: HashMap<PortId, Option<String>>,
-    said_s: HashMap<(PortId, String), f64>,
+    given_s: HashMap<(PortId, String), f64>,
     waiting: Vec<Decoded>,
 }
 
@@ -53,7 +53,7 @@ impl Notices {
             absences: Vec::new(),
             searching_since_s: HashMap::new(),
             outages: HashMap::new(),
-            said_s: HashMap::new(),
+            given_s: HashMap::new(),
             waiting: Vec::new(),
         }
     }
@@ -67,7 +67,7 @@ impl Notices {
             "{}; use firmware and a reader of one release",
             LinkError::Version(version)
         );
-        self.say(port, text, now_s);
+        self.give(port, text, now_s);
     }
 
     pub(super) fn status(&mut self, port: PortId, status: &Status, now_s: f64) {
@@ -94,12 +94,12 @@ impl Notices {
                 } else {
                     NO_REFERENCE
                 };
-                (now_s > since_s + SEARCH_PATIENCE_S).then(|| advice.to_owned())
+                (now_s > since_s + SEARCH_TIMEOUT_S).then(|| advice.to_owned())
             }
             Activity::Starting | Activity::InStep => None,
         };
         if plan_differs && outage.is_none() {
-            self.say(port, OTHER_PLAN.to_owned(), now_s);
+            self.give(port, OTHER_PLAN.to_owned(), now_s);
         }
         self.outages.insert(port, outage);
         if let Some(id) = status.suspects.other_plan {
@@ -107,7 +107,7 @@ impl Notices {
                 "the reference of {} has other slots, channels or h0 than the receiver; set it up again",
                 self.name(id)
             );
-            self.say(port, text, now_s);
+            self.give(port, text, now_s);
         }
     }
 
@@ -127,10 +127,10 @@ impl Notices {
                 "two boards are set up as the reference of {}; switch one off",
                 self.name(id)
             );
-            self.say(port, text, now_s);
+            self.give(port, text, now_s);
         }
         if fresh.has_twin {
-            self.say(
+            self.give(
                 port,
                 format!(
                     "two boards are set up as tag {}; give one another id",
@@ -140,7 +140,7 @@ impl Notices {
             );
         }
         if fresh.has_recovered {
-            self.say(
+            self.give(
                 port,
                 format!(
                     "tag {} had to restart its radio; check its supply and wires",
@@ -210,19 +210,20 @@ impl Notices {
         wording::list(ids.iter().map(|&id| self.name(id)))
     }
 
-    fn say(&mut self, port: PortId, text: String, now_s: f64) {
+    fn give(&mut self, port: PortId, text: String, now_s: f64) {
         let key = (port, text);
         if self
-            .said_s
+            .given_s
             .get(&key)
-            .is_some_and(|said_s| now_s < said_s + REPEAT_S)
+            .is_some_and(|given_s| now_s < given_s + REPEAT_S)
         {
             return;
         }
-        self.said_s.retain(|_, said_s| now_s < *said_s + REPEAT_S);
-        if self.said_s.len() < MOST_NOTICES {
+        self.given_s
+            .retain(|_, given_s| now_s < *given_s + REPEAT_S);
+        if self.given_s.len() < MOST_NOTICES {
             self.waiting.push(Decoded::Notice(port, key.1.clone()));
-            self.said_s.insert(key, now_s);
+            self.given_s.insert(key, now_s);
         }
     }
 }

@@ -64,10 +64,10 @@ fn words(text: &str) -> Vec<&str> {
 fn json(text: &str) -> Option<Round> {
     #[derive(Deserialize)]
     struct Report {
-        links: Vec<Link>,
+        links: Vec<Entry>,
     }
     #[derive(Deserialize)]
-    struct Link {
+    struct Entry {
         #[serde(rename = "A")]
         address: String,
         #[serde(rename = "R")]

@@ -58,7 +58,7 @@ struct Passed {
 }
 
 #[derive(Default)]
-struct History {
+struct TagRecord {
     /// The latest rounds, newest first.
     passed: VecDeque<Passed>,
     cadence: Cadence,
@@ -69,7 +69,7 @@ pub struct KitDecoder {
     anchors: AnchorIds,
     ports: BTreeMap<PortId, Port>,
     /// The width of the kits' ids bounds the tags.
-    tags: HashMap<Tag, History>,
+    tags: HashMap<Tag, TagRecord>,
 }
 
 impl KitDecoder {
@@ -134,7 +134,7 @@ impl KitDecoder {
         };
         let (tag, round, time_s) = (dated.tag, &dated.round, dated.time_s);
         port.speaker = Some(tag.clone());
-        let History { passed, cadence } = self.tags.entry(tag.clone()).or_default();
+        let TagRecord { passed, cadence } = self.tags.entry(tag.clone()).or_default();
         let is_original = |it: &Passed| {
             it.port != id && it.sequence == round.sequence && time_s - it.time_s < COPIES_WITHIN_S
         };
@@ -182,12 +182,12 @@ fn stamp_ms(round: &Round, last_ms: Option<u32>) -> Option<u32> {
 }
 
 /// Dates the rounds that one read brought: by the kit's clock, or else by each tag's rate.
-fn date(rounds: &mut [Dated], clock: &mut RemoteClock, tags: &HashMap<Tag, History>) {
+fn date(rounds: &mut [Dated], clock: &mut RemoteClock, tags: &HashMap<Tag, TagRecord>) {
     let mut previous = HashMap::new();
     let (mut stamped, mut unstamped) = (Vec::new(), HashMap::<Tag, (Vec<f64>, Vec<_>)>::new());
     for dated in rounds {
         let (tag, round) = (dated.tag.clone(), &dated.round);
-        let passed = tags.get(&tag).and_then(|history| history.passed.front());
+        let passed = tags.get(&tag).and_then(|record| record.passed.front());
         let (last_sequence, last_ms) = previous
             .insert(tag.clone(), (round.sequence, round.clock_ms))
             .or(passed.map(|it| (it.sequence, it.clock_ms)))
@@ -205,10 +205,10 @@ fn date(rounds: &mut [Dated], clock: &mut RemoteClock, tags: &HashMap<Tag, Histo
     }
     dating::space_out(stamped.into_iter());
     for (tag, (counts, rounds)) in unstamped {
-        let history = tags.get(&tag);
-        let last = history.and_then(|history| history.passed.front());
+        let record = tags.get(&tag);
+        let last = record.and_then(|record| record.passed.front());
         let last_s = last.map_or(f64::NEG_INFINITY, |last| last.time_s);
-        let cadence = history.map(|history| history.cadence).unwrap_or_default();
+        let cadence = record.map(|record| record.cadence).unwrap_or_default();
         let Some(came_s) = rounds.last().map(|dated| dated.came_s.clone()) else {
             continue;
         };

@@ -25,6 +25,7 @@ use std::ops;
 use anyhow::{Result, bail};
 use plils_engine::{AnchorId, Layout, Range, Readings};
 use plils_site::{Device, anchors};
+use strum::VariantArray;
 
 use self::formats::Formats;
 pub use self::lines::Sniffer;
@@ -33,7 +34,7 @@ pub use self::replay::Replay;
 pub use self::stream::Example;
 
 /// A family of UWB kits with one format of lines.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
 pub enum Kit {
     /// The shell of Qorvo's PANS firmware.
     Dwm1001,
@@ -48,19 +49,6 @@ pub enum Kit {
 }
 
 impl Kit {
-    const ALL: [Self; 5] = [
-        Self::Dwm1001,
-        Self::Dwm3001,
-        Self::Trek1000,
-        Self::Arduino,
-        Self::Mauwb,
-    ];
-
-    /// The kit that `device` is, if it is one.
-    pub fn of(device: Device) -> Option<Self> {
-        Self::ALL.into_iter().find(|kit| kit.device() == device)
-    }
-
     /// The device that it is.
     pub fn device(self) -> Device {
         match self {
@@ -83,8 +71,7 @@ impl Kit {
     /// The kit whose ranges or positions `text` is a line of.
     fn printing(text: &str) -> Option<Self> {
         let is_data = |line| !matches!(line, Line::Other | Line::Broken | Line::Idle);
-        Self::ALL
-            .into_iter()
+        (Self::VARIANTS.iter().copied())
             .find(|kit| kit.formats().mark(text) && is_data(kit.find(text).0))
     }
 

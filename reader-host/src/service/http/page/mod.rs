@@ -10,21 +10,28 @@ mod survey;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use axum::Router;
+use aide::UseApi;
+use aide::axum::ApiRouter;
+use axum::Json;
 use axum::http::StatusCode;
 
 pub use self::assets::assets;
-use crate::service::http::{ApiError, blocking};
+use super::description::PAGE;
+use super::error::ApiError;
+use super::request::blocking;
 use crate::service::reader::Reader;
 
+/// JSON whose shape is the page's own affair, and is left out of the description.
+type PageJson<T> = UseApi<Json<T>, Json<serde_json::Value>>;
+
 /// The routes under `/api/v1` that the page adds. They belong behind the token.
-pub fn api(reader: &Arc<Reader>) -> Router<Arc<Reader>> {
-    Router::new()
-        .merge(site::routes())
+pub fn routes(reader: &Arc<Reader>) -> ApiRouter<Arc<Reader>> {
+    site::routes()
         .merge(plan_image::routes())
         .merge(observations::routes())
         .merge(survey::routes(reader.clone()))
         .merge(model::routes(reader.clone()))
+        .with_path_items(|path| path.tag(PAGE))
 }
 
 /// Runs work on the site's files. Its failure is the user's to mend, so they get its cause.

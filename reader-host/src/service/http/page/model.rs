@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::thread;
 
+use aide::axum::ApiRouter;
+use aide::axum::routing::{get_with, post_with};
 use anyhow::{Result, ensure};
+use axum::Json;
 use axum::extract::State;
-use axum::routing::{get, post};
-use axum::{Json, Router};
 use parking_lot::Mutex;
 use plils_engine::{Point, Variant};
 use plils_site::Site;
@@ -15,7 +16,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{folder, on_disk};
-use crate::service::http::ApiError;
+use crate::service::http::description::about;
+use crate::service::http::error::ApiError;
 use crate::service::reader::Reader;
 use crate::workflows::training::{self, Survey};
 
@@ -54,11 +56,14 @@ struct Trainer {
     status: Arc<Mutex<Status>>,
 }
 
-pub fn routes<S>(reader: Arc<Reader>) -> Router<S> {
-    Router::new()
-        .route("/api/v1/model", get(show))
-        .route("/api/v1/model/train", post(train))
-        .route("/api/v1/model/restore", post(restore))
+pub fn routes<S>(reader: Arc<Reader>) -> ApiRouter<S> {
+    let shown = about("getTraining", "The progress or outcome of training");
+    let trained = about("train", "Start training on the survey");
+    let restored = about("restoreModel", "Swap the model with the previous one");
+    ApiRouter::new()
+        .api_route("/api/v1/model", get_with(show, shown))
+        .api_route("/api/v1/model/train", post_with(train, trained))
+        .api_route("/api/v1/model/restore", post_with(restore, restored))
         .with_state(Trainer {
             reader,
             status: Arc::default(),

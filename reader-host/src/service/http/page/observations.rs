@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use axum::Router;
+use aide::axum::ApiRouter;
+use aide::axum::routing::get_with;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::header;
-use axum::response::IntoResponse;
-use axum::routing::get;
+use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use futures_util::stream::{iter, unfold};
 use plils_engine::{Layout, Observation};
@@ -15,11 +15,14 @@ use plils_site::Device;
 use serde::{Deserialize, Serialize};
 
 use crate::service::feed::Observed;
-use crate::service::http::StreamPermit;
+use crate::service::http::connections::StreamPermit;
+use crate::service::http::description::{about, answers};
+use crate::service::http::request::Shared;
 use crate::service::reader::Reader;
 
 /// The route.
 pub const PATH: &str = "/api/v1/observations";
+const MEDIA_TYPE: &str = "application/jsonl";
 
 /// One line of JSON in the answer.
 #[derive(Debug, Serialize, Deserialize)]
@@ -38,12 +41,19 @@ pub enum Message {
     Observation(Observation),
 }
 
-pub(super) fn routes() -> Router<Arc<Reader>> {
-    Router::new().route(PATH, get(open))
+pub(super) fn routes() -> ApiRouter<Arc<Reader>> {
+    let open = get_with(open, |it| {
+        it.with(about(
+            "streamObservations",
+            "Observations for `plils survey`",
+        ))
+        .with(answers(MEDIA_TYPE))
+    });
+    ApiRouter::new().api_route(PATH, open)
 }
 
 /// A client that falls far behind is cut off.
-async fn open(State(reader): State<Arc<Reader>>, permit: StreamPermit) -> impl IntoResponse {
+async fn open(State(reader): Shared, permit: StreamPermit) -> Response {
     let deployment = reader.deployment.get();
     let first = Message::Inputs {
         names: deployment
@@ -67,8 +77,6 @@ async fn open(State(reader): State<Arc<Reader>>, permit: StreamPermit) -> impl I
     );
     let messages = iter([first]).chain(rest.flatten());
     let lines = messages.map(|message| serde_json::to_string(&message).map(|line| line + "\n"));
-    (
-        [(header::CONTENT_TYPE, "application/jsonl")],
-        Body::from_stream(lines),
-    )
+    let headers = [(header::CONTENT_TYPE, MEDIA_TYPE)];
+    (headers, Body::from_stream(lines)).into_response()
 }

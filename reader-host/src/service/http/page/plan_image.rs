@@ -2,18 +2,21 @@
 
 use std::sync::Arc;
 
+use aide::axum::ApiRouter;
+use aide::axum::routing::get_with;
 use anyhow::{Context, ensure};
+use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, header};
-use axum::response::IntoResponse;
-use axum::routing::get;
-use axum::{Json, Router};
+use axum::response::{IntoResponse, Response};
 use plils_site::{read_bytes, write_atomically};
 use serde_json::{Value, json};
 
 use super::{folder, on_disk};
-use crate::service::http::ApiError;
+use crate::service::http::description::{about, answers};
+use crate::service::http::error::ApiError;
+use crate::service::http::request::{Answer, Shared};
 use crate::service::reader::Reader;
 
 const MAX_MB: u64 = 20;
@@ -27,12 +30,17 @@ const FORMATS: [(&str, &str); 5] = [
 ];
 const OTHER_FORMAT: &str = "the plan must be a PNG, JPEG, WebP or SVG image";
 
-pub fn routes() -> Router<Arc<Reader>> {
+pub fn routes() -> ApiRouter<Arc<Reader>> {
     let limit = DefaultBodyLimit::max(MAX_MB as usize * 1_000_000);
-    Router::new().route("/api/v1/site/plan", get(download).post(upload).layer(limit))
+    let image = get_with(download, |it| {
+        (it.with(about("getPlanImage", "The plan image"))).with(answers("image/*"))
+    });
+    let stored = about("storePlanImage", "Store an image, and give its file's name");
+    let route = image.post_with(upload, stored).layer(limit);
+    ApiRouter::new().api_route("/api/v1/site/plan", route)
 }
 
-async fn download(State(reader): State<Arc<Reader>>) -> Result<impl IntoResponse, ApiError> {
+async fn download(State(reader): Shared) -> Result<Response, ApiError> {
     on_disk(move || {
         let site = &reader.deployment.get().site;
         let name = &site
@@ -54,17 +62,13 @@ async fn download(State(reader): State<Arc<Reader>>) -> Result<impl IntoResponse
             // An SVG file may hold scripts.
             (header::CONTENT_SECURITY_POLICY, "sandbox"),
         ];
-        Ok((headers, read_bytes(&site.path(name), MAX_MB)?))
+        Ok((headers, read_bytes(&site.path(name), MAX_MB)?).into_response())
     })
     .await
 }
 
 /// The file is named after its content, so it replaces no other image.
-async fn upload(
-    State(reader): State<Arc<Reader>>,
-    headers: HeaderMap,
-    image: Bytes,
-) -> Result<Json<Value>, ApiError> {
+async fn upload(State(reader): Shared, headers: HeaderMap, image: Bytes) -> Answer<Value> {
     on_disk(move || {
         let sent = headers.get(header::CONTENT_TYPE);
         let format = FORMATS

@@ -3,22 +3,28 @@
 use std::sync::Arc;
 use std::thread;
 
+use aide::UseApi;
+use aide::axum::ApiRouter;
+use aide::axum::routing::{get_with, post_with};
 use anyhow::{Result, ensure};
+use axum::Json;
 use axum::extract::State;
-use axum::routing::{get, post};
-use axum::{Json, Router};
 use parking_lot::Mutex;
-use plils_engine::{Kind, Point};
+use plils_engine::Point;
 use plils_site::Site;
+use plils_site::observations::uses_heights;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::TryRecvError;
 
-use super::on_disk;
+use super::{PageJson, on_disk};
 use crate::ingest::time::Utc;
 use crate::service::feed::Observed;
-use crate::service::http::{ApiError, Params};
+use crate::service::http::description::about;
+use crate::service::http::error::ApiError;
+use crate::service::http::request::Params;
 use crate::service::reader::Reader;
 use crate::workflows::floor;
 use crate::workflows::survey::{self, Itinerary, Surveyor, Task};
@@ -36,24 +42,28 @@ struct Session {
 }
 
 #[derive(Clone)]
-struct Desk {
+struct Surveying {
     reader: Arc<Reader>,
     session: Arc<Mutex<Session>>,
 }
 
-type Answer<T = ()> = Result<T, ApiError>;
+type Outcome<T = ()> = Result<T, ApiError>;
 
-pub fn routes<S>(reader: Arc<Reader>) -> Router<S> {
-    Router::new()
-        .route("/api/v1/survey", get(show))
-        .route(
-            "/api/v1/survey/recording",
-            get(progress).post(start).delete(cancel),
-        )
-        .route("/api/v1/survey/recording/finish", post(finish))
-        .route("/api/v1/survey/skip", post(skip))
-        .route("/api/v1/survey/remove", post(remove))
-        .with_state(Desk {
+pub fn routes<S>(reader: Arc<Reader>) -> ApiRouter<S> {
+    let shown = about("getSurvey", "What has been recorded, and where to go next");
+    let recording = get_with(progress, about("getRecording", "How far it has come"))
+        .post_with(start, about("startRecording", "Record a point or a line"))
+        .delete_with(cancel, about("cancelRecording", "Drop the recording"));
+    let finish = post_with(finish, about("finishRecording", "Save the recording now"));
+    let skipped = about("skipPoint", "Stop proposing a point");
+    let removed = about("removeEntries", "Move entries to survey.removed.csv");
+    ApiRouter::new()
+        .api_route("/api/v1/survey", get_with(show, shown))
+        .api_route("/api/v1/survey/recording", recording)
+        .api_route("/api/v1/survey/recording/finish", finish)
+        .api_route("/api/v1/survey/skip", post_with(skip, skipped))
+        .api_route("/api/v1/survey/remove", post_with(remove, removed))
+        .with_state(Surveying {
             reader,
             session: Arc::default(),
         })
@@ -70,11 +80,11 @@ impl Session {
     }
 }
 
-impl Desk {
+impl Surveying {
     async fn with<T: Send + 'static>(
         self,
         work: impl FnOnce(&mut Surveyor, &Reader) -> Result<T> + Send + 'static,
-    ) -> Answer<T> {
+    ) -> Outcome<T> {
         on_disk(move || work(self.session.lock().surveyor(&self.reader)?, &self.reader)).await
     }
 
@@ -117,39 +127,44 @@ fn now_s(reader: &Reader) -> f64 {
     reader.clock.now().uptime.as_secs_f64()
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Wishes {
+struct Spacing {
+    /// Metres between proposed points.
     spacing_m: Option<String>,
 }
 
-async fn show(State(desk): State<Desk>, Params(wishes): Params<Wishes>) -> Answer<Json<Value>> {
-    desk.with(move |surveyor, reader| {
-        let spacing_m = wishes
-            .spacing_m
-            .as_deref()
-            .map(survey::parse_spacing_m)
-            .transpose();
-        let spacing_m = spacing_m.map_err(anyhow::Error::msg)?;
-        let deployment = reader.deployment.get();
-        let (kind, anchors) = (deployment.device.kind(), deployment.layout.anchors.len());
-        let floor = floor::outline(&deployment.layout, []);
-        let itinerary = floor.map(|floor| Itinerary::suiting(&floor, spacing_m, kind, anchors));
-        surveyor.refresh()?;
-        Ok(Json(json!({
-            "entries": surveyor.entries(),
-            "guidance": itinerary.map(|it| surveyor.guidance(&it)).unwrap_or_default(),
-            "usual_samples": survey::usual_samples(kind),
-            "ranges": kind == Kind::Ranges,
-            "recording": surveyor.progress().is_some(),
-        })))
-    })
-    .await
+async fn show(
+    State(surveying): State<Surveying>,
+    Params(query): Params<Spacing>,
+) -> Outcome<Json<Value>> {
+    surveying
+        .with(move |surveyor, reader| {
+            let spacing_m = query
+                .spacing_m
+                .as_deref()
+                .map(survey::parse_spacing_m)
+                .transpose();
+            let spacing_m = spacing_m.map_err(anyhow::Error::msg)?;
+            let deployment = reader.deployment.get();
+            let (kind, anchors) = (deployment.device.kind(), deployment.layout.anchors.len());
+            let floor = floor::outline(&deployment.layout, []);
+            let itinerary = floor.map(|floor| Itinerary::suiting(&floor, spacing_m, kind, anchors));
+            surveyor.refresh()?;
+            Ok(Json(json!({
+                "entries": surveyor.entries(),
+                "guidance": itinerary.map(|it| surveyor.guidance(&it)).unwrap_or_default(),
+                "usual_samples": survey::usual_samples(kind),
+                "ranges": uses_heights(kind),
+                "recording": surveyor.progress().is_some(),
+            })))
+        })
+        .await
 }
 
-async fn progress(State(desk): State<Desk>) -> Answer<Json<Value>> {
+async fn progress(State(surveying): State<Surveying>) -> Outcome<Json<Value>> {
     on_disk(move || {
-        let session = desk.session.lock();
+        let session = surveying.session.lock();
         let progress = session.surveyor.as_ref().and_then(Surveyor::progress);
         Ok(Json(
             json!({ "progress": progress, "failure": session.failure }),
@@ -158,9 +173,12 @@ async fn progress(State(desk): State<Desk>) -> Answer<Json<Value>> {
     .await
 }
 
-async fn start(State(desk): State<Desk>, Json(task): Json<Task>) -> Answer {
+async fn start(
+    State(surveying): State<Surveying>,
+    UseApi(Json(task), _): PageJson<Task>,
+) -> Outcome {
     on_disk(move || {
-        let (reader, mut session) = (&desk.reader, desk.session.lock());
+        let (reader, mut session) = (&surveying.reader, surveying.session.lock());
         let deployment = reader.deployment.get();
         ensure!(
             !deployment.layout.anchors.is_empty(),
@@ -174,41 +192,55 @@ async fn start(State(desk): State<Desk>, Json(task): Json<Task>) -> Answer {
         )?;
         session.failure = None;
         session.recording += 1;
-        let (desk, recording, observations) =
-            (desk.clone(), session.recording, reader.feed.observations());
-        thread::spawn(move || desk.listen(recording, observations));
+        let (surveying, recording, observations) = (
+            surveying.clone(),
+            session.recording,
+            reader.feed.observations(),
+        );
+        thread::spawn(move || surveying.listen(recording, observations));
         Ok(())
     })
     .await
 }
 
-async fn finish(State(desk): State<Desk>) -> Answer {
-    desk.with(|surveyor, reader| surveyor.finish(now_s(reader)))
+async fn finish(State(surveying): State<Surveying>) -> Outcome {
+    surveying
+        .with(|surveyor, reader| surveyor.finish(now_s(reader)))
         .await
 }
 
-async fn cancel(State(desk): State<Desk>) -> Answer {
-    desk.with(|surveyor, _| {
-        surveyor.cancel();
-        Ok(())
-    })
-    .await
+async fn cancel(State(surveying): State<Surveying>) -> Outcome {
+    surveying
+        .with(|surveyor, _| {
+            surveyor.cancel();
+            Ok(())
+        })
+        .await
 }
 
-async fn skip(State(desk): State<Desk>, Json(place): Json<Point>) -> Answer {
-    desk.with(move |surveyor, _| {
-        surveyor.skip(place);
-        Ok(())
-    })
-    .await
+async fn skip(
+    State(surveying): State<Surveying>,
+    UseApi(Json(place), _): PageJson<Point>,
+) -> Outcome {
+    surveying
+        .with(move |surveyor, _| {
+            surveyor.skip(place);
+            Ok(())
+        })
+        .await
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Removal {
     ids: Vec<String>,
 }
 
-async fn remove(State(desk): State<Desk>, Json(Removal { ids }): Json<Removal>) -> Answer {
-    desk.with(move |surveyor, _| surveyor.remove(&ids)).await
+async fn remove(
+    State(surveying): State<Surveying>,
+    Json(Removal { ids }): Json<Removal>,
+) -> Outcome {
+    surveying
+        .with(move |surveyor, _| surveyor.remove(&ids))
+        .await
 }

@@ -22,9 +22,10 @@ use crate::ingest::broker::{Broker, Connection, SETTLED, topic_key};
 use crate::service::feed::Update;
 use crate::service::reader::Reader;
 
+/// Each review walks all tags, and a change of zone waits no longer than this.
 const STATES_EVERY: Duration = Duration::from_millis(500);
 /// While messages are denied, all is sent again this often, to notice when the ACL is put right.
-const INSIST_EVERY: Duration = Duration::from_secs(10);
+const RESEND_EVERY: Duration = Duration::from_secs(10);
 const EVENTS_AT_ONCE: usize = 200;
 
 /// A message that awaits its acknowledgement.
@@ -77,7 +78,7 @@ impl<'a> Session<'a> {
 
     /// Returns when the settings change or the reader ends.
     pub async fn run(self, connection: Connection) -> Result<()> {
-        tokio::try_join!(self.speak(), self.listen(connection)).map(drop)
+        tokio::try_join!(self.publish_all(), self.listen(connection)).map(drop)
     }
 
     fn uptime(&self) -> Duration {
@@ -145,19 +146,19 @@ impl<'a> Session<'a> {
         echoes.heard(&message.topic);
     }
 
-    async fn speak(&self) -> Result<()> {
+    async fn publish_all(&self) -> Result<()> {
         let (mut updates, mut newest_id) = (
             self.reader.feed.updates(),
             self.reader.journal.events().newest(),
         );
         let mut last_id = *self.progress.acknowledged_id.lock();
         let mut rewind = self.rewind.subscribe();
-        let [mut states_due, mut insist] = [STATES_EVERY, INSIST_EVERY].map(interval);
+        let [mut states_due, mut resend] = [STATES_EVERY, RESEND_EVERY].map(interval);
         states_due.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        insist.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        insist.reset();
+        resend.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        resend.reset();
         self.subscribe().await?;
-        self.introduce().await?;
+        self.announce().await?;
         let mut settings_change = pin!(settings_change(self.reader, Some(self.config)));
         loop {
             while *newest_id.borrow_and_update() != last_id {
@@ -176,18 +177,18 @@ impl<'a> Session<'a> {
                 _ = newest_id.changed() => {}
                 _ = rewind.changed() => last_id = *rewind.borrow(),
                 _ = states_due.tick() => self.review().await?,
-                _ = insist.tick() => if self.denial().is_some() {
+                _ = resend.tick() => if self.denial().is_some() {
                     self.subscribe().await?;
-                    self.introduce().await?;
+                    self.announce().await?;
                 },
-                () = self.birth.notified() => self.introduce().await?,
+                () = self.birth.notified() => self.announce().await?,
                 () = &mut settings_change => break,
             }
         }
         if *newest_id.borrow() != last_id {
             self.send_events(last_id).await?;
         }
-        self.take_leave().await
+        self.disconnect().await
     }
 
     async fn subscribe(&self) -> Result<()> {
@@ -202,7 +203,7 @@ impl<'a> Session<'a> {
     }
 
     /// Everything that a broker or Home Assistant forgets when it restarts.
-    async fn introduce(&self) -> Result<()> {
+    async fn announce(&self) -> Result<()> {
         self.progress.states.lock().send_again();
         self.send_states().await?;
         self.send_status(ONLINE).await
@@ -247,7 +248,7 @@ impl<'a> Session<'a> {
     }
 
     /// Clears the topics that the next settings leave behind, where no erasing would reach them.
-    async fn take_leave(&self) -> Result<()> {
+    async fn disconnect(&self) -> Result<()> {
         self.send_states().await?;
         let deployment = self.reader.deployment.get();
         let next = deployment.site.config.mqtt.as_ref();

@@ -19,7 +19,7 @@ const MOST_TAGS: usize = 2000;
 
 /// What cannot wait.
 #[derive(Clone, PartialEq)]
-struct News {
+struct Urgent {
     name: Option<String>,
     presence: &'static str,
     zones: Vec<Arc<str>>,
@@ -27,7 +27,7 @@ struct News {
     outside: Option<bool>,
 }
 
-impl News {
+impl Urgent {
     fn of(tag: &TagReport, before: Option<&Self>) -> Self {
         Self {
             name: tag.name.clone(),
@@ -49,7 +49,7 @@ impl News {
 }
 
 struct Sent {
-    news: News,
+    urgent: Urgent,
     payload: String,
     uptime: Duration,
 }
@@ -105,18 +105,18 @@ impl States {
                 continue;
             }
             let sent = known.and_then(Option::as_ref);
-            let news = News::of(tag, sent.map(|sent| &sent.news));
+            let urgent = Urgent::of(tag, sent.map(|sent| &sent.urgent));
             let sent = sent.filter(|_| lost.is_empty() || !lost.contains(&topics.state(&tag.tag)));
-            if sent.is_some_and(|sent| sent.news == news && uptime < sent.uptime + REFRESH) {
+            if sent.is_some_and(|sent| sent.urgent == urgent && uptime < sent.uptime + REFRESH) {
                 continue;
             }
-            if topics.announces && sent.is_none_or(|sent| sent.news.name != news.name) {
+            if topics.announces && sent.is_none_or(|sent| sent.urgent.name != urgent.name) {
                 due.push(Retained {
                     topic: topics.device(&tag.tag),
                     payload: home_assistant::device(topics, tag).to_string(),
                 });
             }
-            let payload = state(tag, &news);
+            let payload = state(tag, &urgent);
             if sent.is_none_or(|sent| sent.payload != payload) {
                 due.push(Retained {
                     topic: topics.state(&tag.tag),
@@ -126,7 +126,7 @@ impl States {
             self.sent.insert(
                 tag.tag.clone(),
                 Some(Sent {
-                    news,
+                    urgent,
                     payload,
                     uptime,
                 }),
@@ -164,18 +164,18 @@ fn topics_of(topics: &TagTopics, tag: &str) -> impl Iterator<Item = String> + us
     device.into_iter().chain([topics.state(tag)])
 }
 
-fn state(tag: &TagReport, news: &News) -> String {
+fn state(tag: &TagReport, urgent: &Urgent) -> String {
     let zone = match (tag.presence, tag.zones.first()) {
         (Presence::Away, _) => "away",
         (Presence::Unknown, _) => "unknown",
         (_, Some(smallest)) => smallest,
-        (_, None) if news.outside == Some(true) => "outside",
+        (_, None) if urgent.outside == Some(true) => "outside",
         (_, None) => "elsewhere",
     };
     let state = json!({
         "tag": tag.tag,
         "name": tag.name,
-        "presence": news.presence,
+        "presence": urgent.presence,
         "zone": zone,
         "zones": tag.zones,
         "time": tag.time,

@@ -150,7 +150,7 @@ fn banners_and_broken_lines_are_counted_and_skipped() {
 
 #[test]
 fn another_kits_lines_and_a_listeners_are_named_once() {
-    for expected in Kit::ALL {
+    for &expected in Kit::VARIANTS {
         for (actual, text) in SAMPLES.into_iter().filter(|it| it.0 != expected) {
             let mut bench = Bench::new(expected, "0");
             bench.line(PORT, text);

@@ -15,7 +15,7 @@ pub const HELP: &str = "  Enter              record at the proposed point
   quit               stop; the same command resumes";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Order {
+pub enum Instruction {
     Next,
     Record(Point),
     Skip,
@@ -28,7 +28,7 @@ pub enum Order {
     Quit,
 }
 
-impl FromStr for Order {
+impl FromStr for Instruction {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> anyhow::Result<Self> {
@@ -80,13 +80,13 @@ mod tests {
     fn positions_are_read_as_people_type_them() {
         for text in ["1.5 -2", " 1,5  -2,0\r", "(1.5, -2)", "1,5;-2"] {
             assert_eq!(
-                text.parse::<Order>().unwrap(),
-                Order::Record(Point::new(1.5, -2.0)),
+                text.parse::<Instruction>().unwrap(),
+                Instruction::Record(Point::new(1.5, -2.0)),
                 "{text}"
             );
         }
         for text in ["1,5", "1 nan", "1 2 3", "line 1 2", "träin"] {
-            assert!(text.parse::<Order>().is_err(), "{text}");
+            assert!(text.parse::<Instruction>().is_err(), "{text}");
         }
     }
 }

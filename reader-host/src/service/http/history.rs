@@ -1,0 +1,169 @@
+//! Questions about the past.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use aide::axum::ApiRouter;
+use aide::axum::routing::get_with;
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::description::about;
+use super::error::ApiError;
+use super::names;
+use super::request::{Answer, Params, Shared, blocking};
+use crate::ingest::time::Utc;
+use crate::service::journal::EventPage;
+use crate::service::reader::Reader;
+use crate::tracking::history::{Dwell, History, LastPlace, StoredFix};
+
+const USUAL_EVENTS: usize = 100;
+const USUAL_ROWS: usize = 10_000;
+const MOST_ROWS: usize = 100_000;
+
+pub fn routes() -> ApiRouter<Arc<Reader>> {
+    let events = get_with(events, |it| {
+        it.with(about("listEvents", "Entries and exits, oldest first"))
+            .description("With `after` or `from`, the first that follow. With neither, the latest.")
+    });
+    let last = get_with(last, about("listLastPlaces", "Each tag's last known place"));
+    let fixes = get_with(fixes, about("listFixes", "Stored fixes, oldest first"));
+    let dwell = get_with(dwell, about("listDwell", "Each tag's time in each zone"));
+    ApiRouter::new()
+        .api_route("/api/v1/events", events)
+        .api_route("/api/v1/history/last", last)
+        .api_route("/api/v1/history/fixes", fixes)
+        .api_route("/api/v1/history/dwell", dwell)
+}
+
+/// A query string with `tag`, `limit` and the given parameters. Serde cannot flatten shared fields
+/// into one that refuses unknown keys.
+macro_rules! query {
+    ($name:ident { $($fields:tt)* }) => {
+        #[derive(Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        struct $name {
+            /// Only the tag with this id or, if none has it, with this name.
+            tag: Option<String>,
+            /// The most rows: by default 100 events, or 10,000 of anything else.
+            #[schemars(range(min = 1, max = MOST_ROWS))]
+            limit: Option<usize>,
+            $($fields)*
+        }
+    };
+    ($name:ident in a period { $($fields:tt)* }) => {
+        query!($name {
+            /// From this time on. A date means midnight UTC, and a duration means that long ago.
+            from: Option<Utc>,
+            /// Up to this time, not including it.
+            to: Option<Utc>,
+            $($fields)*
+        });
+    };
+}
+
+query!(EventQuery in a period {
+    /// Only this zone. An unknown one is refused.
+    zone: Option<String>,
+    /// Only events with a higher id; 0 for all.
+    after: Option<i64>,
+});
+query!(LastQuery {});
+query!(FixQuery in a period {
+    /// Keep one fix of each tag in each stretch of this many seconds.
+    step_s: Option<f64>,
+});
+query!(DwellQuery in a period {
+    /// Only this zone. An unknown one is refused.
+    zone: Option<String>,
+});
+
+fn limit(given: Option<usize>, usual: usize) -> Result<usize, ApiError> {
+    Some(given.unwrap_or(usual))
+        .filter(|limit| (1..=MOST_ROWS).contains(limit))
+        .ok_or_else(|| ApiError::bad_request(format!("`limit` must be from 1 to {MOST_ROWS}")))
+}
+
+fn history(reader: &Reader) -> Result<History, ApiError> {
+    const OFF: &str = "this reader keeps no history";
+    let off = || ApiError::new(StatusCode::SERVICE_UNAVAILABLE, OFF);
+    Ok(reader.archive.history().ok_or_else(off)??)
+}
+
+async fn events(State(reader): Shared, Params(query): Params<EventQuery>) -> Answer<EventPage> {
+    let most = limit(query.limit, USUAL_EVENTS)?;
+    blocking(move || {
+        let filter = names::filter(&reader, query.tag, query.zone, query.from..query.to)?;
+        Ok(Json(match query.after.or(query.from.map(|_| 0)) {
+            Some(after) => reader.archive.events_after(&filter, after, most)?,
+            None => reader.archive.latest_events(&filter, most)?,
+        }))
+    })
+    .await
+}
+
+#[derive(Serialize, JsonSchema)]
+struct LastPlaces {
+    tags: Vec<LastPlace>,
+}
+
+async fn last(State(reader): Shared, Params(query): Params<LastQuery>) -> Answer<LastPlaces> {
+    let most = limit(query.limit, USUAL_ROWS)?;
+    blocking(move || {
+        let filter = names::filter(&reader, query.tag, None, None..None)?;
+        let known = history(&reader)?.last_known(filter.tag.as_deref(), most)?;
+        let tags = known.into_iter().map(LastPlace::from).collect();
+        Ok(Json(LastPlaces { tags }))
+    })
+    .await
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Track {
+    fixes: Vec<StoredFix>,
+    /// The `from` that gives the rest, if there is more.
+    next: Option<Utc>,
+}
+
+async fn fixes(State(reader): Shared, Params(query): Params<FixQuery>) -> Answer<Track> {
+    let most = limit(query.limit, USUAL_ROWS)?;
+    let step_s = Some(query.step_s.unwrap_or(0.0))
+        .filter(|step_s| (0.0..=1e9).contains(step_s))
+        .ok_or_else(|| ApiError::bad_request("`step_s` must be a number of seconds"))?;
+    blocking(move || {
+        let filter = names::filter(&reader, query.tag, None, query.from..query.to)?;
+        let mut fixes: Vec<StoredFix> = Vec::new();
+        let next = history(&reader)?.fixes(&filter, (step_s * 1000.0) as i64, |fix| {
+            // A page ends between milliseconds, so that the next one neither repeats nor skips.
+            if fixes.len() >= most && fixes.last().is_some_and(|last| last.time < fix.time) {
+                return ControlFlow::Break(fix.time);
+            }
+            fixes.push(fix);
+            ControlFlow::Continue(())
+        })?;
+        Ok(Json(Track { fixes, next }))
+    })
+    .await
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Dwells {
+    dwell: Vec<Dwell>,
+    /// Whether `limit` left rows out.
+    more: bool,
+}
+
+async fn dwell(State(reader): Shared, Params(query): Params<DwellQuery>) -> Answer<Dwells> {
+    let most = limit(query.limit, USUAL_ROWS)?;
+    blocking(move || {
+        let filter = names::filter(&reader, query.tag, query.zone, query.from..query.to)?;
+        let mut dwell = history(&reader)?.dwell(&filter, most + 1)?;
+        let more = dwell.len() > most;
+        dwell.truncate(most);
+        Ok(Json(Dwells { dwell, more }))
+    })
+    .await
+}

@@ -1,0 +1,107 @@
+//! Tags and health as they are now.
+
+use std::sync::Arc;
+
+use aide::axum::ApiRouter;
+use aide::axum::routing::get_with;
+use axum::Json;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::description::about;
+use super::erased::Erased;
+use super::error::ApiError;
+use super::names;
+use super::request::{Answer, Params, Shared, blocking};
+use crate::service::health::Health;
+use crate::service::outputs::mqtt::erase_retained;
+use crate::service::reader::Reader;
+use crate::service::reports::TagReport;
+
+pub fn routes() -> ApiRouter<Arc<Reader>> {
+    let all = about("listTags", "Every tag as it is now, or those in a zone");
+    let one = get_with(tag, about("getTag", "One tag as it is now")).delete_with(erase, |it| {
+        it.id("eraseTag")
+            .summary("Delete all that the reader, history and the broker hold on a tag")
+            .description(
+                "If history or the broker could not be cleared, the answer is a 503 that says \
+                 which. Asking again is safe.",
+            )
+    });
+    let how = about("getHealth", "How the reader and its hardware are doing");
+    ApiRouter::new()
+        .api_route("/api/v1/tags", get_with(tags, all))
+        .api_route("/api/v1/tags/{tag}", one)
+        .api_route("/api/v1/health", get_with(health, how))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Selection {
+    /// Only the tag with this id or, if none has it, with this name.
+    tag: Option<String>,
+    /// Only the tags in this zone. An unknown one is refused.
+    zone: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct TagPath {
+    /// The tag's id or, if no tag has that id, its name.
+    tag: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Tags {
+    tags: Vec<TagReport>,
+}
+
+async fn tags(
+    State(reader): Shared,
+    Params(Selection { tag, zone }): Params<Selection>,
+) -> Answer<Tags> {
+    let mut tags = reader.tags.all();
+    if let Some(zone) = zone {
+        let config = &reader.deployment.get().site.config;
+        config.check_zone(&zone).map_err(ApiError::bad_request)?;
+        tags.retain(|report| report.zones.iter().any(|name| **name == zone));
+    }
+    if let Some(given) = tag {
+        let id = names::present_tag_id(&reader, &given)?;
+        tags.retain(|report| *report.tag == id);
+    }
+    Ok(Json(Tags { tags }))
+}
+
+async fn tag(
+    State(reader): Shared,
+    Path(TagPath { tag: given }): Path<TagPath>,
+) -> Answer<TagReport> {
+    let unknown = || ApiError::new(StatusCode::NOT_FOUND, format!("there is no tag `{given}`"));
+    let id = names::present_tag_id(&reader, &given)?;
+    reader.tags.get(&id).map(Json).ok_or_else(unknown)
+}
+
+async fn erase(
+    State(reader): Shared,
+    Path(TagPath { tag: given }): Path<TagPath>,
+) -> Answer<Erased> {
+    let deployment = reader.deployment.get();
+    let (id, was_known, stored) = blocking(move || {
+        let id = names::tag_id(&reader, &given)?;
+        let (was_known, stored) = (names::is_known(&reader, &id), reader.archive.erase(&id));
+        Ok((id, was_known, stored))
+    })
+    .await?;
+    // A named tag is still listed, so Home Assistant keeps its device.
+    let keep_device = deployment.site.config.tag_name(&id).is_some();
+    let retained = erase_retained(&deployment.site, &id, keep_device).await;
+    let erased = Erased::of(was_known, stored, retained)
+        .map_err(|error| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, format!("{error:#}")))?;
+    Ok(Json(erased))
+}
+
+async fn health(State(reader): Shared) -> Json<Health> {
+    Json(Health::of(&reader, reader.clock.now()))
+}

@@ -1,0 +1,82 @@
+//! Simulated hardware behind a port, in real time.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use plils_sim::{Point, Scenario};
+
+/// How often simulated time catches up with the wall clock.
+const STEP: Duration = Duration::from_millis(10);
+/// A simulation that cannot keep up runs slower, in steps no longer than this.
+const LONGEST_STEP_S: f64 = 0.25;
+
+/// Hardware behind one serial port.
+pub trait Bench {
+    /// What is simulated.
+    fn scenario(&self) -> &Scenario;
+
+    /// Lets `seconds` pass, and gives the bytes that the hardware sent meanwhile.
+    fn advance(&mut self, seconds: f64) -> Vec<u8>;
+
+    /// Takes bytes from the reader.
+    fn write(&mut self, bytes: &[u8]);
+
+    /// Carries the scenario's tag number `index` to `at`, and leaves it there.
+    fn put(&mut self, index: usize, at: Point);
+
+    /// The name that the reader gives to the scenario's tag number `index`.
+    fn tag_id(&self, index: usize) -> String;
+}
+
+/// Carries out a line `move TAG X Y`, where `TAG` is a tag's name or id, and says what it did.
+pub fn carry_out(bench: &mut dyn Bench, line: &str) -> Result<String> {
+    const USAGE: &str = "expected `move TAG X Y`, in metres, such as `move 1 2.5 1`";
+    let words: Vec<_> = line.split_whitespace().collect();
+    let ["move", tag @ .., x_m, y_m] = &words[..] else {
+        anyhow::bail!(USAGE)
+    };
+    let (tag, scenario) = (tag.join(" "), bench.scenario());
+    let at = Point::new(x_m.parse().context(USAGE)?, y_m.parse().context(USAGE)?);
+    let known = || {
+        (0..)
+            .zip(&scenario.tags)
+            .map(|(index, it)| (bench.tag_id(index), &it.name))
+    };
+    let index = known()
+        .position(|(id, name)| id == tag || *name == tag)
+        .with_context(|| {
+            let tags: Vec<_> = known().map(|(id, name)| format!("{id} ({name})")).collect();
+            format!("there is no tag `{tag}`; the tags are {}", tags.join(", "))
+        })?;
+    let [width_m, depth_m] = scenario.size_m;
+    ensure!(
+        at.is_within(Point::default(), scenario.size_m.into()),
+        "({x_m}, {y_m}) is off the floor, which is {width_m} by {depth_m} m"
+    );
+    bench.put(index, at);
+    Ok(format!("moved {tag} to ({}, {})", at.x_m, at.y_m))
+}
+
+/// Keeps a simulation in time with the wall clock.
+pub struct Pacer {
+    speed: f64,
+    last: Instant,
+}
+
+impl Pacer {
+    /// Starts now, at `speed` simulated seconds a second.
+    pub fn new(speed: f64) -> Self {
+        Self {
+            speed,
+            last: Instant::now(),
+        }
+    }
+
+    /// Waits for the next step, and gives its length in simulated seconds.
+    pub fn step_s(&mut self) -> f64 {
+        thread::sleep(STEP.saturating_sub(self.last.elapsed()));
+        let before = std::mem::replace(&mut self.last, Instant::now());
+        (self.last - before).as_secs_f64().min(LONGEST_STEP_S) * self.speed
+    }
+}
