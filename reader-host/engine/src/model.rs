@@ -9,7 +9,8 @@ use crate::ranging::{self, Classification};
 use crate::tracker::Tracker;
 use crate::variant::Choices;
 use crate::{
-    AnchorId, Filtering, Layout, Method, Point, Suspicion, TrainError, Trained, Training, Variant,
+    AnchorId, Filtering, Kind, Layout, Method, Point, Suspicion, TrainError, Trained, Training,
+    Variant,
 };
 
 /// All that is needed to locate tags at one site. Clones are cheap.
@@ -65,14 +66,18 @@ pub fn train(
     training: Training,
 ) -> Result<Trained<Model>, TrainError> {
     let mut kinds = (training.survey.iter()).map(|sample| sample.observation.readings.kind());
-    if let Some(kind) = kinds.find(|&kind| !method.accepts(kind)) {
-        return Err(TrainError::WrongKind { method, kind });
+    let wrong = |kind| TrainError::WrongKind { method, kind };
+    if let Some(kind) = kinds.clone().find(|&kind| !method.accepts(kind)) {
+        return Err(wrong(kind));
     }
     let mut choices = Choices::new(variant);
     let settings = Settings::choose(method, &mut choices)?;
     let variant = choices.finish(method)?;
     let trained = match settings {
-        Settings::Bayes => Bayes::train(training)?.map(|it| Fitted::Bayes(it.into())),
+        Settings::Bayes => match kinds.next() {
+            None | Some(Kind::Counts) => Bayes::train(training)?.map(|it| Fitted::Bayes(it.into())),
+            Some(kind @ (Kind::Mrpl | Kind::Ranges)) => return Err(wrong(kind)),
+        },
         Settings::Fingerprint(settings) => {
             fingerprint::train(settings, training)?.map(|it| Fitted::Fingerprint(it.into()))
         }

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::value_parser;
+use plils_engine::Grid;
 use plils_site::{Device, Site, anchors};
 
-use crate::workflows::floor::{Grid, Raster};
+use crate::workflows::floor::Raster;
 use crate::workflows::planning::{CAVEAT, MAX_ANCHORS, MIN_ANCHORS, Plan, Requirements};
 use crate::workflows::{report, survey};
 
@@ -126,10 +127,10 @@ fn write_map(out: &mut impl Write, plan: &Plan) -> io::Result<()> {
             cells[cell] = mark;
         }
     }
-    for (index, row) in cells.chunks(grid.columns).enumerate().rev() {
+    for (index, row) in cells.chunks(grid.columns()).enumerate().rev() {
         let label = match index {
             0 => format!("{:.1}", bounds.min.y_m),
-            _ if index + 1 == grid.rows => format!("y {:.1}", bounds.max.y_m),
+            _ if index + 1 == grid.rows() => format!("y {:.1}", bounds.max.y_m),
             _ => String::new(),
         };
         writeln!(out, "{label:>7} {}", row.concat().trim_end())?;
@@ -138,7 +139,7 @@ fn write_map(out: &mut impl Write, plan: &Plan) -> io::Result<()> {
         format!("{:.1}", bounds.min.x_m),
         format!("x {:.1}", bounds.max.x_m),
     );
-    let width = (2 * grid.columns).saturating_sub(left.len() + 1);
+    let width = (2 * grid.columns()).saturating_sub(left.len() + 1);
     writeln!(out, "        {left} {right:>width$}")?;
     let marks = match (marked, &plan.network) {
         (false, _) => "",

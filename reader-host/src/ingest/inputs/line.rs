@@ -1,10 +1,35 @@
 //! The link between a thread that moves a port's bytes and whoever wants them.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
-use super::InputState;
 use crate::ingest::devices::Delay;
+
+/// How an input is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum InputState {
+    /// It has only just been opened.
+    Starting,
+    /// It brings messages that are understood.
+    Working,
+    /// Its device answers, and says that it cannot hear tags.
+    Deaf,
+    /// It is open, and brings nothing.
+    Silent,
+    /// It brings bytes, and none are understood.
+    WrongProtocol,
+    /// There is no such port, or its forwarder is not connected.
+    Absent,
+    /// This user may not open it.
+    NoPermission,
+    /// Another program has it open.
+    Busy,
+    /// Anything else.
+    #[serde(other)]
+    Failed,
+}
 
 /// Why a port cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

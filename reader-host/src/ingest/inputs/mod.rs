@@ -22,10 +22,10 @@ use plils_engine::Observation;
 use tokio::sync::mpsc;
 use tracing::warn;
 
-pub use self::line::{Fault, Line, Signal};
+pub use self::line::{Fault, InputState, Line, Signal};
 use self::merge::Merge;
 use self::monitor::Monitor;
-pub use self::monitor::{InputHealth, InputState, Working};
+pub use self::monitor::{InputHealth, Working};
 pub use self::selection::{Input, Selection, Source};
 pub use self::serial::SerialPort;
 use crate::ingest::devices::{ByPort, Decoded, Decoder, PortId, Setup};

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use tracing::{info, warn};
 
-use super::Fault;
+use super::line::{Fault, InputState};
 use crate::ingest::devices::Counters;
 use crate::ingest::time::{Moment, Utc};
 
@@ -17,31 +17,6 @@ const BANNER_TIME: Duration = Duration::from_secs(3);
 const NOTICE_LIFE: Duration = Duration::from_secs(11 * 60);
 /// More would bury the other problems in health.
 const MOST_NOTICES: usize = 8;
-
-/// How an input is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum InputState {
-    /// It has only just been opened.
-    Starting,
-    /// It brings messages that are understood.
-    Working,
-    /// Its device answers, and says that it cannot hear tags.
-    Deaf,
-    /// It is open, and brings nothing.
-    Silent,
-    /// It brings bytes, and none are understood.
-    WrongProtocol,
-    /// There is no such port, or its forwarder is not connected.
-    Absent,
-    /// This user may not open it.
-    NoPermission,
-    /// Another program has it open.
-    Busy,
-    /// Anything else.
-    #[serde(other)]
-    Failed,
-}
 
 /// The uptimes through which an input has been shown to work, without a break.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,10 +1,10 @@
 //! The error to expect all over a floor, with every anchor and with one lost.
 
-use plils_engine::{Point, Polygon, quantile};
+use plils_engine::{Grid, Point, Polygon, quantile};
 use serde::Serialize;
 
 use super::information::{Information, Sensing};
-use crate::workflows::floor::{Grid, Raster};
+use crate::workflows::floor::Raster;
 
 /// The anchor whose failure would cost the most. That is judged by squared error, so that blinding
 /// one wing outweighs blurring the whole floor a little.

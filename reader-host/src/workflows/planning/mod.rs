@@ -12,7 +12,7 @@ mod tests;
 mod uplink;
 
 use anyhow::{Context, Result, ensure};
-use plils_engine::{Kind, Point, Polygon};
+use plils_engine::{Grid, Kind, Point, Polygon};
 use plils_protocol::schedule::Schedule;
 use plils_protocol::slots::assign_slots;
 use plils_sim::channel::ChannelModel;
@@ -27,8 +27,7 @@ pub use self::summary::CAVEAT;
 use self::uplink::LossCurve;
 pub use self::uplink::Uplink;
 use crate::ingest::devices::Family;
-use crate::workflows::floor::{self, Grid};
-use crate::workflows::survey;
+use crate::workflows::{floor, survey};
 
 /// With fewer anchors a place has a mirror image, which the prediction cannot see.
 pub const MIN_ANCHORS: u16 = 3;

@@ -2,13 +2,13 @@
 
 use maud::{Markup, html};
 use plils_engine::{
-    Accuracy, AnchorId, Bounds, Filtering, Fix, LEVELS, Method, Model, NoFix, Point, Polygon,
-    Readings, Sample, quantile,
+    Accuracy, AnchorId, Bounds, Filtering, Fix, Grid, Kind, LEVELS, Method, Model, NoFix, Point,
+    Polygon, Readings, Sample, quantile,
 };
 
 use super::chart::{self, Scale};
 use super::map::Map;
-use crate::workflows::floor::{self, Grid, Raster};
+use crate::workflows::floor::{self, Raster};
 
 /// An anchor's radio map shows this much of a large floor around it.
 const SURROUNDINGS_M: f64 = 12.0;
@@ -257,16 +257,13 @@ fn measure(evaluation: &Evaluation) -> (&'static str, Scale) {
         unit,
         gradient,
     };
-    match evaluation
-        .samples
-        .first()
-        .map(|sample| &sample.observation.readings)
-    {
-        Some(Readings::Ranges(_)) => (
+    let first = evaluation.samples.first();
+    match first.map(|sample| sample.observation.readings.kind()) {
+        Some(Kind::Ranges) => (
             "The true distance less the measured range, in the file. Red areas are likely out of sight.",
             scale(-1.0, 1.0, " m", colorous::SPECTRAL),
         ),
-        _ => (
+        Some(Kind::Counts | Kind::Mrpl) | None => (
             "How many of the four power levels were heard, in the file.",
             scale(0.0, LEVELS as f64, "", colorous::VIRIDIS),
         ),
@@ -288,7 +285,7 @@ fn measured_by_anchor(evaluation: &Evaluation) -> Vec<Vec<(Point, f64)>> {
                     measured[range.anchor.index()].extend(anchor.position.map(shortfall));
                 }
             }
-            levels => {
+            levels @ (Readings::Counts(_) | Readings::Mrpl(_)) => {
                 for link in levels.mrpls().unwrap_or_default() {
                     // Codes run from 8, for all four levels, to 14 for the strongest alone.
                     measured[link.anchor.index()].push((at, f64::from(8 - link.mrpl.code() / 2)));

@@ -59,7 +59,7 @@ impl<'a> Map<'a> {
         let colours = raster.values.iter().map(|value| value.map(&colour));
         let cells: Vec<_> = raster.grid.centres().zip(colours).collect();
         let mut paths = BTreeMap::<&str, String>::new();
-        let rows = cells.chunks(raster.grid.columns);
+        let rows = cells.chunks(raster.grid.columns());
         for run in rows.flat_map(|row| row.chunk_by(|a, b| a.1 == b.1)) {
             if let (Some((first, Some(colour))), Some((last, _))) = (run.first(), run.last()) {
                 let ([left, bottom], [right, top]) =

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use plils_engine::{Kind, Point, Polygon};
+use plils_engine::{Grid, Kind, Point, Polygon};
 
-use crate::workflows::floor::{Grid, to_decimetre};
+use crate::workflows::floor::to_decimetre;
 
 /// Gives the paper's room 12 points.
 pub const USUAL_SPACING_M: f64 = 1.5;
@@ -73,7 +73,7 @@ impl Itinerary {
         };
         let mut centres: Vec<_> = grid.centres().collect();
         centres
-            .chunks_mut(grid.columns)
+            .chunks_mut(grid.columns())
             .skip(1)
             .step_by(2)
             .for_each(<[_]>::reverse);
