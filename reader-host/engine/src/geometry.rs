@@ -1,13 +1,13 @@
 //! Points, boxes and polygons on a site's floor. x runs right and y up.
 
 use std::fmt;
-use std::ops::{Add, Mul, Sub};
 
+use derive_more::{Add, Mul, Sub};
 use nalgebra::Vector2;
 use serde::{Deserialize, Serialize};
 
 /// A place on the floor, or the step from one place to another.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Add, Sub, Mul, Serialize, Deserialize)]
 pub struct Point {
     /// Metres to the right of the origin.
     pub x_m: f64,
@@ -55,27 +55,6 @@ impl Point {
 
     fn cross(self, other: Self) -> f64 {
         self.x_m * other.y_m - self.y_m * other.x_m
-    }
-}
-
-impl Add for Point {
-    type Output = Self;
-    fn add(self, other: Self) -> Self {
-        Self::new(self.x_m + other.x_m, self.y_m + other.y_m)
-    }
-}
-
-impl Sub for Point {
-    type Output = Self;
-    fn sub(self, other: Self) -> Self {
-        Self::new(self.x_m - other.x_m, self.y_m - other.y_m)
-    }
-}
-
-impl Mul<f64> for Point {
-    type Output = Self;
-    fn mul(self, factor: f64) -> Self {
-        Self::new(self.x_m * factor, self.y_m * factor)
     }
 }
 

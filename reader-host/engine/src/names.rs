@@ -1,11 +1,10 @@
 //! What anchors and tags are called, and how anchors are numbered.
 
 use std::borrow::Borrow;
-use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::ops::Deref;
 use std::sync::Arc;
 
+use derive_more::{Deref, Display, From};
 use serde::{Deserialize, Serialize};
 
 /// An anchor's place in [`Layout::anchors`](crate::Layout::anchors).
@@ -25,7 +24,23 @@ impl AnchorId {
 }
 
 /// The id of a tracked thing, as fixes and events carry it. Clones are cheap.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Deref,
+    Display,
+    From,
+    Serialize,
+    Deserialize,
+)]
+#[deref(forward)]
+#[from(&str, String)]
 pub struct Tag(Arc<str>);
 
 impl Borrow<str> for Tag {
@@ -36,7 +51,9 @@ impl Borrow<str> for Tag {
 
 /// The name of an anchor. Names that differ only in letter case are equal, and each still shows as
 /// it was written. Clones are cheap.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Deref, Display, From, Serialize, Deserialize)]
+#[deref(forward)]
+#[from(&str, String)]
 pub struct AnchorName(Arc<str>);
 
 impl PartialEq for AnchorName {
@@ -52,38 +69,6 @@ impl Hash for AnchorName {
         self.to_lowercase().hash(state);
     }
 }
-
-macro_rules! text_conversions {
-    ($name:ident) => {
-        impl From<&str> for $name {
-            fn from(text: &str) -> Self {
-                Self(text.into())
-            }
-        }
-
-        impl From<String> for $name {
-            fn from(text: String) -> Self {
-                Self(text.into())
-            }
-        }
-
-        impl Deref for $name {
-            type Target = str;
-            fn deref(&self) -> &str {
-                &self.0
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(self)
-            }
-        }
-    };
-}
-
-text_conversions!(Tag);
-text_conversions!(AnchorName);
 
 #[cfg(test)]
 mod tests {

@@ -49,7 +49,8 @@ pub fn unique_role(role: &str) -> String {
 }
 
 /// A broker, with all that is needed to log in.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
+#[display("{url}")]
 pub struct Broker {
     url: BrokerUrl,
     ca_file: Option<PathBuf>,
@@ -150,12 +151,6 @@ impl Broker {
             .with_root_certificates(roots)
             .with_no_client_auth();
         Ok(Transport::tls_with_config(config.into()))
-    }
-}
-
-impl fmt::Display for Broker {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.url.fmt(f)
     }
 }
 

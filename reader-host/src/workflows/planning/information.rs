@@ -9,8 +9,8 @@
 //! The bound assumes one peak in the likelihood, so it flatters sites with very few anchors.
 
 use std::f64::consts::{FRAC_PI_4, LN_10, PI};
-use std::ops::{Add, Sub};
 
+use derive_more::{Add, Sub};
 use plils_engine::Point;
 use plils_sim::channel::{CAPTURE_DB, ChannelModel};
 
@@ -33,7 +33,7 @@ const RANGE_NOISE_M: f64 = 0.1;
 pub const RANGE_REACH_M: f64 = 25.0;
 
 /// A symmetric 2 × 2 Fisher information matrix, in 1/m².
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Add, Sub)]
 pub struct Information {
     xx: f64,
     xy: f64,
@@ -59,28 +59,6 @@ impl Information {
     /// The mean length of a round Gaussian error with the variance that this leaves.
     pub fn mean_error_m(self) -> f64 {
         (FRAC_PI_4 * (self.xx + self.yy) / (self.xx * self.yy - self.xy * self.xy)).sqrt()
-    }
-}
-
-impl Add for Information {
-    type Output = Self;
-    fn add(self, other: Self) -> Self {
-        Self {
-            xx: self.xx + other.xx,
-            xy: self.xy + other.xy,
-            yy: self.yy + other.yy,
-        }
-    }
-}
-
-impl Sub for Information {
-    type Output = Self;
-    fn sub(self, other: Self) -> Self {
-        Self {
-            xx: self.xx - other.xx,
-            xy: self.xy - other.xy,
-            yy: self.yy - other.yy,
-        }
     }
 }
 

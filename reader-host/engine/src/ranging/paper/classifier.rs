@@ -1,6 +1,5 @@
 //! KNN, the decision tree, the random forest and soft voting: each a weighted vote for a cell.
 
-use std::fmt;
 use std::str::FromStr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -22,7 +21,8 @@ const FOREST_TREES: usize = 30;
 const TREE_ANCHORS_TRIED: usize = 8;
 
 /// The weights of KNN and the tree in a soft vote.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, derive_more::Display)]
+#[display("{knn}:{tree}")]
 pub struct Vote {
     pub knn: u16,
     pub tree: u16,
@@ -37,12 +37,6 @@ impl FromStr for Vote {
             knn: weight(knn)?,
             tree: weight(tree)?,
         })
-    }
-}
-
-impl fmt::Display for Vote {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.knn, self.tree)
     }
 }
 

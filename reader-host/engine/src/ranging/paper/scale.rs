@@ -1,10 +1,9 @@
 //! The paper's correction for ranges that read long.
 
-use std::fmt;
 use std::str::FromStr;
 
 /// Ranges above 1 m shrink to this many percent.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, derive_more::Display)]
 pub struct Scale {
     pub percent: f64,
 }
@@ -32,11 +31,5 @@ impl FromStr for Scale {
         Ok(Self {
             percent: (percent * 100.0).round() / 100.0,
         })
-    }
-}
-
-impl fmt::Display for Scale {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.percent.fmt(f)
     }
 }
