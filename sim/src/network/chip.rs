@@ -93,6 +93,7 @@ struct Queued {
     loaded: Nanos,
 }
 
+#[derive(Default)]
 pub(super) struct Chip {
     /// The time of the processor that drives the chip, which runs ahead of the air during a poll.
     pub(super) now: Nanos,
@@ -126,25 +127,14 @@ impl Chip {
         registers[..RESET_VALUES.len()].copy_from_slice(&RESET_VALUES);
         Self {
             now,
-            fault: None,
-            gapless: false,
-            misuses: 0,
             registers,
             rx_address: [0xe7; 5],
             tx_address: [0xe7; 5],
-            flags: 0,
-            tx_fifo: VecDeque::new(),
-            rx_fifo: VecDeque::new(),
-            next_packet_id: 0,
-            last_received: None,
-            ce_high_since: None,
             // Just inside the datasheet's limit.
             answers_from: now + POWER_ON_RESET * 9 / 10,
             warm_from: now,
-            sending: None,
-            burst: (0, 0),
-            charge_ma_ns: 0.0,
             accounted_until: now,
+            ..Self::default()
         }
     }
 

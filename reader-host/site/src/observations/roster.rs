@@ -26,6 +26,7 @@ impl<'a> From<&'a Layout> for Scope<'a> {
 }
 
 /// The anchors that a file may name, in any letter case.
+#[derive(Default)]
 pub struct Roster {
     names: Vec<String>,
     /// As they are written, which spares most rows the work of `plain_name`.
@@ -42,23 +43,18 @@ impl Roster {
     pub fn of(Scope { layout, others }: Scope) -> Self {
         let mut roster = Self {
             others,
-            ..Self::open()
+            ..Self::default()
         };
         for anchor in &layout.anchors {
             roster.add(&anchor.name);
         }
-        roster.is_open = false;
         roster
     }
 
     pub fn open() -> Self {
         Self {
-            names: Vec::new(),
-            ids: HashMap::new(),
-            ids_by_plain_name: HashMap::new(),
-            ids_by_letters: HashMap::new(),
-            others: HashSet::new(),
             is_open: true,
+            ..Self::default()
         }
     }
 

@@ -23,6 +23,7 @@ const OTHER_PLAN: &str =
 const NO_REFERENCE: &str =
     "the receiver hears no reference, so it cannot follow the tags; check that one is on nearby";
 
+#[derive(Default)]
 pub(super) struct Notices {
     /// The anchor of each node id.
     names: BTreeMap<u16, String>,
@@ -49,12 +50,7 @@ impl Notices {
             network: setup.radio.network,
             plan: schedule.map(|schedule| schedule.plan().clone()),
             roll_life_s: 1.5 * f64::from(roll_call_ms) / 1000.0,
-            rolls: BTreeMap::new(),
-            absences: Vec::new(),
-            searching_since_s: HashMap::new(),
-            outages: HashMap::new(),
-            given_s: HashMap::new(),
-            waiting: Vec::new(),
+            ..Self::default()
         }
     }
 
