@@ -7,10 +7,10 @@ use plils_engine::{Anchor, Layout, Sample};
 use plils_protocol::schedule::Schedule;
 
 use crate::anchors::{self, AnchorRow};
-use crate::config::Config;
+use crate::config::{self, Config};
 use crate::observations::{self, Scope};
 use crate::table::Notes;
-use crate::{Change, read_whole};
+use crate::{Change, read_text, read_whole};
 
 /// A site's settings and anchors. Its survey and model are read when needed.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -76,11 +76,23 @@ impl Site {
         }
     }
 
-    fn read(folder: &Path) -> Result<(Self, Notes)> {
-        let (mut site, mut notes) = (Self::unread(folder), Notes::default());
+    /// The site in `folder` with its settings alone, for work on which anchors have no bearing.
+    pub fn without_anchors(folder: &Path) -> Result<Self> {
+        let mut site = Self::unread(folder);
         if let Some(path) = site.existing(Self::CONFIG) {
-            site.config = Config::read(&path)?;
+            site.config = Config::parse(&path, &read_text(&path, config::MAX_FILE_MB)?)?;
         }
+        Ok(site)
+    }
+
+    /// The text of `site.toml` as it is now, which is empty if there is none.
+    pub fn config_text(&self) -> Result<String> {
+        let path = self.existing(Self::CONFIG);
+        path.map_or(Ok(String::new()), |it| read_text(&it, config::MAX_FILE_MB))
+    }
+
+    fn read(folder: &Path) -> Result<(Self, Notes)> {
+        let (mut site, mut notes) = (Self::without_anchors(folder)?, Notes::default());
         if let Some(path) = site.existing(Self::ANCHORS) {
             (site.anchors, notes) = anchors::read_with_notes(&path)?;
         }
@@ -145,8 +157,8 @@ impl Site {
                 let samples = observations::read_samples(&path, &layout)?;
                 return Ok((layout, samples));
             }
-            let (anchors, contents) = observations::read_samples_and_anchors(&path)?;
-            layout.anchors = anchors;
+            let (named, contents) = observations::read_samples_and_anchors(&path)?;
+            layout.anchors = named.anchors;
             Ok((layout, contents.samples))
         })
     }

@@ -146,15 +146,6 @@ pub fn run(args: Args) -> Result<()> {
     }
 }
 
-/// The site without its anchors, which have no bearing on history.
-fn settings(folder: &Path) -> Result<Site> {
-    let mut site = Site::unread(folder);
-    if let Some(path) = site.existing(Site::CONFIG) {
-        site.config = Config::read(&path)?;
-    }
-    Ok(site)
-}
-
 /// A site's history, with the names that site.toml gives.
 struct NamedHistory {
     history: History,
@@ -165,7 +156,7 @@ impl NamedHistory {
     /// A mistake in site.toml does not keep anybody from history.
     fn open(folder: &Path) -> Result<Self> {
         let history = History::open(&folder.join(FILE_NAME))?;
-        let site = settings(folder)
+        let site = Site::without_anchors(folder)
             .inspect_err(|error| eprintln!("note: tags have no names here, since {error:#}"));
         let config = site.unwrap_or_default().config;
         Ok(Self { history, config })

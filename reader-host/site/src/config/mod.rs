@@ -24,8 +24,8 @@ use toml::de::DeTable;
 pub use self::access::TOKEN_VARIABLE;
 pub use self::broker_url::BrokerUrl;
 pub use self::secret::{Secret, holds_login};
+use crate::Device;
 use crate::disk::line_at;
-use crate::{Device, read_text};
 
 /// The newest format of `site.toml` that this release reads, and the one meant if none is given.
 pub const VERSION: u32 = 1;
@@ -35,7 +35,7 @@ pub const KEEP_DAYS: RangeInclusive<f64> = 0.001..=36_500.0;
 pub const MOST_HISTORY_MB: u32 = 1_000_000;
 /// The most tags that can be given a name.
 pub const MAX_NAMED_TAGS: usize = 5000;
-const MAX_FILE_MB: u64 = 4;
+pub(crate) const MAX_FILE_MB: u64 = 4;
 
 /// The content of `site.toml`. A misspelt key is an error.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -231,16 +231,6 @@ fn text_or_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Tag, D::
 }
 
 impl Config {
-    /// Reads the file at `path`.
-    pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(path, &Self::read_text(path)?)
-    }
-
-    /// The text of the file at `path`.
-    pub fn read_text(path: &Path) -> Result<String> {
-        read_text(path, MAX_FILE_MB)
-    }
-
     /// The device that stands for the site, if it names any. All inputs give its kind of readings.
     pub fn main_device(&self) -> Option<Device> {
         let of_input = self.inputs.iter().find_map(|input| input.device);

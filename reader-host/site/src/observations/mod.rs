@@ -15,7 +15,7 @@ mod write;
 use std::path::Path;
 
 use anyhow::Result;
-use plils_engine::{Anchor, Kind, Observation, Readings, Sample, quantile};
+use plils_engine::{Kind, Layout, Observation, Readings, Sample, quantile};
 
 use self::labels::Truth;
 pub use self::mixing::are_of_several_tags;
@@ -68,10 +68,10 @@ pub struct Contents {
 }
 
 /// Like [`read_samples`], where the anchors are whichever the file names.
-pub fn read_samples_and_anchors(path: &Path) -> Result<(Vec<Anchor>, Contents)> {
+pub fn read_samples_and_anchors(path: &Path) -> Result<(Layout, Contents)> {
     let mut roster = Roster::open();
     let contents = read(path, &mut roster, Truth::Required)?;
-    Ok((roster.into_anchors(), contents))
+    Ok((roster.into_layout(), contents))
 }
 
 /// The kind of readings that the header of the file at `path` is for, if it has a row for each

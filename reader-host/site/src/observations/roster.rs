@@ -134,13 +134,15 @@ impl Roster {
         2 * listed.map(|(id, _)| id).collect::<HashSet<_>>().len() > self.names.len()
     }
 
-    pub fn into_anchors(self) -> Vec<Anchor> {
+    pub fn into_layout(self) -> Layout {
         let unplaced = |name: String| Anchor {
             name: name.into(),
             position: None,
             z_m: None,
         };
-        self.names.into_iter().map(unplaced).collect()
+        let anchors = self.names.into_iter().map(unplaced).collect();
+        let outline = None;
+        Layout { anchors, outline }
     }
 }
 

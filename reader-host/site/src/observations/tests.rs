@@ -15,10 +15,7 @@ fn layout_of(names: &[&str]) -> Layout {
     for name in names {
         roster.resolve(name).unwrap();
     }
-    Layout {
-        anchors: roster.into_anchors(),
-        outline: None,
-    }
+    roster.into_layout()
 }
 
 fn parsed(text: &str) -> Result<Vec<Sample>, String> {

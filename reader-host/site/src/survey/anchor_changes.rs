@@ -8,7 +8,8 @@ use plils_engine::{
     Anchor, AnchorId, AnchorName, Kind, LEVELS, Layout, LinkCounts, Point, Readings, Sample,
 };
 
-use super::store::{check_editable, read, write_rows};
+use super::store::{check_editable, write_rows};
+use crate::observations::read_samples_and_anchors;
 use crate::{Change, anchors};
 
 /// Further from a new anchor than this, not hearing it would have been true anyway. It is five
@@ -35,7 +36,8 @@ impl AnchorChanges {
             let path = path.display();
             format!("{path} cannot follow the anchors; mend it, or move it away")
         };
-        let (mut layout, mut contents) = read(path).with_context(cannot_follow)?;
+        let (mut layout, mut contents) =
+            read_samples_and_anchors(path).with_context(cannot_follow)?;
         let Some(kind) = (contents.samples.first()).map(|it| it.observation.readings.kind()) else {
             return Ok(());
         };

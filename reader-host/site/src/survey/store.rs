@@ -79,7 +79,7 @@ impl Store {
             stamp: stamp(path),
         };
         if store.stamp.is_some() {
-            let (_, contents) = read(path)?;
+            let (_, contents) = read_samples_and_anchors(path)?;
             store.index(&contents.samples);
             store.is_wide = contents.is_wide && store.kind.is_some();
         }
@@ -220,7 +220,7 @@ impl Store {
         new_layout: &Layout,
         new: &[Sample],
     ) -> Result<()> {
-        let (layout, Contents { samples, .. }) = read(&self.path)?;
+        let (layout, Contents { samples, .. }) = read_samples_and_anchors(&self.path)?;
         if !self.is_appendable(kind)? {
             change.keep_original(&self.path)?;
         }
@@ -242,13 +242,6 @@ impl Store {
         self.index(new);
         Ok(())
     }
-}
-
-/// The observations at `path`, and the anchors that they name.
-pub(super) fn read(path: &Path) -> Result<(Layout, Contents)> {
-    let (anchors, contents) = read_samples_and_anchors(path)?;
-    let outline = None;
-    Ok((Layout { anchors, outline }, contents))
 }
 
 /// Fails if the file has a shape that is read and never written.

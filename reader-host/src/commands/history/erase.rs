@@ -8,7 +8,6 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use plils_site::Site;
 use ureq::http::Method;
 
-use super::settings;
 use crate::commands::running_reader;
 use crate::service::http::Erased;
 use crate::service::{self, erase_retained};
@@ -17,7 +16,7 @@ use crate::tracking::history::{FILE_NAME, History, HistoryError};
 /// Erases the tag whose id or name is `given`.
 pub fn run(folder: &Path, given: &str) -> Result<()> {
     let erased = match service::running_at(folder) {
-        Some(address) => through_reader(&settings(folder)?, address, given)
+        Some(address) => through_reader(&Site::without_anchors(folder)?, address, given)
             .with_context(|| format!("the reader at {address} did not erase all of `{given}`"))?,
         None => directly(folder, given)?,
     };
@@ -41,7 +40,8 @@ fn through_reader(site: &Site, address: SocketAddr, given: &str) -> Result<Erase
 /// Trouble with one of history and the broker does not spare the other.
 fn directly(folder: &Path, given: &str) -> Result<Erased> {
     ensure!(folder.is_dir(), "{} is not a folder", folder.display());
-    let (site, history) = (settings(folder), History::open(&folder.join(FILE_NAME)));
+    let site = Site::without_anchors(folder);
+    let history = History::open(&folder.join(FILE_NAME));
     let knows = |id| matches!(history.as_ref().map(|it| it.knows(id)), Ok(Ok(true)));
     let id = match &site {
         Ok(site) => site.config.tag_id(given, || knows(given))?,

@@ -16,7 +16,6 @@ use plils_protocol::{ReferenceId, TagId};
 use plils_site::Site;
 use plils_site::anchors::{self, AnchorRow};
 use plils_site::boards::{Entry, Register};
-use plils_site::config::Config;
 use toml_edit::DocumentMut;
 
 /// Two references in one slot that are nearer than this, twice their range, spoil each other's counts.
@@ -167,11 +166,7 @@ impl<'a> Rollout<'a> {
         );
         if written.slots.is_none() || written.channels.is_none() || written.frame_packets.is_none()
         {
-            let text = self
-                .site
-                .existing(Site::CONFIG)
-                .map(|path| Config::read_text(&path));
-            let mut config: DocumentMut = text.transpose()?.unwrap_or_default().parse()?;
+            let mut config: DocumentMut = self.site.config_text()?.parse()?;
             let radio = config.entry("radio").or_insert(toml_edit::table());
             for (key, value) in toml::to_string(&exact)?.parse::<DocumentMut>()?.iter() {
                 radio[key].or_insert(value.clone());

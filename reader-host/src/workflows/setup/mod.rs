@@ -98,11 +98,7 @@ impl Drawing {
             Polygon::try_from(corners.clone()).with_context(|| format!("zone `{name}`"))?;
         }
         let path = site.path(Site::CONFIG);
-        let before = site
-            .existing(Site::CONFIG)
-            .map(|path| Config::read_text(&path))
-            .transpose()?;
-        let text = config_text::edit(before.as_deref().unwrap_or_default(), self)?;
+        let text = config_text::edit(&site.config_text()?, self)?;
         let config = Config::parse(&path, &text)?;
         self.stage_anchors(&mut change, site, device)?;
         if config != site.config {
