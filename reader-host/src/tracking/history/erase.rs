@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use rusqlite::{OptionalExtension, TransactionBehavior, params};
+use rusqlite::{OptionalExtension, params};
 
 use super::{CHUNK, History, HistoryError};
 
@@ -48,7 +48,7 @@ impl<'a> Erasure<'a> {
 
     /// Deletes the rest, and gives the number of the tag's fixes and events.
     pub fn finish(&self, history: &mut History) -> Result<(usize, usize), HistoryError> {
-        let db = (history.db).transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let db = history.db.transaction()?;
         let fixes = db.execute(
             &format!("DELETE FROM {ITS_FIXES} AND time_ms >= ?2"),
             params![self.tag, self.from_ms],

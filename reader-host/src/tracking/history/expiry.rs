@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use plils_site::config;
-use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
+use rusqlite::{Connection, OptionalExtension};
 
 use super::write::mark_incomplete;
 use super::{CHUNK, History, HistoryError};
@@ -60,9 +60,7 @@ impl History {
         elapsed: Duration,
     ) -> Result<Option<ClockStep>, HistoryError> {
         let (now_ms, retention_ms) = (now.unix_ms, limits.retention_ms());
-        let db = self
-            .db
-            .transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let db = self.db.transaction()?;
         // A history with no span has run up to its last record, of those that are not in the future.
         db.execute(
             "INSERT INTO spans (from_ms, to_ms)
@@ -97,9 +95,7 @@ impl History {
         let too_big = self.used_bytes()? > limits.max_bytes;
         let most_rows = (limits.max_bytes / CAP_BYTES_PER_EVENT) as i64;
         let chunk = most_rows.clamp(1, CHUNK);
-        let db = self
-            .db
-            .transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let db = self.db.transaction()?;
         let spans: Vec<_> = db
             .prepare("SELECT from_ms, to_ms FROM spans ORDER BY id DESC")?
             .query_map([], |row| Ok(row.get(0)?..row.get(1)?))?

@@ -17,7 +17,7 @@ pub use erase::Erasure;
 pub use expiry::Limits;
 pub use inspection::Inspection;
 pub use query::{Dwell, Filter, LastPlace, StoredFix};
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 pub use store::{Opening, Store};
 pub use write::Record;
 
@@ -152,7 +152,9 @@ impl History {
     ) -> Result<Self, HistoryError> {
         let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connect = || {
-            let db = Connection::open_with_flags(path, flags)?;
+            let mut db = Connection::open_with_flags(path, flags)?;
+            // Every transaction writes, so it waits for the lock at its start.
+            db.set_transaction_behavior(TransactionBehavior::Immediate);
             db.busy_timeout(BUSY_TIMEOUT)?;
             let version = version(&db, path)?;
             // NORMAL keeps the file sound through a power cut. Where people were must not linger

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use plils_engine::Tag;
-use rusqlite::{Connection, TransactionBehavior, params};
+use rusqlite::{Connection, params};
 
 use super::{History, HistoryError};
 use crate::ingest::time::{ClockStep, Utc};
@@ -62,9 +62,7 @@ impl Record {
 impl History {
     /// Adds all of `records` or none.
     pub fn append(&mut self, records: &[Record]) -> Result<(), HistoryError> {
-        let db = self
-            .db
-            .transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let db = self.db.transaction()?;
         for record in records {
             match record {
                 Record::Fix {
