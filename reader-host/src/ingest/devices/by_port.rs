@@ -79,7 +79,7 @@ impl Decoder for ByPort {
         self.of_mut(port).opened(port, name, now_s, found);
     }
 
-    fn receive_late(
+    fn receive(
         &mut self,
         port: PortId,
         bytes: &[u8],
@@ -88,7 +88,7 @@ impl Decoder for ByPort {
         found: &mut Vec<Decoded>,
     ) {
         let before = found.len();
-        (self.of_mut(port)).receive_late(port, bytes, delay, now_s, found);
+        (self.of_mut(port)).receive(port, bytes, delay, now_s, found);
         self.refuse_shared_ids(&mut found[before..], now_s);
     }
 

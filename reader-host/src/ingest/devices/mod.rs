@@ -132,7 +132,7 @@ pub trait Decoder: Send {
     fn opened(&mut self, port: PortId, name: &str, now_s: f64, found: &mut Vec<Decoded>);
 
     /// Takes the next bytes of an opened port, in chunks of any size.
-    fn receive_late(
+    fn receive(
         &mut self,
         port: PortId,
         bytes: &[u8],
@@ -140,11 +140,6 @@ pub trait Decoder: Send {
         now_s: f64,
         found: &mut Vec<Decoded>,
     );
-
-    /// The same for bytes that have only just come.
-    fn receive(&mut self, port: PortId, bytes: &[u8], now_s: f64, found: &mut Vec<Decoded>) {
-        self.receive_late(port, bytes, Delay::default(), now_s, found);
-    }
 
     /// Lets time pass. Called at least ten times a second.
     fn tick(&mut self, now_s: f64, found: &mut Vec<Decoded>);

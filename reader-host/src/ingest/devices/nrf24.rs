@@ -163,7 +163,7 @@ impl Decoder for Nrf24 {
         self.frames.reopened(id);
     }
 
-    fn receive_late(
+    fn receive(
         &mut self,
         port: PortId,
         bytes: &[u8],

@@ -211,7 +211,7 @@ impl Intake {
                 // A backlog counts even if its port has since failed.
                 Signal::Bytes(bytes, delay) => {
                     let delay = delay.plus(self.uptime.saturating_sub(at));
-                    (self.decoder).receive_late(id, &bytes, delay, now_s, &mut found);
+                    (self.decoder).receive(id, &bytes, delay, now_s, &mut found);
                     let (counters, outage) = (self.decoder.counters(id), self.decoder.outage(id));
                     let read = self.calendar.moment(now_s - delay.least_s);
                     monitor.carried(bytes.len(), counters, outage, read, now.uptime);

@@ -40,7 +40,8 @@ impl Reader {
 
     fn feed(&mut self, port: PortId, bytes: &[u8], now_s: f64) {
         self.decoder.tick(now_s, &mut self.found);
-        self.decoder.receive(port, bytes, now_s, &mut self.found);
+        self.decoder
+            .receive(port, bytes, Delay::default(), now_s, &mut self.found);
     }
 
     /// Reads every receiver of a simulated network, each as its own port.

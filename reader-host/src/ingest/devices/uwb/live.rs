@@ -240,7 +240,7 @@ impl Decoder for KitDecoder {
         }
     }
 
-    fn receive_late(
+    fn receive(
         &mut self,
         port: PortId,
         bytes: &[u8],

@@ -67,7 +67,7 @@ impl Reader {
             most_s: stall_s,
         };
         let mut found = Vec::new();
-        (self.decoder).receive_late(port, lines.as_bytes(), delay, now_s, &mut found);
+        (self.decoder).receive(port, lines.as_bytes(), delay, now_s, &mut found);
         let time_s = |decoded| match decoded {
             Decoded::Observation { observation, .. } => observation.time_s,
             _ => None,

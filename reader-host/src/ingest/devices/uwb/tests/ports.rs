@@ -4,7 +4,7 @@ use plils_engine::Observation;
 use proptest::prelude::*;
 
 use super::*;
-use crate::ingest::devices::{Counters, Decoded, Decoder, PortId};
+use crate::ingest::devices::{Counters, Decoded, Decoder, Delay, PortId};
 
 const PORT: PortId = PortId(0);
 
@@ -28,7 +28,7 @@ impl Bench {
 
     fn line(&mut self, port: PortId, text: &str) {
         let bytes = format!("{text}\r\n").into_bytes();
-        (self.decoder).receive(port, &bytes, self.now_s, &mut self.found);
+        (self.decoder).receive(port, &bytes, Delay::default(), self.now_s, &mut self.found);
     }
 
     /// Lets time pass, and gives what the decoder sent meanwhile.
@@ -253,7 +253,7 @@ proptest! {
         let decode = |bytes: &[u8], chunk| {
             let mut bench = Bench::new(kit, "0 1 2 3 9 10");
             for piece in bytes.chunks(chunk) {
-                bench.decoder.receive(PORT, piece, 0.0, &mut bench.found);
+                bench.decoder.receive(PORT, piece, Delay::default(), 0.0, &mut bench.found);
             }
             bench.wait(0.7);
             let observations = bench.observations().into_iter();
