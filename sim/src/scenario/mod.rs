@@ -209,10 +209,10 @@ impl Scenario {
         self.receivers.iter().copied().chain(grid).collect()
     }
 
-    /// How many observations the survey and the test set have together.
-    pub fn sample_count(&self) -> usize {
+    /// How many observations a survey of so many places and the test set have together.
+    pub fn sample_count(&self, survey_places: usize) -> usize {
         let (survey, test) = (&self.survey, &self.test);
-        cell_centres(self.size_m, survey.spacing_m).count() * survey.windows
+        survey_places * survey.windows
             + test.resting_tags * test.resting_windows
             + test.walking_tags * test.walking_windows
     }

@@ -3,9 +3,12 @@
 pub mod ranges;
 
 use plils_engine::{
-    Anchor, AnchorId, Layout, LinkCounts, Observation, Point, Polygon, Readings, Sample, Window,
+    Anchor, AnchorId, Bounds, Layout, LinkCounts, Observation, Point, Polygon, Readings, Sample,
+    Window,
 };
 use plils_sim::{Room, Scenario};
+
+use crate::workflows::floor;
 
 /// The same place.
 pub fn point(at: plils_sim::Point) -> Point {
@@ -26,14 +29,8 @@ pub fn layout(room: &Room) -> Layout {
 }
 
 fn outline(scenario: &Scenario) -> Option<Polygon> {
-    let [width_m, height_m] = scenario.size_m;
-    let corners = vec![
-        [0.0, 0.0],
-        [width_m, 0.0],
-        [width_m, height_m],
-        [0.0, height_m],
-    ];
-    Polygon::try_from(corners).ok()
+    let (min, max) = (Point::default(), point(scenario.size_m.into()));
+    floor::rectangle(Bounds { min, max })
 }
 
 /// The same counts, with the anchor ids of [`layout`].

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use crc::{CRC_32_ISO_HDLC, Crc};
-use plils_engine::{Kind, Layout, Sample};
+use plils_engine::{Kind, Sample};
 use plils_protocol::radio_config::RadioConfig;
 use plils_sim::{Conditions, Room, Scenario};
 use plils_site::anchors::{self, AnchorRow};
@@ -26,13 +26,11 @@ pub struct SiteFolder<'a> {
     pub name: &'a str,
     /// How many observations the survey and the test set have together.
     pub samples: usize,
-    /// The rows of `anchors.csv`.
+    /// The rows of `anchors.csv`, which the samples refer to.
     pub anchors: Vec<AnchorRow>,
     /// The content of `site.toml`.
     pub config: Table,
-    /// What the samples refer to.
-    pub layout: Layout,
-    /// What they hold.
+    /// What the samples hold.
     pub kind: Kind,
     /// The rows of `survey.csv`.
     pub survey: Box<dyn Iterator<Item = Sample> + 'a>,
@@ -59,10 +57,9 @@ impl<'a> SiteFolder<'a> {
         config.insert("radio".to_owned(), Table::try_from(radio)?.into());
         Ok(Self {
             name: &room.scenario().name,
-            samples: room.scenario().sample_count(),
+            samples: room.scenario().sample_count(room.survey_points().len()),
             anchors: room.anchors().iter().map(row).collect(),
             config,
-            layout: convert::layout(room),
             kind: Kind::Counts,
             survey: Box::new(room.survey().map(convert::sample)),
             test: Box::new(room.test_set(AS_SURVEYED).map(convert::sample)),
@@ -74,7 +71,7 @@ impl<'a> SiteFolder<'a> {
     pub fn write(self, folder: &Path, progress: impl Fn()) -> Result<()> {
         fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
         let mut change = Change::begin(folder)?;
-        let site = Site::unread(folder);
+        let mut site = Site::unread(folder);
         let existing = DATA_FILES
             .into_iter()
             .chain([Site::CONFIG])
@@ -86,11 +83,13 @@ impl<'a> SiteFolder<'a> {
             );
         }
         anchors::stage(&mut change, &site.path(Site::ANCHORS), &self.anchors)?;
+        site.anchors = self.anchors;
+        let layout = site.layout();
         for (name, samples) in [(Site::SURVEY, self.survey), (Site::TEST, self.test)] {
             change.write(&site.path(name), |file| {
                 let mut writer = ObservationWriter::new(file, self.kind)?;
                 for sample in samples {
-                    writer.sample(&self.layout, &sample)?;
+                    writer.sample(&layout, &sample)?;
                     progress();
                 }
                 writer.flush()

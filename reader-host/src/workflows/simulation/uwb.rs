@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use plils_engine::Kind;
-use plils_sim::uwb::{Board, Firmware, UwbRoom};
+use plils_sim::uwb::{Board, Firmware, UwbAnchor, UwbRoom};
 use plils_sim::{Point, Scenario};
 use plils_site::anchors::AnchorRow;
 
@@ -48,36 +48,27 @@ impl UwbSite {
 
     /// The site's files. An anchor whose name is not its id is given that as its name.
     pub fn folder(&self) -> SiteFolder<'_> {
-        let mut layout = ranges::layout(&self.room);
-        let mut anchors = Vec::new();
-        for ((anchor, &id), placed) in (layout.anchors.iter_mut())
-            .zip(&self.anchor_ids)
-            .zip(self.room.anchors())
-        {
-            if self.kit.id_named(&anchor.name) != Some(id) {
-                anchor.name = self.kit.spell_id(id).into();
-            }
-            anchors.push(AnchorRow {
-                name: anchor.name.clone(),
-                position: convert::point(placed.at),
-                z_m: anchor.z_m,
-                ..AnchorRow::default()
-            });
-        }
-        let mut config = site_folder::config(self.room.scenario(), |index| index.to_string());
+        let row = |(anchor, &id): (&UwbAnchor, &u16)| AnchorRow {
+            name: if self.kit.id_named(&anchor.name) == Some(id) {
+                anchor.name.as_str().into()
+            } else {
+                self.kit.spell_id(id).into()
+            },
+            position: convert::point(anchor.at),
+            z_m: Some(anchor.z_m),
+            ..AnchorRow::default()
+        };
+        let (scenario, anchors) = (self.room.scenario(), self.room.anchors().iter());
+        let mut config = site_folder::config(scenario, |index| index.to_string());
         config.insert("device".to_owned(), self.kit.device().to_string().into());
         if !firmware(self.kit).names_tags() {
             config.remove("tags");
         }
-        let scenario @ Scenario { survey, test, .. } = self.room.scenario();
         SiteFolder {
             name: &scenario.name,
-            samples: self.room.survey_points().len() * survey.windows
-                + test.resting_tags * test.resting_windows
-                + test.walking_tags * test.walking_windows,
-            anchors,
+            samples: scenario.sample_count(self.room.survey_points().len()),
+            anchors: anchors.zip(&self.anchor_ids).map(row).collect(),
             config,
-            layout,
             kind: Kind::Ranges,
             survey: Box::new(self.room.survey().map(ranges::sample)),
             test: Box::new(self.room.test_set().map(ranges::sample)),
