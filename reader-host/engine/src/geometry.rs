@@ -26,6 +26,14 @@ impl Point {
         (self - other).dot(self - other).sqrt()
     }
 
+    /// The nearest point that is easy to find with a tape measure.
+    #[must_use]
+    pub fn to_decimetre(self) -> Self {
+        // Adding zero turns -0 into 0.
+        let round = |metres: f64| (metres * 10.0).round() / 10.0 + 0.0;
+        Self::new(round(self.x_m), round(self.y_m))
+    }
+
     /// The centre of mass of `(point, weight)` pairs, or `None` if they weigh nothing.
     pub fn weighted_mean(points: impl IntoIterator<Item = (Self, f64)>) -> Option<Self> {
         let (sum, total) = points
@@ -60,8 +68,7 @@ impl Point {
 
 impl fmt::Display for Point {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // Adding zero turns -0 into 0.
-        let [x_m, y_m] = [self.x_m, self.y_m].map(|metres| (metres * 10.0).round() / 10.0 + 0.0);
+        let Self { x_m, y_m } = self.to_decimetre();
         write!(f, "({x_m:.1}, {y_m:.1})")
     }
 }
@@ -112,12 +119,12 @@ impl Bounds {
     }
 
     /// Whether `point` is in the box or on its border.
-    pub(crate) fn contains(self, point: Point) -> bool {
+    pub fn contains(self, point: Point) -> bool {
         self.confine(point) == point
     }
 
     /// The length of the shorter side.
-    pub(crate) fn breadth_m(self) -> f64 {
+    pub fn breadth_m(self) -> f64 {
         self.size().x_m.min(self.size().y_m)
     }
 
@@ -249,7 +256,8 @@ impl Polygon {
             .unwrap_or(point)
     }
 
-    fn sides(&self) -> impl Iterator<Item = (Point, Point)> {
+    /// The ends of each side, in order.
+    pub fn sides(&self) -> impl Iterator<Item = (Point, Point)> {
         let starts = self.corners.iter().copied();
         starts.clone().zip(starts.cycle().skip(1))
     }

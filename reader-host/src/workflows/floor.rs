@@ -10,8 +10,7 @@ pub fn outline(layout: &Layout, places: impl IntoIterator<Item = Point>) -> Opti
     layout.outline.clone().or_else(|| {
         let anchors = layout.anchors.iter().filter_map(|anchor| anchor.position);
         let bounds = Bounds::around(anchors.chain(places))?;
-        let narrowest_m = bounds.size().x_m.min(bounds.size().y_m);
-        rectangle(bounds.widened((LEAST_WIDTH_M - narrowest_m).max(0.0) / 2.0))
+        rectangle(bounds.widened((LEAST_WIDTH_M - bounds.breadth_m()).max(0.0) / 2.0))
     })
 }
 
@@ -19,13 +18,6 @@ pub fn outline(layout: &Layout, places: impl IntoIterator<Item = Point>) -> Opti
 pub fn rectangle(Bounds { min, max }: Bounds) -> Option<Polygon> {
     let (right, top) = (Point::new(max.x_m, min.y_m), Point::new(min.x_m, max.y_m));
     Polygon::new(vec![min, right, max, top]).ok()
-}
-
-/// The nearest point that is easy to find with a tape measure.
-pub fn to_decimetre(point: Point) -> Point {
-    // Adding zero turns -0 into 0.
-    let round = |metres: f64| (metres * 10.0).round() / 10.0 + 0.0;
-    Point::new(round(point.x_m), round(point.y_m))
 }
 
 /// A value for some of a grid's cells.

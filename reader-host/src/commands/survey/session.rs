@@ -112,12 +112,7 @@ impl Session {
             }),
             Instruction::Clear(a, b) => {
                 let area = Bounds::around([a, b]).context("there is no such area")?;
-                self.remove(|entry| {
-                    entry
-                        .places
-                        .iter()
-                        .any(|&place| area.confine(place) == place)
-                })
+                self.remove(|entry| entry.places.iter().any(|&place| area.contains(place)))
             }
             Instruction::Train => {
                 let own = self.site.path(Site::SURVEY);

@@ -3,7 +3,6 @@
 use plils_engine::{Point, Polygon};
 
 use super::information::{Information, Sensing};
-use crate::workflows::floor::to_decimetre;
 
 /// Lloyd's steps. The points need only be evenly spread, and need not have converged.
 const RELAXATIONS: usize = 20;
@@ -89,7 +88,7 @@ pub fn anchors(floor: &Polygon, places: &[Point], sensing: Sensing, count: usize
         }
     }
     if on_walls {
-        anchors.into_iter().map(to_decimetre).collect()
+        anchors.into_iter().map(Point::to_decimetre).collect()
     } else {
         in_reading_order(floor, anchors)
     }
@@ -97,11 +96,9 @@ pub fn anchors(floor: &Polygon, places: &[Point], sensing: Sensing, count: usize
 
 /// `count` points at equal steps round the border.
 fn along_walls(floor: &Polygon, count: usize) -> Vec<Point> {
-    let corners = floor.corners();
-    let sides = || corners.iter().zip(corners.iter().cycle().skip(1));
-    let step_m = sides().map(|(a, b)| a.distance_m(*b)).sum::<f64>() / count as f64;
+    let step_m = floor.sides().map(|(a, b)| a.distance_m(b)).sum::<f64>() / count as f64;
     let (mut points, mut ahead_m) = (Vec::new(), step_m / 2.0);
-    for (&from, &to) in sides() {
+    for (from, to) in floor.sides() {
         let length_m = from.distance_m(to);
         while ahead_m < length_m {
             points.push(from + (to - from) * (ahead_m / length_m));
@@ -116,7 +113,7 @@ fn along_walls(floor: &Polygon, count: usize) -> Vec<Point> {
 fn in_reading_order(floor: &Polygon, points: Vec<Point>) -> Vec<Point> {
     let spacing_m = (floor.area_m2() / points.len() as f64).sqrt();
     let row = |point: &Point| ((point.y_m - floor.bounds().min.y_m) / spacing_m).floor();
-    let mut points: Vec<_> = points.into_iter().map(to_decimetre).collect();
+    let mut points: Vec<_> = points.into_iter().map(Point::to_decimetre).collect();
     points.sort_by(|a, b| row(a).total_cmp(&row(b)).then(a.x_m.total_cmp(&b.x_m)));
     points
 }

@@ -4,8 +4,6 @@ use std::collections::HashSet;
 
 use plils_engine::{Grid, Kind, Point, Polygon};
 
-use crate::workflows::floor::to_decimetre;
-
 /// Gives the paper's room 12 points.
 pub const USUAL_SPACING_M: f64 = 1.5;
 /// A survey of ranges only calibrates them, and the real sites' surveys do that with this many.
@@ -68,7 +66,10 @@ impl Itinerary {
         let stop_in = |centre: Point| {
             let shifts = [0.0, -0.3, 0.3];
             let shifted = |x: f64| shifts.map(|y| centre + Point::new(x * step.x_m, y * step.y_m));
-            let mut places = shifts.into_iter().flat_map(shifted).map(to_decimetre);
+            let mut places = shifts
+                .into_iter()
+                .flat_map(shifted)
+                .map(Point::to_decimetre);
             places.find(|&at| floor.depth_m(at) >= clearance_m)
         };
         let mut centres: Vec<_> = grid.centres().collect();
