@@ -10,6 +10,7 @@ use plils_engine::Observation;
 use plils_site::observations::{self, Scope};
 use plils_site::{Device, read_bytes, wording};
 
+use super::options::{device, number_within};
 use crate::ingest::devices::Family;
 use crate::ingest::devices::uwb::{Kit, Replay, Sniffer};
 
@@ -21,18 +22,12 @@ const SNIFFED_BYTES: u64 = 65_536;
 #[derive(clap::Args)]
 pub struct LogArgs {
     /// The file is a saved log of this UWB kit's lines, not CSV
-    #[arg(long, value_parser = super::options::device())]
+    #[arg(long, value_parser = device())]
     device: Option<Device>,
     /// Each tag's rounds a second in that log [default: the log's own times, or else the kit's
     /// usual rate]
-    #[arg(long, value_name = "HZ", value_parser = rate_hz, requires = "device")]
+    #[arg(long, value_name = "HZ", value_parser = number_within(RATES_HZ), requires = "device")]
     rate: Option<f64>,
-}
-
-fn rate_hz(text: &str) -> Result<f64, String> {
-    let rate_hz = text.parse().ok().filter(|it| RATES_HZ.contains(it));
-    let (low, high) = RATES_HZ.into_inner();
-    rate_hz.ok_or(format!("expected a number from {low} to {high}"))
 }
 
 impl LogArgs {

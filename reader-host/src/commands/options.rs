@@ -1,6 +1,7 @@
 //! The options that several commands share.
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
@@ -18,6 +19,15 @@ pub fn device() -> impl TypedValueParser<Value = Device> {
         PossibleValue::new(<&str>::from(device)).help(help.trim_end_matches('.'))
     };
     PossibleValuesParser::new(Device::VARIANTS.iter().map(value)).try_map(|name| name.parse())
+}
+
+/// Reads a number that must lie within `range`.
+pub fn number_within(range: RangeInclusive<f64>) -> impl TypedValueParser<Value = f64> {
+    move |text: &str| {
+        let number = text.parse::<f64>().ok().filter(|it| range.contains(it));
+        let (low, high) = (range.start(), range.end());
+        number.ok_or(format!("expected a number from {low} to {high}"))
+    }
 }
 
 #[derive(clap::Args)]

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use plils_site::Device;
 
+use super::options::{device, number_within};
 use super::progress;
 use crate::workflows::simulation::{Bench, Simulation};
 
@@ -35,20 +36,11 @@ pub struct Args {
     #[arg(long, value_name = "LINK", group = "output")]
     pty: Option<PathBuf>,
     /// Simulated seconds in each real second
-    #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = speed, requires = "pty")]
+    #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = number_within(SPEEDS), requires = "pty")]
     speed: f64,
     /// The hardware to simulate [default: mauwb if the scenario has a [uwb] section, else nrf24]
-    #[arg(long, value_parser = super::options::device())]
+    #[arg(long, value_parser = device())]
     device: Option<Device>,
-}
-
-fn speed(text: &str) -> Result<f64, String> {
-    let speed = text.parse().ok().filter(|speed| SPEEDS.contains(speed));
-    speed.ok_or(format!(
-        "expected a number from {} to {}",
-        SPEEDS.start(),
-        SPEEDS.end()
-    ))
 }
 
 pub fn run(args: Args) -> Result<()> {
