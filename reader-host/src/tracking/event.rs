@@ -9,7 +9,8 @@ use strum::{EnumString, IntoStaticStr};
 
 use crate::ingest::time::Utc;
 
-/// Which way a border was crossed. Exits sort first, so that neighbouring zones never overlap.
+/// Which way a border was crossed.
+// Exits sort first, so that neighbouring zones never overlap.
 #[derive(
     Clone,
     Copy,

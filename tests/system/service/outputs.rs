@@ -142,6 +142,8 @@ fn the_api_answers_as_its_description_says() {
             &description,
         );
     }
+    let parameters = description["paths"]["/api/v1/stream"]["get"]["parameters"].to_string();
+    assert!(parameters.contains("Last-Event-ID"), "{parameters}");
     let fix = reader.stream("", &[]).next_of("fix");
     assert_conforms(
         &fix,
@@ -182,6 +184,8 @@ fn the_api_answers_as_its_description_says() {
             "{bad}: {status} {body}"
         );
     }
+    let (_, refusal) = reader.ask("GET /api/v1/events?step_s=3", &[]);
+    assert!(refusal.contains("this path takes no `step_s`"), "{refusal}");
 }
 
 #[test]

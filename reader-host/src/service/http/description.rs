@@ -1,11 +1,16 @@
 //! The OpenAPI description, which is generated from the routes and their handlers' types.
 
+use std::sync::{Arc, OnceLock};
+
 use aide::axum::ApiRouter;
-use aide::openapi::{MediaType, OpenApi, SecurityRequirement, SecurityScheme, Tag};
+use aide::axum::routing::get_with;
+use aide::openapi::{
+    License, MediaType, OpenApi, ReferenceOr, SecurityRequirement, SecurityScheme, Tag,
+};
 use aide::transform::{TransformOpenApi, TransformOperation};
-use axum::routing::get;
 use axum::{Json, Router};
 use schemars::generate::SchemaSettings;
+use serde_json::json;
 
 use super::error::Refusal;
 use crate::service::reports::FixReport;
@@ -36,6 +41,16 @@ pub fn answers(media_type: &'static str) -> impl FnOnce(TransformOperation) -> T
     }
 }
 
+/// Says that an operation takes a body of this type.
+pub fn takes(media_type: &'static str) -> impl FnOnce(TransformOperation) -> TransformOperation {
+    move |mut operation| {
+        if let Some(ReferenceOr::Item(body)) = &mut operation.inner_mut().request_body {
+            body.content = [(media_type.to_owned(), MediaType::default())].into();
+        }
+        operation
+    }
+}
+
 /// The router that `routes` makes, with one more route, open to all, that describes it.
 pub fn described<S: Clone + Send + Sync + 'static>(
     routes: impl FnOnce() -> ApiRouter<S>,
@@ -48,9 +63,19 @@ pub fn described<S: Clone + Send + Sync + 'static>(
         // Only the stream sends it.
         context.schema.subschema_for::<FixReport>();
     });
+    let document = Arc::new(OnceLock::new());
+    let served = document.clone();
+    let describe = get_with(
+        async move || Json(json!(served.get())),
+        |mut it| {
+            it.inner_mut().security = vec![SecurityRequirement::new()];
+            it.with(about("describe", "This description"))
+        },
+    );
     let mut description = OpenApi::default();
-    let router = routes().finish_api_with(&mut description, preamble);
-    router.route(PATH, get(async move || Json(description)))
+    let router = (routes().api_route(PATH, describe)).finish_api_with(&mut description, preamble);
+    document.get_or_init(|| description);
+    router
 }
 
 fn preamble(mut api: TransformOpenApi) -> TransformOpenApi {
@@ -73,6 +98,10 @@ fn preamble(mut api: TransformOpenApi) -> TransformOpenApi {
             "Times are UTC and lengths are metres; x runs right and y up. Later releases may add \
              fields and values.",
         )
+        .license(License {
+            name: env!("CARGO_PKG_LICENSE").to_owned(),
+            ..License::default()
+        })
         .tag(page)
         .security_scheme("token", token)
         .default_response_with::<Json<Refusal>, _>(|response| response.description(FAILURES))

@@ -74,6 +74,7 @@ query!(EventQuery in a period {
 query!(LastQuery {});
 query!(FixQuery in a period {
     /// Keep one fix of each tag in each stretch of this many seconds.
+    #[schemars(range(min = 0))]
     step_s: Option<f64>,
 });
 query!(DwellQuery in a period {
@@ -105,6 +106,7 @@ async fn events(State(reader): Shared, Params(query): Params<EventQuery>) -> Ans
     .await
 }
 
+/// Tags that are in a zone come first, and then the most recent.
 #[derive(Serialize, JsonSchema)]
 struct LastPlaces {
     tags: Vec<LastPlace>,
@@ -121,6 +123,7 @@ async fn last(State(reader): Shared, Params(query): Params<LastQuery>) -> Answer
     .await
 }
 
+/// A page of fixes.
 #[derive(Serialize, JsonSchema)]
 struct Track {
     fixes: Vec<StoredFix>,
@@ -149,6 +152,7 @@ async fn fixes(State(reader): Shared, Params(query): Params<FixQuery>) -> Answer
     .await
 }
 
+/// A row for each tag and zone.
 #[derive(Serialize, JsonSchema)]
 struct Dwells {
     dwell: Vec<Dwell>,

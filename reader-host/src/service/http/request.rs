@@ -1,5 +1,6 @@
 //! What handlers share: reading a query string, and running slow work.
 
+use std::error::Error;
 use std::sync::Arc;
 
 use aide::OperationInput;
@@ -35,7 +36,14 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Params<T> {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
         match Query::try_from_uri(&parts.uri) {
             Ok(Query(params)) => Ok(Self(params)),
-            Err(refusal) => Err(ApiError::new(refusal.status(), refusal.body_text())),
+            Err(refusal) => {
+                let cause = refusal
+                    .source()
+                    .map(ToString::to_string)
+                    .unwrap_or_default();
+                let cause = cause.replacen("unknown field", "this path takes no", 1);
+                Err(ApiError::bad_request(format!("bad parameter {cause}")))
+            }
         }
     }
 }

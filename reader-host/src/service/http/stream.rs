@@ -30,14 +30,21 @@ use crate::service::reader::Reader;
 const EVENTS_AT_ONCE: usize = 500;
 
 const MESSAGES: &str = "Server-sent events with JSON data. `hello` comes first. `fix` is a Fix. \
-    `zone` is an Event, and carries its id; the header `Last-Event-ID` takes the place of `after`. \
+    `zone` is an Event, and carries its id. \
     `tag` is a Tag whose presence or zones changed, and `forgotten` names one that is gone. `gap` \
     says that events after the id given may be missing. `site` says that the site was read again. \
     `lagged` says that this client fell behind and missed `fix` and `tag` messages; it misses no \
     events. The reader closes the stream when its token no longer holds.";
 
 pub fn routes() -> ApiRouter<Arc<Reader>> {
-    let open = get_with(open, |it| {
+    let open = get_with(open, |mut it| {
+        let resume = json!({
+            "name": "Last-Event-ID",
+            "in": "header",
+            "description": "Resume after this event. It takes the place of `after`.",
+            "schema": { "type": "integer", "format": "int64" },
+        });
+        (it.inner_mut().parameters).extend(serde_json::from_value(resume));
         it.with(about(
             "stream",
             "Fixes, tag changes and events as they happen",
@@ -55,7 +62,8 @@ struct Subscription {
     after: Option<i64>,
     /// Only the tag with this id or, if none has it, with this name.
     tag: Option<String>,
-    /// Whether to send `fix` messages, as it does by default.
+    /// Whether to send `fix` messages.
+    #[schemars(extend("default" = true))]
     fixes: Option<bool>,
 }
 

@@ -52,6 +52,7 @@ struct TagPath {
     tag: String,
 }
 
+/// Tags in order of id.
 #[derive(Serialize, JsonSchema)]
 struct Tags {
     tags: Vec<TagReport>,

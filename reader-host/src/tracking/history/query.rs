@@ -68,6 +68,7 @@ pub struct StoredFix {
     /// The fix's uncertainty.
     pub radius_m: f64,
     /// `ok`, or `outside` if it is beyond the outline.
+    #[schemars(extend("enum" = ["ok", "outside"]))]
     pub status: &'static str,
 }
 

@@ -14,7 +14,7 @@ use plils_site::{read_bytes, write_atomically};
 use serde_json::{Value, json};
 
 use super::{folder, on_disk};
-use crate::service::http::description::{about, answers};
+use crate::service::http::description::{about, answers, takes};
 use crate::service::http::error::ApiError;
 use crate::service::http::request::{Answer, Shared};
 use crate::service::reader::Reader;
@@ -35,9 +35,14 @@ pub fn routes() -> ApiRouter<Arc<Reader>> {
     let image = get_with(download, |it| {
         (it.with(about("getPlanImage", "The plan image"))).with(answers("image/*"))
     });
-    let stored = about("storePlanImage", "Store an image, and give its file's name");
-    let route = image.post_with(upload, stored).layer(limit);
-    ApiRouter::new().api_route("/api/v1/site/plan", route)
+    let route = image.post_with(upload, |it| {
+        it.with(about(
+            "storePlanImage",
+            "Store an image, and give its file's name",
+        ))
+        .with(takes("image/*"))
+    });
+    ApiRouter::new().api_route("/api/v1/site/plan", route.layer(limit))
 }
 
 async fn download(State(reader): Shared) -> Result<Response, ApiError> {

@@ -52,7 +52,13 @@ type Outcome<T = ()> = Result<T, ApiError>;
 pub fn routes<S>(reader: Arc<Reader>) -> ApiRouter<S> {
     let shown = about("getSurvey", "What has been recorded, and where to go next");
     let recording = get_with(progress, about("getRecording", "How far it has come"))
-        .post_with(start, about("startRecording", "Record a point or a line"))
+        .post_with(
+            start,
+            about(
+                "startRecording",
+                "Record `samples` of `tag` at `at`, or on a walk from there `to` another point",
+            ),
+        )
         .delete_with(cancel, about("cancelRecording", "Drop the recording"));
     let finish = post_with(finish, about("finishRecording", "Save the recording now"));
     let skipped = about("skipPoint", "Stop proposing a point");
