@@ -40,6 +40,11 @@ pub struct AnchorRow {
     pub other_cells: BTreeMap<String, String>,
 }
 
+/// Whether both would be written alike, in which even the letter case of a name counts.
+pub fn are_identical(a: &[AnchorRow], b: &[AnchorRow]) -> bool {
+    a == b && a.iter().zip(b).all(|(a, b)| *a.name == *b.name)
+}
+
 /// Reads the file at `path`.
 pub fn read(path: &Path) -> Result<Vec<AnchorRow>> {
     let (rows, notes) = read_with_notes(path)?;

@@ -8,8 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 use plils_engine::AnchorName;
 use plils_protocol::link::{Activity, Status};
 use plils_protocol::settings::{Identity, RoleKind, Settings};
-use plils_site::Site;
 use plils_site::boards::Register;
+use plils_site::{Site, wording};
 
 use crate::workflows::boards::rollout::{BoardRequest, Rollout};
 use crate::workflows::boards::{Connection, attached_ports, boot_drive};
@@ -276,8 +276,9 @@ fn image_file(image: &Path) -> Result<PathBuf> {
     let mut files = folders.iter().map(|folder| folder.join(&name));
     files.find(|file| file.exists()).with_context(|| {
         format!(
-            "there is no {} in any of {folders:?}; copy the archive's firmware folder to one of them, run `cargo xtask firmware` in a checkout, or give a UF2 file",
-            name.display()
+            "there is no {} in any of {}; copy the archive's firmware folder to one of them, run `cargo xtask firmware` in a checkout, or give a UF2 file",
+            name.display(),
+            wording::list(folders.iter().map(|folder| folder.display()))
         )
     })
 }

@@ -129,10 +129,10 @@ fn rows_and_repeat(readings: &Readings, anchor: Option<AnchorId>) -> (usize, boo
 
 /// A round of nothing but such ranges is left whole, for the locator to report.
 fn drop_placeholders(sample: &mut Sample, column: Column) {
-    if let Readings::Ranges(ranges) = &mut sample.observation.readings
-        && !ranges.iter().all(|it| is_placeholder(column, it.range_m))
-    {
-        ranges.retain(|it| !is_placeholder(column, it.range_m));
+    let is_measured = |range: &Range| !is_placeholder(column, range.range_m);
+    match &mut sample.observation.readings {
+        Readings::Ranges(ranges) if ranges.iter().any(is_measured) => ranges.retain(is_measured),
+        Readings::Counts(_) | Readings::Mrpl(_) | Readings::Ranges(_) => {}
     }
 }
 

@@ -4,8 +4,8 @@ use std::io::{BufRead, BufReader};
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::thread;
 use std::time::Duration;
-use std::{fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use plils_site::{Device, Site};
@@ -13,7 +13,7 @@ use ureq::http::Method;
 
 use crate::commands::running_reader;
 use crate::ingest::devices::Setup;
-use crate::ingest::inputs::{Intake, Selection};
+use crate::ingest::inputs::{Intake, Selection, is_same_port};
 use crate::ingest::time::Clock;
 use crate::service::http::page::observations::{Message, PATH};
 use crate::service::{self, Observed};
@@ -69,10 +69,8 @@ impl Source {
         let Some(Message::Inputs { names, device }) = messages.next() else {
             bail!("it is another release of Plils");
         };
-        // One port has many names, such as its links in /dev/serial.
-        let real = |name: &String| fs::canonicalize(name).unwrap_or_else(|_| name.into());
-        let held: Vec<_> = names.iter().map(real).collect();
-        if !ports.iter().all(|port| held.contains(&real(port))) {
+        let is_held = |port: &String| names.iter().any(|name| is_same_port(name, port));
+        if !ports.iter().all(is_held) {
             return Ok(None);
         }
         let (sender, observed) = sync_channel(QUEUED);

@@ -41,6 +41,11 @@ impl ByPort {
         })
     }
 
+    /// The device at `port`.
+    pub fn device(&self, port: PortId) -> Device {
+        self.decoders[self.routes[port.0]].0
+    }
+
     fn of(&self, port: PortId) -> &dyn Decoder {
         &*self.decoders[self.routes[port.0]].1
     }
@@ -59,7 +64,7 @@ impl ByPort {
             else {
                 continue;
             };
-            let (tag, device) = (&observation.tag, self.decoders[self.routes[port.0]].0);
+            let (tag, device) = (&observation.tag, self.device(*port));
             match self.holders.peek(tag) {
                 Some(&(holder, heard_s)) if holder != device && now_s < heard_s + ID_HELD_S => {
                     let text = format!(

@@ -27,7 +27,7 @@ use self::merge::Merge;
 use self::monitor::Monitor;
 pub use self::monitor::{InputHealth, Working};
 pub use self::selection::{Input, Selection, Source};
-pub use self::serial::SerialPort;
+pub use self::serial::{SerialPort, is_same_port};
 use crate::ingest::devices::{ByPort, Decoded, Decoder, PortId, Setup};
 use crate::ingest::time::{Calendar, Clock, ClockStep, Moment};
 
@@ -177,10 +177,11 @@ impl Intake {
 
     /// Goes on with other devices or another setup at the same sources, which stay open.
     pub fn restart_decoding(&mut self, inputs: &[Input], setup: &Setup) -> Result<()> {
-        self.decoder = ByPort::new(setup, inputs.iter().map(|input| input.device))?;
+        let new = ByPort::new(setup, inputs.iter().map(|input| input.device))?;
+        let old = std::mem::replace(&mut self.decoder, new);
         let (mut found, now_s) = (Vec::new(), self.now_s());
         for (index, Port { monitor, .. }) in self.ports.iter_mut().enumerate() {
-            monitor.restart_counters();
+            monitor.restart(old.device(PortId(index)) == inputs[index].device);
             if monitor.is_open() {
                 self.decoder
                     .opened(PortId(index), &monitor.name, now_s, &mut found);

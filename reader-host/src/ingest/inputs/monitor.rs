@@ -106,8 +106,10 @@ impl Monitor {
         self.enter(fault.state, Some(&fault.advice));
     }
 
-    pub fn restart_counters(&mut self) {
+    /// Goes on with a new decoder. What was remarked on another device no longer holds.
+    pub fn restart(&mut self, is_same_device: bool) {
         self.counters = Counters::default();
+        self.notices.retain(|_| is_same_device);
     }
 
     /// `counters` and `outage` are the decoder's, after it has taken bytes that were `read` then.
@@ -177,8 +179,8 @@ impl Monitor {
             }
             self.enter(InputState::Silent, Some(&advice));
         } else if garbled_for >= Some(tolerated) {
-            let advice = "it sends bytes that are not this device's protocol; check --device, the \
-                baud rate and the board's firmware";
+            let advice = "it sends bytes that are not this device's protocol; check --device or \
+                this input's `device`, the baud rate and the board's firmware";
             self.enter(InputState::WrongProtocol, Some(advice));
         }
     }

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use plils_site::{Device, Site};
 
-use super::SerialPort;
+use super::serial::{SerialPort, is_same_port};
 use crate::ingest::broker::Broker;
 
 /// Where bytes come from.
@@ -71,8 +71,10 @@ impl Selection {
                 !self.ports[..index].contains(path),
                 "--port {path} is given twice"
             );
-            let listed = (config.inputs.iter()).find(|it| it.port.as_ref() == Some(path));
-            inputs.push(input(serial(path, None), listed.and_then(|it| it.device)));
+            let is_it = |port: &String| is_same_port(port, path);
+            let listed = (config.inputs.iter()).find(|it| it.port.as_ref().is_some_and(is_it));
+            let listed = listed.cloned().unwrap_or_default();
+            inputs.push(input(serial(path, listed.baud), listed.device));
         }
         if !inputs.is_empty() {
             return Ok(inputs);
@@ -118,6 +120,8 @@ mod tests {
         assert_eq!(devices(mixed, &[], None), ["mauwb", "dwm1001"]);
         assert_eq!(devices(mixed, &["c", "a"], None), ["dwm1001", "mauwb"]);
         assert_eq!(devices(mixed, &[], Some(Device::Nrf24)), ["nrf24"; 2]);
+        let by_other_name = mixed.replace("'a'", "'src'");
+        assert_eq!(devices(&by_other_name, &["./src"], None), ["mauwb"]);
         // A further port must give what the site's inputs give.
         let outdated = "device = 'nrf24'\ninputs = [{ port = 'a', device = 'mauwb' }]";
         assert_eq!(devices(outdated, &["a", "c"], None), ["mauwb"; 2]);

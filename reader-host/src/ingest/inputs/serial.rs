@@ -1,8 +1,8 @@
 //! A serial port that is opened again whenever it fails.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use super::{Fault, InputState, Line, Signal};
 use crate::ingest::devices::Delay;
@@ -95,6 +95,12 @@ impl SerialPort {
         };
         Fault::new(state, advice)
     }
+}
+
+/// Whether both paths lead to one port, which has many names, such as its links in /dev/serial.
+pub fn is_same_port(a: &str, b: &str) -> bool {
+    let real = |path| fs::canonicalize(path).ok();
+    a == b || real(a).is_some_and(|a| Some(a) == real(b))
 }
 
 fn is_passing(error: &io::Error) -> bool {

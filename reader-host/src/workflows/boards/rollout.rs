@@ -152,7 +152,8 @@ impl<'a> Rollout<'a> {
     pub fn pin(&self) -> Result<Vec<&'static str>> {
         let (now, mut change) = Site::change(&self.site.folder)?;
         ensure!(
-            now.anchors == self.site.anchors && now.config.radio == self.site.config.radio,
+            anchors::are_identical(&now.anchors, &self.site.anchors)
+                && now.config.radio == self.site.config.radio,
             "the site's files were changed meanwhile; set the board up again"
         );
         let mut changed = Vec::new();

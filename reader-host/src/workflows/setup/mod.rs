@@ -120,10 +120,7 @@ impl Drawing {
             }
         };
         let rows = with_node_ids(self.anchors.iter().map(row).collect(), device);
-        let is_respelt = |(new, old): (&AnchorRow, &AnchorRow)| *new.name != *old.name;
-        if rows == with_node_ids(site.anchors.clone(), device)
-            && !rows.iter().zip(&site.anchors).any(is_respelt)
-        {
+        if anchors::are_identical(&rows, &with_node_ids(site.anchors.clone(), device)) {
             return Ok(());
         }
         anchors::stage(change, &site.path(Site::ANCHORS), &rows)?;

@@ -261,9 +261,10 @@ impl Kit {
     /// What to tell a user who gets `text`, a line of this kit, while expecting another device.
     pub(super) fn advice(self, text: &str) -> String {
         let device = self.device();
+        let setting = format!("`--device {device}`, or `device = \"{device}\"` for this input");
         match self.find(text).0 {
-            Line::WrongBoard(advice) => format!("{advice}, and `--device {device}`"),
-            _ => format!("these lines look like another device's; use `--device {device}`"),
+            Line::WrongBoard(advice) => format!("{advice}, and {setting}"),
+            _ => format!("these lines look like another device's; use {setting}"),
         }
     }
 }
