@@ -27,11 +27,18 @@ pub struct Args {
     /// Build only for this target
     #[arg(long, value_parser = TARGETS, default_values = TARGETS)]
     target: Vec<String>,
+    /// Hardly optimise, and write to target/dist-quick. Such archives are only fit for tests
+    #[arg(long)]
+    quick: bool,
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let mut build = workspace::cargo("build --release --locked -p plils --target-dir target");
-    build.arg("--config=profile.release.strip=true");
+    let (profile, folder) = match args.quick {
+        true => ("quick", "target/dist-quick"),
+        false => ("release", "target/dist"),
+    };
+    let mut build = workspace::cargo("build --locked -p plils --target-dir target --profile");
+    build.args([profile, "--config=profile.release.strip=true"]);
     for target in &args.target {
         check_tools(target)?;
         // Rust brings this linker and musl itself, so the host needs no cross linker.
@@ -41,10 +48,13 @@ pub fn run(args: &Args) -> Result<()> {
     firmware::run()?;
     ensure!(build.status()?.success(), "the reader does not build");
     for target in &args.target {
-        let (folder, name) = (workspace::path("target/dist"), format!("plils-{target}"));
-        let bytes = archive(target, Path::new(&name))?;
-        workspace::write_atomically(&folder, &format!("{name}.tar.gz"), &bytes)?;
-        println!("Wrote target/dist/{name}.tar.gz, {} bytes", bytes.len());
+        let name = format!("plils-{target}");
+        let bytes = archive(
+            &format!("target/{target}/{profile}/plils"),
+            Path::new(&name),
+        )?;
+        workspace::write_atomically(&workspace::path(folder), &format!("{name}.tar.gz"), &bytes)?;
+        println!("Wrote {folder}/{name}.tar.gz, {} bytes", bytes.len());
     }
     Ok(())
 }
@@ -70,8 +80,8 @@ fn check_tools(target: &str) -> Result<()> {
     Ok(())
 }
 
-/// A gzipped tar file with everything for `target` in the folder `top`.
-fn archive(target: &str, top: &Path) -> Result<Vec<u8>> {
+/// A gzipped tar file with `binary` and all that goes with it, in the folder `top`.
+fn archive(binary: &str, top: &Path) -> Result<Vec<u8>> {
     let mut tar = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
     // Leaves out the builder's user, umask and times.
     tar.mode(tar::HeaderMode::Deterministic);
@@ -80,7 +90,7 @@ fn archive(target: &str, top: &Path) -> Result<Vec<u8>> {
         tar.append_path_with_name(workspace::path(source), top.join(folder).join(name))
             .with_context(|| format!("cannot archive {source}"))
     };
-    add(&format!("target/{target}/release/plils"), "")?;
+    add(binary, "")?;
     for role in firmware::FULL {
         add(&format!("target/firmware/{role}.uf2"), "firmware")?;
     }
