@@ -28,6 +28,8 @@ pub fn with_resting_tags(mut scenario: Scenario, count: usize) -> Scenario {
         route: Vec::new(),
         speed_m_s: 0.0,
         gain_db: 0.0,
+        report_every: None,
+        drain_v_per_h: 0.0,
     };
     scenario.tags = (1..=count).map(tag).collect();
     scenario

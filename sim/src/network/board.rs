@@ -13,7 +13,7 @@ use plils_protocol::link::Activity;
 use plils_protocol::settings::{RECORD_BYTES, RoleKind, Settings};
 
 use super::chip::Chip;
-use super::time::{MICROSECOND, Nanos};
+use super::time::{MICROSECOND, Nanos, SECOND};
 
 /// A byte at 4 MHz.
 const SPI_BYTE: Nanos = 2 * MICROSECOND;
@@ -138,6 +138,7 @@ pub(super) struct Board {
     pub(super) chip: Rc<RefCell<Chip>>,
     pub(super) serial: Serial,
     pub(super) crystal_ppm: f64,
+    pub(super) drain_v_per_h: f64,
     /// Its counter at time 0, which differs so that wraps fall at all moments.
     pub(super) counter_start_us: u32,
     flash: Sectors,
@@ -159,6 +160,7 @@ impl Board {
                 is_read: true,
             },
             crystal_ppm,
+            drain_v_per_h: 0.0,
             counter_start_us,
             flash,
             firmware: None,
@@ -206,10 +208,11 @@ impl Board {
     /// Runs one pass of the firmware, and gives the time for which it sets its alarm.
     pub(super) fn run(&mut self, now: Nanos) -> Option<Nanos> {
         let interrupt = self.chip.borrow().irq_is_low();
+        let drained_mv = 1000.0 * self.drain_v_per_h * now as f64 / (3600 * SECOND) as f64;
         let inputs = Inputs {
             interrupt,
             now: self.counter(now),
-            battery_mv: BATTERY_MV,
+            battery_mv: BATTERY_MV.saturating_sub(drained_mv as u16),
         };
         let firmware = self.firmware.as_mut()?;
         self.chip.borrow_mut().now = now + POLL_OVERHEAD;

@@ -111,6 +111,13 @@ impl Network {
             let start = rng.random_range(0..START_WITHIN);
             events.push(Reverse((start, Event::PowerOn, id)));
         }
+        for (board, tag) in boards
+            .iter_mut()
+            .rev()
+            .zip(room.scenario().tags.iter().rev())
+        {
+            board.drain_v_per_h = tag.drain_v_per_h;
+        }
         for limit_ppm in [-CRYSTAL_PPM, CRYSTAL_PPM] {
             let references = boards[..room.anchors().len()].iter_mut();
             let distance = |board: &Board| (board.crystal_ppm - limit_ppm).abs();
@@ -423,10 +430,15 @@ fn identities(room: &Room) -> Result<Vec<Identity>, ScenarioError> {
         })
     });
     let receivers = (1..=receivers as u16).map(|id| Identity::Receiver { id });
-    let targets = (0..tags as u16).map(|uplink_slot| Identity::Target {
-        id: TagId(uplink_slot + 1),
-        uplink_slot,
-        pace: Pace::FULL,
-    });
+    let targets = (0..)
+        .zip(&scenario.tags)
+        .map(|(uplink_slot, tag)| Identity::Target {
+            id: TagId(uplink_slot + 1),
+            uplink_slot,
+            pace: Pace {
+                report_every: tag.report_every.map_or(1, u8::from),
+                ..Pace::FULL
+            },
+        });
     Ok(references.chain(receivers).chain(targets).collect())
 }

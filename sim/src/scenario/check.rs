@@ -23,6 +23,7 @@ const GAIN_DB: Limits = -60.0..=60.0;
 const LOSS_DB: Limits = 0.0..=200.0;
 const SIGMA_DB: Limits = 0.0..=30.0;
 const SPEED_M_S: Limits = 0.0..=30.0;
+const DRAIN_V_PER_H: Limits = 0.0..=100.0;
 const HEIGHT_M: Limits = 0.0..=100.0;
 const ERROR_M: Limits = 0.0..=100.0;
 const LENGTH_M: Limits = 0.05..=1000.0;
@@ -70,6 +71,7 @@ impl Scenario {
             self.check_places("tags.route", &tag.route)?;
             check_range("tags.speed_m_s", tag.speed_m_s, SPEED_M_S)?;
             check_range("tags.gain_db", tag.gain_db, GAIN_DB)?;
+            check_range("tags.drain_v_per_h", tag.drain_v_per_h, DRAIN_V_PER_H)?;
         }
         Ok(())
     }

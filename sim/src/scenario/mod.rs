@@ -4,6 +4,8 @@ mod check;
 mod load;
 mod uwb;
 
+use std::num::NonZeroU8;
+
 use plils_protocol::radio_config::RadioConfig;
 use serde::Deserialize;
 
@@ -95,6 +97,11 @@ pub struct Tag {
     /// How far its radio is from nominal.
     #[serde(default)]
     pub gain_db: f64,
+    /// Windows from one of its nRF24 reports to the next, if that is not 1.
+    pub report_every: Option<NonZeroU8>,
+    /// How fast its battery's voltage falls.
+    #[serde(default)]
+    pub drain_v_per_h: f64,
 }
 
 impl Tag {
