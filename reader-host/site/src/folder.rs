@@ -99,6 +99,14 @@ impl Site {
         Ok((site, notes))
     }
 
+    /// What people call it: its name, or else its folder's.
+    pub fn title(&self) -> String {
+        self.config.name.clone().unwrap_or_else(|| {
+            let folder = self.folder.canonicalize().unwrap_or_default();
+            (folder.file_name()).map_or("a site".into(), |name| name.display().to_string())
+        })
+    }
+
     /// The site's file `name` in whatever letter case it was saved, if there is one.
     pub fn existing(&self, name: &str) -> Option<PathBuf> {
         Some(self.folder.join(name))

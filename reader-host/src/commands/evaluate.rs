@@ -1,7 +1,7 @@
 //! `plils evaluate`
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressIterator;
@@ -13,7 +13,8 @@ use serde::Serialize;
 use super::locate::{check_kind, report_troubles};
 use super::options::FilterArgs;
 use super::{accuracy_table, progress};
-use crate::workflows::report::{self, Evaluation};
+use crate::ingest::time::Utc;
+use crate::workflows::report::{self, Evaluation, Subject};
 
 /// Measure models against a file with true positions
 #[derive(clap::Args)]
@@ -97,11 +98,21 @@ pub fn run(mut args: Args) -> Result<()> {
         rows.push((format!("{path} ({method})"), accuracy));
     }
     if let Some(path) = &args.report {
+        let (site, date) = (&site_around(&file)?, Utc::now());
         let (file, filtering) = (file.display().to_string(), args.filter.filtering());
-        report::write(path, report::evaluation(&file, filtering, &evaluations))?;
+        let report = report::evaluation(Subject { site, date }, &file, filtering, &evaluations);
+        report::write(path, report)?;
     }
     if !args.json {
         accuracy_table::print("model", &rows)?;
     }
     Ok(())
+}
+
+/// The title of the site that holds `file`. A model needs no site, nor one that is in order.
+fn site_around(file: &Path) -> Result<String> {
+    let file = std::path::absolute(file)?;
+    let folder = file.parent().unwrap_or(&file);
+    let site = Site::without_anchors(folder).unwrap_or_else(|_| Site::unread(folder));
+    Ok(site.title())
 }

@@ -8,9 +8,11 @@ use clap::value_parser;
 use plils_engine::Grid;
 use plils_site::{Device, Site, anchors};
 
+use crate::ingest::time::Utc;
 use crate::workflows::floor::Raster;
 use crate::workflows::planning::{CAVEAT, MAX_ANCHORS, MIN_ANCHORS, Plan, Requirements};
-use crate::workflows::{report, survey};
+use crate::workflows::report::{self, Subject};
+use crate::workflows::survey;
 
 /// The terminal's heat map fits this many square cells each way. A cell is two characters wide.
 const MAP_CELLS: [f64; 2] = [36.0, 16.0];
@@ -77,7 +79,8 @@ pub fn run(args: Args) -> Result<()> {
         anchors::write(path, &plan.anchor_rows())?;
     }
     if let Some(path) = &args.report {
-        report::write(path, report::plan(site.config.name.as_deref(), &plan))?;
+        let (site, date) = (&site.title(), Utc::now());
+        report::write(path, report::plan(Subject { site, date }, &plan))?;
     }
     let mut out = io::stdout().lock();
     if args.json {

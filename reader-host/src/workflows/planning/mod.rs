@@ -23,7 +23,7 @@ use serde::Serialize;
 pub use self::accuracy::{Prediction, WorstLoss};
 use self::information::Sensing;
 pub use self::kit::KitBudget;
-pub use self::summary::CAVEAT;
+pub use self::summary::{CAVEAT, is_shortfall};
 use self::uplink::LossCurve;
 pub use self::uplink::Uplink;
 use crate::ingest::devices::Family;

@@ -6,6 +6,15 @@ use super::{AirTime, KitBudget, Network, Plan, Uplink};
 pub const CAVEAT: &str = "This is a model of an open floor, not a measurement: walls, shelves and \
     your own radios will differ. Try one room before you buy for a building.";
 
+/// How a finding says that the plan falls short, in capitals for the terminal's sake.
+const NO_FIT: &str = "DO NOT FIT";
+const HOLES: &str = " STILL LEAVE HOLES";
+
+/// Whether one of [`Plan::findings`] says that the plan does not do what was asked.
+pub fn is_shortfall(finding: &str) -> bool {
+    finding.contains(NO_FIT) || finding.contains(HOLES)
+}
+
 impl Plan {
     /// Headings, each with what the plan says on it.
     pub fn findings(&self) -> Vec<(&'static str, String)> {
@@ -116,11 +125,11 @@ impl Plan {
         text += &if tags <= most_tags {
             format!("each of yours can have {:.1} rounds a second", kit.rate_hz)
         } else {
-            format!("your {tags} DO NOT FIT")
+            format!("your {tags} {NO_FIT}")
         };
         let anchors = self.anchors.len();
         if let Some(most) = kit.most_anchors.filter(|&most| anchors > most) {
-            text += &format!(". It serves {most} anchors; your {anchors} DO NOT FIT");
+            text += &format!(". It serves {most} anchors; your {anchors} {NO_FIT}");
         }
         text
     }
@@ -160,19 +169,15 @@ impl Plan {
         // A sixth of a window is kept for the receivers' clocks.
         let needed_ms = (u64::from(tags) * u64::from(air.tag_ms) * 6).div_ceil(500) * 100;
         if needed_ms > plils_protocol::schedule::MAX_WINDOW_MS.into() {
-            format!("{budget}; your {tags} DO NOT FIT at any h0")
+            format!("{budget}; your {tags} {NO_FIT} at any h0")
         } else {
-            format!("{budget}; your {tags} DO NOT FIT unless [radio] has h0_ms = {needed_ms}")
+            format!("{budget}; your {tags} {NO_FIT} unless [radio] has h0_ms = {needed_ms}")
         }
     }
 }
 
 fn receivers(uplink: &Uplink) -> String {
-    let holes = if uplink.is_whole() {
-        ""
-    } else {
-        " STILL LEAVE HOLES"
-    };
+    let holes = if uplink.is_whole() { "" } else { HOLES };
     format!(
         "{}{holes}, missing {:.1}% of frames on average and {:.1}% at the worst place",
         uplink.receivers.len(),

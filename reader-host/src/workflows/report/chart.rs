@@ -8,6 +8,8 @@ use maud::{Markup, html};
 /// Room for labels on the left of a plot and below it, and spare room on its other sides.
 const GUTTER: [f64; 2] = [42.0, 26.0];
 const SPARE: f64 = 20.0;
+/// A phone shrinks a drawing wider than this so much that it has room for only half of its labels.
+const WIDE: f64 = 600.0;
 /// The points of a curve, however many values it sums up.
 const CURVE_POINTS: usize = 300;
 const BANDS: usize = 16;
@@ -81,16 +83,17 @@ impl Plot {
             GUTTER[1] + self.y.length + SPARE,
         );
         html! {
-            svg viewBox=(format!("0 0 {width:.0} {height:.0}")) role="img" aria-label=(description) {
+            svg viewBox=(format!("0 0 {width:.0} {height:.0}")) role="img" aria-label=(description)
+                style=(format!("--width:{width:.0}")) class=[(width > WIDE).then_some("wide")] {
                 @for (value, label) in self.x.ticks() {
                     @let [x, y] = self.place(value, self.y.low);
                     path.grid d=(self.path([(value, self.y.low), (value, self.y.high)])) {}
-                    text x=(x) y=(y + 21.0) text-anchor="middle" { (label) }
+                    text.tick x=(x) y=(y + 9.0) dy="1em" text-anchor="middle" { (label) }
                 }
                 @for (value, label) in self.y.ticks() {
                     @let [x, y] = self.place(self.x.low, value);
                     path.grid d=(self.path([(self.x.low, value), (self.x.high, value)])) {}
-                    text x=(x - 9.0) y=(y + 4.0) text-anchor="end" { (label) }
+                    text.tick x=(x - 9.0) y=(y) dy="0.35em" text-anchor="end" { (label) }
                 }
                 (content)
             }
@@ -145,7 +148,7 @@ impl Scale {
         };
         let width = axis.length / BANDS as f64;
         html! {
-            svg.key viewBox="-32 0 416 32" role="img" aria-label="Colour scale" {
+            svg.key viewBox="-32 0 416 32" style="--width:416" role="img" aria-label="Colour scale" {
                 @for band in (0..BANDS).map(|band| band as f64) {
                     rect.cells x=(band * width) width=(width) height="12"
                         fill=(self.colour(low + (band + 0.5) / BANDS as f64 * (high - low))) {}

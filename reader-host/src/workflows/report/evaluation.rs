@@ -6,6 +6,7 @@ use plils_engine::{
     Polygon, Readings, Sample, quantile,
 };
 
+use super::Subject;
 use super::chart::{self, Scale};
 use super::map::Map;
 use crate::workflows::floor::{self, Raster};
@@ -15,6 +16,42 @@ const SURROUNDINGS_M: f64 = 12.0;
 /// A report has a map for each anchor, so each is coarse. Measured cells must also hold samples.
 const MODELLED_CELLS: usize = 900;
 const MEASURED_CELLS: usize = 150;
+
+const FIGURES: [&str; 5] = [
+    "Mean error",
+    "Median error",
+    "90% within",
+    "Truth inside radius",
+    "Fixes",
+];
+const TERMS: [(&str, &str); 7] = [
+    (
+        "Fixes",
+        "An observation is what was measured of a tag in one window or ranging round. A fix is the \
+         position that was worked out from it. An observation with too little in it gives none.",
+    ),
+    (
+        "Error",
+        "The distance from a fix to the tag's true position. Half of the fixes are within the \
+         median error.",
+    ),
+    ("90% within", "Nine fixes in ten have an error below this."),
+    (
+        "Truth inside radius",
+        "Each fix comes with a radius, within which the tag should be 95% of the time. This is how \
+         often it was. Much less than 95% means that the radii promise too much.",
+    ),
+    ("Anchor", "A fixed board, which the maps show as a diamond."),
+    (
+        "Margin",
+        "For power levels, how many decibels (dB) stronger an anchor's signal is than the weakest \
+         that a tag can hear. It falls with distance, and behind walls.",
+    ),
+    (
+        "Method",
+        "The way in which a model turns observations into fixes.",
+    ),
+];
 
 /// One model's results on a file.
 pub struct Evaluation {
@@ -57,7 +94,12 @@ impl Evaluation {
 }
 
 /// Sets the models that were measured on `file` side by side.
-pub fn evaluation(file: &str, filtering: Filtering, evaluations: &[Evaluation]) -> Markup {
+pub fn evaluation(
+    subject: Subject,
+    file: &str,
+    filtering: Filtering,
+    evaluations: &[Evaluation],
+) -> Markup {
     let mut errors_m: Vec<Vec<f64>> = (evaluations.iter())
         .map(|evaluation| evaluation.errors_m().map(|(_, error_m)| error_m).collect())
         .collect();
@@ -73,7 +115,12 @@ pub fn evaluation(file: &str, filtering: Filtering, evaluations: &[Evaluation]) 
         .for_each(|errors_m| errors_m.sort_by(f64::total_cmp));
 
     let floor = evaluations.first().and_then(Floor::under);
+    let manner = match filtering {
+        Filtering::On => "Each tag is followed over time.",
+        Filtering::Off => "Each observation is judged alone.",
+    };
     let body = html! {
+        p { "Measured on " (file) ". " (manner) " The terms are explained at the end." }
         (figures(evaluations))
         h2 { "Error distribution" }
         p { "The share of fixes that lie within each distance of the truth." }
@@ -87,36 +134,30 @@ pub fn evaluation(file: &str, filtering: Filtering, evaluations: &[Evaluation]) 
             (floor.radio_maps(evaluations))
         }
     };
-    let manner = match filtering {
-        Filtering::On => "Each tag is followed over time.",
-        Filtering::Off => "Each observation is judged alone.",
-    };
-    super::document(
-        "Positioning accuracy",
-        &format!("Measured on {file}. {manner}"),
-        body,
-    )
+    super::document("Positioning accuracy", subject, body, &TERMS)
 }
 
 fn figures(evaluations: &[Evaluation]) -> Markup {
     let length = |value_m: Option<f64>| value_m.map_or("–".into(), |m| format!("{m:.2} m"));
     html! {
-        div.scrolls { table {
-            tr {
-                th { "Model" } th { "Method" }
-                @for heading in ["Fixes", "Mean", "Median", "90% within", "Truth inside radius"] { th.number { (heading) } }
-            }
+        table.figures {
+            tr { th { "Model" } th { "Method" } @for heading in FIGURES { th.number { (heading) } } }
             @for (index, evaluation) in evaluations.iter().enumerate() {
                 @let accuracy = evaluation.accuracy();
+                @let values = [
+                    length(accuracy.mean_m),
+                    length(accuracy.median_m),
+                    length(accuracy.p90_m),
+                    accuracy.coverage.map_or("–".into(), |share| format!("{:.1}%", 100.0 * share)),
+                    format!("{} of {}", accuracy.fixes, accuracy.observations),
+                ];
                 tr {
                     td { span.swatch style={ "background:" (chart::colour_of(index)) } {} (evaluation.label) }
-                    td { (evaluation.model.method()) " " (evaluation.model.variant()) }
-                    td.number { (accuracy.fixes) " of " (accuracy.observations) }
-                    @for value_m in [accuracy.mean_m, accuracy.median_m, accuracy.p90_m] { td.number { (length(value_m)) } }
-                    td.number { (accuracy.coverage.map_or("–".into(), |share| format!("{:.1}%", 100.0 * share))) }
+                    td data-heading="Method" { (evaluation.model.method()) " " (evaluation.model.variant()) }
+                    @for (heading, value) in FIGURES.iter().zip(values) { td.number data-heading=(heading) { (value) } }
                 }
             }
-        } }
+        }
     }
 }
 
@@ -180,8 +221,8 @@ impl Floor {
             .find(|it| it.model.method() == Method::Bayes)
         {
             let explanation = format!(
-                "The margin at full power that {} expects. All four levels are heard above 18 dB, \
-                 and none below 0.",
+                "The margin that {} expects: how much stronger the anchor's full power is than a tag \
+                 needs. All four levels are heard above 18 dB, and none below 0.",
                 mapped.label
             );
             let scale = Scale {

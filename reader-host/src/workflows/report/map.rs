@@ -11,6 +11,7 @@ use crate::workflows::floor::Raster;
 
 /// More marks than this are drawn small and without their names.
 const MOST_NAMED: usize = 40;
+const MOST_NAMED_ON_PHONE: usize = 12;
 
 /// A view of some part of a floor.
 pub struct Map<'a> {
@@ -96,7 +97,7 @@ impl<'a> Map<'a> {
                 path.mark d=(format!("M{x} {y}m0 -{size}l{size} {size} -{size} {size} -{size} -{size}Z")) {
                     title { (name) " " (at) }
                 }
-                @if named { text.name x=(x) y=(y - 9.0) text-anchor="middle" { (name) } }
+                @if named { text.name.crowded[anchors.len() > MOST_NAMED_ON_PHONE] x=(x) y=(y - 9.0) text-anchor=(self.side_for_name(at)) { (name) } }
             }
         }
     }
@@ -109,6 +110,15 @@ impl<'a> Map<'a> {
                 @let [x, y] = self.place(at);
                 circle.mark.receiver cx=(x) cy=(y) r=(radius) { title { "Receiver " (at) } }
             }
+        }
+    }
+
+    /// Names near the sides run inwards, so that long ones stay in the drawing.
+    fn side_for_name(&self, at: Point) -> &'static str {
+        match (at.x_m - self.view.min.x_m) / self.view.size().x_m {
+            ..0.1 => "start",
+            0.9.. => "end",
+            _ => "middle",
         }
     }
 

@@ -3,12 +3,54 @@
 use maud::{Markup, html};
 use plils_engine::Bounds;
 
+use super::Subject;
 use super::chart::Scale;
 use super::map::Map;
-use crate::workflows::planning::{CAVEAT, Plan};
+use crate::workflows::planning::{CAVEAT, Plan, is_shortfall};
+
+const TERMS: [(&str, &str); 3] = [
+    ("Anchor", "A fixed board, against which tags are located."),
+    (
+        "Error",
+        "The expected distance from a tag's estimated position to its true one.",
+    ),
+    (
+        "Worst to lose",
+        "The anchor whose failure would raise the error most.",
+    ),
+];
+const NETWORK_TERMS: [(&str, &str); 4] = [
+    (
+        "Beacons",
+        "The packets that anchors send at four power levels. Each anchor sends in its own slot of \
+         time, and anchors that are far apart can share one.",
+    ),
+    (
+        "Air time",
+        "Each tag needs some milliseconds in every window to send its report.",
+    ),
+    (
+        "h0",
+        "The length of a window, in which each tag gives one position.",
+    ),
+    (
+        "Receivers",
+        "The boards that pass the tags' reports, which are called frames, to the reader.",
+    ),
+];
+const KIT_TERMS: [(&str, &str); 2] = [
+    (
+        "Round",
+        "One measurement of a tag's distances to the anchors, which gives one position.",
+    ),
+    (
+        "Ports",
+        "The boards that must be plugged into the reader, or into a forwarder.",
+    ),
+];
 
 /// The heat map, findings, parts and positions of a plan.
-pub fn plan(site_name: Option<&str>, plan: &Plan) -> Markup {
+pub fn plan(subject: Subject, plan: &Plan) -> Markup {
     let anchors: Vec<_> = (plan.anchors.iter())
         .map(|anchor| (anchor.anchor.as_str(), anchor.position))
         .collect();
@@ -28,8 +70,13 @@ pub fn plan(site_name: Option<&str>, plan: &Plan) -> Markup {
     };
     let cells = map.cells(&plan.error.error_m, |error_m| scale.colour(error_m));
     let marks = html! { (map.receivers(receivers)) (map.anchors(&anchors)) };
+    let findings = plan.findings();
     let body = html! {
-        table { @for (heading, finding) in plan.findings() { tr { th { (heading) } td { (finding) } } } }
+        @for (heading, finding) in findings.iter().filter(|(_, finding)| is_shortfall(finding)) {
+            p.shortfall { strong { "This plan does not work as it stands. " } (heading) ": " (finding) "." }
+        }
+        p { (CAVEAT) }
+        table.findings { @for (heading, finding) in &findings { tr { th { (heading) } td { (finding) } } } }
         h2 { "Predicted error" }
         p { "For one observation of a resting tag. Diamonds are anchors, and discs are receivers." }
         (map.draw("Heat map of the predicted error", cells, marks))
@@ -44,9 +91,9 @@ pub fn plan(site_name: Option<&str>, plan: &Plan) -> Markup {
             }
         }
     };
-    super::document(
-        &format!("Plan for {}", site_name.unwrap_or("a site")),
-        CAVEAT,
-        body,
-    )
+    let of_hardware = plan
+        .network
+        .as_ref()
+        .map_or(&KIT_TERMS[..], |_| &NETWORK_TERMS);
+    super::document("Plan", subject, body, &[&TERMS, of_hardware].concat())
 }
