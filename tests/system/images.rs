@@ -214,7 +214,7 @@ impl Emulator {
             recorded().len() >= frames && fixes.lines().count() >= frames,
             "{fixes}"
         );
-        for observation in recorded() {
+        for (index, observation) in recorded().into_iter().enumerate() {
             let Readings::Counts(window) = observation.readings else {
                 panic!()
             };
@@ -230,7 +230,7 @@ impl Emulator {
                     Level::ALL.map(|level| sent * u16::from(f64::from(level.dbm()) > loss_db)),
                 )
             });
-            assert_eq!(counts, expected);
+            assert_eq!(counts, expected, "in frame {index}");
         }
         for fix in fixes.lines().map(|line| line.parse::<Value>().unwrap()) {
             let [x_m, y_m] = ["x_m", "y_m"].map(|key| fix[key].as_f64().unwrap());
