@@ -1,7 +1,5 @@
 // Elements. Text only ever enters the page as text nodes, so no name can become markup.
 
-const FAILURE_SHOWN_MS = 10_000;
-
 /**
  * @template {HTMLElement} T
  * @param {string} id
@@ -51,35 +49,60 @@ export function setText(target, text) {
  */
 export function showFigures(target, figures) {
   target.hidden = figures.length === 0;
-  target.replaceChildren(
-    ...figures.map(([value, label]) => element("span", {}, element("b", {}, value), label)),
+  show(target, figures, () =>
+    figures.map(([value, label]) => element("span", {}, element("b", {}, value), label)),
   );
 }
 
+/** @type {WeakMap<Element, string>} */
+const shown = new WeakMap();
+
 /**
- * The number in a field, with a decimal point or comma, or null. A field that holds something else
- * is marked.
- * @param {HTMLInputElement} field
+ * Rebuilds an element's children only when what they stand for has changed. Until then they keep
+ * their focus and selection, and a press on them is not lost.
+ * @template T
+ * @param {Element} target
+ * @param {T} content
+ * @param {(content: T) => (Node | string)[]} build
  */
-export function numberIn(field) {
-  const text = field.value.trim().replace(",", ".").replace("−", "-");
-  const valid = Number.isFinite(Number(text));
-  field.ariaInvalid = String(!valid);
-  return valid && text !== "" ? Number(text) : null;
+export function show(target, content, build) {
+  const key = JSON.stringify(content);
+  if (shown.get(target) !== key) target.replaceChildren(...build(content));
+  shown.set(target, key);
 }
 
-let failureTimer = 0;
+/**
+ * The reader's words as a sentence, with the names that it quotes in bold.
+ * @param {string} text
+ */
+export function prose(text) {
+  const begun = text.replace(/^[a-z](?=[a-z']*[ ,:])/, (letter) => letter.toUpperCase());
+  const pieces = (/[.?…]$/.test(begun) ? begun : `${begun}.`).split(/`([^`]*)`/);
+  return pieces.map((piece, index) => (index % 2 ? element("b", {}, piece) : piece));
+}
 
-/** @param {unknown} failure */
+/**
+ * Shows a sentence, or nothing.
+ * @param {Element} target
+ * @param {string | null | undefined} text
+ */
+export const say = (target, text) => show(target, text ?? "", (it) => (it ? prose(it) : []));
+
+/**
+ * Shows a list of sentences.
+ * @param {Element} list
+ * @param {string[]} texts
+ */
+export const sayAll = (list, texts) =>
+  show(list, texts, () => texts.map((text) => element("li", {}, ...prose(text))));
+
+/**
+ * Tells of something that failed, until the user dismisses that or does something else.
+ * @param {unknown} failure Null to say nothing.
+ */
 export function showFailure(failure) {
-  const banner = part("failure");
-  const message = failure instanceof Error ? failure.message : String(failure);
-  banner.textContent = message.charAt(0).toUpperCase() + message.slice(1);
-  banner.hidden = false;
-  const hide = () => (banner.hidden = true);
-  banner.onclick = hide;
-  clearTimeout(failureTimer);
-  failureTimer = setTimeout(hide, FAILURE_SHOWN_MS);
+  part("failure").hidden = failure === null;
+  say(part("failure-text"), failure instanceof Error ? failure.message : String(failure ?? ""));
 }
 
 /**
@@ -87,3 +110,18 @@ export function showFailure(failure) {
  * @param {string} noun
  */
 export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+export const byName = new Intl.Collator(undefined, { numeric: true }).compare;
+
+/**
+ * A time in the viewer's zone, with its date unless that is today.
+ * @param {number} time_ms
+ */
+export function clockTime(time_ms) {
+  const time = new Date(time_ms);
+  const today = time.toDateString() === new Date().toDateString();
+  return time.toLocaleString(undefined, {
+    dateStyle: today ? undefined : "medium",
+    timeStyle: "medium",
+  });
+}

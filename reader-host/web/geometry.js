@@ -57,6 +57,15 @@ export function areaOf(corners) {
   return Math.abs(doubled) / 2;
 }
 
+/** @type {(corners: Corner[], point: Point) => boolean} */
+export function encloses(corners, { x_m, y_m }) {
+  const crossed = corners.filter(([x, y], index) => {
+    const [nextX, nextY] = corners[(index + 1) % corners.length];
+    return y > y_m !== nextY > y_m && x_m < x + ((nextX - x) * (y_m - y)) / (nextY - y);
+  });
+  return crossed.length % 2 === 1;
+}
+
 /**
  * The item nearest to `point`, if any is within reach.
  * @template T

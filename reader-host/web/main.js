@@ -1,61 +1,84 @@
 // Starts the page, and switches between its views.
 
 /** @import {Layer} from "./map/map.js" */
-import { canvas, part, setText, showFailure } from "./dom.js";
+/** @import {State} from "./reader/state.js" */
+import { button, canvas, part, setText, showFailure } from "./dom.js";
 import { Feed } from "./live/feed.js";
 import { LiveView } from "./live/live.js";
 import { FloorMap } from "./map/map.js";
+import { ignoreSecondTaps } from "./presses.js";
+import { Reader } from "./reader/reader.js";
+import { askForTokenWhenNeeded } from "./reader/token.js";
 import { SetupView } from "./setup/setup.js";
 import { SavedSite } from "./site.js";
+import { showLink } from "./status/link.js";
+import { showStanding } from "./status/standing.js";
+import { showAnchorChanges } from "./survey/mending.js";
 import { SurveyView } from "./survey/survey.js";
 
-/** @typedef {Layer & {enter: () => unknown, leave?: () => void, tick?: () => void}} View */
-
-/** Lists change this often, however fast fixes come. */
-const TICK_MS = 500;
+/**
+ * `show` is called for each change of the reader's state.
+ * @typedef {Layer & {leave?: () => void, show: (state: State) => void}} View
+ */
+/** @typedef {{reader: Reader, map: FloorMap, saved: SavedSite, feed: Feed, refresh: () => void}} Page */
 
 // Handlers simply throw, or let a request fail, and the user is told here.
 addEventListener("error", (event) => showFailure(event.error ?? event.message));
 addEventListener("unhandledrejection", (event) => showFailure(event.reason));
+button("failure-dismiss").onclick = () => showFailure(null);
+ignoreSecondTaps();
 
+const reader = new Reader();
 const map = new FloorMap(canvas("map"));
-const saved = new SavedSite();
-const feed = new Feed(saved, map);
+const saved = new SavedSite(reader);
+const page = { reader, map, saved, feed: new Feed(reader, map), refresh };
+const live = new LiveView(page);
 
 /** @type {Map<string, View>} */
 const views = new Map(
-  Object.entries({
-    live: new LiveView(map, saved, feed),
-    setup: new SetupView(map, saved, feed),
-    survey: new SurveyView(map, saved, feed),
-  }),
+  Object.entries({ live, setup: new SetupView(page), survey: new SurveyView(page) }),
 );
-/** @type {View | undefined} */
-let current;
+/** The name of the view that is open. There is none until the site is known. */
+let open = "";
 
-function showView() {
+/** Shows the reader's state, as far as the page knows it. */
+function refresh() {
+  showLink(reader, live.replayed_ms);
+  if (!reader.state || !saved.isKnown) return;
+  if (open === "") return switchView();
+  showStanding(reader.state, saved.floor.site.anchors.length > 0, open);
+  showAnchorChanges(reader, reader.state);
+  views.get(open)?.show(reader.state);
+}
+
+function switchView() {
+  if (!saved.isKnown) return;
   const usual = saved.floor.site.anchors.length > 0 ? "live" : "setup";
-  const chosen = views.has(location.hash.slice(1)) ? location.hash.slice(1) : usual;
-  for (const name of views.keys()) part(`${name}-panel`).hidden = name !== chosen;
+  const left = views.get(open);
+  open = views.has(location.hash.slice(1)) ? location.hash.slice(1) : usual;
+  for (const name of views.keys()) part(`${name}-panel`).hidden = name !== open;
   for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = link.getAttribute("href") === `#${chosen}` ? "page" : null;
+    link.ariaCurrent = link.getAttribute("href") === `#${open}` ? "page" : null;
   }
-  current?.leave?.();
-  current = map.layer = views.get(chosen);
+  part(`${open}-panel`).querySelector(".standing-place")?.append(part("standing"));
+  reader.needsSurvey = open !== "live";
+  map.layer = views.get(open);
+  part(`${open}-panel`).scrollIntoView();
+  left?.leave?.();
+  showFailure(null);
   map.ask(null);
   map.refit();
-  return current?.enter();
+  reader.updateCopies();
+  refresh();
 }
 
 saved.addEventListener("change", () => {
   const { name } = saved.floor.site;
   document.title = name ? `${name} · Plils` : "Plils";
-  setText(part("site-name"), name ?? "Plils");
+  setText(part("site-name"), (part("site-name").title = name ?? "Plils"));
   map.refit();
 });
-addEventListener("hashchange", showView);
-setInterval(() => current?.tick?.(), TICK_MS);
-
-await saved.refresh().catch(showFailure);
-feed.start();
-showView();
+addEventListener("hashchange", switchView);
+reader.addEventListener("change", refresh);
+askForTokenWhenNeeded(reader);
+reader.start();

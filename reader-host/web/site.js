@@ -1,8 +1,8 @@
 // The site as the reader has it on disk.
 
 /** @import {Corner} from "./geometry.js" */
-import { get, request } from "./api.js";
-import { showFailure } from "./dom.js";
+/** @import {Reader} from "./reader/reader.js" */
+import { ask, download } from "./api.js";
 
 /**
  * @typedef {object} Anchor
@@ -12,6 +12,7 @@ import { showFailure } from "./dom.js";
  * @property {number | null} z_m
  * @property {number | null} node_id
  * @property {string | null} saved_as Its name on disk, by which a renamed anchor keeps its survey.
+ * @property {boolean} [corrected] Whether its board has stayed, although its position has changed.
  */
 /** @typedef {{name: string, corners: Corner[], saved_as: string | null}} Zone */
 /** @typedef {{image: string, lower_left: Corner, width_m: number}} Plan */
@@ -26,10 +27,32 @@ import { showFailure } from "./dom.js";
  */
 /** @typedef {{site: Site, image: HTMLImageElement | null}} Floor */
 
+/** @type {Site} */
+const UNKNOWN = { revision: "", name: null, outline: null, plan: null, anchors: [], zones: [] };
+/** Browsers round an image's size to whole pixels, which must not change its shape. */
+const SVG_WIDTH_PX = 2000;
+
+/**
+ * Browsers guess a size for an SVG image that gives none, so this takes one from its view box.
+ * @param {Blob} file
+ */
+async function withSize(file) {
+  const svg = new DOMParser().parseFromString(await file.text(), "image/svg+xml").documentElement;
+  if (!(svg instanceof SVGSVGElement)) return file;
+  if (["width", "height"].every((name) => /^[\d.][^%]*$/.test(svg.getAttribute(name) ?? "")))
+    return file;
+  const box = svg.viewBox.baseVal;
+  if (!box?.width || !box.height)
+    throw new Error("this SVG image has neither a size nor a viewBox, so its shape is unknown");
+  svg.setAttribute("width", String(SVG_WIDTH_PX));
+  svg.setAttribute("height", String((SVG_WIDTH_PX * box.height) / box.width));
+  return new Blob([new XMLSerializer().serializeToString(svg)], { type: file.type });
+}
+
 /** @param {Blob} file */
 export async function decodeImage(file) {
   const image = new Image();
-  image.src = URL.createObjectURL(file);
+  image.src = URL.createObjectURL(file.type === "image/svg+xml" ? await withSize(file) : file);
   try {
     await image.decode();
   } catch {
@@ -43,29 +66,39 @@ export async function decodeImage(file) {
 /** Sends a `change` event whenever `floor` is replaced. */
 export class SavedSite extends EventTarget {
   /** @type {Floor} */
-  floor = {
-    site: {
-      revision: "",
+  floor = { site: UNKNOWN, image: null };
+  #image;
 
-      name: null,
-      outline: null,
-      plan: null,
-      anchors: [],
-      zones: [],
-    },
-    image: null,
-  };
+  /** @param {Reader} reader */
+  constructor(reader) {
+    super();
+    const site = reader.copy(
+      (state) => [state.site_revision],
+      () => /** @type {Promise<Site>} */ (ask("site")),
+    );
+    const image = (this.#image = reader.copy(
+      () => (site.value?.plan ? [site.value.plan.image] : null),
+      async () => decodeImage(await download("site/plan")),
+    ));
+    reader.addEventListener("change", () => {
+      const floor = {
+        site: site.value ?? UNKNOWN,
+        image: (image.isCurrent && image.value) || null,
+      };
+      if (floor.site === this.floor.site && floor.image === this.floor.image) return;
+      this.floor = floor;
+      this.dispatchEvent(new Event("change"));
+      reader.updateCopies();
+    });
+  }
 
-  async refresh() {
-    /** @type {Site} */
-    const site = await get("site");
-    if (site.revision === this.floor.site.revision) return;
-    let { image } = this.floor;
-    if (site.plan?.image !== this.floor.site.plan?.image) {
-      const download = async () => decodeImage(await (await request("site/plan")).blob());
-      image = (site.plan && (await download().catch(showFailure))) ?? null;
-    }
-    this.floor = { site, image };
-    this.dispatchEvent(new Event("change"));
+  get isKnown() {
+    return this.floor.site !== UNKNOWN;
+  }
+
+  /** Why the plan image is not shown, if the site has one. */
+  get imageProblem() {
+    const { failure } = this.#image;
+    return failure ? `The plan image cannot be shown: ${failure.message}` : null;
   }
 }

@@ -1,5 +1,5 @@
 // The page's cost with a crowd: `node tests/browser/crowd.bench.js [TAGS]`. The reader serves a
-// warehouse, and the stream is replaced in the browser by that many tags that each move once a second.
+// warehouse, and the browser adds to its answers that many tags that each move once a second.
 
 import { Rig } from "./rig.js";
 
@@ -14,26 +14,27 @@ function pretend(tags) {
       4 + ((tag * 37.7) % 92) + 3 * Math.cos(angle),
       4 + ((tag * 13.3) % 56) + 3 * Math.sin(angle),
     ];
-    const data = {
-      time: new Date().toISOString(),
-      tag: String(tag),
-      x_m,
-      y_m,
+    const time = new Date().toISOString();
+    const rest = {
+      name: null,
+      presence: "live",
+      zones: [],
+      battery_v: 3.7,
       radius_m: 1,
       status: "ok",
     };
-    return `event: fix\ndata: ${JSON.stringify(data)}\n\n`;
+    return { time, tag: String(tag), x_m, y_m, ...rest };
   };
-  const start = (stream) => {
-    let sent = 0;
-    const began = performance.now();
-    setInterval(() => {
-      const due = ((performance.now() - began) / 1000) * tags;
-      while (sent < due) stream.enqueue(new TextEncoder().encode(fix(sent++ % tags)));
-    }, 20);
+  const began = performance.now();
+  let sent = 0;
+  window.fetch = async (url, options) => {
+    const response = await realFetch(url, options);
+    if (!url.startsWith("api/v1/page")) return response;
+    const state = await response.json();
+    while (sent < ((performance.now() - began) / 1000) * tags)
+      state.tags.changed.push(fix(sent++ % tags));
+    return Response.json(state);
   };
-  window.fetch = async (url, options) =>
-    url.endsWith("/stream") ? new Response(new ReadableStream({ start })) : realFetch(url, options);
   window.framesDrawn = 0;
   const count = () => (window.framesDrawn += 1) && requestAnimationFrame(count);
   requestAnimationFrame(count);

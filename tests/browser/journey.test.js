@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { appendFileSync, existsSync } from "node:fs";
 import path from "node:path";
 import { after, before, test } from "node:test";
-import { PHONE, Rig, eventually, findColour } from "./rig.js";
+import { PHONE, Rig, eventually, findColour, press, says } from "./rig.js";
 
 const ODD_NAME = `Küche "1" <script>alert(1)</script>`;
 const TAG_NAME = "<img src=x onerror=alert(1)>";
@@ -37,14 +37,11 @@ const TAG_COLOUR = [219, 39, 119];
 const rig = new Rig();
 let simulator, reader, page;
 
-const press = (name) => page.getByRole("button", { name, exact: true }).click();
 const frame = () =>
   page.evaluate(
     () => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))),
   );
 const mark = (colour) => frame().then(() => findColour(page, colour, 16));
-const says = (selector, pattern) =>
-  eventually(async () => assert.match(await page.locator(selector).innerText(), pattern));
 
 /** Metres to pixels, told from the image's marks alone and so not from the code under test. */
 async function ruler() {
@@ -65,8 +62,9 @@ async function carryTo(x_m, y_m) {
 }
 
 async function recordHere() {
+  await page.locator("#record:enabled").waitFor();
   await carryTo(await page.inputValue("#point-x"), await page.inputValue("#point-y"));
-  await page.click("#record");
+  await press(page, "Record");
   await page.locator("#recording").waitFor();
   await page.locator("#choosing").waitFor();
 }
@@ -89,26 +87,26 @@ test("an L-shaped site is set up on its plan, and the files agree on which way i
   await page.locator("#setup-panel").waitFor();
   const comments = rig.read("site/site.toml").match(/#.*/g);
   await page.setInputFiles("#plan-file", path.join(import.meta.dirname, "l-room.svg"));
-  await says("#hint", /two points/);
+  await says(page, "#hint", /two points/);
   await clickAll([
     [0.5, 0.5],
     [5.5, 0.5],
   ]);
-  await page.fill("#scale-distance", "5,0");
-  await press("Apply");
-  await press("Set origin");
+  await page.fill("#scale-distance", "5,0 m");
+  await press(page, "Apply");
+  await press(page, "Set origin");
   await clickAll([[0, 0]]);
-  await press("Fit");
-  await press("Draw outline");
+  await press(page, "Fit");
+  await press(page, "Draw outline");
   await clickAll([...OUTLINE, OUTLINE[0]]);
-  await press("Place anchors");
+  await press(page, "Place anchors");
   await clickAll([...ANCHORS.slice(0, -1), [1, 2]]);
   const pixel = await ruler();
   await page.mouse.move(...pixel(1, 2));
   await page.mouse.down();
   await page.mouse.move(...pixel(...ANCHORS.at(-1)), { steps: 3 });
   await page.mouse.up();
-  await press("Draw a zone");
+  await press(page, "Draw a zone");
   await clickAll([
     [0.2, 3],
     [2.8, 3],
@@ -118,8 +116,8 @@ test("an L-shaped site is set up on its plan, and the files agree on which way i
   ]);
   await page.getByLabel("Name of zone 1").fill(ODD_NAME);
   await page.getByLabel("Name of anchor 1").fill("=Tür, links");
-  await press("Save");
-  await says("#setup-message", /^Saved/);
+  await press(page, "Save");
+  await says(page, "#setup-message", /^Saved/);
   await rig.photograph(page, "setup");
 
   const rows = rig.read("site/anchors.csv").trim().split("\n").slice(1);
@@ -134,7 +132,7 @@ test("an L-shaped site is set up on its plan, and the files agree on which way i
 
 test("a bad drawing is refused with its cause, and can be undone", async () => {
   const saved = rig.read("site/site.toml");
-  await press("Draw a zone");
+  await press(page, "Draw a zone");
   await clickAll([
     [1, 1],
     [2, 2],
@@ -142,75 +140,76 @@ test("a bad drawing is refused with its cause, and can be undone", async () => {
     [1, 2],
     [1, 1],
   ]);
-  await press("Save");
-  await says("#failure", /Zone `Zone 2`: the sides .* cross/);
-  await press("Undo");
+  await press(page, "Save");
+  await says(
+    page,
+    "#zones .mistake",
+    /Zone 2 crosses itself, between the sides after corners 1 and 3/,
+  );
+  await press(page, "Undo");
   assert.equal(await page.locator("#zones li").count(), 1);
   assert.equal(rig.read("site/site.toml"), saved);
-  assert.equal(rig.faults.splice(0).length, 1);
-  await page.click("#failure");
 });
 
 test("the guided survey covers the floor, and resumes after the reader restarts", async () => {
   await page.getByRole("link", { name: "Survey" }).click();
   await page.selectOption("#survey-spacing", "2");
   await page.selectOption("#survey-tag", "1");
-  await says("#survey-count", /^0 of \d+ points/);
+  await says(page, "#survey-count", /^0 of \d points/);
   const stops = Number(/of (\d+)/.exec(await page.innerText("#survey-count"))[1]);
   await recordHere();
   await recordHere();
 
   await rig.stop(reader.child);
-  await says("#connection", /No connection/);
+  await says(page, "#connection", /No connection/);
   reader = await rig.serve(["run", "site", "--port", "tty"], {}, new URL(reader.url).host);
-  await says("#connection", /Live/);
+  await says(page, "#connection", /Live/);
   await page.reload();
-  await says("#survey-count", /^2 of/);
-  await page.selectOption("#survey-tag", "1");
+  await says(page, "#survey-count", /^2 of/);
   for (let done = 2; done < stops; done += 1) await recordHere();
-  await says("#instruction", /The floor is covered/);
+  await says(page, "#instruction", /The floor is covered/);
 
-  await press("Redo an area");
+  await press(page, "Redo an area");
   await clickAll([
     [4.2, 0.1],
     [5.9, 1.4],
   ]);
-  await says("#instruction", /^1 recording here/);
-  await press("Delete");
-  await says("#survey-count", new RegExp(`^${stops - 1} of`));
+  await says(page, "#instruction", /^1 recording here/);
+  await press(page, "Delete");
+  await says(page, "#survey-count", new RegExp(`^${stops - 1} of`));
   await rig.photograph(page, "survey");
   await recordHere();
   assert.equal(new Set(rig.read("site/survey.csv").match(/point-\d+/g)).size, stops);
 });
 
 test("a walked line counts, and training keeps the model before", async () => {
-  await press("Train and use");
-  await says("#forecast", /0\.\d\d m\s+expected mean error/);
+  await press(page, "Train and use");
+  await says(page, "#forecast", /0\.\d\d m\s+expected mean error/);
   const first = rig.read("site/model.plils");
   assert.ok(!existsSync(path.join(rig.folder, "site/model.previous.plils")));
 
-  await press("Walk a line");
+  await press(page, "Walk a line");
   await clickAll([
     [1, 1.5],
     [2, 1.5],
   ]);
   await carryTo(1, 1.5);
-  await press("Start walking");
+  await press(page, "Start walking");
   for (const x_m of [1.2, 1.4, 1.6, 1.8, 2])
     await page.waitForTimeout(150).then(() => carryTo(x_m, 1.5));
-  await says("#recording-count", /[5-8] anchors heard/);
+  await says(page, "#recording-count", /[5-8] anchors heard/);
   await rig.photograph(page, "walking");
-  await press("I have arrived");
+  await press(page, "I have arrived");
   await page.locator("#choosing").waitFor();
   assert.match(rig.read("site/survey.csv"), /line-\d+,1\.\d+,1\.5/);
 
-  await press("Train and use");
+  await press(page, "Train and use");
   await page.locator("#restore").waitFor();
   assert.notEqual(rig.read("site/model.plils"), first);
   await rig.photograph(page, "trained");
-  await press("Use the previous model");
-  await says("#model-notes", /previous model is in use/);
-  assert.equal(rig.read("site/model.plils"), first);
+  await press(page, "Use the previous model");
+  await eventually(() => assert.equal(rig.read("site/model.plils"), first));
+  await says(page, "#next-step", /Train again, since the survey has changed/);
 });
 
 test("the tag moves up the L on the map, and its names stay text", async () => {
@@ -233,9 +232,9 @@ test("the tag moves up the L on the map, and its names stay text", async () => {
   await rig.photograph(page, "live");
   await page.keyboard.press("/");
   await page.keyboard.type("kuche");
-  await says("#tag-count", /^1$/);
+  await says(page, "#tag-count", /^1$/);
   await page.keyboard.type("x");
-  await says("#tags-note", /No tag matches/);
+  await says(page, "#tags-note", /No tag matches/);
   await page.fill("#search", "");
 
   const { tags } = await (await fetch(`${reader.url}api/v1/tags`)).json();
@@ -244,15 +243,16 @@ test("the tag moves up the L on the map, and its names stay text", async () => {
 });
 
 test("history is replayed", async () => {
-  await press("Replay");
+  await press(page, "Replay");
   await page.locator("#replay").waitFor();
-  await says("#tags", /\(\d\.\d, [01]\.\d\)/);
-  assert.equal(await page.locator("#events li").count(), 0);
+  await page.locator("#replay-cursor").press("Home");
+  await says(page, "#tags", /\(\d\.\d, [01]\.\d\)/);
+  await says(page, "#events-note", /No tag has entered/);
   await page.selectOption("#replay-speed", "30");
-  await press("Play");
-  await says("#events", /entered/);
+  await press(page, "Play");
+  await says(page, "#events", /entered/);
   await rig.photograph(page, "replay");
-  await press("Replay");
+  await press(page, "Replay");
 });
 
 test("on a phone in the dark everything fits, and a lost tag says why", async () => {
@@ -266,8 +266,8 @@ test("on a phone in the dark everything fits, and a lost tag says why", async ()
     await rig.photograph(page, `phone-${view}`);
   }
   await rig.stop(simulator.child);
-  await says("#problems", /input tty/);
-  await says("#tags", /its receiver is not reporting/);
+  await says(page, "#problems", /Input tty/);
+  await says(page, "#tags", /its receiver is not reporting/);
   await rig.photograph(page, "phone-lost");
   assert.deepEqual(rig.faults, []);
 });

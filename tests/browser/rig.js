@@ -1,8 +1,9 @@
 // Starts the built `plils` and a real Chromium, and stops them again.
 
+import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
@@ -21,17 +22,28 @@ export const PHONE = {
   isMobile: true,
 };
 
-function findChromium() {
+export function findProgram(variable, ...names) {
   const folders = process.env.PATH.split(path.delimiter);
-  const found =
-    process.env.CHROMIUM ?? folders.map((folder) => path.join(folder, "chromium")).find(existsSync);
-  if (!found) throw new Error("put chromium on PATH, or name it in CHROMIUM");
+  const paths = names.flatMap((name) => folders.map((folder) => path.join(folder, name)));
+  const found = process.env[variable] ?? paths.find(existsSync);
+  if (!found) throw new Error(`put ${names[0]} on PATH, or name it in ${variable}`);
   return found;
 }
 
+const launchChromium = () =>
+  chromium.launch({
+    executablePath: findProgram("CHROMIUM", "chromium"),
+    args: [
+      "--disable-gpu",
+      "--disable-quic",
+      "--disable-background-networking",
+      "--disable-component-update",
+    ],
+  });
+
 /** Tries `check` until it stops throwing. */
-export async function eventually(check) {
-  const deadline = Date.now() + PATIENCE_MS;
+export async function eventually(check, patience_ms = PATIENCE_MS) {
+  const deadline = Date.now() + patience_ms;
   for (;;) {
     try {
       return await check();
@@ -40,6 +52,88 @@ export async function eventually(check) {
       await pause(100);
     }
   }
+}
+
+/** Waits until an element's text matches. */
+export const says = (page, selector, pattern, patience_ms) =>
+  eventually(
+    async () => assert.match(await page.locator(selector).innerText(), pattern),
+    patience_ms,
+  );
+
+/** Presses a button as a person would, who does not press the same spot twice in half a second. */
+export async function press(page, name) {
+  const button = page
+    .getByRole("button", { name, exact: true })
+    .and(page.locator(":not([aria-busy=true])"));
+  await pause(Math.max((pressed.get(page) ?? 0) + 520 - Date.now(), 0));
+  await button.first().click();
+  pressed.set(page, Date.now());
+}
+const pressed = new WeakMap();
+
+export const visit = (page, view) => page.getByRole("link", { name: view, exact: true }).click();
+
+/** Types into a field, and leaves it. */
+export async function type(page, label, text) {
+  const field = page.getByLabel(label, { exact: true }).locator("visible=true");
+  await field.fill(text);
+  await field.blur();
+}
+
+/** Makes a page keep the boxes of the text on its map, and its vibrations, in `spied`. */
+export const spy = (page) =>
+  page.addInitScript(() => {
+    const spied = (globalThis.spied = { labels: {}, vibrations: 0 });
+    navigator.vibrate = () => (spied.vibrations += 1);
+    const { prototype } = globalThis.CanvasRenderingContext2D;
+    const { fillText, drawImage } = prototype;
+    prototype.drawImage = function (...given) {
+      if (this.canvas.isConnected) spied.labels = {};
+      drawImage.apply(this, given);
+    };
+    prototype.fillText = function (text, x, y, ...rest) {
+      const {
+        actualBoundingBoxLeft,
+        actualBoundingBoxRight,
+        actualBoundingBoxAscent,
+        actualBoundingBoxDescent,
+      } = this.measureText(text);
+      const box = [
+        x - actualBoundingBoxLeft,
+        y - actualBoundingBoxAscent,
+        x + actualBoundingBoxRight,
+        y + actualBoundingBoxDescent,
+      ];
+      (spied.labels[text] ??= []).push(box);
+      fillText.call(this, text, x, y, ...rest);
+    };
+  });
+
+/** Metres to the page's pixels, read off the axes of a page that is spied on. */
+export async function axes(page) {
+  await page.evaluate(
+    () => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))),
+  );
+  const [labels, map] = [
+    await page.evaluate(() => globalThis.spied.labels),
+    await page.locator("#map").boundingBox(),
+  ];
+  const ticks = Object.entries(labels).flatMap(([text, boxes]) =>
+    boxes.map(([left, top, right, bottom]) => ({
+      m: Number(text),
+      x: (left + right) / 2,
+      y: (top + bottom) / 2,
+    })),
+  );
+  const scale = (axis, isOnIt) => {
+    const on = ticks.filter((it) => Number.isFinite(it.m) && isOnIt(it)).sort((a, b) => a.m - b.m);
+    const [first, last] = [on[0], on.at(-1)];
+    return (m) =>
+      map[axis] + first[axis] + ((m - first.m) * (last[axis] - first[axis])) / (last.m - first.m);
+  };
+  const [x, y] = [scale("x", (it) => it.y > map.height - 20), scale("y", (it) => it.x < 30)];
+  return (x_m, y_m) => [x(x_m), y(y_m)];
 }
 
 export class Rig {
@@ -55,6 +149,10 @@ export class Rig {
 
   read(name) {
     return readFileSync(path.join(this.folder, name), "utf8");
+  }
+
+  edit(name, change) {
+    writeFileSync(path.join(this.folder, name), change(this.read(name)));
   }
 
   /** Starts a command, and waits until its log matches `ready`. */
@@ -87,17 +185,12 @@ export class Rig {
     return { child, url: said };
   }
 
+  /** `device` is a screen, or the context of another page, for a second tab beside it. */
   async open(url, device = DESKTOP, prepare = async () => {}) {
-    this.#browser ??= await chromium.launch({
-      executablePath: findChromium(),
-      args: [
-        "--disable-gpu",
-        "--disable-quic",
-        "--disable-background-networking",
-        "--disable-component-update",
-      ],
-    });
-    const context = await this.#browser.newContext({ ...device, locale: "en-GB" });
+    this.#browser ??= await launchChromium();
+    const context = device.newPage
+      ? device
+      : await this.#browser.newContext({ ...device, locale: "en-GB" });
     const page = await context.newPage();
     page.setDefaultTimeout(PATIENCE_MS);
     page.on("pageerror", (error) => this.faults.push(error.message));
@@ -110,14 +203,31 @@ export class Rig {
   }
 
   /** With SCREENSHOTS set to a folder, keeps a picture of the page there. */
-  async photograph(page, name) {
+  async photograph(page, name, options) {
     if (!process.env.SCREENSHOTS) return;
     mkdirSync(process.env.SCREENSHOTS, { recursive: true });
-    await page.screenshot({ path: path.join(process.env.SCREENSHOTS, `${name}.png`) });
+    await page.screenshot({ ...options, path: path.join(process.env.SCREENSHOTS, `${name}.png`) });
   }
 
   async stop(child) {
-    if (child.exitCode === null && child.kill()) await once(child, "exit");
+    child.kill("SIGCONT");
+    if (child.exitCode === null && child.signalCode === null && child.kill())
+      await once(child, "exit");
+  }
+
+  /** A simulated site with its survey and a model, its hardware, and a reader. */
+  async serveSite(scenario, speed) {
+    this.run("sim", scenario, "--out", "site");
+    this.run("train", "site");
+    const simulator = await this.start(
+      ["sim", scenario, "--pty", "tty", "--speed", String(speed)],
+      /Serving/,
+    );
+    const words = ["run", "site", "--port", "tty"];
+    const reader = await this.serve(words);
+    reader.startAgain = async () =>
+      Object.assign(reader, await this.serve(words, {}, new URL(reader.url).host));
+    return { simulator, reader };
   }
 
   async close() {
@@ -129,8 +239,9 @@ export class Rig {
 
 /** The middle, in the page's pixels, of the map's pixels that are about this colour. */
 export async function findColour(page, colour, tolerance) {
-  const found = await page.locator("#map").evaluate(
-    (canvas, [colour, tolerance]) => {
+  const found = await page.evaluate(
+    ([colour, tolerance]) => {
+      const canvas = document.getElementById("map");
       const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
       let [x, y, count] = [0, 0, 0];
       for (let pixel = 0; pixel < data.length / 4; pixel += 1) {

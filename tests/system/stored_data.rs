@@ -14,6 +14,7 @@ use plils_protocol::settings::RoleKind;
 use plils_site::Site;
 use plils_site::boards::Register;
 use plils_site::model::ModelFile;
+use plils_site::survey::Store;
 use tempfile::TempDir;
 
 use crate::support::succeeds;
@@ -166,6 +167,24 @@ fn assert_exports_as_it_did(site: &TempDir) {
             assert!(format!("{now},").starts_with(&format!("{then},")), "{now}");
         }
     }
+}
+
+#[test]
+fn a_surveys_notes_and_removals_and_a_models_training_are_read() {
+    let folder = stored("2/survey");
+    let layout = Site::open(folder.path()).unwrap().layout();
+    let mut survey = Store::open(&folder.path().join(Site::SURVEY)).unwrap();
+    let notes = survey.notes();
+    assert_eq!((notes.spacing_m, notes.skipped.len()), (Some(2.0), 1));
+    assert_eq!(notes.placements[&"R1".into()].since, 6);
+    assert_eq!(survey.displacements(&layout, None), []);
+    survey.put_back(1, &layout).unwrap();
+    assert_eq!(survey.extent().samples, 15);
+
+    let model = ModelFile::read(&folder.path().join(Site::MODEL)).unwrap();
+    let training = model.training.unwrap();
+    assert_eq!(training.survey.unwrap().samples, 15);
+    assert!(training.unix_s < 1_798_800_000 && training.forecast.unwrap().mean_m > 0.0);
 }
 
 #[test]

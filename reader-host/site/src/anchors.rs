@@ -1,6 +1,7 @@
 //! `anchors.csv`: where each anchor stands, and which board serves it.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -10,6 +11,9 @@ use crate::header::{Field, Header};
 use crate::place::{OF_ANCHOR, OneFloor, PlaceColumns};
 use crate::table::{Notes, Table};
 use crate::{Change, holds_other_than, read_text, spreadsheet};
+
+/// The ids that a reference node can have.
+pub const NODE_IDS: RangeInclusive<u16> = 1..=1023;
 
 const MAX_FILE_MB: u64 = 16;
 const COLUMNS: [&str; 6] = ["anchor", "x_m", "y_m", "z_m", "node_id", "slot"];
@@ -86,13 +90,13 @@ fn parse(path: &Path, text: &str) -> Result<(Vec<AnchorRow>, Notes)> {
             z_m,
             node_id: table
                 .filled(node_id)
-                .map(|id| table.whole(id, 1..=1023))
+                .map(|id| table.whole(id, NODE_IDS))
                 .transpose()?,
             slot: (table.filled(slot))
                 .map(|slot| table.whole(slot, 0..=u8::MAX.into()).map(|slot| slot as u8))
                 .transpose()?,
             other_cells: (other_columns.iter())
-                .filter(|(column, _)| !table.cell(*column).is_empty())
+                .filter(|(column, name)| !name.is_empty() || !table.cell(*column).is_empty())
                 .map(|(column, name)| {
                     (
                         name.clone(),
@@ -271,8 +275,9 @@ mod tests {
 
     #[test]
     fn a_rewrite_keeps_the_users_columns() {
-        let rows =
-            parsed("anchor,x_m,y_m,Socket,node_id\n=a,1,2,\"by the door, left\",\nb,3,4,,1\n");
+        let rows = parsed(
+            "anchor,x_m,y_m,Socket,node_id,Checked\n=a,1,2,\"by the door, left\",,\nb,3,4,,1,\n",
+        );
         let rows = rows.unwrap();
         assert_eq!(node_ids(&rows), [2, 1]);
         let folder = tempfile::tempdir().unwrap();
@@ -280,5 +285,6 @@ mod tests {
         write(&path, &rows).unwrap();
         assert_eq!(read(&path).unwrap(), rows);
         assert_eq!(rows[0].other_cells["Socket"], "by the door, left");
+        assert_eq!(rows[0].other_cells["Checked"], "");
     }
 }

@@ -3,16 +3,15 @@
 //! Two boards with one id send at the same moments and may never be told apart on the air, so
 //! the place to stop that is where ids are handed out.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use plils_protocol::settings::{RoleKind, Settings};
 use serde::{Deserialize, Serialize};
 
-use crate::{Site, read_text, write_atomically};
+use crate::{Site, versioned, write_atomically};
 
 /// The file's name in a site folder.
 pub const FILE: &str = "boards.toml";
 const VERSION: u32 = 1;
-const MAX_FILE_MB: u64 = 4;
 
 /// One board that has been set up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,26 +48,13 @@ pub struct Register {
 impl Register {
     /// The site's register, which is empty until a board is set up.
     pub fn read(site: &Site) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
         let Some(path) = site.existing(FILE) else {
             return Ok(Self {
                 version: VERSION,
                 boards: Vec::new(),
             });
         };
-        let text = read_text(&path, MAX_FILE_MB)?;
-        let parse = || {
-            let Versioned { version } = toml::from_str(&text)?;
-            ensure!(
-                version <= VERSION,
-                "it has version {version}, and this release reads {VERSION}"
-            );
-            Ok(toml::from_str(&text)?)
-        };
-        parse().with_context(|| path.display().to_string())
+        versioned::read(&path, VERSION)
     }
 
     /// Replaces the site's register.

@@ -94,6 +94,13 @@ impl Change {
         self.folder.join(STAGED).join(name)
     }
 
+    /// The files that have been written so far, where they will be.
+    pub(crate) fn written(&self) -> Vec<PathBuf> {
+        let entries = self.folder.join(STAGED).read_dir().into_iter().flatten();
+        let place = |entry: fs::DirEntry| self.folder.join(entry.file_name());
+        entries.flatten().map(place).collect()
+    }
+
     /// Puts all that was written in place. The folder stays locked until the change is dropped.
     pub fn commit(&mut self) -> Result<()> {
         let folder = self.folder.display().to_string();

@@ -3,9 +3,18 @@
 use std::fs::File;
 use std::io::{BufWriter, Read, Write};
 use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
 use atomic_write_file::AtomicWriteFile;
+
+/// Changes whenever a file does. It is `None` for one that is absent or empty.
+pub(crate) type Stamp = Option<(u64, SystemTime)>;
+
+pub(crate) fn stamp(path: &Path) -> Stamp {
+    let metadata = path.metadata().ok().filter(|it| it.len() > 0)?;
+    Some((metadata.len(), metadata.modified().ok()?))
+}
 
 /// Reads a file of at most `limit_mb` megabytes.
 pub fn read_bytes(path: &Path, limit_mb: u64) -> Result<Vec<u8>> {

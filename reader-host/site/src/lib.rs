@@ -19,10 +19,15 @@ mod place;
 pub mod spreadsheet;
 pub mod survey;
 mod table;
+pub mod trainings;
+mod undo;
 pub mod units;
+mod versioned;
 pub mod wording;
 
 pub use change::{Change, read_whole};
 pub use device::Device;
 pub use disk::{holds_other_than, read_bytes, read_text, write_atomically};
 pub use folder::Site;
+pub use place::{HIGHEST_M, SAME_PLACE_M};
+pub use undo::Undo;

@@ -13,6 +13,7 @@ use plils_engine::{InvalidModel, Model, StoredFindings, StoredModel};
 use plils_protocol::schedule::Plan;
 use serde::{Deserialize, Serialize};
 
+use crate::trainings::{self, Training};
 use crate::{Change, holds_other_than, read_bytes, write_atomically};
 
 const MAGIC: &[u8; 8] = b"PLILSMDL";
@@ -23,6 +24,12 @@ const MAX_FILE_MB: u64 = 2000;
 /// Where [`ModelFile::replace`] keeps the model that was at `path`.
 pub fn previous_path(path: &Path) -> PathBuf {
     path.with_extension("previous.plils")
+}
+
+/// A number that is the same for two models that locate alike, within one run.
+pub fn digest(model: &Model) -> Result<u64> {
+    let bytes = postcard::to_stdvec(&model.to_stored())?;
+    Ok(BuildHasherDefault::<DefaultHasher>::new().hash_one(bytes))
 }
 
 /// The radio plan in versions 1 and 2 of the file. Never edit it: a change is a new version.
@@ -68,12 +75,18 @@ pub struct ModelFile {
     pub model: Model,
     /// The nRF24 settings of the site when it was trained. Models of ranges have none.
     pub radio: Option<Plan>,
+    /// How it came about, which is kept beside the file and not in it.
+    pub training: Option<Training>,
 }
 
 impl ModelFile {
     /// Reads the file at `path`.
     pub fn read(path: &Path) -> Result<Self> {
-        Self::decode(&read_bytes(path, MAX_FILE_MB)?).with_context(|| path.display().to_string())
+        let bytes = read_bytes(path, MAX_FILE_MB)?;
+        Ok(Self {
+            training: trainings::of_model(path, checksum_of(&bytes)),
+            ..Self::decode(&bytes).with_context(|| path.display().to_string())?
+        })
     }
 
     /// Writes to `path`, where it replaces nothing but a model.
@@ -90,19 +103,19 @@ impl ModelFile {
     /// Writes to `path`, and keeps a different model that was there, to go back to.
     pub fn replace(&self, path: &Path) -> Result<()> {
         let (mut change, bytes) = (Change::beside(path)?, self.encode()?);
+        let mut logged = Vec::new();
         if path.is_file() {
             let old = read_bytes(path, MAX_FILE_MB)?;
             if old != bytes {
                 change.write(&previous_path(path), |file| Ok(file.write_all(&old)?))?;
+                let checksum = checksum_of(&old);
+                logged.extend(trainings::of_model(path, checksum).map(|it| (checksum, it)));
             }
         }
+        logged.extend(self.training.clone().map(|it| (checksum_of(&bytes), it)));
+        trainings::stage(&mut change, path, logged)?;
         change.write(path, |file| Ok(file.write_all(&bytes)?))?;
         change.commit()
-    }
-
-    /// A number that is the same for two models that locate alike, within one run.
-    pub fn digest(&self) -> Result<u64> {
-        Ok(BuildHasherDefault::<DefaultHasher>::new().hash_one(self.encode()?))
     }
 
     fn encode(&self) -> Result<Vec<u8>> {
@@ -145,6 +158,14 @@ impl ModelFile {
             model => model.context(DAMAGED)?,
         };
         let radio = radio.map(StoredPlan::load).transpose().context(DAMAGED)?;
-        Ok(Self { model, radio })
+        Ok(Self {
+            model,
+            radio,
+            training: None,
+        })
     }
+}
+
+fn checksum_of(file: &[u8]) -> u32 {
+    file.last_chunk().map_or(0, |end| u32::from_le_bytes(*end))
 }

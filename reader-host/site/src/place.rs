@@ -8,7 +8,9 @@ use crate::table::Table;
 use crate::units::LENGTHS;
 
 /// Few halls are taller. A height that is more, and names no unit, is not in metres.
-const HIGHEST_M: f64 = 30.0;
+pub const HIGHEST_M: f64 = 30.0;
+/// Less than this is rounding, not a moved anchor.
+pub const SAME_PLACE_M: f64 = 0.01;
 
 /// The fields `x_m`, `y_m` and `z_m`.
 pub type Axes = [Field; 3];

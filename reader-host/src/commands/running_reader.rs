@@ -34,7 +34,7 @@ pub fn ask(site: &Site, address: SocketAddr, method: Method, path: &str) -> Resu
             site.path(Site::CONFIG).display()
         ),
         status => match serde_json::from_reader(answer.into_body().into_reader()) {
-            Ok(Refusal { error }) => bail!(error),
+            Ok(Refusal { error, .. }) => bail!(error),
             Err(_) => bail!("it answered {status}"),
         },
     }

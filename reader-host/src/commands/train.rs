@@ -4,10 +4,12 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use plils_engine::{Forecast, Method};
+use plils_engine::{Forecast, Layout, Method};
 use plils_site::Site;
+use plils_site::survey::{Displacement, Store};
 
 use super::progress;
+use crate::workflows::setup;
 use crate::workflows::training::{self, Survey};
 
 /// Fit a model to a site's survey, and say what error to expect
@@ -33,6 +35,12 @@ pub struct Args {
     /// model.previous.plils]
     #[arg(long, value_name = "MODEL")]
     out: Option<PathBuf>,
+    /// This anchor's board has moved since the survey, so take its readings out first
+    #[arg(long, value_name = "ANCHOR")]
+    moved: Vec<String>,
+    /// This anchor's board has stayed, and only its listed position was corrected
+    #[arg(long, value_name = "ANCHOR")]
+    corrected: Vec<String>,
 }
 
 fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
@@ -50,8 +58,43 @@ pub fn with_defaults(site: &Path) -> Result<()> {
     })
 }
 
+/// Asks about each anchor that is listed elsewhere than when it was surveyed.
+pub fn warn_of_displacements(survey: &Store, layout: &Layout) {
+    for Displacement {
+        anchor, shift_m, ..
+    } in survey.displacements(layout, None)
+    {
+        eprintln!(
+            "warning: `{anchor}` is listed {shift_m:.2} m from where it was surveyed. If its board \
+             has moved, its readings are wrong: train with `--moved {anchor}`, and then survey \
+             near it again. If only its position was corrected, train with `--corrected {anchor}`"
+        );
+    }
+}
+
+/// Takes the user's word on anchors that have changed places, and asks about the others.
+fn settle_displacements(site: &Site, args: &Args) -> Result<()> {
+    let path = site.path(Site::SURVEY);
+    if args.moved.is_empty() && args.corrected.is_empty() && !Store::has_notes(&path) {
+        return Ok(());
+    }
+    let mut survey = Store::open(&path)?;
+    if !args.moved.is_empty() || !args.corrected.is_empty() {
+        setup::settle(
+            &site.folder,
+            &mut survey,
+            None,
+            &args.moved,
+            &args.corrected,
+        )?;
+    }
+    warn_of_displacements(&survey, &site.layout());
+    Ok(())
+}
+
 pub fn run(args: Args) -> Result<()> {
     let site = Site::open(&args.site)?;
+    settle_displacements(&site, &args)?;
     let survey = Survey::read(&site)?;
     let method = args.method.unwrap_or(survey.default_method());
     let variant = args.settings.into_iter().collect();

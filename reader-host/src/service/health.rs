@@ -82,8 +82,16 @@ pub struct Health {
 impl Health {
     /// Asks each part of `reader`.
     pub fn of(reader: &Reader, now: Moment) -> Self {
+        Self {
+            tags: reader.tags.all(),
+            ..Self::without_tags(reader, now)
+        }
+    }
+
+    /// The same, for one who gets the tags elsewhere.
+    pub fn without_tags(reader: &Reader, now: Moment) -> Self {
         let (deployment, archive) = (reader.deployment.get(), &reader.archive);
-        let (standing, tags) = (reader.problems.standing(), reader.tags.all());
+        let standing = reader.problems.standing();
         let (dropped, recent_drops) = reader.journal.dropped(now.uptime);
         let history = archive.is_enabled().then(|| HistoryHealth {
             working: !standing.contains_key(&Part::History) && !archive.is_hung(now.uptime),
@@ -106,7 +114,7 @@ impl Health {
         }
         let (reception, of_reception) = reader.reception.health(now.uptime);
         problems.extend(of_reception);
-        problems.extend(never_heard(&tags).map(|text| (Part::Tag, text)));
+        problems.extend(never_heard(reader).map(|text| (Part::Tag, text)));
 
         let has_input = (reception.inputs.iter()).any(|it| it.state == InputState::Working);
         Self {
@@ -128,17 +136,18 @@ impl Health {
             fixes: reader.tags.fix_count(),
             history,
             reception,
-            tags,
+            tags: Vec::new(),
         }
     }
 }
 
 /// Names the tags of site.toml that have had the time to be heard, and were not.
-fn never_heard(tags: &[TagReport]) -> Option<String> {
-    let is_missing = |tag: &&TagReport| tag.last_heard.is_none() && tag.presence == Presence::Away;
+fn never_heard(reader: &Reader) -> Option<String> {
+    let tags =
+        (reader.tags).select(|tag| tag.last_heard.is_none() && tag.presence == Presence::Away);
     let label =
         |tag: &TagReport| format!("`{}` (id {})", tag.name.as_deref().unwrap_or(""), tag.tag);
-    let missing = wording::list(tags.iter().filter(is_missing).map(label));
+    let missing = wording::list(tags.iter().map(label));
     (!missing.is_empty()).then(|| {
         format!(
             "nothing has ever been heard from {missing}; switch each on near a receiver, or \

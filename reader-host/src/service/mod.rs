@@ -23,6 +23,7 @@ mod shutdown;
 mod tag_table;
 #[cfg(test)]
 mod tests;
+mod workbench;
 
 pub use self::claim::running_at;
 pub use self::daemon::{Daemon, Outputs};

@@ -56,7 +56,8 @@ impl Timeouts {
 
     /// A tag that reports rarely to save its battery is stale once it has missed a report, and away
     /// only when it has missed three.
-    fn for_period(self, period: Duration) -> Self {
+    #[must_use]
+    pub fn for_period(self, period: Duration) -> Self {
         Self {
             stale: self.stale.max(period.mul_f64(1.5)),
             away: self.away.max(period.mul_f64(3.5)),

@@ -3,7 +3,11 @@
 use anyhow::{Context, Result, ensure};
 use plils_engine::{Kind, Layout, Method, Sample, Trained, Training, Variant, WeakArea, Weakness};
 use plils_site::model::ModelFile;
+use plils_site::survey::extent;
+use plils_site::trainings::{self, Expectation};
 use plils_site::{Device, Site, observations};
+
+use crate::ingest::time::Utc;
 
 /// How many weak areas are named.
 pub const WEAK_AREAS: usize = 5;
@@ -100,6 +104,29 @@ impl<'a> Survey<'a> {
             .iter()
             .map(|it| format!("Warning: {}", it.describe(&self.layout)));
         trained.notes.extend(warnings);
-        Ok(trained.map(|model| ModelFile { model, radio }))
+        let training = Some(self.record(&trained));
+        Ok(trained.map(|model| ModelFile {
+            model,
+            radio,
+            training,
+        }))
+    }
+
+    fn record<M>(&self, trained: &Trained<M>) -> trainings::Training {
+        let weak_areas = (trained.forecast.iter()).flat_map(|it| it.weak_areas(WEAK_AREAS));
+        let weak_areas: Vec<_> = weak_areas.collect();
+        let place = |area: &WeakArea| [area.position.x_m, area.position.y_m];
+        trainings::Training {
+            unix_s: Utc::now().unix_ms / 1000,
+            survey: Some(extent(&self.samples)),
+            forecast: trained.forecast.as_ref().map(|forecast| Expectation {
+                mean_m: forecast.mean_m,
+                p90_m: forecast.p90_m,
+                weak_places: weak_areas.iter().map(place).collect(),
+            }),
+            notes: (weak_areas.iter().map(describe))
+                .chain(trained.notes.iter().cloned())
+                .collect(),
+        }
     }
 }

@@ -4,6 +4,7 @@
 /** @import {Painter} from "../map/painter.js" */
 /** @import {Tag} from "./tags.js" */
 import { holds } from "../geometry.js";
+import { RANKS, around } from "../map/labels.js";
 
 /** Up to this many tags in view have names, trails and uncertainty. The selected one always has. */
 const MOST_DETAILED = 40;
@@ -13,9 +14,10 @@ const STILL = matchMedia("(prefers-reduced-motion: reduce)");
  * @param {Painter} painter
  * @param {Tag[]} tags
  * @param {string | undefined} selected
+ * @param {boolean} isCurrent False while the page cannot tell where they are.
  * @returns {boolean} Whether any is still on its way.
  */
-export function drawTags(painter, tags, selected) {
+export function drawTags(painter, tags, selected, isCurrent) {
   const { floor, muted, ink } = painter.palette;
   const now_ms = STILL.matches ? Infinity : performance.now();
   const visible = painter.view.visible();
@@ -23,7 +25,7 @@ export function drawTags(painter, tags, selected) {
     const at = tag.shownAt(now_ms);
     if (!at || !holds(visible, at.place) || (tag.presence === "away" && tag.id !== selected))
       return [];
-    return { ...at, tag, colour: tag.trouble ? muted : painter.series(tag.colour) };
+    return { ...at, tag, colour: isCurrent && !tag.trouble ? painter.series(tag.colour) : muted };
   });
   const few = shown.length <= MOST_DETAILED;
   const detailed = few ? shown : shown.filter(({ tag }) => tag.id === selected);
@@ -43,12 +45,13 @@ export function drawTags(painter, tags, selected) {
       painter.cross(truth, 5, { stroke: ink, width: 1.5 });
     }
   }
-  for (const { tag, place } of detailed) {
+  for (const { tag, place, colour } of detailed) {
     const radius = Math.min((tag.fix?.radius_m ?? 0) * painter.view.pixelsPerM, 70);
     painter.label(tag.fix?.outside ? `${tag.name} (outside)` : tag.name, place, {
-      dy: -Math.max(radius + 9, 21),
+      spots: [...around(Math.max(radius, 12)).slice(0, 2), ...around(12)],
+      rank: tag.id === selected ? RANKS.chosen : RANKS.tag,
       size: 13,
-      fill: tag.trouble ? muted : ink,
+      fill: colour === muted ? muted : ink,
     });
   }
   return shown.some(({ gliding }) => gliding);

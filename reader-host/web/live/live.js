@@ -1,41 +1,39 @@
 // The live view: tags as they are now, or as history has them.
 
 /** @import {Point} from "../geometry.js" */
-/** @import {FloorMap} from "../map/map.js" */
+/** @import {Page} from "../main.js" */
 /** @import {Painter} from "../map/painter.js" */
-/** @import {SavedSite} from "../site.js" */
-/** @import {Feed} from "./feed.js" */
+/** @import {State} from "../reader/state.js" */
 import { button, input, part } from "../dom.js";
 import { holds, nearest } from "../geometry.js";
 import { drawTags } from "./draw.js";
-import { showEvents, showProblems, showRunningError, showTags } from "./lists.js";
+import { EventList } from "./events.js";
+import { showProblems, showRunningError, showTags } from "./lists.js";
 import { Replay } from "./replay.js";
 
 export class LiveView {
-  #map;
-  #saved;
-  #feed;
+  #page;
   #replay;
+  #events;
   /** @type {string | undefined} */
   #selected;
   /** Whether the map has made room for a tag that is outside. */
   #widened = false;
 
-  /**
-   * @param {FloorMap} map
-   * @param {SavedSite} saved
-   * @param {Feed} feed
-   */
-  constructor(map, saved, feed) {
-    this.#map = map;
-    this.#saved = saved;
-    this.#feed = feed;
-    const replay = (this.#replay = new Replay(
-      (id) => this.#nameOf(id),
-      () => map.redraw(),
-    ));
+  /** @param {Page} page */
+  constructor(page) {
+    const { reader, map } = (this.#page = page);
+    const replay = (this.#replay = new Replay(page));
+    this.#events = new EventList(reader, () =>
+      map.layer === this
+        ? { search: input("search").value.trim(), until_ms: this.replayed_ms }
+        : null,
+    );
     button("replay-toggle").onclick = () => (replay.isOpen ? replay.close() : replay.open());
-    input("search").oninput = () => this.#select(this.#selected);
+    input("search").oninput = () => {
+      reader.updateCopies();
+      this.#select(this.#selected);
+    };
     input("search").onkeydown = (event) => {
       if (event.key === "Enter") this.#select(part("tags").querySelector("button")?.value);
     };
@@ -52,24 +50,26 @@ export class LiveView {
     });
   }
 
-  enter() {
-    this.tick();
+  /** The time that the map shows, if that is the past. */
+  get replayed_ms() {
+    return this.#replay.isOpen ? this.#replay.cursor_ms : null;
   }
 
   leave() {
     this.#replay.close();
   }
 
-  tick() {
-    const { health, scores } = this.#feed;
-    const { tags, events } = this.#source;
-    showProblems(this.#feed);
-    showRunningError(this.#replay.isOpen ? [] : scores);
-    button("replay-toggle").hidden = !health?.history && !this.#replay.isOpen;
-    showTags(this.#matching(), tags.size, this.#selected);
-    const isWanted = this.#searchTest();
-    const wanted = events.filter(({ tag, zone }) => isWanted([tag, this.#nameOf(tag), zone]));
-    showEvents(wanted, (id) => this.#nameOf(id), this.floor().site.zones.length > 0);
+  /** @param {State} state */
+  show(state) {
+    const { feed, saved } = this.#page;
+    const { isOpen } = this.#replay;
+    // What is wrong with the model is said beside the model.
+    const problems = state.problems.filter((it) => it.part !== "model").map((it) => it.message);
+    showProblems([...problems, feed.unplaced, saved.imageProblem].filter((text) => text !== null));
+    showRunningError(isOpen ? [] : feed.scores);
+    button("replay-toggle").hidden = !state.keeps_history && !isOpen;
+    showTags(this.#matching(), this.#source.tags.size, this.#selected, this.#isCurrent);
+    this.#events.show(state, (id) => feed.nameOf(id), saved.floor.site.zones.length > 0);
     this.#keepOutsidersInView();
   }
 
@@ -84,25 +84,25 @@ export class LiveView {
 
   /** The map stays still while they are in view, and goes back to the floor when none is left. */
   #keepOutsidersInView() {
-    const [places, visible] = [this.beyond(), this.#map.view.visible()];
+    const [places, visible] = [this.beyond(), this.#page.map.view.visible()];
     const hidden = places.some((place) => !holds(visible, place));
     if (!hidden && !(this.#widened && places.length === 0)) return;
     this.#widened = hidden;
-    this.#map.refit();
+    this.#page.map.refit();
   }
 
   floor() {
-    return this.#saved.floor;
+    return this.#page.saved.floor;
   }
 
   /** @param {string} anchor */
   anchorTone(anchor) {
-    return this.#feed.anchorTone(anchor);
+    return this.#replay.isOpen ? "wall" : this.#page.feed.anchorTone(anchor);
   }
 
   /** @param {Painter} painter */
   draw(painter) {
-    return drawTags(painter, this.#matching(), this.#selected);
+    return drawTags(painter, this.#matching(), this.#selected, this.#isCurrent);
   }
 
   /** @type {(at: Point, reach_m: number) => void} */
@@ -113,12 +113,12 @@ export class LiveView {
   }
 
   get #source() {
-    return this.#replay.isOpen ? this.#replay : this.#feed;
+    return this.#replay.isOpen ? this.#replay : this.#page.feed;
   }
 
-  /** @param {string} id */
-  #nameOf(id) {
-    return this.#feed.tags.get(id)?.name ?? id;
+  /** The past does not go out of date. */
+  get #isCurrent() {
+    return this.#replay.isOpen || !this.#page.reader.trouble;
   }
 
   /** @returns {(texts: string[]) => boolean} */
@@ -140,8 +140,8 @@ export class LiveView {
   #select(id) {
     this.#selected = id;
     const fix = this.#source.tags.get(id ?? "")?.fix;
-    if (fix) this.#map.reveal(fix);
-    this.#map.redraw();
-    this.tick();
+    if (fix) this.#page.map.reveal(fix);
+    this.#page.map.redraw();
+    this.#page.refresh();
   }
 }

@@ -1,51 +1,45 @@
 // Plays the reader's history back, fetching a little ahead of what is shown.
 
-/** @import {ZoneEvent} from "./feed.js" */
-/** @import {Fix} from "./tags.js" */
-import { get } from "../api.js";
-import { button, input, part, select, setText, showFailure } from "../dom.js";
-import { MOST_EVENTS } from "./feed.js";
-import { clockTime } from "./lists.js";
-import { TRAIL_MS, Tags } from "./tags.js";
+/** @import {Page} from "../main.js" */
+import { Unanswered, ask } from "../api.js";
+import { button, clockTime, input, part, select, setText, showFailure } from "../dom.js";
+import { mark } from "../fields.js";
+import { Playback, iso } from "./playback.js";
+import { Tags } from "./tags.js";
 
 const STEP_MS = 100;
 /** How much is fetched at once, in steps of playing. */
 const STEPS_AHEAD = 30;
-const EVENTS_MS = 500;
-const MOST_FIXES = 30_000;
+/** Replay opens this long after the first fix, so that the other tags have reported too. */
+const LEAD_IN_MS = 10_000;
 
-const iso = (/** @type {number} */ time_ms) => new Date(time_ms).toISOString();
+/** A time as a field of local dates and times spells it. */
+const local = (/** @type {number} */ time_ms) =>
+  iso(time_ms - 60_000 * new Date(time_ms).getTimezoneOffset()).slice(0, 19);
 
 export class Replay {
-  tags = new Tags();
-  /** @type {ZoneEvent[]} Newest first. */
-  events = [];
-  #eventsFetched_ms = 0;
-  /** @type {(Fix & {time: string})[]} Fetched, and not shown yet. */
-  #ahead = [];
-  #cursor_ms = 0;
-  #fetchedTo_ms = 0;
+  cursor_ms = 0;
+  /** @type {Playback | undefined} */
+  #playback;
   #playing = false;
   #stepping = false;
-  /** @type {number | null} Where the slider has been put since the last step. */
+  /** @type {number | null} The time that has been asked for, and is not shown yet. */
   #sought_ms = null;
+  #erasures = 0;
   #timer = 0;
-  #nameOf;
-  #changed;
+  #page;
 
-  /**
-   * @param {(tag: string) => string} nameOf
-   * @param {() => void} changed
-   */
-  constructor(nameOf, changed) {
-    this.#nameOf = nameOf;
-    this.#changed = changed;
+  /** @param {Page} page */
+  constructor(page) {
+    this.#page = page;
+    const slider = input("replay-cursor");
     button("replay-play").onclick = () => {
-      if (this.#cursor_ms >= Number(input("replay-cursor").max))
-        this.#sought_ms = Number(input("replay-cursor").min);
+      if (this.cursor_ms >= Number(slider.max)) this.#sought_ms = Number(slider.min);
       this.#play(!this.#playing);
     };
-    input("replay-cursor").oninput = () => (this.#sought_ms = input("replay-cursor").valueAsNumber);
+    slider.oninput = () => (this.#sought_ms = slider.valueAsNumber);
+    input("replay-time").onfocus = () => this.#play(false);
+    input("replay-time").onchange = () => this.#seekTyped();
     select("replay-span").onchange = () => this.open();
   }
 
@@ -53,13 +47,18 @@ export class Replay {
     return this.#timer !== 0;
   }
 
-  /** Starts at the first fix of the chosen period, which ends now by the reader's clock. */
+  get tags() {
+    return this.#playback?.tags ?? new Tags();
+  }
+
+  /** Starts early in the chosen period, which ends now by the reader's clock. */
   async open() {
-    const end_ms = Date.parse((await get("health")).time);
+    const end_ms = this.#now_ms;
     const from_ms = end_ms - 1000 * Number(select("replay-span").value);
-    const [first] = (await get(`history/fixes?from=${iso(from_ms)}&limit=1`)).fixes;
-    this.#sought_ms = first ? Date.parse(first.time) : from_ms;
-    Object.assign(input("replay-cursor"), { min: this.#sought_ms, max: end_ms });
+    const [first] = (await ask("history/fixes", { query: { from: iso(from_ms), limit: 1 } })).fixes;
+    const start_ms = first ? Math.min(Date.parse(first.time), end_ms) : from_ms;
+    Object.assign(input("replay-cursor"), { min: start_ms, max: end_ms });
+    this.cursor_ms = this.#sought_ms = start_ms + Math.min(LEAD_IN_MS, (end_ms - start_ms) / 2);
     this.#timer ||= setInterval(() => this.#step(), STEP_MS);
     this.#play(false);
     this.#showOpen();
@@ -67,14 +66,20 @@ export class Replay {
 
   close() {
     clearInterval(this.#timer);
-    this.#timer = 0;
+    [this.#timer, this.#playback] = [0, undefined];
     this.#showOpen();
+  }
+
+  get #now_ms() {
+    return Date.parse(this.#page.reader.state?.time ?? "");
   }
 
   #showOpen() {
     part("replay").hidden = !this.isOpen;
     button("replay-toggle").ariaPressed = String(this.isOpen);
-    this.#changed();
+    this.#page.map.redrawFloor();
+    this.#page.reader.updateCopies();
+    this.#page.refresh();
   }
 
   /** @param {boolean} playing */
@@ -83,56 +88,62 @@ export class Replay {
     setText(button("replay-play"), playing ? "Pause" : "Play");
   }
 
+  /** The slider takes in the typed time, with as much of the chosen period as has passed. */
+  #seekTyped() {
+    const [field, slider] = [input("replay-time"), input("replay-cursor")];
+    const time_ms = new Date(field.value).getTime();
+    // A year passes through 0002 and 0020 as it is typed.
+    if (!(time_ms >= 0)) return mark(field, "This needs a date and a time.");
+    if (time_ms > this.#now_ms) return mark(field, "This time is still to come.");
+    if (time_ms < Number(slider.min) || time_ms > Number(slider.max)) {
+      const half_ms = 500 * Number(select("replay-span").value);
+      Object.assign(slider, {
+        min: time_ms - half_ms,
+        max: Math.min(time_ms + half_ms, this.#now_ms),
+      });
+    }
+    this.#sought_ms = time_ms;
+  }
+
   async #step() {
-    if (this.#stepping || (!this.#playing && this.#sought_ms === null)) return;
+    const { reader } = this.#page;
+    const erasures = reader.state?.tags.erasures ?? 0;
+    if (erasures !== this.#erasures) this.#sought_ms ??= this.cursor_ms;
+    this.#erasures = erasures;
+    if (this.#stepping || reader.trouble || (!this.#playing && this.#sought_ms === null)) return;
     this.#stepping = true;
     try {
       await this.#advance();
     } catch (failure) {
-      this.#play(false);
-      showFailure(failure);
+      // A request that was only lost is made again at the next step.
+      if (!(failure instanceof Unanswered)) {
+        this.#sought_ms = null;
+        this.#play(false);
+        showFailure(failure);
+      }
     }
     this.#stepping = false;
   }
 
   async #advance() {
+    const slider = input("replay-cursor");
     const stride_ms = STEP_MS * Number(select("replay-speed").value);
-    const end_ms = Number(input("replay-cursor").max);
     const sought_ms = this.#sought_ms;
-    const cursor_ms = Math.min(sought_ms ?? this.#cursor_ms + stride_ms, end_ms);
-    if (sought_ms !== null)
-      [this.#sought_ms, this.#ahead, this.#fetchedTo_ms] = [null, [], sought_ms - TRAIL_MS];
-    while (this.#fetchedTo_ms <= cursor_ms) await this.#fetch(cursor_ms + STEPS_AHEAD * stride_ms);
-    const stops = sought_ms !== null || cursor_ms >= end_ms;
-    if (stops || performance.now() - this.#eventsFetched_ms > EVENTS_MS)
-      await this.#fetchEvents(cursor_ms);
+    const cursor_ms = Math.min(sought_ms ?? this.cursor_ms + stride_ms, Number(slider.max));
+    const playback = (sought_ms === null && this.#playback) || (await Playback.from(cursor_ms));
+    await playback.advance(cursor_ms, STEPS_AHEAD * stride_ms);
+    if (!this.isOpen) return;
 
-    if (sought_ms !== null) this.tags.clear();
-    const due = this.#ahead.findLastIndex((fix) => Date.parse(fix.time) <= cursor_ms) + 1;
-    for (const fix of this.#ahead.splice(0, due)) this.tags.admit(fix.tag).take(fix);
-    for (const tag of this.tags.values()) {
-      tag.name = this.#nameOf(tag.id);
-      if (cursor_ms - (tag.fix?.time_ms ?? 0) > TRAIL_MS) this.tags.delete(tag.id);
-    }
-    this.#cursor_ms = cursor_ms;
-    if (this.#sought_ms === null) input("replay-cursor").valueAsNumber = cursor_ms;
-    input("replay-cursor").ariaValueText = clockTime(cursor_ms);
-    setText(part("replay-time"), clockTime(cursor_ms));
-    if (cursor_ms >= end_ms) this.#play(false);
-    this.#changed();
-  }
-
-  /** @param {number} to_ms */
-  async #fetch(to_ms) {
-    const period = `from=${iso(this.#fetchedTo_ms)}&to=${iso(to_ms)}`;
-    const { fixes, next } = await get(`history/fixes?${period}&limit=${MOST_FIXES}`);
-    this.#ahead = this.#ahead.concat(fixes);
-    this.#fetchedTo_ms = next ? Date.parse(next) : to_ms;
-  }
-
-  /** @param {number} to_ms */
-  async #fetchEvents(to_ms) {
-    this.events = (await get(`events?to=${iso(to_ms)}&limit=${MOST_EVENTS}`)).events.toReversed();
-    this.#eventsFetched_ms = performance.now();
+    for (const tag of playback.tags.values()) tag.name = this.#page.feed.nameOf(tag.id);
+    [this.#playback, this.cursor_ms] = [playback, cursor_ms];
+    if (this.#sought_ms === sought_ms) [this.#sought_ms, slider.valueAsNumber] = [null, cursor_ms];
+    slider.ariaValueText = clockTime(cursor_ms);
+    if (document.activeElement !== input("replay-time"))
+      input("replay-time").value = local(cursor_ms);
+    mark(input("replay-time"), null);
+    if (cursor_ms >= Number(slider.max)) this.#play(false);
+    if (!this.#playing) this.#page.reader.updateCopies();
+    this.#page.map.redraw();
+    this.#page.refresh();
   }
 }

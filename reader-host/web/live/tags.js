@@ -11,13 +11,12 @@ import { towards } from "../geometry.js";
  * @property {number | null} y_m
  * @property {number | null} radius_m
  * @property {string} [status]
- * @property {number} [true_x_m]
- * @property {number} [true_y_m]
+ * @property {Point} [truth]
  */
 /** @typedef {"live" | "stale" | "away" | "unknown"} Presence */
 /** @typedef {Fix & {name: string | null, presence: Presence, zones: string[], battery_v: number | null}} Report */
 
-export const TRAIL_MS = 20_000;
+const TRAIL_MS = 20_000;
 /** Faster fixes move the tag without adding to its trail. */
 const TRAIL_STEP_MS = 400;
 /** A tag glides to each new fix for this long, on the wall clock. */
@@ -69,19 +68,19 @@ export class Tag {
   }
 
   /** @param {Fix} fix */
-  take({ time, x_m, y_m, radius_m, status = "ok", true_x_m, true_y_m }) {
+  take({ time, x_m, y_m, radius_m, status = "ok", truth }) {
     this.status = status;
     const [before, time_ms] = [this.fix, Date.parse(time ?? "")];
     if (x_m === null || y_m === null || radius_m === null || before?.time_ms === time_ms) return;
     const now_ms = performance.now();
     const shown = this.shownAt(now_ms);
     this.#glide = shown && { from: shown.place, truthFrom: shown.truth, began_ms: now_ms };
-    if (before && before.time_ms - (this.trail.at(-1)?.time_ms ?? 0) >= TRAIL_STEP_MS)
+    if (before && time_ms < before.time_ms) this.trail = [];
+    else if (before && before.time_ms - (this.trail.at(-1)?.time_ms ?? 0) >= TRAIL_STEP_MS)
       this.trail.push(before);
     this.trail = this.trail.filter((past) => time_ms - past.time_ms <= TRAIL_MS);
     this.fix = { x_m, y_m, radius_m, time_ms, outside: status === "outside" };
-    if (true_x_m !== undefined && true_y_m !== undefined)
-      this.truth = { x_m: true_x_m, y_m: true_y_m };
+    this.truth = truth ?? null;
   }
 
   /** @param {Report} report */
@@ -90,7 +89,12 @@ export class Tag {
     this.presence = report.presence;
     this.zones = report.zones;
     this.battery_v = report.battery_v;
+    if (report.time === null) this.fix = null;
     this.take(report);
+  }
+
+  forgetPast() {
+    [this.trail, this.#glide] = [[], null];
   }
 
   /**

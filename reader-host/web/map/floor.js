@@ -2,8 +2,10 @@
 
 /** @import {Bounds} from "../geometry.js" */
 /** @import {Floor} from "../site.js" */
+/** @import {Spot} from "./labels.js" */
 /** @import {Painter} from "./painter.js" */
 import { boundsOf, holds, pointOf, roundStep, toMillimetre, towards } from "../geometry.js";
+import { RANKS, around } from "./labels.js";
 import { RULER_PX } from "./viewport.js";
 
 /** @typedef {"good" | "warn" | "bad" | "wall"} Tone */
@@ -11,6 +13,8 @@ import { RULER_PX } from "./viewport.js";
 const TICK_PX = 48;
 /** With more anchors than this in view, they are drawn small and without their names. */
 const MOST_NAMED = 50;
+/** @type {Spot[]} A zone's name goes inside its top left corner, or a line or two lower. */
+const ZONE_SPOTS = [8, 24, 40].map((dy) => [12, dy, 1, 1]);
 /** What an empty site shows. */
 const BLANK = { min: { x_m: 0, y_m: 0 }, max: { x_m: 10, y_m: 7 } };
 
@@ -74,7 +78,7 @@ export function drawFloor(painter, floor) {
     const room = (max.x_m - min.x_m) * view.pixelsPerM - 24;
     if (room < 30) return;
     const topLeft = corners.reduce((a, b) => (b.y_m - b.x_m > a.y_m - a.x_m ? b : a));
-    painter.label(zone.name, topLeft, { dx: 12, dy: 16, fill: colour, align: "left", room });
+    painter.label(zone.name, topLeft, { spots: ZONE_SPOTS, rank: RANKS.zone, fill: colour, room });
   });
   painter.polygon(outline, { stroke: palette.wall, width: 2 });
 }
@@ -106,9 +110,8 @@ export function drawAnchors(painter, floor, toneOf) {
     // Set off diagonally, since most anchors stand on a wall.
     const [right, up] = [anchor.x_m > middle.x_m, anchor.y_m > middle.y_m];
     painter.label(text, anchor, {
-      dx: right ? -7 : 7,
-      dy: up ? -13 : 14,
-      align: right ? "right" : "left",
+      spots: around(9, [right ? -1 : 1, up ? -1 : 1]),
+      rank: trouble ? RANKS.trouble : RANKS.anchor,
       size: 11,
       fill: trouble ? palette[tone] : palette.muted,
     });
@@ -147,7 +150,8 @@ export function drawAxes(painter) {
   const start = view.pointAt(RULER_PX.left + 12, bottom - 11);
   const end = { x_m: start.x_m + step_m, y_m: start.y_m };
   painter.line([start, end], { stroke: palette.muted, width: 2 });
-  painter.label(`${step_m} m`, end, { dx: 6, size: 11, fill: palette.muted, align: "left" });
+  Object.assign(context, { textAlign: "left", fillStyle: palette.muted });
+  context.fillText(`${step_m} m`, view.x(end.x_m) + 6, view.y(end.y_m));
 }
 
 /** @param {Painter} painter */

@@ -2,6 +2,7 @@
 
 /** @import {Point} from "../geometry.js" */
 /** @import {FloorMap} from "./map.js" */
+import { doubleDetector } from "../presses.js";
 
 /** A press that strays less than this is a click. */
 const SLOP_PX = 5;
@@ -17,12 +18,14 @@ export function listenToPointers(map) {
   const { canvas, view } = map;
   /** @type {Map<number, PointerEvent>} */
   const pressed = new Map();
+  const isSecond = { mouse: doubleDetector(SLOP_PX), touch: doubleDetector() };
   let dragged = false;
   /** @type {((to: Point) => void) | undefined} */
   let carry;
   const pointOf = (/** @type {MouseEvent} */ event) => view.pointAt(event.offsetX, event.offsetY);
-  const reachOf = (/** @type {PointerEvent} */ event) =>
-    REACH_PX[event.pointerType === "touch" ? "touch" : "mouse"] / view.pixelsPerM;
+  const meansOf = (/** @type {PointerEvent} */ event) =>
+    event.pointerType === "touch" ? "touch" : "mouse";
+  const reachOf = (/** @type {PointerEvent} */ event) => REACH_PX[meansOf(event)] / view.pixelsPerM;
   /** @type {(a: PointerEvent, b: PointerEvent) => number} */
   const apart = (a, b) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY);
 
@@ -48,8 +51,9 @@ export function listenToPointers(map) {
     });
   });
   canvas.addEventListener("pointerup", (event) => {
-    if (pressed.delete(event.pointerId) && !dragged)
-      map.layer?.pick(pointOf(event), reachOf(event));
+    if (!pressed.delete(event.pointerId) || dragged) return;
+    if (isSecond[meansOf(event)](event)) map.layer?.pickTwice?.();
+    else map.layer?.pick(pointOf(event), reachOf(event));
   });
   canvas.addEventListener("pointercancel", (event) => pressed.delete(event.pointerId));
   canvas.addEventListener("pointerleave", () => map.hover(null));

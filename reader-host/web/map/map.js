@@ -7,6 +7,7 @@ import { button, part, setText } from "../dom.js";
 import { boundsOf, holds } from "../geometry.js";
 import { drawAnchors, drawAxes, drawFloor, floorBounds } from "./floor.js";
 import { ZOOM_STEP, listenToKeys, listenToPointers } from "./gestures.js";
+import { RANKS, around, drawLabels } from "./labels.js";
 import { Painter, readPalette } from "./painter.js";
 import { Viewport } from "./viewport.js";
 
@@ -18,6 +19,7 @@ import { Viewport } from "./viewport.js";
  * @property {(anchor: string) => Tone} anchorTone
  * @property {(painter: Painter) => boolean | void} draw True while it is animating.
  * @property {(at: Point, reach_m: number) => void} pick
+ * @property {() => void} [pickTwice] A double click, whose first half has been picked.
  * @property {(at: Point, reach_m: number) => ((to: Point) => void) | undefined} [grab]
  *   Something to carry along, instead of moving the map.
  */
@@ -63,12 +65,15 @@ export class FloorMap {
   /**
    * Asks for a place to be picked, or stops asking.
    * @param {string | null} hint
+   * @param {{finish?: () => void, cancel?: () => void}} ways What the user can do instead.
    */
-  ask(hint) {
+  ask(hint, { finish, cancel } = {}) {
     this.#picking = hint !== null;
     this.canvas.classList.toggle("picking", this.#picking);
     part("hint").hidden = !this.#picking;
-    setText(part("hint"), hint ?? "");
+    setText(part("hint-text"), hint ?? "");
+    Object.assign(button("hint-finish"), { hidden: !finish, onclick: finish });
+    Object.assign(button("hint-cancel"), { hidden: !cancel, onclick: cancel });
     this.redraw();
   }
 
@@ -141,17 +146,20 @@ export class FloorMap {
     const painter = this.#painter;
     if (!layer) return;
     if (this.#floorStale) {
+      this.#floorPainter.labels = [];
       drawFloor(this.#floorPainter, layer.floor());
       drawAnchors(this.#floorPainter, layer.floor(), (anchor) => layer.anchorTone(anchor));
       this.#floorStale = false;
     }
     painter.context.drawImage(this.#floorPainter.context.canvas, 0, 0, view.width, view.height);
+    painter.labels = [...this.#floorPainter.labels];
     if (layer.draw(painter)) this.redraw();
     if (this.steeredByKeys) painter.cross(view.centre, 12, { stroke: painter.palette.ink });
     if (aim) {
       const { x_m, y_m } = view.snap(aim);
-      painter.label(`${x_m}, ${y_m}`, aim, { dx: 12, dy: -14, align: "left" });
+      painter.label(`${x_m}, ${y_m}`, aim, { spots: around(12, [1, -1]), rank: RANKS.chosen });
     }
+    drawLabels(painter, painter.labels);
     drawAxes(painter);
   }
 }

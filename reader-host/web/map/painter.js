@@ -1,6 +1,7 @@
 // Shapes on the canvas, placed in metres and sized in pixels.
 
 /** @import {Point} from "../geometry.js" */
+/** @import {Label, LabelStyle} from "./labels.js" */
 /** @import {Viewport} from "./viewport.js" */
 
 /** @typedef {{fill?: string, stroke?: string, width?: number, alpha?: number, dash?: number[]}} Style */
@@ -36,6 +37,8 @@ export function readPalette() {
 
 export class Painter {
   palette = readPalette();
+  /** @type {Label[]} */
+  labels = [];
 
   /**
    * @param {CanvasRenderingContext2D} context
@@ -106,30 +109,11 @@ export class Painter {
   }
 
   /**
-   * Text with a halo, so that it can be read over anything.
-   * @param {string} text
-   * @param {Point} at
-   * @param {{dx?: number, dy?: number, fill?: string, size?: number, align?: CanvasTextAlign, room?: number}} style
-   *   Text that is wider than `room` is cut short.
+   * Asks for a label, which is placed once all are known.
+   * @type {(text: string, at: Point, style: LabelStyle) => void}
    */
-  label(
-    text,
-    at,
-    { dx = 0, dy = 0, fill = this.palette.ink, size = 12, align = "center", room = 180 },
-  ) {
-    const { context, view } = this;
-    context.font = `600 ${size}px ${this.palette.font}`;
-    const share = room / context.measureText(text).width;
-    const letters = [...text];
-    const shown =
-      share < 1 ? `${letters.slice(0, Math.max(share * letters.length - 1, 1)).join("")}…` : text;
-    context.textAlign = align;
-    context.textBaseline = "middle";
-    context.lineWidth = 3;
-    context.strokeStyle = this.palette.floor;
-    context.fillStyle = fill;
-    context.strokeText(shown, view.x(at.x_m) + dx, view.y(at.y_m) + dy);
-    context.fillText(shown, view.x(at.x_m) + dx, view.y(at.y_m) + dy);
+  label(text, at, style) {
+    this.labels.push({ text, at, ...style });
   }
 
   /** @param {Point[]} points */

@@ -7,8 +7,8 @@ import { roundStep, toMillimetre, towards } from "../geometry.js";
 export const RULER_PX = { left: 40, bottom: 24 };
 const PIXELS_PER_M = { least: 0.05, most: 2000 };
 /** A fitted floor keeps clear of the zoom buttons on the right. */
-const BUTTONS_PX = 36;
-const SNAP_PX = 5;
+export const BUTTONS_PX = 36;
+const SNAP_PX = 2;
 
 export class Viewport {
   width = 1;

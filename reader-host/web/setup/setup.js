@@ -1,85 +1,109 @@
 // The set-up view: the plan image, the outline, anchors and zones.
 
-/** @import {Point} from "../geometry.js" */
-/** @import {Feed} from "../live/feed.js" */
-/** @import {FloorMap} from "../map/map.js" */
+/** @import {Corner, Point} from "../geometry.js" */
+/** @import {Page} from "../main.js" */
 /** @import {Painter} from "../map/painter.js" */
-/** @import {SavedSite} from "../site.js" */
-/** @import {Tool} from "./tools.js" */
-import { button, input, numberIn, part, setText } from "../dom.js";
+/** @import {State} from "../reader/state.js" */
+/** @import {Path} from "./paths.js" */
+import { button, input, part, say, setText } from "../dom.js";
+import { mark, optional, readSize } from "../fields.js";
 import {
   areaOf,
   boundsOf,
   cornerOf,
-  distance,
+  encloses,
+  nearest,
   pointOf,
-  rectangle,
   toMillimetre,
 } from "../geometry.js";
 import { floorBounds } from "../map/floor.js";
+import { RANKS, around } from "../map/labels.js";
 import { decodeImage } from "../site.js";
 import { Draft } from "./draft.js";
-import { fill, showAnchorsAndZones } from "./rows.js";
-import { TOOLS, grab, handles, scalePlan } from "./tools.js";
+import { bind, fill, readName } from "./inputs.js";
+import { valueAt } from "./paths.js";
+import { Review } from "./review.js";
+import { Rows, cornersOf } from "./rows.js";
+import { Saving } from "./saving.js";
+import { Sketch } from "./sketch.js";
+import { TOOLS, allCorners, grab, stretchOutline } from "./tools.js";
 
 const MOST_IMAGE_MB = 20;
+const SIZES = ["width", "depth"];
 
 export class SetupView {
-  #map;
-  #saved;
-  #feed;
+  /** @type {Path | undefined} The anchor, zone or outline that is picked out. */
+  #chosen;
+  /** The version of the draft that the fields show. */
+  #shown = -1;
+  /** @type {string | null} Why the last image could not be loaded. */
+  #imageMistake = null;
+  #page;
   #draft;
-  /** @type {Tool | undefined} */
-  #tool;
-  /** @type {Point[]} */
-  #picked = [];
-  /** What the footer says while there is nothing to save. */
-  #standing = "";
+  #sketch;
+  #rows;
+  #review;
+  #saving;
 
-  /**
-   * @param {FloorMap} map
-   * @param {SavedSite} saved
-   * @param {Feed} feed
-   */
-  constructor(map, saved, feed) {
-    this.#map = map;
-    this.#saved = saved;
-    this.#feed = feed;
-    const draft = (this.#draft = new Draft(saved, () => this.#show()));
-    saved.addEventListener("change", () => this.#show());
-    addEventListener("beforeunload", (event) => draft.isUnsaved && event.preventDefault());
+  /** @param {Page} page */
+  constructor(page) {
+    const { reader, map, saved, refresh } = (this.#page = page);
+    const draft = (this.#draft = new Draft(saved, refresh));
+    const sketch = (this.#sketch = new Sketch(map, draft, refresh));
+    const rows = (this.#rows = new Rows(draft, (path, toggles) =>
+      this.#choose(toggles && path === this.#chosen ? undefined : path),
+    ));
+    this.#review = new Review(reader, draft);
+    this.#saving = new Saving(page, draft, sketch, this.#review, (path) => {
+      const item = path
+        .split("/")
+        .slice(0, path.startsWith("outline") ? 1 : 2)
+        .join("/");
+      this.#choose(item);
+      rows.reveal(item);
+    });
     addEventListener(
-      "keydown",
-      (event) => event.key === "Escape" && this.#tool && this.#use(undefined),
+      "beforeunload",
+      (event) => (draft.isUnsaved || sketch.isBegun) && event.preventDefault(),
     );
+    addEventListener("keydown", (event) => {
+      if (event.key !== "Escape" || map.layer !== this) return;
+      if (sketch.tool) sketch.use(undefined);
+      else this.#choose(undefined);
+    });
 
-    for (const [name, tool] of Object.entries(TOOLS)) {
-      button(`tool-${name}`).onclick = () => this.#use(this.#tool === tool ? undefined : tool);
-    }
-    input("name").onchange = () =>
-      draft.edit((site) => (site.name = input("name").value.trim() || null));
+    bind(input("name"), draft, optional(readName));
+    SIZES.forEach((size, axis) =>
+      bind(input(`outline-${size}`), draft, readSize, (site, size_m) => {
+        stretchOutline(site, axis, size_m);
+        map.fit();
+      }),
+    );
     button("plan-load").onclick = () => input("plan-file").click();
     input("plan-file").onchange = () => this.#loadImage();
     button("plan-remove").onclick = () => {
       draft.edit((site) => (site.plan = null));
-      this.#use(undefined);
+      if (sketch.tool?.exact) sketch.use(undefined);
     };
-    button("scale-apply").onclick = () => this.#applyScale();
-    input("scale-distance").onkeydown = (event) =>
-      void (event.key === "Enter" && this.#applyScale());
-    input("outline-width").onchange = input("outline-depth").onchange = () => this.#makeRectangle();
-    button("undo").onclick = () => draft.undo();
-    button("discard").onclick = () => draft.discard();
-    button("save").onclick = () => this.#save();
+    button("undo").onclick = () => (sketch.isBegun ? sketch.undo() : draft.undo());
+    button("discard").onclick = () => {
+      sketch.use(undefined);
+      draft.discard();
+    };
   }
 
-  enter() {
-    this.#use(undefined);
-    this.#show();
-  }
-
-  tick() {
-    setText(part("unplaced"), this.#feed.unplaced ?? "");
+  /** @param {State} state */
+  show(state) {
+    const [draft, { feed, saved }] = [this.#draft, this.#page];
+    if (this.#shown !== draft.version) this.#showDraft();
+    this.#sketch.show();
+    this.#review.show();
+    this.#saving.show(state);
+    say(part("unplaced"), feed.unplaced);
+    const isShown = draft.floor.image !== null || !draft.site.plan;
+    mark(input("plan-file"), this.#imageMistake ?? (isShown ? null : saved.imageProblem));
+    button("undo").disabled = !draft.canUndo && !this.#sketch.isBegun;
+    button("discard").disabled = !draft.isUnsaved;
   }
 
   floor() {
@@ -92,137 +116,106 @@ export class SetupView {
 
   /** @type {(at: Point, reach_m: number) => ((to: Point) => void) | undefined} */
   grab(at, reach_m) {
-    return this.#tool && this.#tool !== TOOLS.anchors ? undefined : grab(this.#draft, at, reach_m);
+    const { tool } = this.#sketch;
+    return tool && tool !== TOOLS.anchors
+      ? undefined
+      : grab(this.#draft, this.#chosen, at, reach_m);
   }
 
   /** @type {(at: Point, reach_m: number) => void} */
   pick(at, reach_m) {
-    const tool = this.#tool;
-    if (!tool) return;
-    if (tool === TOOLS.scale && this.#picked.length === 2) this.#picked = [];
-    const picked = this.#picked;
-    const closed = tool.closes && picked.length >= 3 && distance(picked[0], at) <= reach_m;
-    if (!closed) picked.push(tool.exact ? at : this.#map.view.snap(at));
-    const next = tool.closes && !closed ? "more" : tool.take(this.#draft, picked);
-    if (next === "more") this.#showTool();
-    else this.#use(next === "again" ? tool : undefined);
-    if (tool === TOOLS.scale && picked.length === 2) input("scale-distance").focus();
+    const [{ tool }, { anchors, zones }] = [this.#sketch, this.#draft.site];
+    const anchor = nearest(anchors, (it) => it, at, reach_m);
+    // A second anchor on the same spot is never meant.
+    if (tool && !(tool === TOOLS.anchors && anchor)) return this.#sketch.pick(at, reach_m);
+    const around = zones.filter((zone) => encloses(zone.corners, at));
+    const [zone] = around.sort((a, b) => areaOf(a.corners) - areaOf(b.corners));
+    const path = anchor ? `anchors/${anchor.key}` : zone && `zones/${zone.key}`;
+    this.#choose(path);
+    this.#rows.reveal(path);
+  }
+
+  pickTwice() {
+    if (this.#sketch.tool?.polygon && this.#sketch.isBegun) this.#sketch.finish();
   }
 
   /** @param {Painter} painter */
   draw(painter) {
     const { accent, floor, wall } = painter.palette;
     const { site } = this.#draft;
-    const all = handles(site);
-    for (const { at } of all.slice(0, all.length - site.anchors.length)) {
-      painter.disc(at, 3.5, { fill: floor, stroke: wall, width: 1.5 });
+    for (const corner of allCorners(site)) {
+      painter.disc(pointOf(corner), 3.5, { fill: floor, stroke: wall, width: 1.5 });
     }
-    const measured = this.#tool === TOOLS.scale && this.#picked.length === 2;
-    const aim = this.#map.aim && !measured ? [this.#map.aim] : [];
-    painter.line([...this.#picked, ...aim], { stroke: accent, width: 2 });
-    this.#picked.forEach((at, index) => {
-      painter.disc(at, index === 0 ? 7 : 5, { fill: accent, stroke: floor, width: 2 });
-    });
-  }
-
-  /** @param {Tool | undefined} tool */
-  #use(tool) {
-    this.#tool = tool;
-    this.#picked = [];
-    this.#showTool();
-  }
-
-  #showTool() {
-    for (const [name, tool] of Object.entries(TOOLS)) {
-      button(`tool-${name}`).ariaPressed = String(tool === this.#tool);
+    // A mistake in a polygon names its corners by these numbers.
+    const faulty = [...this.#review.mistakes.keys()].filter((path) =>
+      /(^outline|corners)$/.test(path),
+    );
+    for (const path of new Set([cornersOf(this.#chosen), ...faulty])) {
+      const corners = /** @type {Corner[]} */ ((path && valueAt(site, path)) ?? []).map(pointOf);
+      painter.polygon(corners, { stroke: accent, width: 2 });
+      corners.forEach((at, index) => {
+        painter.disc(at, 5, { fill: accent, stroke: floor, width: 2 });
+        painter.label(String(index + 1), at, {
+          spots: around(8),
+          rank: RANKS.corner,
+          fill: accent,
+        });
+      });
     }
-    part("scale-form").hidden = this.#tool !== TOOLS.scale || this.#picked.length < 2;
-    this.#map.ask(this.#tool?.hint(this.#picked) ?? null);
+    const anchor = this.#chosen?.startsWith("anchors/") && valueAt(site, this.#chosen);
+    if (anchor) {
+      painter.disc(anchor, 13, { stroke: accent, width: 2 });
+      painter.label(anchor.name, anchor, { spots: around(15), rank: RANKS.chosen, fill: accent });
+    }
+    this.#sketch.draw(painter);
   }
 
-  #show() {
-    const { site, isUnsaved } = this.#draft;
+  /** @param {Path | undefined} path */
+  #choose(path) {
+    if (path === this.#chosen) return;
+    [this.#chosen, this.#shown] = [path, -1];
+    this.#page.refresh();
+  }
+
+  #showDraft() {
+    const { site, typos, version } = this.#draft;
+    this.#shown = version;
     const bounds = site.outline && boundsOf(site.outline.map(pointOf));
+    const sizes_m = bounds && [bounds.max.x_m - bounds.min.x_m, bounds.max.y_m - bounds.min.y_m];
     fill(input("name"), site.name);
-    fill(input("outline-width"), bounds && toMillimetre(bounds.max.x_m - bounds.min.x_m));
-    fill(input("outline-depth"), bounds && toMillimetre(bounds.max.y_m - bounds.min.y_m));
-    input("outline-width").disabled = input("outline-depth").disabled =
-      (site.outline?.length ?? 4) !== 4;
-    setText(part("outline-area"), site.outline ? `${areaOf(site.outline).toFixed(1)} m²` : "");
-    for (const id of ["tool-scale", "tool-origin", "plan-remove"]) button(id).disabled = !site.plan;
-    for (const id of ["undo", "discard"]) button(id).disabled = !isUnsaved;
-    setText(part("setup-message"), isUnsaved ? this.#consequence() : this.#standing);
-    showAnchorsAndZones(this.#draft);
-    this.#map.redrawFloor();
-  }
-
-  #consequence() {
-    const before = new Map(this.#saved.floor.site.anchors.map((anchor) => [anchor.name, anchor]));
-    const moved = this.#draft.site.anchors.find((anchor) => {
-      const old = before.get(anchor.saved_as ?? "");
-      return old && distance(old, anchor) > 0;
+    SIZES.forEach((size, axis) => {
+      const text = typos.get(`outline#${size}`)?.text;
+      fill(input(`outline-${size}`), text ?? (sizes_m && toMillimetre(sizes_m[axis])));
     });
-    const advice = `If the board at ${moved?.name} has really moved, survey the area around it again.`;
-    return moved ? `Not saved yet. ${advice}` : "Not saved yet.";
+    setText(part("outline-area"), site.outline ? `${areaOf(site.outline).toFixed(1)} m²` : "");
+    button("outline-corners").disabled = !site.outline;
+    for (const id of ["tool-scale", "tool-origin", "plan-remove"]) button(id).disabled = !site.plan;
+    this.#rows.show(this.#chosen);
+    this.#page.map.redrawFloor();
   }
 
   async #loadImage() {
-    const upload = input("plan-file").files?.[0];
+    const [{ map, refresh }, draft] = [this.#page, this.#draft];
+    const file = input("plan-file").files?.[0];
     input("plan-file").value = "";
-    if (!upload) return;
-    if (upload.size > MOST_IMAGE_MB * 1e6)
-      throw new Error(`a plan image has at most ${MOST_IMAGE_MB} MB`);
-    const image = await decodeImage(upload);
-    const { min, max } = floorBounds(this.#draft.floor);
-    this.#draft.edit((site, step) => {
+    if (!file) return;
+    try {
+      if (file.size > MOST_IMAGE_MB * 1e6)
+        throw new Error(`a plan image has at most ${MOST_IMAGE_MB} MB`);
+      const image = draft.hold(file, await decodeImage(file));
+      const { min, max } = floorBounds(draft.floor);
       const guess = {
         lower_left: cornerOf(min),
         width_m: Math.max(toMillimetre(max.x_m - min.x_m), 1),
       };
-      site.plan = { ...(site.plan ?? guess), image: upload.name };
-      Object.assign(step, { image, upload });
-    });
-    this.#map.fit();
-    this.#use(TOOLS.scale);
-  }
-
-  #applyScale() {
-    const factor =
-      (numberIn(input("scale-distance")) ?? 0) / distance(this.#picked[0], this.#picked[1]);
-    if (!(factor > 0 && Number.isFinite(factor))) {
-      throw new Error("pick two different points, and enter their distance in metres");
+      this.#imageMistake = null;
+      draft.edit((site) => (site.plan = { ...(site.plan ?? guess), image }));
+    } catch (failure) {
+      this.#imageMistake = failure instanceof Error ? failure.message : String(failure);
+      return refresh();
     }
-    this.#draft.edit((site) => scalePlan(site, factor));
-    input("scale-distance").value = "";
-    this.#use(undefined);
-    this.#map.fit();
-  }
-
-  #makeRectangle() {
-    const [width_m, depth_m] = [numberIn(input("outline-width")), numberIn(input("outline-depth"))];
-    if (!width_m || !depth_m) return;
-    this.#draft.edit((site) => {
-      const { min } = boundsOf((site.outline ?? [[0, 0]]).map(pointOf));
-      const max = { x_m: toMillimetre(min.x_m + width_m), y_m: toMillimetre(min.y_m + depth_m) };
-      site.outline = rectangle({ min, max }).map(cornerOf);
-    });
-    this.#map.fit();
-  }
-
-  async #save() {
-    const invalid = part("setup-panel").querySelector("input[aria-invalid=true]");
-    if (invalid instanceof HTMLInputElement) {
-      invalid.focus();
-      throw new Error(`“${invalid.value}” is not a number`);
-    }
-    this.#use(undefined);
-    if (this.#draft.isUnsaved) {
-      // An edit made meanwhile would be lost.
-      document.body.inert = true;
-      await this.#draft.save().finally(() => (document.body.inert = false));
-      button("save").focus();
-    }
-    this.#standing = "Saved to the site's folder.";
-    this.#show();
+    map.fit();
+    this.#sketch.finish();
+    this.#sketch.use(TOOLS.scale);
   }
 }

@@ -1,17 +1,19 @@
 // What a click on the map does during set-up.
 
-/** @import {Point} from "../geometry.js" */
-/** @import {Site} from "../site.js" */
+/** @import {Corner, Point} from "../geometry.js" */
 /** @import {Draft} from "./draft.js" */
-import { cornerOf, nearest, pointOf, toMillimetre } from "../geometry.js";
+/** @import {Drawing, Path} from "./paths.js" */
+import { cornerOf, encloses, nearest, pointOf, rectangle, toMillimetre } from "../geometry.js";
+import { newKey, valueAt } from "./paths.js";
+import { cornersOf } from "./rows.js";
 
 /**
  * @typedef {object} Tool
  * @property {(picked: Point[]) => string} hint
  * @property {boolean} [exact] It marks the image, so its places are not rounded.
- * @property {boolean} [closes] It draws a polygon, which ends where it began.
+ * @property {string} [polygon] What it draws, if that is a polygon, which ends where it began.
  * @property {(draft: Draft, picked: Point[]) => "again" | "done" | "more"} take
- *   Given the places so far; a tool that closes is given only the whole polygon.
+ *   Given the places so far; a tool that draws a polygon is given only the whole.
  */
 
 /** @param {Point[]} picked */
@@ -50,7 +52,7 @@ export const TOOLS = {
     },
   },
   outline: {
-    closes: true,
+    polygon: "outline",
     hint: polygonHint,
     take(draft, picked) {
       draft.edit((site) => (site.outline = picked.map(cornerOf)));
@@ -62,6 +64,7 @@ export const TOOLS = {
     take(draft, [at]) {
       draft.edit(({ anchors }) => {
         anchors.push({
+          key: newKey(),
           name: unusedName("A", anchors),
           ...at,
           z_m: null,
@@ -73,11 +76,12 @@ export const TOOLS = {
     },
   },
   zone: {
-    closes: true,
+    polygon: "zone",
     hint: polygonHint,
     take(draft, picked) {
       draft.edit(({ zones }) => {
         zones.push({
+          key: newKey(),
           name: unusedName("Zone ", zones),
           corners: picked.map(cornerOf),
           saved_as: null,
@@ -90,7 +94,7 @@ export const TOOLS = {
 
 /**
  * Grows the image about the origin. Whatever was placed in metres stays.
- * @type {(site: Site, factor: number) => void}
+ * @type {(site: Drawing, factor: number) => void}
  */
 export function scalePlan({ plan }, factor) {
   if (!plan) return;
@@ -100,14 +104,30 @@ export function scalePlan({ plan }, factor) {
 }
 
 /**
- * Everything that can be dragged. Anchors come last, so that they win over a corner beneath.
- * @param {Site} site
+ * Stretches the outline from its lower left, and keeps its shape. Without one, it starts a square.
+ * @type {(site: Drawing, axis: number, size_m: number) => void}
+ */
+export function stretchOutline(site, axis, size_m) {
+  site.outline ??= rectangle({ min: { x_m: 0, y_m: 0 }, max: { x_m: size_m, y_m: size_m } }).map(
+    cornerOf,
+  );
+  const values_m = site.outline.map((corner) => corner[axis]);
+  const [low_m, high_m] = [Math.min(...values_m), Math.max(...values_m)];
+  const factor = high_m > low_m ? size_m / (high_m - low_m) : 1;
+  for (const corner of site.outline)
+    corner[axis] = toMillimetre(low_m + (corner[axis] - low_m) * factor);
+}
+
+/**
+ * Everything that can be dragged. The chosen polygon's corners and then the anchors come last, so
+ * that they win over a corner beneath.
+ * @param {Drawing} site
+ * @param {Corner[]} chosen
  * @returns {{at: Point, moveTo: (to: Point) => void}[]}
  */
-export function handles(site) {
-  const corners = [...(site.outline ?? []), ...site.zones.flatMap((zone) => zone.corners)];
+function handles(site, chosen) {
   return [
-    ...corners.map((corner) => ({
+    ...[...allCorners(site), ...chosen].map((corner) => ({
       at: pointOf(corner),
       moveTo: (/** @type {Point} */ to) => Object.assign(corner, cornerOf(to)),
     })),
@@ -118,18 +138,49 @@ export function handles(site) {
   ];
 }
 
+/** @param {Drawing} site */
+export const allCorners = (site) => [
+  ...(site.outline ?? []),
+  ...site.zones.flatMap((zone) => zone.corners),
+];
+
 /**
- * Starts dragging whatever is at `at`, as one step of the draft.
+ * Starts dragging whatever is at `at`, as one step of the draft. The chosen zone moves whole.
  * @param {Draft} draft
+ * @param {Path | undefined} chosen
  * @param {Point} at
  * @param {number} reach_m
+ * @returns {((to: Point) => void) | undefined}
  */
-export function grab(draft, at, reach_m) {
-  const held = nearest(handles(draft.site).entries(), ([, handle]) => handle.at, at, reach_m);
-  if (!held) return undefined;
-  let begun = false;
-  return (/** @type {Point} */ to) => {
-    draft[begun ? "amend" : "edit"]((site) => handles(site)[held[0]].moveTo(to));
-    begun = true;
+export function grab(draft, chosen, at, reach_m) {
+  const polygon = cornersOf(chosen);
+  /** @type {(site: Drawing) => Corner[]} */
+  const chosenIn = (site) => (polygon && valueAt(site, polygon)) ?? [];
+  const held = nearest(
+    handles(draft.site, chosenIn(draft.site)).entries(),
+    ([, it]) => it.at,
+    at,
+    reach_m,
+  );
+  const start = structuredClone(chosenIn(draft.site));
+  if (!held && (chosen === "outline" || !encloses(start, at))) return undefined;
+  /** @type {Point | undefined} */
+  let from;
+  let version = draft.version;
+  return (to) => {
+    // Someone else's change has been merged in, so what was held may be something else now.
+    if (from && version !== draft.version) return;
+    const [isFirst, origin] = [!from, (from ??= to)];
+    draft[isFirst ? "edit" : "amend"]((site) => {
+      if (held) return handles(site, chosenIn(site))[held[0]]?.moveTo(to);
+      const shift = [to.x_m - origin.x_m, to.y_m - origin.y_m];
+      chosenIn(site).forEach((corner, index) => {
+        Object.assign(
+          corner,
+          shift.map((by_m, axis) => toMillimetre(start[index][axis] + by_m)),
+        );
+      });
+    });
+    version = draft.version;
   };
 }

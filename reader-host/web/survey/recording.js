@@ -1,62 +1,198 @@
-// A point or line that the reader is recording.
+// A point or line that the reader is recording, and how the last one ended.
 
-/** @import {Point} from "../geometry.js" */
+/** @import {Page} from "../main.js" */
 /** @import {Painter} from "../map/painter.js" */
+/** @import {State, Task, Underway} from "../reader/state.js" */
 /** @import {Anchor} from "../site.js" */
-import { get, pause } from "../api.js";
-import { button, counted, element, part, progress, setText } from "../dom.js";
+import { Unanswered, ask } from "../api.js";
+import {
+  button,
+  byName,
+  counted,
+  element,
+  part,
+  progress,
+  say,
+  setText,
+  show,
+  showFailure,
+} from "../dom.js";
 import { written } from "../geometry.js";
+import { Memory } from "../memory.js";
+import { PATIENCE_MS } from "../reader/reader.js";
+import { placeOf } from "../status/standing.js";
 
-/** @typedef {{tag: string, at: Point, to: Point | null, z_m: number | null, samples: number}} Task */
-/** @typedef {{task: Task, taken: number, heard: Record<string, number>}} Progress */
-
-const POLL_MS = 250;
-/** With no sample for this long, the wait is explained. */
-const PATIENCE_MS = 6000;
-
+/** @typedef {{run: string, number: number, task: Task, newest: number}} Watched `newest` is the survey's, when it began. */
+/** @typedef {{run?: string, number: number, pressed_s: number, saves: boolean}} Press */
 /**
- * Reports the recording's progress until it ends, and fails if it was not saved.
- * @param {(progress: Progress) => void} report
+ * @typedef {object} Result
+ * @property {Task} task
+ * @property {boolean} isSaved
+ * @property {string} text
+ * @property {number | null} [removal] What it was recorded over.
+ * @property {string} [heightMistake]
  */
-export async function follow(report) {
-  let [taken, takenAt] = [0, performance.now()];
-  for (;;) {
-    /** @type {{progress: Progress | null, failure: string | null}} */
-    const { progress, failure } = await get("survey/recording");
-    if (failure) throw new Error(`nothing was saved: ${failure}`);
-    if (!progress) return;
-    if (progress.taken !== taken) [taken, takenAt] = [progress.taken, performance.now()];
-    report(progress);
-    show(progress, performance.now() - takenAt > PATIENCE_MS);
-    await pause(POLL_MS);
+
+/** With no sample for this long, the wait is explained. */
+const STALL_MS = 6000;
+
+export class Recording {
+  /** @type {Memory<Watched>} The recording whose end this page has yet to tell. */
+  #watched = new Memory(sessionStorage, "watched");
+  /** @type {Memory<Press>} A press that ends it, until the reader has had that. Any tab delivers it. */
+  #press = new Memory(localStorage, "press");
+  #isSending = false;
+  #lastSample = { of: "", at_ms: 0 };
+  #page;
+  #ended;
+
+  /**
+   * @param {Page} page
+   * @param {(result: Result) => void} ended
+   */
+  constructor(page, ended) {
+    const { reader } = (this.#page = page);
+    this.#ended = ended;
+    button("arrive").onclick = () => this.#end(true);
+    button("cancel").onclick = () => this.#end(false);
+    reader.addEventListener("state", () => reader.state && this.#follow(reader.state));
+  }
+
+  /** @param {Task} task */
+  async start(task) {
+    const { reader } = this.#page;
+    const [query, newest] = [reader.press, reader.state?.survey.summary?.extent.newest ?? 0];
+    const options = { query, body: task, patience_ms: PATIENCE_MS };
+    const { number } = await ask("survey/recording", { method: "POST", ...options });
+    // It may end before the next state arrives.
+    if (number > (reader.state?.survey.outcome?.number ?? 0))
+      this.#watched.value = { run: query.run ?? "", number, task, newest };
+  }
+
+  /** @param {Underway} underway */
+  show({ number, task, taken, heard }) {
+    const press = this.#press.value;
+    const isEnding = press?.number === number;
+    const doing = task.to
+      ? `Walk steadily to ${written(task.to)}.`
+      : `Stay at ${written(task.at)}.`;
+    const ending = press?.saves ? "Your arrival is noted" : "It is being cancelled";
+    setText(part("recording-title"), isEnding ? `${ending}. Waiting for the reader…` : doing);
+    progress("recording-progress").hidden = task.to !== null;
+    progress("recording-progress").value = taken / task.samples;
+    setText(button("arrive"), task.to ? "I have arrived" : "Recording…");
+    button("arrive").disabled = isEnding || !task.to;
+    button("cancel").disabled = isEnding;
+
+    if (this.#lastSample.of !== `${number} ${taken}`)
+      this.#lastSample = { of: `${number} ${taken}`, at_ms: performance.now() };
+    const { feed, reader } = this.#page;
+    const isStalled = performance.now() - this.#lastSample.at_ms > STALL_MS && !reader.trouble;
+    const samples = task.to ? counted(taken, "sample") : `${taken} of ${task.samples} samples`;
+    const anchors = Object.keys(heard).sort(byName);
+    const advice = ` Nothing is arriving from \`${feed.nameOf(task.tag)}\`. Is it on, and near a receiver?`;
+    say(
+      part("recording-count"),
+      `${samples}, ${counted(anchors.length, "anchor")} heard.${isStalled ? advice : ""}`,
+    );
+    /** @param {string} name */
+    const chip = (name) => {
+      const tone = 2 * heard[name] >= taken ? "good" : "warn";
+      return element("li", { class: "state", "data-tone": tone }, `${name} · ${heard[name]}`);
+    };
+    show(part("heard"), [taken, heard], () => anchors.map(chip));
+  }
+
+  /**
+   * The moment of the press is what places a line's samples, however late the reader hears of it.
+   * @param {boolean} saves
+   */
+  #end(saves) {
+    const { reader, refresh } = this.#page;
+    const number = reader.state?.survey.recording?.number;
+    if (number !== undefined) this.#press.value = { ...reader.press, number, saves };
+    refresh();
+    return this.#deliver().then(() => reader.catchUp());
+  }
+
+  async #deliver() {
+    const press = this.#press.value;
+    if (!press || this.#isSending) return;
+    const { saves, ...query } = press;
+    const method = saves ? "POST" : "DELETE";
+    this.#isSending = true;
+    try {
+      await ask(`survey/recording${saves ? "/finish" : ""}`, {
+        method,
+        query,
+        patience_ms: PATIENCE_MS,
+      });
+    } catch (failure) {
+      // One that was only lost is sent again after the next state.
+      if (!(failure instanceof Unanswered)) {
+        this.#press.value = null;
+        showFailure(failure);
+      }
+    }
+    this.#isSending = false;
+  }
+
+  /** @param {State} state */
+  #follow(state) {
+    const { recording, summary } = state.survey;
+    /** @param {{run?: string, number: number} | null} it */
+    const goesOn = (it) => it?.run === state.run && it.number === recording?.number;
+    if (goesOn(this.#press.value)) this.#deliver();
+    else this.#press.value = null;
+
+    const watched = this.#watched.value;
+    if (goesOn(watched)) return;
+    const result = watched && resultOf(watched, state);
+    if (watched && !result) return;
+    const newest = summary?.extent.newest ?? 0;
+    this.#watched.value = recording && {
+      run: state.run,
+      number: recording.number,
+      task: recording.task,
+      newest,
+    };
+    if (!result) return;
+    if (result.isSaved) navigator.vibrate?.(150);
+    this.#ended(result);
   }
 }
 
-/** @type {(progress: Progress, stalled: boolean) => void} */
-function show({ task, taken, heard }, stalled) {
-  const title = task.to ? `Walk steadily to ${written(task.to)}.` : `Stay at ${written(task.at)}.`;
-  setText(part("recording-title"), title);
-  progress("recording-progress").hidden = task.to !== null;
-  progress("recording-progress").value = taken / task.samples;
-  button("arrive").hidden = task.to === null;
-  const samples = task.to ? counted(taken, "sample") : `${taken} of ${task.samples} samples`;
-  const anchors = Object.keys(heard).sort(new Intl.Collator(undefined, { numeric: true }).compare);
-  const advice = stalled
-    ? ` Nothing is arriving from tag ${task.tag}: is it on, and near a receiver?`
-    : "";
-  setText(
-    part("recording-count"),
-    `${samples}, ${counted(anchors.length, "anchor")} heard.${advice}`,
-  );
-  /** @param {string} name */
-  const chip = (name) => {
-    const tone = 2 * heard[name] >= taken ? "good" : "warn";
-    return element("li", { class: "state", "data-tone": tone }, `${name} · ${heard[name]}`);
-  };
-  part("heard").replaceChildren(...anchors.map(chip));
+/**
+ * How a recording ended, or null if this state cannot tell yet.
+ * @type {(watched: Watched, state: State) => Result | null}
+ */
+function resultOf({ run, number, task, newest }, state) {
+  const { outcome, summary, recording, problem } = state.survey;
+  const place = placeOf(task);
+  /** @type {(isSaved: boolean, text: string) => Result} */
+  const result = (isSaved, text) => ({ task, isSaved, text });
+  if (run !== state.run) {
+    if (!summary && !problem) return null;
+    if (summary && summary.extent.newest > newest)
+      return result(true, `Saved ${place}, before the reader restarted.`);
+    return result(false, `The reader restarted, so ${place} was not saved. Record it again.`);
+  }
+  // This answer was on its way before the recording began.
+  if (number > Math.max(outcome?.number ?? 0, recording?.number ?? 0)) return null;
+  if (outcome?.number !== number)
+    return result(false, `Recording ${place} has ended, and others have followed it.`);
+  if (outcome.ending === "cancelled")
+    return result(false, `Recording ${place} was cancelled, and nothing was saved.`);
+  if (outcome.ending === "failed") {
+    const heightMistake = outcome.is_of_height ? outcome.cause : undefined;
+    return { ...result(false, `Nothing was saved for ${place}: ${outcome.cause}`), heightMistake };
+  }
+  const over = outcome.replaced === null ? "" : ", in place of what was there";
+  const text = `Saved ${counted(outcome.samples, "sample")} for ${place}${over}.`;
+  return { ...result(true, text), removal: outcome.replaced };
 }
 
-/** @type {(painter: Painter, progress: Progress, anchors: Anchor[]) => void} */
+/** @type {(painter: Painter, underway: Underway, anchors: Anchor[]) => void} */
 export function drawLinks(painter, { task, taken, heard }, anchors) {
   if (task.to) return;
   for (const anchor of anchors.filter(({ name }) => Object.hasOwn(heard, name))) {

@@ -1,305 +1,283 @@
 // The survey view: where to go next, what has been recorded, and training on it.
 
 /** @import {Point} from "../geometry.js" */
-/** @import {Feed} from "../live/feed.js" */
-/** @import {FloorMap} from "../map/map.js" */
+/** @import {Page} from "../main.js" */
 /** @import {Painter} from "../map/painter.js" */
-/** @import {SavedSite} from "../site.js" */
-/** @import {Progress} from "./recording.js" */
-import { get, send } from "../api.js";
+/** @import {Copy} from "../reader/copy.js" */
+/** @import {State} from "../reader/state.js" */
+/** @import {Entry} from "./choice.js" */
+/** @import {Removal} from "./mending.js" */
+/** @import {Result} from "./recording.js" */
+import { Refused, ask } from "../api.js";
 import {
   button,
   counted,
   element,
-  input,
-  numberIn,
   part,
   progress,
+  prose,
+  say,
   select,
   setText,
+  show,
 } from "../dom.js";
-import { boundsOf, distance, holds, nearest, rectangle, written } from "../geometry.js";
-import { drawLinks, follow } from "./recording.js";
-import { Training } from "./training.js";
+import { distance, written } from "../geometry.js";
+import { onPress } from "../presses.js";
+import { Carrier } from "./carrier.js";
+import { Choice, isSamePlace } from "./choice.js";
+import { drawChart, drawChoice } from "./draw.js";
+import { putBackButton, showRemovals, sizeOf } from "./mending.js";
+import { drawWeakPlaces, listenToModelButtons, showModel } from "./model.js";
+import { Recording, drawLinks } from "./recording.js";
 
-/** @typedef {{id: string, places: Point[], samples: number}} Entry */
 /**
- * @typedef {object} Survey
+ * @typedef {object} Guidance
+ * @property {number} stops
+ * @property {number} covered
+ * @property {Point[]} remaining
+ * @property {Point[]} outdated
+ * @property {Point[]} skipped
+ * @property {Point | null} next
+ */
+/**
+ * @typedef {object} Chart
  * @property {Entry[]} entries
- * @property {{stops: number, remaining: Point[], next: Point | null}} guidance
+ * @property {Guidance} guidance
+ * @property {Removal[]} removals
+ * @property {number | null} spacing_m
  * @property {number} usual_samples
- * @property {boolean} ranges Whether the hardware is UWB, where the tag's height matters.
- * @property {boolean} recording
+ * @property {boolean} uses_heights
  */
 
-const SHAPES = /** @type {const} */ (["point", "line", "area"]);
-const SPACING_KEY = "plils-spacing";
+/** @type {Chart} */
+const UNKNOWN = {
+  entries: [],
+  guidance: { stops: 0, covered: 0, remaining: [], outdated: [], skipped: [], next: null },
+  removals: [],
+  spacing_m: null,
+  usual_samples: 0,
+  uses_heights: false,
+};
 
 export class SurveyView {
-  #map;
-  #saved;
-  #feed;
-  #training;
-  /** @type {Survey} */
-  #survey = {
-    entries: [],
-    guidance: { stops: 0, remaining: [], next: null },
-    usual_samples: 1,
-    ranges: false,
-    recording: false,
-  };
-  /** @type {typeof SHAPES[number]} */
-  #shape = "point";
-  /** @type {Point[]} A point, a line's ends, or an area's corners. */
-  #picked = [];
-  /** @type {Entry[]} What the picked places hold already. */
-  #chosen = [];
-  /** @type {Progress | null} */
-  #progress = null;
-  #following = false;
+  /** @type {Pick<Result, "text" | "removal"> & {isSaved?: boolean} | null} What was last done. */
+  #result = null;
+  #page;
+  /** @type {Copy<Chart>} */
+  #copy;
+  #choice;
+  #carrier;
+  #recording;
 
-  /**
-   * @param {FloorMap} map
-   * @param {SavedSite} saved
-   * @param {Feed} feed
-   */
-  constructor(map, saved, feed) {
-    this.#map = map;
-    this.#saved = saved;
-    this.#feed = feed;
-    this.#training = new Training(() => map.redraw());
-    for (const shape of SHAPES) {
-      button(`pick-${shape}`).onclick = () => {
-        this.#shape = shape;
-        this.#propose();
-      };
-    }
-    select("survey-spacing").value =
-      localStorage.getItem(SPACING_KEY) ?? select("survey-spacing").value;
-    select("survey-spacing").onchange = () => {
-      localStorage.setItem(SPACING_KEY, select("survey-spacing").value);
-      return this.#refresh();
+  /** @param {Page} page */
+  constructor(page) {
+    const { reader, map, feed, refresh } = (this.#page = page);
+    this.#copy = reader.copy(
+      ({ run, survey }) => (map.layer === this ? [run, survey.revision] : null),
+      () => /** @type {Promise<Chart>} */ (ask("survey")),
+    );
+    this.#choice = new Choice(refresh);
+    this.#carrier = new Carrier(feed);
+    this.#recording = new Recording(page, (result) => this.#takeResult(result));
+    listenToModelButtons(reader);
+    onPress(reader, button("record"), () => this.#record());
+    onPress(reader, button("delete"), () => this.#delete());
+    onPress(reader, button("unskip"), () => ask("survey/skip", { method: "DELETE" }));
+    onPress(reader, button("skip"), async () => {
+      await ask("survey/skip", { method: "POST", body: this.#choice.places[0] });
+      this.#choice.isProposed = true;
+    });
+    select("survey-spacing").onchange = async () => {
+      const body = Number(select("survey-spacing").value) || null;
+      select("survey-spacing").blur();
+      await ask("survey/spacing", { method: "PUT", body }).finally(() => reader.catchUp());
     };
-    input("point-x").oninput = input("point-y").oninput = () => {
-      const [x_m, y_m] = [numberIn(input("point-x")), numberIn(input("point-y"))];
-      this.#choose(x_m === null || y_m === null ? [] : [{ x_m, y_m }]);
-    };
-    button("record").onclick = () => this.#record();
-    button("skip").onclick = () =>
-      send("POST", "survey/skip", this.#picked[0]).then(() => this.#refresh());
-    button("delete").onclick = () => this.#delete();
-    button("arrive").onclick = () => send("POST", "survey/recording/finish");
-    button("cancel").onclick = () => send("DELETE", "survey/recording");
   }
 
-  async enter() {
-    this.tick();
-    await Promise.all([this.#refresh(), this.#training.refresh()]);
-  }
-
-  /** Adds newly heard tags to the choice. */
-  tick() {
-    const choice = select("survey-tag");
-    const listed = new Set([...choice.options].map((option) => option.value));
-    for (const tag of this.#feed.tags.values()) {
-      if (tag.presence === "live" && !listed.has(tag.id))
-        choice.add(element("option", { value: tag.id }, tag.name));
-    }
+  /** @param {State} state */
+  show(state) {
+    const { recording, summary } = state.survey;
+    const { guidance, removals, spacing_m, uses_heights } = this.#chart;
+    setText(part("survey-count"), summary?.coverage ?? "");
+    progress("survey-progress").value = guidance.covered / Math.max(guidance.stops, 1);
+    button("unskip").hidden = guidance.skipped.length === 0;
+    if (document.activeElement !== select("survey-spacing"))
+      select("survey-spacing").value = String(spacing_m ?? "");
+    this.#carrier.show(uses_heights);
+    for (const id of ["choosing", "choosing-buttons"]) part(id).hidden = recording !== null;
+    for (const id of ["recording", "recording-buttons"]) part(id).hidden = recording === null;
+    for (const id of ["carrier", "survey-spacing"])
+      part(id).toggleAttribute("disabled", recording !== null);
+    if (recording) {
+      this.#recording.show(recording);
+      this.#page.map.ask(null);
+    } else this.#showChoice(state);
+    this.#showResult(recording ? null : this.#result);
+    showModel(state);
+    showRemovals(this.#page.reader, removals);
   }
 
   floor() {
-    return this.#saved.floor;
+    return this.#page.saved.floor;
   }
 
   /** @param {string} anchor */
   anchorTone(anchor) {
-    return this.#feed.anchorTone(anchor);
+    return this.#page.feed.anchorTone(anchor);
   }
 
   /** @type {(at: Point, reach_m: number) => void} */
   pick(at, reach_m) {
-    if (this.#following) return;
-    if (this.#shape !== "point") {
-      const begun = this.#picked.length === 1 ? this.#picked : [];
-      return this.#choose([...begun, this.#map.view.snap(at)]);
-    }
-    const { entries, guidance } = this.#survey;
-    const known = [...guidance.remaining, ...entries.flatMap((entry) => entry.places)];
-    this.#goTo(nearest(known, (place) => place, at, reach_m) ?? this.#map.view.snap(at));
+    const { reader, map } = this.#page;
+    if (reader.state?.survey.recording) return;
+    const { entries, guidance } = this.#chart;
+    const stops = [...guidance.remaining, ...guidance.outdated, ...guidance.skipped];
+    this.#choice.pick(at, map.view.snap(at), reach_m, entries, stops);
   }
 
   /** @param {Painter} painter */
   draw(painter) {
-    const { accent, floor, good, muted } = painter.palette;
-    const { entries, guidance } = this.#survey;
-    const radius = Math.min(5, Math.max(1.5, painter.view.pixelsPerM / 18));
-    const chosen = new Set(this.#chosen);
-    for (const stop of guidance.remaining)
-      painter.disc(stop, radius, { stroke: muted, width: 1.2, alpha: 0.7 });
-    for (const entry of entries) {
-      const colour = chosen.has(entry) ? accent : good;
-      painter.line(entry.places, { stroke: colour, width: 2, alpha: 0.5 });
-      for (const at of entry.places)
-        painter.disc(at, entry.places.length > 1 ? radius / 2 : radius, { fill: colour });
-    }
-    this.#training.draw(painter);
-    if (this.#progress) drawLinks(painter, this.#progress, this.#saved.floor.site.anchors);
-
-    const carried = this.#feed.tags.get(select("survey-tag").value)?.fix;
-    if (carried) painter.disc(carried, 6, { stroke: painter.palette.ink, width: 2, alpha: 0.6 });
-
-    const { aim } = this.#map;
-    const ends = this.#picked.length === 1 && aim ? [...this.#picked, aim] : this.#picked;
-    if (this.#shape === "area") {
-      if (ends.length > 0)
-        painter.polygon(rectangle(boundsOf(ends)), { stroke: accent, width: 2, dash: [6, 5] });
-      return;
-    }
-    if (this.#shape === "line") painter.line(ends, { stroke: accent, width: 3 });
-    this.#picked.forEach((at, index) => {
-      painter.disc(at, 18, { fill: accent, alpha: 0.18 });
-      painter.disc(at, 8, { fill: accent, stroke: floor, width: 2.5 });
-      const text = this.#shape === "line" ? ["Start", "End"][index] : written(at);
-      painter.label(text, at, { dy: -28, fill: accent });
-    });
+    const [{ reader, feed, map, saved }, choice, chart] = [this.#page, this.#choice, this.#chart];
+    const recording = reader.state?.survey.recording;
+    drawChart(painter, chart, recording ? [] : choice.held(chart.entries));
+    if (reader.state) drawWeakPlaces(painter, reader.state);
+    const carried = feed.tags.get(recording?.task.tag ?? this.#carrier.tag ?? "");
+    if (carried?.fix && !carried.trouble && !reader.trouble)
+      painter.disc(carried.fix, 6, { stroke: painter.palette.ink, width: 2, alpha: 0.6 });
+    if (!recording) return drawChoice(painter, choice.shape, choice.places, map.aim);
+    const { at, to } = recording.task;
+    drawLinks(painter, recording, saved.floor.site.anchors);
+    drawChoice(painter, to ? "line" : "point", to ? [at, to] : [at], null);
   }
 
-  async #refresh() {
-    const spacing = select("survey-spacing").value;
-    this.#survey = await get(spacing ? `survey?spacing_m=${spacing}` : "survey");
-    const { entries, guidance, ranges, recording } = this.#survey;
-    const done = guidance.stops - guidance.remaining.length;
-    setText(part("survey-count"), `${done} of ${counted(guidance.stops, "point")} covered`);
-    progress("survey-progress").value = done / Math.max(guidance.stops, 1);
-    part("survey-height-label").hidden = !ranges;
-    button("train").classList.toggle("primary", entries.length > 0 && !guidance.next);
-    this.#propose();
-    if (recording && !this.#following) await this.#follow();
+  get #chart() {
+    return this.#copy.value ?? UNKNOWN;
   }
 
+  /** The proposal stays while there is still work at it, since the user may be on the way there. */
   #propose() {
-    this.#goTo(this.#shape === "point" ? this.#survey.guidance.next : null);
+    const [choice, { next }] = [this.#choice, this.#chart.guidance];
+    if (!choice.isProposed || this.#isOpenStop) return;
+    if (!this.#copy.isCurrent) return void (choice.places = []);
+    choice.places = next ? [next] : [];
+    if (next) this.#page.map.reveal(next);
   }
 
-  /** @param {Point | null} place */
-  #goTo(place) {
-    input("point-x").value = String(place?.x_m ?? "");
-    input("point-y").value = String(place?.y_m ?? "");
-    if (place) this.#map.reveal(place);
-    this.#choose(place ? [place] : []);
+  /** @param {State} state */
+  #showChoice({ survey: { summary } }) {
+    this.#propose();
+    const choice = this.#choice;
+    const { shape, isComplete } = choice;
+    const held = choice.held(this.#chart.entries);
+    // Until the chart has caught up, the proposal may be the point that was just recorded.
+    const isReady = this.#copy.isCurrent && summary?.displacements.length === 0;
+    choice.show();
+    say(part("instruction"), this.#instruction(summary, held));
+    const verbs = shape === "line" ? ["Start walking", "Walk again"] : ["Record", "Record again"];
+    setText(button("record"), verbs[Number(held.length > 0 && shape !== "area")]);
+    button("record").disabled = !isReady || !isComplete || shape === "area";
+    button("skip").disabled = !isReady || !this.#isOpenStop;
+    button("delete").disabled = held.length === 0;
+    const hint = `Pick ${shape === "line" ? "both ends" : "two opposite corners"}`;
+    this.#page.map.ask(shape === "point" || isComplete ? null : hint);
   }
 
-  /** @param {Point[]} picked */
-  #choose(picked) {
-    const shape = this.#shape;
-    const complete = picked.length === (shape === "point" ? 1 : 2);
-    /** @param {Point} place */
-    const isPicked = (place) =>
-      shape === "area" ? holds(boundsOf(picked), place) : distance(place, picked[0]) < 0.001;
-    this.#picked = picked;
-    this.#chosen =
-      complete && shape !== "line"
-        ? this.#survey.entries.filter((entry) => entry.places.some(isPicked))
-        : [];
-
-    const held = this.#chosen.length > 0;
-    for (const other of SHAPES) button(`pick-${other}`).ariaPressed = String(other === shape);
-    part("point-fields").hidden = shape !== "point";
-    setText(part("instruction"), this.#instruction(complete));
-    setText(
-      button("record"),
-      shape === "line" ? "Start walking" : held ? "Record again" : "Record",
+  get #isOpenStop() {
+    const [{ shape, places }, { remaining, outdated }] = [this.#choice, this.#chart.guidance];
+    return (
+      shape === "point" &&
+      places.some((place) => [...remaining, ...outdated].some((it) => isSamePlace(it, place)))
     );
-    button("record").hidden = shape === "area";
-    button("record").disabled = !complete;
-    button("skip").hidden = shape !== "point" || !complete || held;
-    button("delete").hidden = !held;
-    if (this.#map.layer === this) {
-      this.#map.ask(
-        shape === "point" || complete
-          ? null
-          : `Pick ${shape === "line" ? "both ends" : "two opposite corners"}`,
-      );
-    }
   }
 
-  /** @param {boolean} complete */
-  #instruction(complete) {
-    const [from, to] = this.#picked;
-    const held = this.#chosen;
-    if (this.#saved.floor.site.anchors.length === 0) return "Place the anchors under Set up first.";
-    if (this.#shape === "line") {
-      if (!complete) return "Mark a straight line on the floor, and pick its ends on the map.";
-      const length = `${distance(from, to).toFixed(1)} m`;
-      return `Stand at ${written(from)}. Then walk the ${length} to ${written(to)}, slowly and steadily.`;
+  /** @type {(summary: State["survey"]["summary"], held: Entry[]) => string} */
+  #instruction(summary, held) {
+    const [{ shape, places, isComplete }, { guidance }] = [this.#choice, this.#chart];
+    const [from, to] = places;
+    const samples = counted(
+      held.reduce((sum, entry) => sum + entry.samples, 0),
+      "sample",
+    );
+    if (this.floor().site.anchors.length === 0) return "Place the anchors under Set up first.";
+    if (!summary) return "The survey has not been read.";
+    if (summary.displacements.length > 0)
+      return "First answer the question about the anchor, below.";
+    if (shape === "area") {
+      if (!isComplete)
+        return "Pick or type an area where furniture has moved or a board was replaced.";
+      if (held.length === 0) return "Nothing is recorded in this area.";
+      return `${counted(held.length, "recording")} here, with ${samples}. Delete those, and their points are proposed again.`;
     }
-    if (this.#shape === "area") {
-      if (!complete) return "Pick an area where furniture has moved or a board was replaced.";
-      return `${counted(held.length, "recording")} here. Delete them, and their points are proposed again.`;
+    if (shape === "line") {
+      if (!isComplete)
+        return "Mark a straight line on the floor, and pick or type its ends. Or pick a line that you have walked.";
+      const walk = `Stand at ${written(from)}. Then walk the ${distance(from, to).toFixed(1)} m to ${written(to)}, slowly and steadily.`;
+      return held.length > 0
+        ? `This line has ${samples}, which a new walk replaces. ${walk}`
+        : walk;
     }
-    if (held.length > 0) return `This place has ${counted(held[0].samples, "sample")}.`;
-    if (complete) return "Take the tag here, hold it as it will be carried, and record.";
-    return this.#survey.guidance.next
-      ? "Pick a place on the map."
-      : "The floor is covered. Train, or pick further places on the map.";
+    if (isComplete && guidance.outdated.some((it) => isSamePlace(it, from)))
+      return "An anchor near here has changed. Take the tag here, and record this point again.";
+    if (held.length > 0) return `This place has ${samples}, which a new recording replaces.`;
+    if (isComplete) return "Take the tag here, hold it as it will be carried, and record.";
+    if (guidance.next) return "Pick a place on the map, or type it.";
+    if (guidance.skipped.length > 0)
+      return `No point is left but the ${guidance.skipped.length} that you skipped.`;
+    return "The floor is covered. Train, or pick further places on the map.";
   }
 
-  /** Never a guess among several: another tag's samples would spoil the survey unnoticed. */
-  #tagInHand() {
-    const choice = select("survey-tag");
-    const heard = choice.length - 1;
-    if (heard === 0) throw new Error("no tag has been heard yet; switch one on near a receiver");
-    if (heard === 1) choice.selectedIndex = 1;
-    if (choice.value !== "") return choice.value;
-    choice.focus();
-    throw new Error("choose the tag that you are carrying");
+  /** @param {Pick<Result, "text" | "removal"> & {isSaved?: boolean} | null} result */
+  #showResult(result) {
+    const { reader } = this.#page;
+    const removal = this.#chart.removals.find((it) => it.number === result?.removal);
+    // What has been undone is no longer so.
+    const text = result?.removal && !removal ? undefined : result?.text;
+    part("result").dataset.tone = result?.isSaved === false ? "bad" : "good";
+    show(part("result"), [text, removal?.number], () => [
+      ...(text ? [element("span", {}, ...prose(text))] : []),
+      ...(removal ? [putBackButton(reader, "Undo", removal.number)] : []),
+    ]);
+  }
+
+  /** @param {Result} result */
+  #takeResult(result) {
+    const [choice, { at, to }] = [this.#choice, result.task];
+    this.#result = result;
+    if (result.heightMistake) this.#carrier.blameHeight(result.heightMistake);
+    if (result.isSaved && choice.places.some((place) => isSamePlace(place, at)))
+      choice.reset(choice.shape);
+    // After a reload, a line that was lost need not be picked again.
+    if (result.isSaved || !to || choice.shape === "line") return;
+    choice.reset("line");
+    choice.places = [at, to];
   }
 
   async #record() {
-    const tag = this.#tagInHand();
-    const [at, to = null] = this.#picked;
-    const z_m = numberIn(input("survey-height"));
-    if (input("survey-height").ariaInvalid === "true")
-      throw new Error("the height is not a number");
-    await send("POST", "survey/recording", {
-      tag,
-      at,
-      to,
-      z_m,
-      samples: this.#survey.usual_samples,
-    });
-    await this.#follow();
-  }
-
-  async #follow() {
-    this.#showRecording(true);
+    const [choice, { entries, uses_heights, usual_samples }] = [this.#choice, this.#chart];
+    const carried = this.#carrier.read(uses_heights);
+    if (!carried) return;
+    const [at, to = null] = choice.places;
+    const replaces = (to && choice.held(entries)[0]?.id) ?? null;
+    this.#result = null;
+    part("survey-panel").scrollIntoView();
     try {
-      await follow((progress) => {
-        const { at, to } = progress.task;
-        this.#progress = progress;
-        select("survey-tag").value = progress.task.tag;
-        [this.#shape, this.#picked] = to ? ["line", [at, to]] : ["point", [at]];
-        this.#map.redraw();
-      });
-    } finally {
-      this.#progress = null;
-      await this.#refresh().finally(() => this.#showRecording(false));
+      await this.#recording.start({ ...carried, at, to, samples: usual_samples, replaces });
+    } catch (failure) {
+      if (failure instanceof Refused && failure.field === "z_m")
+        this.#carrier.blameHeight(failure.message);
+      else if (failure instanceof Refused)
+        this.#result = { isSaved: false, text: `Nothing is being recorded: ${failure.message}` };
+      else throw failure;
     }
-    navigator.vibrate?.(150);
-    button("record").focus();
-  }
-
-  /** @param {boolean} recording */
-  #showRecording(recording) {
-    this.#following = recording;
-    part("choosing").hidden = recording;
-    part("recording").hidden = !recording;
-    part("survey-settings").toggleAttribute("disabled", recording);
   }
 
   async #delete() {
-    await send("POST", "survey/remove", { ids: this.#chosen.map((entry) => entry.id) });
-    this.#shape = "point";
-    await this.#refresh();
+    const choice = this.#choice;
+    const ids = choice.held(this.#chart.entries).map((entry) => entry.id);
+    const body = choice.shape === "area" ? { area: choice.places } : { ids };
+    /** @type {Removal} */
+    const removal = await ask("survey/remove", { method: "POST", body });
+    this.#result = { text: `Deleted ${sizeOf(removal)}.`, removal: removal.number };
+    choice.reset("point");
   }
 }

@@ -6,5 +6,6 @@ mod broker;
 mod history;
 mod inputs;
 mod outputs;
+mod page;
 mod rig;
 mod site_changes;

@@ -11,7 +11,14 @@ use super::{Config, Input, KEEP_DAYS, MAX_NAMED_TAGS, MOST_HISTORY_MB, VERSION, 
 /// These limits are far above any real site, and bound the work that each fix causes.
 const MAX_ZONES: usize = 2000;
 const MAX_INPUTS: usize = 256;
-const MAX_NAME_CHARS: usize = 100;
+/// The longest name of a zone or a tag.
+pub const MAX_NAME_CHARS: usize = 100;
+
+/// Whether a zone or a tag may be called `text`.
+pub fn is_name(text: &str) -> bool {
+    let fits = !text.trim().is_empty() && text.chars().count() <= MAX_NAME_CHARS;
+    fits && !text.contains(char::is_control)
+}
 
 /// A key's place: its table, which one of those if there are several, and its name.
 #[derive(Clone, Copy)]
@@ -64,9 +71,8 @@ impl Key {
     }
 
     fn name(self, name: &str) -> Result<(), Fault> {
-        let fits = !name.trim().is_empty() && name.chars().count() <= MAX_NAME_CHARS;
         self.require(
-            fits && !name.contains(char::is_control),
+            is_name(name),
             format_args!("it must be one line of 1 to {MAX_NAME_CHARS} characters"),
         )
     }

@@ -23,6 +23,7 @@ use toml::de::DeTable;
 
 pub use self::access::TOKEN_VARIABLE;
 pub use self::broker_url::BrokerUrl;
+pub use self::checks::{MAX_NAME_CHARS, is_name};
 pub use self::secret::{Secret, holds_login};
 use crate::Device;
 use crate::disk::line_at;

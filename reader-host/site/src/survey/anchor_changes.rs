@@ -5,10 +5,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use plils_engine::{
-    Anchor, AnchorId, AnchorName, Kind, LEVELS, Layout, LinkCounts, Point, Readings, Sample,
+    Anchor, AnchorId, AnchorName, Kind, LEVELS, Layout, LinkCounts, Readings, Sample,
 };
 
-use super::store::{check_editable, write_rows};
+use super::rows::{self, check_editable};
+use crate::disk::stamp;
 use crate::observations::read_samples_and_anchors;
 use crate::{Change, anchors};
 
@@ -16,20 +17,25 @@ use crate::{Change, anchors};
 /// times the distance at which half of the packets are heard.
 const EARSHOT_M: f64 = 30.0;
 
-/// The anchors that a change to anchors.csv renames, removes or adds.
+/// What a change to anchors.csv does. Apart from `renamed`, anchors go by their new names.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AnchorChanges {
     /// By each [`anchors::plain_name`], the new name, or `None` if the anchor is gone.
     pub renamed: HashMap<AnchorName, Option<AnchorName>>,
-    /// The new anchors, and where they stand.
-    pub added: Vec<(AnchorName, Point)>,
+    /// The new anchors.
+    pub added: HashSet<AnchorName>,
+    /// Those whose boards now stand elsewhere, so that all earlier readings of them are wrong.
+    pub moved: HashSet<AnchorName>,
+    /// Those whose boards have stayed, and were listed in the wrong place.
+    pub corrected: HashSet<AnchorName>,
 }
 
 impl AnchorChanges {
-    /// Brings the observations at `path` into line, as a part of `change`. The file as it was is
-    /// kept beside it.
-    pub fn stage(&self, change: &mut Change, path: &Path) -> Result<()> {
-        if path.metadata()?.len() == 0 {
+    /// Brings the observations at `path` into line with the anchors of `after`, as a part of
+    /// `change`. The file as it was is kept beside it.
+    pub(super) fn stage(&self, change: &mut Change, path: &Path, after: &Layout) -> Result<()> {
+        let keeps_anchors = self.renamed.is_empty() && self.added.is_empty();
+        if stamp(path).is_none() || keeps_anchors && self.moved.is_empty() {
             return Ok(());
         }
         let cannot_follow = || {
@@ -46,38 +52,44 @@ impl AnchorChanges {
             Kind::Counts | Kind::Ranges => false,
         };
         // A wide table's columns may spell the names in other ways.
-        if !self.renamed.is_empty() || needs_every_anchor {
+        if !self.renamed.is_empty() || needs_every_anchor && !keeps_anchors {
             check_editable(path, contents.is_wide).with_context(cannot_follow)?;
         }
-        if self.apply(&mut layout, &mut contents.samples) {
+        if !contents.is_wide && self.apply(&mut layout, &mut contents.samples, after) {
             change.keep_original(path)?;
             change.write(path, |file| {
-                write_rows(file, true, &layout, kind, &contents.samples)
+                rows::write(file, true, kind, &[(&layout, &contents.samples)])
             })?;
         }
         Ok(())
     }
 
     /// Changes a survey and the layout of the anchors that it names. False if neither needs to.
-    fn apply(&self, layout: &mut Layout, samples: &mut [Sample]) -> bool {
-        let (mut changed, mut removed, mut added) = (false, HashSet::new(), self.added.clone());
+    fn apply(&self, layout: &mut Layout, samples: &mut [Sample], after: &Layout) -> bool {
+        let plain = |name: &AnchorName| anchors::plain_name(name);
+        let moved: HashSet<_> = self.moved.iter().map(plain).collect();
+        let (mut changed, mut removed, mut kept) = (false, HashSet::new(), HashSet::new());
         for (index, anchor) in layout.anchors.iter_mut().enumerate() {
-            let name = anchors::plain_name(&anchor.name);
-            changed |= self.renamed.contains_key(&name);
-            match self.renamed.get(&name) {
-                Some(Some(new_name)) => anchor.name.clone_from(new_name),
-                Some(None) => _ = removed.insert(index),
-                None => added.retain(|(new, _)| anchors::plain_name(new) != name),
+            let renamed = self.renamed.get(&plain(&anchor.name));
+            if let Some(Some(new_name)) = renamed {
+                anchor.name.clone_from(new_name);
             }
+            let is_void = renamed == Some(&None) || moved.contains(&plain(&anchor.name));
+            changed |= is_void || renamed.is_some();
+            match is_void {
+                true => removed.insert(index),
+                false => kept.insert(plain(&anchor.name)),
+            };
         }
+        let is_unknown = |it: &&Anchor| {
+            (self.added.contains(&it.name) || self.moved.contains(&it.name))
+                && !kept.contains(&plain(&it.name))
+        };
         let mut unknown = Vec::new();
-        for (name, at) in added {
-            unknown.push((AnchorId(layout.anchors.len() as u16), at));
-            layout.anchors.push(Anchor {
-                name,
-                position: None,
-                z_m: None,
-            });
+        for anchor in after.anchors.iter().filter(is_unknown) {
+            let id = AnchorId(layout.anchors.len() as u16);
+            unknown.extend(anchor.position.map(|at| (id, at)));
+            layout.anchors.push(anchor.clone());
         }
         for Sample {
             observation,

@@ -1,7 +1,14 @@
 //! Changes to a survey file: recording into it, and keeping it in step with the anchors.
 
 mod anchor_changes;
+mod entry;
+mod field_notes;
+mod removed;
+mod rows;
 mod store;
 
 pub use anchor_changes::AnchorChanges;
-pub use store::{Entry, Store};
+pub use entry::{Entry, Selection, extent};
+pub use field_notes::{Displacement, FieldNotes, Placement};
+pub use removed::Removal;
+pub use store::Store;

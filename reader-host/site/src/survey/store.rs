@@ -4,63 +4,43 @@
 //! Nothing measured is ever destroyed: removed rows go to a file beside the survey, and so does a
 //! survey in another program's spelling before it is first rewritten.
 
+mod placements;
+
 use std::collections::{HashMap, HashSet};
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
-use anyhow::{Context, Result, ensure};
-use plils_engine::{Kind, Layout, Point, Sample, Tag};
-use serde::Serialize;
+use anyhow::{Context, Result, bail, ensure};
+use plils_engine::{Kind, Layout, Sample, Tag};
 
-use crate::observations::{Contents, ObservationWriter, read_samples_and_anchors, to_microseconds};
+use super::entry::{self, Entry, LINE_PREFIX, POINT_PREFIX, Selection};
+use super::field_notes::{self, FieldNotes};
+use super::removed::{self, Removal, Removed};
+use super::rows::{self, Rows, check_editable};
+use crate::anchors::plain_name;
+use crate::disk::{Stamp, stamp};
+use crate::observations::{
+    Contents, ObservationWriter, read_samples, read_samples_and_anchors, to_microseconds,
+};
+use crate::trainings::Extent;
 use crate::{Change, read_whole};
 
-const POINT_PREFIX: &str = "point-";
-const LINE_PREFIX: &str = "line-";
-
-/// The samples taken at one place, or along one walked line.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Entry {
-    /// Names it in its file.
-    pub id: String,
-    /// The place, or where each sample of the line was taken.
-    pub places: Vec<Point>,
-    /// How many observations it holds.
-    pub samples: usize,
-}
-
-/// A line is told by its tag, and a point by its place: other programs' surveys use one tag for all.
-fn entry_id(sample: &Sample) -> String {
-    let (tag, at) = (&sample.observation.tag, sample.position);
-    if tag.starts_with(LINE_PREFIX) {
-        tag.to_string()
-    } else {
-        format!("{:.3},{:.3}", at.x_m, at.y_m)
-    }
-}
-
-/// Changes whenever the file does.
-type Stamp = Option<(u64, SystemTime)>;
-
-fn stamp(path: &Path) -> Stamp {
-    let metadata = fs::metadata(path)
-        .ok()
-        .filter(|metadata| metadata.len() > 0)?;
-    Some((metadata.len(), metadata.modified().ok()?))
-}
-
-/// A survey file and an index of it.
-#[derive(Debug)]
+/// A survey file, the files beside it, and an index of them.
+#[derive(Debug, Default)]
 pub struct Store {
     path: PathBuf,
     entries: Vec<Entry>,
+    removals: Vec<Removal>,
+    notes: FieldNotes,
     kind: Option<Kind>,
     is_wide: bool,
-    /// The highest number in any tag of ours.
-    serial: u64,
-    stamp: Stamp,
+    stamps: [Stamp; 3],
+}
+
+fn stamps(path: &Path) -> [Stamp; 3] {
+    let (removed, notes) = (removed::path_beside(path), field_notes::path_beside(path));
+    [path, &removed, &notes].map(stamp)
 }
 
 impl Store {
@@ -72,23 +52,32 @@ impl Store {
     fn load(path: &Path) -> Result<Self> {
         let mut store = Self {
             path: path.to_owned(),
-            entries: Vec::new(),
-            kind: None,
-            is_wide: false,
-            serial: 0,
-            stamp: stamp(path),
+            stamps: stamps(path),
+            notes: FieldNotes::read(path)?,
+            removals: Removed::read(path).removals(),
+            ..Self::default()
         };
-        if store.stamp.is_some() {
-            let (_, contents) = read_samples_and_anchors(path)?;
-            store.index(&contents.samples);
+        if store.exists() {
+            let (layout, contents) = read_samples_and_anchors(path)?;
+            store.index((&layout, &contents.samples));
             store.is_wide = contents.is_wide && store.kind.is_some();
         }
         Ok(store)
     }
 
-    /// Takes up what anyone else has written to the file.
+    /// Whether there are notes on the survey at `path`.
+    pub fn has_notes(path: &Path) -> bool {
+        field_notes::path_beside(path).exists()
+    }
+
+    /// Whether anyone else has written to its files since they were read.
+    pub fn is_outdated(&self) -> bool {
+        stamps(&self.path) != self.stamps
+    }
+
+    /// Takes up what anyone else has written to them.
     pub fn refresh(&mut self) -> Result<()> {
-        if stamp(&self.path) != self.stamp {
+        if self.is_outdated() {
             *self = Self::open(&self.path)?;
         }
         Ok(())
@@ -104,6 +93,29 @@ impl Store {
         &self.entries
     }
 
+    /// What has been taken out and can be put back, oldest first.
+    pub fn removals(&self) -> &[Removal] {
+        &self.removals
+    }
+
+    /// The notes on it.
+    pub fn notes(&self) -> &FieldNotes {
+        &self.notes
+    }
+
+    /// How far it goes.
+    pub fn extent(&self) -> Extent {
+        Extent {
+            samples: self.entries.iter().map(|it| it.samples).sum(),
+            newest: self.entries.iter().map(|it| it.serial).max().unwrap_or(0),
+        }
+    }
+
+    /// Whether Plils can change its rows.
+    pub fn is_editable(&self) -> bool {
+        !self.is_wide
+    }
+
     /// Fails unless readings of `kind` can join the file.
     pub fn check_kind(&self, kind: Kind) -> Result<()> {
         let held = self.kind.unwrap_or(kind);
@@ -115,31 +127,90 @@ impl Store {
         check_editable(&self.path, self.is_wide)
     }
 
+    /// Changes the notes.
+    pub fn note(&mut self, edit: impl FnOnce(&mut FieldNotes)) -> Result<()> {
+        let mut change = self.lock()?;
+        let mut notes = self.notes.clone();
+        edit(&mut notes);
+        self.write_notes(&mut change, notes)
+    }
+
     /// Saves one point's samples, in place of any that were taken there before.
     pub fn add_point(&mut self, layout: &Layout, samples: Vec<Sample>) -> Result<()> {
-        self.add(layout, POINT_PREFIX, samples)
+        let id = samples.first().map(entry::id_of);
+        self.add(layout, POINT_PREFIX, samples, id)
     }
 
-    /// Saves the samples of one walked line.
-    pub fn add_line(&mut self, layout: &Layout, samples: Vec<Sample>) -> Result<()> {
-        self.add(layout, LINE_PREFIX, samples)
+    /// Saves the samples of one walked line, in place of the entry with the id `replaced`.
+    pub fn add_line(
+        &mut self,
+        layout: &Layout,
+        samples: Vec<Sample>,
+        replaced: Option<String>,
+    ) -> Result<()> {
+        self.add(layout, LINE_PREFIX, samples, replaced)
     }
 
-    /// Moves the entries with these ids to the file of removed rows.
-    pub fn remove(&mut self, ids: &[String]) -> Result<()> {
+    /// Moves samples to the file of removed rows, and sums them up if there were any.
+    pub fn remove(&mut self, selection: &Selection) -> Result<Option<&Removal>> {
         let change = self.lock()?;
         check_editable(&self.path, self.is_wide)?;
-        let ids: HashSet<_> = ids.iter().collect();
-        let is_removed = |sample: &Sample| ids.contains(&entry_id(sample));
-        match self.kind {
-            Some(kind) => self.rewrite(change, kind, is_removed, &Layout::default(), &[]),
-            None => Ok(()),
-        }
+        let Some(kind) = self.kind else {
+            return Ok(None);
+        };
+        let newest = self.newest_removal();
+        self.replace(change, kind, selection, (&Layout::default(), &[]))?;
+        Ok(self.removals.last().filter(|it| it.number > newest))
     }
 
-    fn add(&mut self, layout: &Layout, prefix: &str, mut samples: Vec<Sample>) -> Result<()> {
+    /// Undoes the removal with this number, at a site with `layout`. A point that has been recorded
+    /// in the place of one of its own is removed in turn.
+    pub fn put_back(&mut self, number: u32, layout: &Layout) -> Result<()> {
+        let change = self.lock()?;
+        let mut removed = Removed::read(&self.path);
+        let (named, mut restored) = removed.take(number).context("it is back already")?;
+        let kind = restored[0].observation.readings.kind();
+        self.check_kind(kind)?;
+        let ids = layout.iter().map(|(id, it)| (plain_name(&it.name), id));
+        let (ids, mut unknown) = (ids.collect::<HashMap<_, _>>(), None);
+        for sample in &mut restored {
+            sample.observation.readings.retain_anchors(|anchor| {
+                let name = named.name(*anchor);
+                match ids.get(&plain_name(name)) {
+                    Some(&id) => *anchor = id,
+                    None => unknown = Some(name),
+                }
+                true
+            });
+        }
+        if let Some(name) = unknown {
+            bail!("it has readings of `{name}`, which is no longer an anchor");
+        }
+        let points = restored.iter().filter(|it| !entry::is_on_line(it));
+        let places = Selection::Entries(points.map(entry::id_of).collect());
+        let present = (self.exists().then(|| read_samples(&self.path, layout))).transpose()?;
+        let (displaced, mut kept): (Vec<_>, Vec<_>) =
+            (present.into_iter().flatten()).partition(|sample| places.holds(sample));
+        kept.extend(restored);
+        let kept = with_lines_joined(kept);
+        self.rewrite(
+            change,
+            kind,
+            removed,
+            (layout, &displaced),
+            &[(layout, &kept)],
+        )
+    }
+
+    fn add(
+        &mut self,
+        layout: &Layout,
+        prefix: &str,
+        mut samples: Vec<Sample>,
+        replaced: Option<String>,
+    ) -> Result<()> {
         let mut change = self.lock()?;
-        let tag: Tag = format!("{prefix}{}", self.serial + 1).into();
+        let tag: Tag = format!("{prefix}{}", self.next_serial()).into();
         // Counted from the entry's start: a spreadsheet would round seconds since 1970.
         let start_s = samples.first().and_then(|first| first.observation.time_s);
         let since_start_s = |(time_s, start_s): (f64, f64)| to_microseconds(time_s - start_s);
@@ -148,58 +219,76 @@ impl Store {
             observation.time_s = observation.time_s.zip(start_s).map(since_start_s);
         }
         let first = samples.first().context("there are no samples to save")?;
-        let (id, kind) = (entry_id(first), first.observation.readings.kind());
+        let kind = first.observation.readings.kind();
         self.check_kind(kind)?;
-        if !self.is_appendable(kind)? || self.entries.iter().any(|entry| entry.id == id) {
-            return self.rewrite(change, kind, |old| entry_id(old) == id, layout, &samples);
+        let notes = FieldNotes {
+            placements: self.placements(layout, None),
+            ..self.notes.clone()
+        };
+        self.write_notes(&mut change, notes)?;
+
+        let replaced = replaced.filter(|id| self.entries.iter().any(|entry| entry.id == *id));
+        if replaced.is_some() || !self.is_appendable(kind)? {
+            let replaced = Selection::Entries(HashSet::from_iter(replaced));
+            return self.replace(change, kind, &replaced, (layout, &samples));
         }
         let mut rows = Vec::new();
-        write_rows(&mut rows, self.stamp.is_none(), layout, kind, &samples)?;
+        rows::write(&mut rows, !self.exists(), kind, &[(layout, &samples)])?;
         change.append(&self.path, &rows)?;
-        self.stamp = stamp(&self.path);
-        self.index(&samples);
+        self.stamps = stamps(&self.path);
+        self.index((layout, &samples));
         Ok(())
+    }
+
+    fn exists(&self) -> bool {
+        self.stamps[0].is_some()
+    }
+
+    /// Removed recordings count too, since they may come back.
+    fn next_serial(&self) -> u32 {
+        let removed = self.removals.iter().map(|it| it.newest);
+        removed
+            .fold(self.extent().newest, u32::max)
+            .saturating_add(1)
+    }
+
+    fn newest_removal(&self) -> u32 {
+        self.removals.last().map_or(0, |it| it.number)
     }
 
     /// Keeps the page and a terminal from writing at once, and brings the index up to date.
     fn lock(&mut self) -> Result<Change> {
         let change = Change::beside(&self.path)?;
-        if stamp(&self.path) != self.stamp {
-            *self = Self::load(&self.path)?;
-        }
+        self.catch_up(&change)?;
         Ok(change)
     }
 
-    fn index(&mut self, samples: &[Sample]) {
-        let mut index_by_id = HashMap::new();
-        for sample in samples {
-            let index = *index_by_id
-                .entry(entry_id(sample))
-                .or_insert_with_key(|id| {
-                    self.entries.push(Entry {
-                        id: id.clone(),
-                        places: Vec::new(),
-                        samples: 0,
-                    });
-                    self.entries.len() - 1
-                });
-            let (entry, tag) = (&mut self.entries[index], &sample.observation.tag);
-            entry.samples += 1;
-            if entry.places.is_empty() || tag.starts_with(LINE_PREFIX) {
-                entry.places.push(sample.position);
-            }
-            let number = tag
-                .strip_prefix(POINT_PREFIX)
-                .or(tag.strip_prefix(LINE_PREFIX));
-            let number = number.and_then(|number| number.parse::<u32>().ok());
-            self.serial = self.serial.max(number.unwrap_or_default().into());
-            self.kind = Some(sample.observation.readings.kind());
+    /// Like [`Self::refresh`], for one who holds the lock.
+    fn catch_up(&mut self, _lock: &Change) -> Result<()> {
+        if self.is_outdated() {
+            *self = Self::load(&self.path)?;
         }
+        Ok(())
+    }
+
+    fn write_notes(&mut self, change: &mut Change, notes: FieldNotes) -> Result<()> {
+        if notes != self.notes {
+            notes.stage(change, &self.path)?;
+            change.commit()?;
+            (self.notes, self.stamps) = (notes, stamps(&self.path));
+        }
+        Ok(())
+    }
+
+    fn index(&mut self, (layout, samples): Rows) {
+        self.entries.extend(entry::index(layout, samples));
+        let kind = samples.first().map(|it| it.observation.readings.kind());
+        self.kind = self.kind.or(kind);
     }
 
     /// Whether the file is absent, or has our own header and ends its last line.
     fn is_appendable(&self, kind: Kind) -> Result<bool> {
-        if self.stamp.is_none() {
+        if !self.exists() {
             return Ok(true);
         }
         let mut file = BufReader::new(File::open(&self.path)?);
@@ -212,60 +301,58 @@ impl Store {
     }
 
     /// In one step, moves some samples to the file of removed rows and adds the `new` ones.
+    fn replace(&mut self, change: Change, kind: Kind, old: &Selection, new: Rows) -> Result<()> {
+        let (layout, Contents { samples, .. }) = read_samples_and_anchors(&self.path)?;
+        let (gone, kept): (Vec<_>, Vec<_>) = samples.into_iter().partition(|it| old.holds(it));
+        if gone.is_empty() && new.1.is_empty() {
+            return Ok(());
+        }
+        let removed = Removed::read(&self.path);
+        self.rewrite(
+            change,
+            kind,
+            removed,
+            (&layout, &gone),
+            &[(&layout, &kept), new],
+        )
+    }
+
     fn rewrite(
         &mut self,
         mut change: Change,
         kind: Kind,
-        is_removed: impl Fn(&Sample) -> bool,
-        new_layout: &Layout,
-        new: &[Sample],
+        removed: Removed,
+        gone: Rows,
+        kept: &[Rows],
     ) -> Result<()> {
-        let (layout, Contents { samples, .. }) = read_samples_and_anchors(&self.path)?;
         if !self.is_appendable(kind)? {
             change.keep_original(&self.path)?;
         }
-        let (removed, kept): (Vec<_>, Vec<_>) = samples.into_iter().partition(is_removed);
-        if !removed.is_empty() {
-            let path = self.path.with_extension("removed.csv");
-            change.write(&path, |file| {
-                let is_new = !path.exists() || io::copy(&mut File::open(&path)?, file)? == 0;
-                write_rows(file, is_new, &layout, kind, &removed)
-            })?;
+        if !gone.1.is_empty() || !self.removals.is_empty() {
+            removed.stage(&mut change, kind, self.newest_removal(), gone)?;
         }
-        change.write(&self.path, |file| {
-            write_rows(file, true, &layout, kind, &kept)?;
-            write_rows(file, false, new_layout, kind, new)
-        })?;
+        change.write(&self.path, |file| rows::write(file, true, kind, kept))?;
         change.commit()?;
-        (self.entries, self.kind, self.stamp) = (Vec::new(), None, stamp(&self.path));
-        self.index(&kept);
-        self.index(new);
+        (self.entries, self.kind, self.stamps) = (Vec::new(), None, stamps(&self.path));
+        self.removals = Removed::read(&self.path).removals();
+        kept.iter().for_each(|&rows| self.index(rows));
         Ok(())
     }
 }
 
-/// Fails if the file has a shape that is read and never written.
-pub(super) fn check_editable(path: &Path, is_wide: bool) -> Result<()> {
-    ensure!(
-        !is_wide,
-        "{} has a column for each anchor, which Plils does not edit; change it in a spreadsheet",
-        path.display()
-    );
-    Ok(())
-}
-
-pub(super) fn write_rows(
-    file: &mut dyn Write,
-    with_header: bool,
-    layout: &Layout,
-    kind: Kind,
-    samples: &[Sample],
-) -> Result<()> {
-    let mut writer = if with_header {
-        ObservationWriter::new(file, kind)?
-    } else {
-        ObservationWriter::appending(file, kind)
-    };
-    (samples.iter()).try_for_each(|sample| writer.sample(layout, sample))?;
-    writer.flush()
+/// Brings the pieces of each line together in order of time, and leaves all else in its order.
+fn with_lines_joined(samples: Vec<Sample>) -> Vec<Sample> {
+    let mut starts = HashMap::new();
+    let keyed = samples.into_iter().enumerate().map(|(index, sample)| {
+        let start = match entry::is_on_line(&sample) {
+            true => *starts
+                .entry(sample.observation.tag.clone())
+                .or_insert(index),
+            false => index,
+        };
+        (start, sample.observation.time_s.unwrap_or_default(), sample)
+    });
+    let mut keyed: Vec<_> = keyed.collect();
+    keyed.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
+    keyed.into_iter().map(|(_, _, sample)| sample).collect()
 }

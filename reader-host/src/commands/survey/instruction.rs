@@ -7,9 +7,11 @@ use plils_engine::Point;
 pub const HELP: &str = "  Enter              record at the proposed point
   X Y                record at a point of your own, or record it again
   skip               propose another point
+  unskip             propose the skipped points again
   redo               record the last point again
   delete [X Y]       delete the last recording, or the point at X Y
   clear X1 Y1 X2 Y2  delete a rectangle's recordings, to survey it again
+  undo               put back what was last deleted or recorded over
   line X1 Y1 X2 Y2   walk steadily from the first point to the second
   train              train on the survey so far
   quit               stop; the same command resumes";
@@ -19,6 +21,8 @@ pub enum Instruction {
     Next,
     Record(Point),
     Skip,
+    Unskip,
+    Undo,
     Redo,
     Delete(Option<Point>),
     Clear(Point, Point),
@@ -56,6 +60,8 @@ impl FromStr for Instruction {
             ("", Some([])) => Self::Next,
             ("", Some(&[x, y])) => Self::Record(at(x, y)),
             ("skip" | "s", Some([])) => Self::Skip,
+            ("unskip", Some([])) => Self::Unskip,
+            ("undo", Some([])) => Self::Undo,
             ("redo" | "r", Some([])) => Self::Redo,
             ("delete", Some([])) => Self::Delete(None),
             ("delete", Some(&[x, y])) => Self::Delete(Some(at(x, y))),

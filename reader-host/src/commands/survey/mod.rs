@@ -39,7 +39,8 @@ pub struct Args {
     /// The file to start or resume [default: SITE/survey.csv]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// Metres between proposed points [default: 1.5, or about five points with UWB]
+    /// Metres between proposed points [default: as chosen on the map, or else 1.5, or about five
+    /// points with UWB]
     #[arg(long, value_name = "METRES", value_parser = survey::parse_spacing_m)]
     spacing: Option<f64>,
     /// Observations at each point [default: 15, or 50 with UWB]
@@ -76,7 +77,7 @@ pub fn run(args: Args) -> Result<()> {
             .map_or(survey::usual_samples(source.device.kind()), usize::from),
         itinerary: Itinerary::suiting(
             &floor,
-            args.spacing,
+            args.spacing.or(surveyor.spacing_m()),
             source.device.kind(),
             site.anchors.len(),
         ),

@@ -9,7 +9,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use plils_engine::{Bounds, Point, Tag};
 use plils_site::Site;
-use plils_site::survey::Entry;
+use plils_site::survey::{Entry, Selection};
 
 use super::instruction::{HELP, Instruction};
 use super::source::Source;
@@ -43,15 +43,13 @@ impl Session {
         eprintln!(
             "Surveying with tag {} into {}\n{HELP}",
             self.tag,
-            self.surveyor.path().display()
+            self.surveyor.store.path().display()
         );
+        let layout = self.site.layout();
+        train::warn_of_displacements(&self.surveyor.store, &layout);
         loop {
-            let guidance = self.surveyor.guidance(&self.itinerary);
-            let done = format!(
-                "{} of {} points covered",
-                guidance.stops - guidance.remaining.len(),
-                guidance.stops
-            );
+            let guidance = self.surveyor.guidance(&self.itinerary, &layout, None);
+            let done = guidance.summary();
             match guidance.next {
                 Some(next) => eprint!("\n{done}. Go to {next} and press Enter: "),
                 None => eprint!("\n{done}. Type `train`, more points, or `quit`: "),
@@ -72,8 +70,8 @@ impl Session {
         }
         eprintln!();
         let (path, entries) = (
-            self.surveyor.path().display(),
-            self.surveyor.entries().len(),
+            self.surveyor.store.path().display(),
+            self.surveyor.store.entries().len(),
         );
         Ok(writeln!(io::stdout(), "{path} has {entries} recording(s)")?)
     }
@@ -87,6 +85,7 @@ impl Session {
         let next = next.context("no point is left to propose");
         let last = self
             .surveyor
+            .store
             .entries()
             .last()
             .cloned()
@@ -95,29 +94,38 @@ impl Session {
             Instruction::Next => self.record(next?, None, typed),
             Instruction::Record(at) => self.record(at, None, typed),
             Instruction::Line(from, to) => self.record(from, Some(to), typed),
-            Instruction::Skip => next.map(|next| self.surveyor.skip(next)),
+            Instruction::Skip => self.surveyor.skip(next?),
+            Instruction::Unskip => self.surveyor.unskip(),
             Instruction::Redo => match last?.places[..] {
                 [at] => self.record(at, None, typed),
                 _ => bail!("the last recording is a line; `delete` it, and walk it again"),
             },
-            Instruction::Delete(None) => {
-                let id = last?.id;
-                self.remove(|entry| entry.id == id)
+            Instruction::Delete(None) => self.remove(&Selection::Entries([last?.id].into())),
+            Instruction::Delete(Some(at)) => {
+                let is_there = |entry: &&Entry| {
+                    (entry.places.iter()).all(|place| place.distance_m(at) <= SAME_PLACE_M)
+                };
+                let there = self.surveyor.store.entries().iter().filter(is_there);
+                self.remove(&Selection::Entries(there.map(|it| it.id.clone()).collect()))
             }
-            Instruction::Delete(Some(at)) => self.remove(|entry| {
-                entry
-                    .places
-                    .iter()
-                    .all(|place| place.distance_m(at) <= SAME_PLACE_M)
-            }),
             Instruction::Clear(a, b) => {
                 let area = Bounds::around([a, b]).context("there is no such area")?;
-                self.remove(|entry| entry.places.iter().any(|&place| area.contains(place)))
+                self.remove(&Selection::Area(area))
+            }
+            Instruction::Undo => {
+                let store = &mut self.surveyor.store;
+                let newest = store
+                    .removals()
+                    .last()
+                    .context("nothing has been deleted")?;
+                let (number, samples) = (newest.number, newest.samples);
+                store.put_back(number, &self.site.layout())?;
+                Ok(writeln!(io::stdout(), "Put back {samples} samples")?)
             }
             Instruction::Train => {
                 let own = self.site.path(Site::SURVEY);
                 ensure!(
-                    self.surveyor.path() == own,
+                    self.surveyor.store.path() == own,
                     "only {} is trained on",
                     own.display()
                 );
@@ -127,19 +135,14 @@ impl Session {
         }
     }
 
-    fn remove(&mut self, is_meant: impl Fn(&Entry) -> bool) -> Result<()> {
-        let meant = self
-            .surveyor
-            .entries()
-            .iter()
-            .filter(|entry| is_meant(entry));
-        let ids: Vec<_> = meant.map(|entry| entry.id.clone()).collect();
-        ensure!(!ids.is_empty(), "nothing was recorded there");
-        self.surveyor.remove(&ids)?;
+    fn remove(&mut self, selection: &Selection) -> Result<()> {
+        let removal = self.surveyor.store.remove(selection)?;
+        let removal = removal.context("nothing was recorded there")?;
         Ok(writeln!(
             io::stdout(),
-            "Deleted {} recording(s)",
-            ids.len()
+            "Deleted {} recording(s), with {} samples; `undo` puts them back",
+            removal.recordings,
+            removal.samples
         )?)
     }
 
@@ -150,6 +153,7 @@ impl Session {
             to,
             z_m: self.z_m,
             samples: self.samples,
+            replaces: None,
         };
         self.source.skip_to_now();
         self.surveyor
@@ -191,6 +195,7 @@ impl Session {
         drop(bar);
         let samples = self
             .surveyor
+            .store
             .entries()
             .last()
             .map_or(0, |entry| entry.samples);

@@ -56,6 +56,11 @@ impl Current {
         self.replace(Deployment::reload_saved)
     }
 
+    /// Whether the files on disk may hold something other than what is in use.
+    pub fn has_refused_site(&self) -> bool {
+        self.problems.standing().contains_key(&Part::Site)
+    }
+
     fn replace(&self, read: impl FnOnce(&Deployment) -> Result<Deployment>) -> Result<()> {
         let _one_at_a_time = self.reloading.lock();
         let fresh = read(&self.get()).and_then(|fresh| {

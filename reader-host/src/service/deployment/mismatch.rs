@@ -3,22 +3,19 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use plils_engine::{Kind, Layout};
 use plils_site::model::ModelFile;
 use plils_site::observations::uses_heights;
-use plils_site::{Device, Site, wording};
+use plils_site::{Device, SAME_PLACE_M, Site, wording};
 
-/// Less than this is rounding, not a moved anchor.
-const SAME_PLACE_M: f64 = 0.01;
-
-/// The model if it may be used at this site, and how the two differ.
+/// Whether the model may be used at this site, and how the two differ.
 pub(super) fn judge(
-    file: ModelFile,
+    file: &ModelFile,
     path: &Path,
     site: &Site,
     device: Device,
-) -> Result<(Option<ModelFile>, Option<String>)> {
+) -> Result<(bool, Option<String>)> {
     let (method, path) = (file.model.method(), path.display());
     if !method.accepts(device.kind()) {
         bail!(
@@ -29,9 +26,9 @@ pub(super) fn judge(
         );
     }
     if site.anchors.is_empty() {
-        return Ok((Some(file), None));
+        return Ok((true, None));
     }
-    let conflicts = conflicts(&file, site, device.kind())?;
+    let conflicts = conflicts(file, site, device.kind())?;
     let (differences, usable, meanwhile) = if conflicts.is_empty() {
         (
             additions(file.model.layout(), site),
@@ -45,7 +42,41 @@ pub(super) fn judge(
         let differences = wording::list(&differences);
         format!("{path} does not match the site: {differences}. Until you train again, {meanwhile}")
     });
-    Ok((usable.then_some(file), problem))
+    Ok((usable, problem))
+}
+
+/// Fails, with the cause, unless the model may be used at this site.
+pub(super) fn check(file: &ModelFile, site: &Site, device: Device) -> Result<()> {
+    let (method, kind) = (file.model.method(), device.kind());
+    ensure!(
+        method.accepts(kind),
+        "`{method}` cannot use the {kind} of `{device}`"
+    );
+    let conflicts = conflicts(file, site, kind)?;
+    ensure!(
+        conflicts.is_empty() || site.anchors.is_empty(),
+        "it does not match the site: {}",
+        wording::list(&conflicts)
+    );
+    Ok(())
+}
+
+/// What becomes of a model that is in use at the site `now`, once that is changed to `next`.
+pub(super) fn foresee(
+    file: &ModelFile,
+    now: &Site,
+    next: &Site,
+    device: Device,
+) -> Option<&'static str> {
+    if check(file, next, device).is_err() {
+        return Some(
+            "The model will be set aside. Until you train again, tags are placed from the \
+             anchors' positions alone.",
+        );
+    }
+    let [known, new] = [now, next].map(|site| additions(file.model.layout(), site));
+    let stays = "The model stays in use, and makes no use of this change until you train again.";
+    new.iter().any(|it| !known.contains(it)).then_some(stays)
 }
 
 /// Differences that make the model's positions wrong.

@@ -11,11 +11,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use plils_engine::{AnchorId, Kind, Layout, Method, Model, Observation, Training, Variant};
-use plils_site::model::ModelFile;
+use plils_site::model::{self, ModelFile};
 use plils_site::{Device, Site};
 
 pub use self::current::Current;
-use self::mismatch::judge;
+use self::mismatch::{foresee, judge};
 use self::safeguards::{Lost, Safeguards};
 use self::snapshot::Snapshot;
 pub use self::watch::watch;
@@ -23,6 +23,7 @@ use crate::ingest::broker::Broker;
 use crate::ingest::devices::Setup;
 use crate::ingest::inputs::{Input, Selection};
 use crate::ingest::time::Utc;
+use crate::workflows::setup::Drawing;
 
 /// What the command line says, which outlasts any change to the site's files.
 #[derive(Clone, Debug, Default)]
@@ -52,10 +53,16 @@ pub struct Deployment {
     pub model_problem: Option<String>,
     /// What site.toml had lost when the reader started, and what is done instead.
     pub site_problem: Option<String>,
+    /// The revision of the site's [`Drawing`].
+    pub site_revision: String,
     /// What the site was read from.
     snapshot: Arc<Snapshot>,
     /// The trained model, if that is what locates.
     trained: Option<ModelFile>,
+    /// The trained model, if it does not suit the site.
+    set_aside: Option<ModelFile>,
+    /// Whether there is a model to go back to.
+    pub has_previous_model: bool,
     /// The model's id for each anchor of `layout`.
     model_ids: Vec<Option<AnchorId>>,
     model_digest: Option<u64>,
@@ -170,9 +177,13 @@ impl Deployment {
             Some(file) if site.anchors.is_empty() => file.model.layout().clone(),
             _ => site.layout(),
         };
-        let (trained, mut problem) = match trained {
+        let (is_usable, mut problem) = match &trained {
             Some(file) => judge(file, &path, &site, device)?,
-            None => (None, None),
+            None => (false, None),
+        };
+        let (trained, set_aside) = match is_usable {
+            true => (trained, None),
+            false => (None, trained),
         };
         let model = match &trained {
             Some(file) => Some(file.model.clone()),
@@ -191,20 +202,22 @@ impl Deployment {
             .map(|model| model.layout().ids())
             .unwrap_or_default();
         let model_id = |anchor: &plils_engine::Anchor| known.get(&anchor.name).copied();
-        let digest = |model| ModelFile { model, radio: None }.digest();
         let deployment = Self {
             model_ids: layout.anchors.iter().map(model_id).collect(),
-            model_digest: model.clone().map(digest).transpose()?,
+            model_digest: model.as_ref().map(model::digest).transpose()?,
+            has_previous_model: model::previous_path(&path).exists(),
             layout: Arc::new(layout),
             broker: broker.transpose()?,
             model_problem: problem,
             site_problem: None,
+            site_revision: Drawing::of(&site, device).revision().to_owned(),
             snapshot: Arc::default(),
             site,
             model,
             device,
             inputs,
             trained,
+            set_aside,
             overrides,
         };
         let (setup, devices) = (deployment.setup(), deployment.inputs.iter());
@@ -224,9 +237,39 @@ impl Deployment {
         self.trained.is_some()
     }
 
+    /// The trained model, if that is what locates.
+    pub(super) fn trained(&self) -> Option<&ModelFile> {
+        self.trained.as_ref()
+    }
+
+    /// The trained model, even if it is set aside.
+    pub(super) fn last_trained(&self) -> Option<&ModelFile> {
+        self.trained.as_ref().or(self.set_aside.as_ref())
+    }
+
+    /// Fails, with the cause, if the reader could not run with `site` in place of its own.
+    pub(super) fn check_site(&self, site: Site) -> Result<()> {
+        Self::new(site, self.trained.clone(), self.overrides.clone()).map(drop)
+    }
+
+    /// Fails, with the cause, if the reader would set `file` aside.
+    pub(super) fn check_model(&self, file: &ModelFile) -> Result<()> {
+        mismatch::check(file, &self.site, self.device)
+    }
+
+    /// What would become of the model in use if `site` replaced the present one, in a sentence.
+    pub(super) fn effect_on_model(&self, site: &Site) -> Option<&'static str> {
+        foresee(self.trained.as_ref()?, &self.site, site, self.device)
+    }
+
     /// Whether both locate alike, so that a locator for one serves the other.
     pub(super) fn has_model_of(&self, other: &Self) -> bool {
         self.model_digest.is_some() && self.model_digest == other.model_digest
+    }
+
+    /// A number that changes with the model, within one run.
+    pub(super) fn model_digest(&self) -> Option<u64> {
+        self.model_digest
     }
 
     /// The model's id for an anchor of [`Self::layout`], if it knows that anchor.

@@ -19,9 +19,10 @@ const PATH: &str = "/api/v1/openapi.json";
 /// The tag of the routes that only the page uses.
 pub const PAGE: &str = "page";
 const FAILURES: &str = "400: a bad parameter, an unknown zone or bad JSON. 401: no or a wrong token. \
-    403: a foreign Host or Origin. 404: no such tag or path. 405: a wrong method. 413: too large a \
-    body. 415: a body that is not marked as JSON. 422: a change that cannot be made. 429: too many \
-    streams. 503: history is off or failing, or the broker could not be cleared.";
+    403: a foreign Host or Origin. 404: no such tag or path. 405: a wrong method. 409: a change \
+    to a site that has changed meanwhile. 413: too large a body. 415: a body that is not marked as \
+    JSON. 422: a change that cannot be made. 429: too many streams. 503: history is off or failing, \
+    or the broker could not be cleared.";
 
 /// Gives an operation its id and summary.
 pub fn about(

@@ -13,25 +13,34 @@ use serde::{Deserialize, Serialize};
 use crate::tracking::history::HistoryError;
 
 /// The body of every answer that is not a success.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Error")]
 pub struct Refusal {
     /// What is wrong.
     pub error: String,
+    /// The key of the request's body that holds the mistake, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
 }
 
 /// A request that could not be served.
 #[derive(Debug)]
 pub struct ApiError {
     status: StatusCode,
-    message: String,
+    refusal: Refusal,
 }
 
 impl ApiError {
     /// The message is shown to the client.
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        let message = message.into();
-        Self { status, message }
+        let (error, field) = (message.into(), None);
+        let refusal = Refusal { error, field };
+        Self { status, refusal }
+    }
+
+    pub(super) fn about(mut self, field: Option<&str>) -> Self {
+        self.refusal.field = field.map(str::to_owned);
+        self
     }
 
     pub(super) fn bad_request(cause: impl fmt::Display) -> Self {
@@ -47,8 +56,7 @@ impl From<HistoryError> for ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let error = self.message;
-        (self.status, Json(Refusal { error })).into_response()
+        (self.status, Json(self.refusal)).into_response()
     }
 }
 

@@ -18,7 +18,7 @@ use super::request::{Answer, Params, Shared, blocking};
 use crate::ingest::time::Utc;
 use crate::service::journal::EventPage;
 use crate::service::reader::Reader;
-use crate::tracking::history::{Dwell, History, LastPlace, StoredFix};
+use crate::tracking::history::{Dwell, History, LastPlace, Search, StoredFix};
 
 const USUAL_EVENTS: usize = 100;
 const USUAL_ROWS: usize = 10_000;
@@ -70,6 +70,8 @@ query!(EventQuery in a period {
     zone: Option<String>,
     /// Only events with a higher id; 0 for all.
     after: Option<i64>,
+    /// Only events with this text in their tag's id or name or their zone, in any case and accents.
+    search: Option<String>,
 });
 query!(LastQuery {});
 query!(FixQuery in a period {
@@ -88,7 +90,7 @@ fn limit(given: Option<usize>, usual: usize) -> Result<usize, ApiError> {
         .ok_or_else(|| ApiError::bad_request(format!("`limit` must be from 1 to {MOST_ROWS}")))
 }
 
-fn history(reader: &Reader) -> Result<History, ApiError> {
+pub(super) fn history(reader: &Reader) -> Result<History, ApiError> {
     const OFF: &str = "this reader keeps no history";
     let off = || ApiError::new(StatusCode::SERVICE_UNAVAILABLE, OFF);
     Ok(reader.archive.history().ok_or_else(off)??)
@@ -97,7 +99,9 @@ fn history(reader: &Reader) -> Result<History, ApiError> {
 async fn events(State(reader): Shared, Params(query): Params<EventQuery>) -> Answer<EventPage> {
     let most = limit(query.limit, USUAL_EVENTS)?;
     blocking(move || {
-        let filter = names::filter(&reader, query.tag, query.zone, query.from..query.to)?;
+        let mut filter = names::filter(&reader, query.tag, query.zone, query.from..query.to)?;
+        let tags = &reader.deployment.get().site.config.tags;
+        filter.search = query.search.map(|text| Search::new(&text, tags));
         Ok(Json(match query.after.or(query.from.map(|_| 0)) {
             Some(after) => reader.archive.events_after(&filter, after, most)?,
             None => reader.archive.latest_events(&filter, most)?,

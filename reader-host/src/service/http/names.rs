@@ -51,5 +51,6 @@ pub(super) fn filter(
         zone,
         from: period.start,
         to: period.end,
+        search: None,
     })
 }

@@ -114,8 +114,12 @@ async fn open(
     let messages = unfold(client, async |mut client| {
         Some((client.next().await?, client))
     });
-    Ok(Sse::new(messages)
-        .keep_alive(KeepAlive::default())
+    // Otherwise nginx holds the messages back until they fill a buffer.
+    let unbuffered = [("x-accel-buffering", "no")];
+    Ok((
+        unbuffered,
+        Sse::new(messages).keep_alive(KeepAlive::default()),
+    )
         .into_response())
 }
 

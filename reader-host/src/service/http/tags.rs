@@ -92,6 +92,7 @@ async fn erase(
     let (id, was_known, stored) = blocking(move || {
         let id = names::tag_id(&reader, &given)?;
         let (was_known, stored) = (names::is_known(&reader, &id), reader.archive.erase(&id));
+        reader.tags.announce_erasure();
         Ok((id, was_known, stored))
     })
     .await?;

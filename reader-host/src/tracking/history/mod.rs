@@ -6,7 +6,9 @@ mod copiers;
 mod erase;
 mod expiry;
 mod inspection;
+mod moment;
 mod query;
+mod search;
 mod store;
 mod write;
 
@@ -18,6 +20,7 @@ pub use expiry::Limits;
 pub use inspection::Inspection;
 pub use query::{Dwell, Filter, LastPlace, StoredFix};
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+pub use search::Search;
 pub use store::{Opening, Store};
 pub use write::Record;
 

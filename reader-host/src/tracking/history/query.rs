@@ -12,7 +12,7 @@ use rusqlite::{Row, params};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{History, HistoryError};
+use super::{History, HistoryError, Search};
 use crate::ingest::time::Utc;
 use crate::tracking::{Crossing, Event, LastKnown, Located};
 
@@ -31,6 +31,8 @@ pub struct Filter {
     pub from: Option<Utc>,
     /// Up to this time, but not including it.
     pub to: Option<Utc>,
+    /// Only the events that this finds. Other questions ignore it.
+    pub search: Option<Search>,
 }
 
 impl Filter {
@@ -42,6 +44,7 @@ impl Filter {
                 .as_deref()
                 .is_none_or(|zone| *zone == *crossing.zone)
             && (self.start_ms()..self.end_ms()).contains(&crossing.time.unix_ms)
+            && self.search.as_ref().is_none_or(|it| it.finds(crossing))
     }
 
     fn start_ms(&self) -> i64 {
@@ -73,7 +76,7 @@ pub struct StoredFix {
 }
 
 impl StoredFix {
-    fn new(tag: Tag, Located { time, fix }: Located) -> Self {
+    pub(super) fn new(tag: Tag, Located { time, fix }: Located) -> Self {
         Self {
             time,
             tag,
@@ -192,7 +195,7 @@ impl History {
     }
 
     /// The `outside` column of `table`, which format 1 lacks.
-    fn outside_of(&self, table: &str) -> String {
+    pub(super) fn outside_of(&self, table: &str) -> String {
         match self.version {
             1 => "FALSE".to_owned(),
             _ => format!("{table}.outside"),
@@ -229,7 +232,9 @@ impl History {
              AND time_ms >= ?4 AND time_ms < ?5 ORDER BY id {order} LIMIT ?6"
         ))?;
         let (from_ms, to_ms) = (filter.start_ms(), filter.end_ms());
-        let bounds = params![after, filter.tag, filter.zone, from_ms, to_ms, most as i64];
+        // A search is made on the rows as they come, so it needs all of them.
+        let limit = filter.search.as_ref().map_or(most as i64, |_| -1);
+        let bounds = params![after, filter.tag, filter.zone, from_ms, to_ms, limit];
         let rows = statement.query_map(bounds, |row| {
             let crossing = Crossing {
                 time: Utc {
@@ -245,7 +250,8 @@ impl History {
                 crossing,
             })
         })?;
-        Ok(rows.collect::<Result<_, _>>()?)
+        let found = rows.filter(|row| !row.as_ref().is_ok_and(|it| !filter.admits(&it.crossing)));
+        Ok(found.take(most).collect::<Result<_, _>>()?)
     }
 
     /// The id above which no event is missing.
@@ -301,7 +307,7 @@ impl History {
 }
 
 /// Reads a row that starts with a time, a tag, x, y, a radius and `outside`.
-fn located(row: &Row) -> rusqlite::Result<(Tag, Located)> {
+pub(super) fn located(row: &Row) -> rusqlite::Result<(Tag, Located)> {
     let metres = |column| row.get::<_, i64>(column).map(|mm| mm as f64 / 1000.0);
     let time = Utc {
         unix_ms: row.get(0)?,

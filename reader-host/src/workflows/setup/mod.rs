@@ -1,20 +1,23 @@
 //! Setting a site up: the parts of its files that can be drawn on a map, and saving them back.
 
 mod config_text;
+mod review;
+mod save;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use plils_engine::{Point, Polygon};
+use plils_engine::Layout;
+use plils_engine::{AnchorName, Point};
 use plils_site::anchors::{self, AnchorRow};
-use plils_site::config::{Config, Plan as PlanImage};
-use plils_site::survey::AnchorChanges;
-use plils_site::{Change, Device, Site};
+use plils_site::config::Plan as PlanImage;
+use plils_site::{Device, Site};
 use serde::{Deserialize, Serialize};
+
+pub use self::review::Review;
+pub use self::save::{Outdated, settle};
 
 type Corners = Vec<[f64; 2]>;
 
@@ -28,6 +31,9 @@ struct DrawnAnchor {
     node_id: Option<u16>,
     /// Its name on disk, unless it is new.
     saved_as: Option<String>,
+    /// Whether a changed position only corrects a wrong one, and its board has stayed.
+    #[serde(default, skip_serializing)]
+    corrected: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,6 +58,15 @@ pub struct Drawing {
     zones: Vec<DrawnZone>,
 }
 
+/// What a drawing's anchors bear on, beyond the site's own files.
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    /// What is plugged into the site's inputs.
+    pub device: Device,
+    /// The layout of the site's model, whether or not that is in use.
+    pub trained: Option<&'a Layout>,
+}
+
 impl Drawing {
     /// Draws `site`, whose inputs have `device`.
     pub fn of(site: &Site, device: Device) -> Self {
@@ -63,6 +78,7 @@ impl Drawing {
             y_m: row.position.y_m,
             z_m: row.z_m,
             node_id: row.node_id,
+            corrected: false,
         };
         let zones = config.zones.iter().map(|zone| DrawnZone {
             name: zone.name.to_string(),
@@ -83,72 +99,62 @@ impl Drawing {
         drawing
     }
 
-    /// Writes what differs from the site in `folder`, and keeps all that a drawing does not show.
-    /// All of its files change, or none.
-    pub fn save(&self, folder: &Path, device: Device) -> Result<()> {
-        let (ref site, mut change) = Site::change(folder)?;
-        ensure!(
-            self.revision == Self::of(site, device).revision,
-            "the site's files were changed meanwhile; discard, and make your change again"
-        );
-        if let Some(corners) = &self.outline {
-            Polygon::try_from(corners.clone()).context("the outline")?;
-        }
-        for DrawnZone { name, corners, .. } in &self.zones {
-            Polygon::try_from(corners.clone()).with_context(|| format!("zone `{name}`"))?;
-        }
-        let path = site.path(Site::CONFIG);
-        let text = config_text::edit(&site.config_text()?, self)?;
-        let config = Config::parse(&path, &text)?;
-        self.stage_anchors(&mut change, site, device)?;
-        if config != site.config {
-            change.write(&path, |file| Ok(file.write_all(text.as_bytes())?))?;
-        }
-        change.commit()
+    /// Tells which state of the files it was made from.
+    pub fn revision(&self) -> &str {
+        &self.revision
     }
 
-    fn stage_anchors(&self, change: &mut Change, site: &Site, device: Device) -> Result<()> {
-        let saved: HashMap<_, _> = site.anchors.iter().map(|row| (&*row.name, row)).collect();
-        let row = |anchor: &DrawnAnchor| {
-            let before = anchor.saved_as.as_deref().and_then(|name| saved.get(name));
+    /// For each of its anchors, the row of `site` that it stands for. One that was removed and
+    /// placed again under its name is the same anchor still.
+    fn origins<'a>(&self, site: &'a Site) -> Vec<Option<&'a AnchorRow>> {
+        let saved: HashMap<_, _> = site.anchors.iter().map(|row| (&row.name, row)).collect();
+        let kept = self.anchors.iter().filter_map(|it| it.saved_as.as_deref());
+        let kept: HashSet<_> = kept.map(AnchorName::from).collect();
+        let origin = |anchor: &DrawnAnchor| match &anchor.saved_as {
+            Some(name) => saved.get(&AnchorName::from(&**name)).copied(),
+            None => (saved.get(&anchor.name()).copied()).filter(|row| !kept.contains(&row.name)),
+        };
+        self.anchors.iter().map(origin).collect()
+    }
+
+    /// Its anchors as the rows that would replace those of `site`.
+    fn rows(&self, site: &Site, device: Device) -> Vec<AnchorRow> {
+        let site = Site {
+            anchors: with_node_ids(site.anchors.clone(), device),
+            ..Site::default()
+        };
+        let taken: HashSet<_> = self.anchors.iter().filter_map(|it| it.node_id).collect();
+        let row = |(anchor, origin): (&DrawnAnchor, Option<&AnchorRow>)| {
+            let placed_again = origin.filter(|_| anchor.saved_as.is_none());
+            let old_id = placed_again.and_then(|it| it.node_id.filter(|id| !taken.contains(id)));
             AnchorRow {
-                name: anchor.name.trim().into(),
-                position: Point::new(anchor.x_m, anchor.y_m),
-                z_m: anchor.z_m,
-                node_id: anchor.node_id,
-                ..before.map(|&row| row.clone()).unwrap_or_default()
+                name: anchor.name(),
+                position: anchor.position(),
+                z_m: anchor.z_m.or(placed_again.and_then(|it| it.z_m)),
+                node_id: anchor.node_id.or(old_id),
+                ..origin.cloned().unwrap_or_default()
             }
         };
-        let rows = with_node_ids(self.anchors.iter().map(row).collect(), device);
-        if anchors::are_identical(&rows, &with_node_ids(site.anchors.clone(), device)) {
-            return Ok(());
-        }
-        anchors::stage(change, &site.path(Site::ANCHORS), &rows)?;
-        let changes = self.anchor_changes(&site.anchors);
-        if changes == AnchorChanges::default() {
-            return Ok(());
-        }
-        let files = [Site::SURVEY, Site::TEST].map(|name| site.existing(name));
-        (files.iter().flatten()).try_for_each(|path| changes.stage(change, path))
+        let rows = self.anchors.iter().zip(self.origins(&site)).map(row);
+        with_node_ids(rows.collect(), device)
     }
 
-    fn anchor_changes(&self, saved: &[AnchorRow]) -> AnchorChanges {
-        let mut changes = AnchorChanges {
-            renamed: saved
-                .iter()
-                .map(|row| (anchors::plain_name(&row.name), None))
-                .collect(),
-            ..AnchorChanges::default()
-        };
-        for anchor in &self.anchors {
-            let name = anchor.name.trim();
-            match anchor.saved_as.as_deref().map(anchors::plain_name) {
-                Some(old) if old == anchors::plain_name(name) => _ = changes.renamed.remove(&old),
-                Some(old) => _ = changes.renamed.insert(old, Some(name.into())),
-                None => (changes.added).push((name.into(), Point::new(anchor.x_m, anchor.y_m))),
-            }
-        }
-        changes
+    /// `site` with this drawing's anchors and outline, which are what a model depends on.
+    pub fn laid_over(&self, site: &Site, device: Device) -> Site {
+        let mut drawn = site.clone();
+        drawn.anchors = self.rows(site, device);
+        drawn.config.outline = self.outline.clone().and_then(|it| it.try_into().ok());
+        drawn
+    }
+}
+
+impl DrawnAnchor {
+    fn name(&self) -> AnchorName {
+        self.name.trim().into()
+    }
+
+    fn position(&self) -> Point {
+        Point::new(self.x_m, self.y_m)
     }
 }
 

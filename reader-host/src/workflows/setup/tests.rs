@@ -1,6 +1,9 @@
 use std::fs;
 
+use anyhow::{Result, bail};
 use plils_engine::Readings;
+use plils_site::Undo;
+use plils_site::survey::Store;
 use tempfile::TempDir;
 
 use super::*;
@@ -47,11 +50,45 @@ fn site_with(config: &str) -> TempDir {
     folder
 }
 
-fn redraw(folder: &TempDir, change: impl FnOnce(&mut Drawing)) -> Result<Site> {
-    let mut drawing = Drawing::of(&Site::open(folder.path())?, Device::Nrf24);
+const AROUND: Surroundings = Surroundings {
+    device: Device::Nrf24,
+    trained: None,
+};
+
+fn site(folder: &TempDir) -> Site {
+    Site::open(folder.path()).unwrap()
+}
+
+fn survey(folder: &TempDir) -> Store {
+    Store::open(&folder.path().join(Site::SURVEY)).unwrap()
+}
+
+fn drawn(folder: &TempDir, change: impl FnOnce(&mut Drawing)) -> Drawing {
+    let mut drawing = Drawing::of(&site(folder), AROUND.device);
     change(&mut drawing);
-    drawing.save(folder.path(), Device::Nrf24)?;
-    Site::open(folder.path())
+    drawing
+}
+
+fn save(folder: &TempDir, drawing: &Drawing) -> Result<Option<Undo>> {
+    drawing.save(folder.path(), AROUND, Ok(&mut survey(folder)), |_| Ok(()))
+}
+
+fn redraw(folder: &TempDir, change: impl FnOnce(&mut Drawing)) -> Result<Site> {
+    save(folder, &drawn(folder, change))?;
+    Ok(site(folder))
+}
+
+fn review(folder: &TempDir, drawing: &Drawing) -> Review {
+    drawing.review(&site(folder), AROUND, Some(&survey(folder)))
+}
+
+/// Every file that people see, with its content.
+fn files(folder: &TempDir) -> Vec<(String, String)> {
+    let entries = folder.path().read_dir().unwrap();
+    let names = entries.map(|it| it.unwrap().file_name().into_string().unwrap());
+    let mut names: Vec<_> = names.filter(|name| !name.starts_with('.')).collect();
+    names.sort();
+    (names.into_iter().map(|name| (text(folder, &name), name))).collect()
 }
 
 fn text(folder: &TempDir, name: &str) -> String {
@@ -140,6 +177,7 @@ fn the_old_survey_leaves_only_a_new_anchor_unknown() {
                 z_m: None,
                 node_id: None,
                 saved_as: None,
+                corrected: false,
             };
             drawing.anchors.push(new);
         });
@@ -200,9 +238,144 @@ fn a_bad_or_outdated_drawing_changes_no_file() {
         });
         format!("{:#}", outcome.unwrap_err())
     };
-    assert!(refusal(|it| it.zones[1].corners.truncate(2)).starts_with("zone `yard`"));
-    assert!(refusal(|it| it.zones[1].name = "dock".into()).contains("given twice"));
-    assert!(refusal(|it| it.anchors[1].name = "A".into()).contains("as on an earlier line"));
+    assert!(refusal(|it| it.zones[1].corners.truncate(2)).contains("`yard` needs 3 to"));
+    assert!(refusal(|it| it.zones[1].name = "dock".into()).contains("called `dock` already"));
+    assert!(refusal(|it| it.anchors[1].name = "A".into()).contains("called `A` already"));
     assert!(refusal(|it| it.revision.clear()).contains("changed meanwhile"));
     assert_eq!(files(), before);
+}
+
+#[test]
+fn a_site_that_the_reader_would_refuse_is_not_written() {
+    let folder = site_with(CONFIG);
+    let (before, drawing) = (files(&folder), drawn(&folder, |it| it.name = None));
+    let refuse = |_| bail!("no such certificate");
+    let outcome = drawing.save(folder.path(), AROUND, Ok(&mut survey(&folder)), refuse);
+    assert!(outcome.is_err());
+    assert_eq!(files(&folder), before);
+}
+
+#[test]
+fn each_mistake_and_doubt_names_its_field() {
+    let folder = site_with(CONFIG);
+    let drawing = drawn(&folder, |drawing| {
+        drawing.outline = Some(vec![[0.0, 0.0], [6.0, 4.0], [6.0, 0.0], [0.0, 4.0]]);
+        (drawing.anchors[0].x_m, drawing.anchors[0].z_m) = (1180.0, Some(210.0));
+        (drawing.anchors[1].name, drawing.anchors[1].node_id) = (" ".into(), Some(1));
+        drawing.anchors[2].node_id = Some(5000);
+        drawing.zones[1].name = "dock".into();
+    });
+    let Review { faults, doubts, .. } = review(&folder, &drawing);
+    let fields =
+        |remarks: &[review::Remark]| Vec::from_iter(remarks.iter().map(|it| it.field.clone()));
+    let expected = [
+        "outline",
+        "anchors/1/name",
+        "anchors/1/node_id",
+        "anchors/2/node_id",
+        "zones/1/name",
+    ];
+    assert_eq!(fields(&faults), expected);
+    assert_eq!(fields(&doubts), ["anchors/0/x_m", "anchors/0/z_m"]);
+}
+
+#[test]
+fn a_moved_anchor_loses_its_readings_as_foretold_and_undoing_restores_every_file() {
+    let folder = site_with(CONFIG);
+    fs::write(folder.path().join(Site::TEST), SURVEY).unwrap();
+    let before = files(&folder);
+    let drawing = drawn(&folder, |drawing| {
+        drawing.anchors[1].x_m = 3.0;
+        drawing.anchors.remove(0);
+    });
+    let review = review(&folder, &drawing);
+    assert_eq!((review.lost_readings, review.moves[0].shift_m), (2, 3.0));
+
+    let undo = save(&folder, &drawing).unwrap().unwrap();
+    for name in [Site::SURVEY, Site::TEST] {
+        assert!(text(&folder, name).ends_with("c,4,0,0,0,3,0\n1,t,1.000,1.000,b,0,0,0,0,0,0\n"));
+    }
+    let (survey_now, layout) = (survey(&folder), site(&folder).layout());
+    assert_eq!(survey_now.displacements(&layout, None), []);
+    assert_eq!(survey_now.placements(&layout, None)[&"b".into()].since, 1);
+    survey(&folder)
+        .note(|notes| notes.spacing_m = Some(2.0))
+        .unwrap();
+    undo.apply().unwrap();
+    assert_eq!(files(&folder), before);
+}
+
+#[test]
+fn an_undo_never_takes_later_work_with_it() {
+    let folder = site_with(CONFIG);
+    let drawing = drawn(&folder, |drawing| drop(drawing.anchors.remove(0)));
+    let undo = save(&folder, &drawing).unwrap().unwrap();
+    redraw(&folder, |drawing| drawing.anchors[0].z_m = Some(2.0)).unwrap();
+    let before = files(&folder);
+    assert!(!undo.is_possible() && undo.apply().is_err());
+    assert_eq!(files(&folder), before);
+}
+
+#[test]
+fn a_corrected_or_replaced_anchor_keeps_its_readings_and_its_row() {
+    let folder = site_with(CONFIG);
+    let drawing = drawn(&folder, |drawing| {
+        (drawing.anchors[0].x_m, drawing.anchors[0].corrected) = (1.0, true);
+        let again = DrawnAnchor {
+            saved_as: None,
+            node_id: None,
+            ..drawing.anchors.remove(1)
+        };
+        drawing.anchors.push(again);
+    });
+    assert_eq!(review(&folder, &drawing).lost_readings, 0);
+    save(&folder, &drawing).unwrap();
+    let (site, survey) = (site(&folder), survey(&folder));
+    assert_eq!(text(&folder, Site::SURVEY), SURVEY);
+    assert_eq!(
+        (
+            site.anchors[2].node_id,
+            &*site.anchors[2].other_cells["socket"]
+        ),
+        (Some(2), "left")
+    );
+    assert_eq!(survey.displacements(&site.layout(), None), []);
+}
+
+#[test]
+fn an_anchor_that_is_moved_by_hand_is_asked_about_until_that_is_settled() {
+    for has_moved in [false, true] {
+        let folder = site_with(CONFIG);
+        let trained = site(&folder).layout();
+        let moved = text(&folder, Site::ANCHORS).replace("b,6,0", "b,2,0");
+        fs::write(folder.path().join(Site::ANCHORS), moved).unwrap();
+        // Saving something else must not pass for an answer, even once the model is gone.
+        let drawing = drawn(&folder, |drawing| drawing.anchors[0].z_m = Some(2.0));
+        let around = Surroundings {
+            trained: Some(&trained),
+            ..AROUND
+        };
+        (drawing.save(folder.path(), around, Ok(&mut survey(&folder)), |_| Ok(()))).unwrap();
+        let displaced = || survey(&folder).displacements(&site(&folder).layout(), None);
+        assert_eq!(
+            (&*displaced()[0].anchor, displaced()[0].shift_m),
+            ("b", 4.0)
+        );
+
+        let mut answers = [vec![], vec![]];
+        answers[usize::from(has_moved)].push("B".to_owned());
+        settle(
+            folder.path(),
+            &mut survey(&folder),
+            None,
+            &answers[1],
+            &answers[0],
+        )
+        .unwrap();
+        assert_eq!(displaced(), []);
+        assert_eq!(
+            survey(&folder).readings().contains_key(&"b".into()),
+            !has_moved
+        );
+    }
 }

@@ -50,7 +50,7 @@ impl Demo {
         let site = Site::open(folder)?;
         let survey = Survey::read(&site)?;
         let trained = survey.train(survey.default_method(), &Variant::default(), SEED, progress)?;
-        trained.model.write(&site.path(Site::MODEL))
+        trained.model.replace(&site.path(Site::MODEL))
     }
 
     /// Its boards, which are already in step.

@@ -1,7 +1,5 @@
 //! The places that a guided survey visits.
 
-use std::collections::HashSet;
-
 use plils_engine::{Grid, Kind, Point, Polygon};
 
 /// Gives the paper's room 12 points.
@@ -91,14 +89,9 @@ impl Itinerary {
         &self.stops
     }
 
-    /// The stops whose cells hold none of `visited`, in order.
-    pub fn remaining(&self, visited: impl IntoIterator<Item = Point>) -> Vec<Point> {
-        let done: HashSet<_> = visited
-            .into_iter()
-            .map(|at| self.grid.cell_at(at))
-            .collect();
-        let open = |stop: &Point| !done.contains(&self.grid.cell_at(*stop));
-        self.stops.iter().copied().filter(open).collect()
+    /// The cell that holds `at`. A recording anywhere in a stop's cell covers that stop.
+    pub(super) fn cell_at(&self, at: Point) -> Option<usize> {
+        self.grid.cell_at(at)
     }
 }
 
@@ -120,7 +113,8 @@ mod tests {
         let at = |(x_m, y_m)| Point::new(x_m, y_m);
         let stops = [(1.0, 1.0), (3.0, 1.0), (5.0, 1.0), (1.0, 3.0), (1.0, 5.0)].map(at);
         assert_eq!(itinerary.stops(), stops);
-        let visited = [(0.2, 1.7), (5.0, 1.0), (1.0, 3.0), (40.0, 3.0)].map(at);
-        assert_eq!(itinerary.remaining(visited), [stops[1], stops[4]]);
+        let cell = |place| itinerary.cell_at(at(place));
+        assert_eq!(cell((0.2, 1.7)), itinerary.cell_at(stops[0]));
+        assert_eq!(cell((40.0, 3.0)), None);
     }
 }

@@ -1,5 +1,6 @@
 //! The guided survey, which the page and the terminal both drive. It reads no clock.
 
+mod guidance;
 mod itinerary;
 mod recording;
 #[cfg(test)]
@@ -13,12 +14,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use plils_engine::{Kind, Layout, Observation, Point};
 use plils_site::Site;
-use plils_site::survey::{Entry, Store};
-use serde::Serialize;
+use plils_site::survey::Store;
 
+pub use self::guidance::Guidance;
 pub use self::itinerary::{Itinerary, MAX_STOPS, USUAL_SPACING_M};
 use self::recording::Recording;
-pub use self::recording::{MAX_SAMPLES, Progress, SETTLING_OBSERVATIONS, Task};
+pub use self::recording::{BadHeight, MAX_SAMPLES, Progress, SETTLING_OBSERVATIONS, Task};
 use crate::ingest::time::Utc;
 
 const SPACING_M: RangeInclusive<f64> = itinerary::LEAST_SPACING_M..=50.0;
@@ -42,34 +43,26 @@ pub fn silence_limit(site: &Site) -> Duration {
 }
 
 /// Reads a distance between survey points.
-pub fn parse_spacing_m(text: &str) -> Result<f64, String> {
-    let spacing_m = text.replace(',', ".").parse().ok();
-    spacing_m.filter(|m| SPACING_M.contains(m)).ok_or_else(|| {
-        format!(
-            "the spacing must be {} to {} metres",
-            SPACING_M.start(),
-            SPACING_M.end()
-        )
-    })
+pub fn parse_spacing_m(text: &str) -> Result<f64> {
+    check_spacing_m(text.replace(',', ".").parse().unwrap_or(f64::NAN))
 }
 
-/// What is left of an itinerary.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Guidance {
-    /// The stops of the whole itinerary.
-    pub stops: usize,
-    /// Those with no samples near them yet.
-    pub remaining: Vec<Point>,
-    /// The one to go to now.
-    pub next: Option<Point>,
+/// Refuses a distance between survey points that makes no sense.
+pub fn check_spacing_m(spacing_m: f64) -> Result<f64> {
+    let (least, most) = SPACING_M.into_inner();
+    ensure!(
+        SPACING_M.contains(&spacing_m),
+        "the spacing must be {least} to {most} metres"
+    );
+    Ok(spacing_m)
 }
 
 /// Records points and lines into one survey file.
 #[derive(Debug)]
 pub struct Surveyor {
-    store: Store,
+    /// The survey.
+    pub store: Store,
     recording: Option<Recording>,
-    skipped: Vec<Point>,
     /// Where the person was last known to be.
     last_place: Option<Point>,
 }
@@ -83,23 +76,7 @@ impl Surveyor {
             last_place: last_entry.and_then(|entry| entry.places.last().copied()),
             store,
             recording: None,
-            skipped: Vec::new(),
         })
-    }
-
-    /// The survey's file.
-    pub fn path(&self) -> &Path {
-        self.store.path()
-    }
-
-    /// Takes up what anyone else has written to the file.
-    pub fn refresh(&mut self) -> Result<()> {
-        self.store.refresh()
-    }
-
-    /// Every point and line on disk, oldest first.
-    pub fn entries(&self) -> &[Entry] {
-        self.store.entries()
     }
 
     /// The recording under way.
@@ -107,41 +84,50 @@ impl Surveyor {
         Some(&self.recording.as_ref()?.progress)
     }
 
-    /// Proposes the nearest stop that is neither surveyed nor skipped.
-    pub fn guidance(&self, itinerary: &Itinerary) -> Guidance {
-        let surveyed = self.entries().iter().flat_map(|entry| &entry.places);
-        let remaining = itinerary.remaining(surveyed.chain(&self.skipped).copied());
-        // Whole stops away, so that among near ones the itinerary's order decides.
-        let stops_away = |stop: &Point| {
-            (self.last_place).map_or(0, |last| {
-                (last.distance_m(*stop) / itinerary.spacing_m()).round() as u64
-            })
-        };
-        Guidance {
-            stops: itinerary.stops().len(),
-            next: remaining.iter().copied().min_by_key(stops_away),
-            remaining,
-        }
+    /// The spacing that the user last chose for this survey.
+    pub fn spacing_m(&self) -> Option<f64> {
+        (self.store.notes().spacing_m).filter(|spacing_m| SPACING_M.contains(spacing_m))
     }
 
-    /// Stops proposing a place that cannot be reached, until the survey is opened again.
-    pub fn skip(&mut self, place: Point) {
-        if !self.skipped.contains(&place) && self.skipped.len() < MAX_SAMPLES {
-            self.skipped.push(place);
-        }
+    /// What is left of `itinerary` at a site with `layout`, whose model has the layout `trained`.
+    pub fn guidance(
+        &self,
+        itinerary: &Itinerary,
+        layout: &Layout,
+        trained: Option<&Layout>,
+    ) -> Guidance {
+        let store = &self.store;
+        let (placements, skipped) = (store.placements(layout, trained), &store.notes().skipped);
+        Guidance::new(
+            itinerary,
+            store.entries(),
+            &placements,
+            skipped,
+            self.last_place,
+        )
+    }
+
+    /// Stops proposing a place that cannot be reached.
+    pub fn skip(&mut self, place: Point) -> Result<()> {
+        self.store.note(|notes| {
+            if !notes.skipped.contains(&place) && notes.skipped.len() < MAX_STOPS {
+                notes.skipped.push(place);
+            }
+        })
+    }
+
+    /// Proposes all skipped places again.
+    pub fn unskip(&mut self) -> Result<()> {
+        self.store.note(|notes| notes.skipped.clear())
     }
 
     /// Starts recording from hardware that gives readings of `kind`.
     pub fn start(&mut self, task: Task, site: &Site, kind: Kind, now_s: f64) -> Result<()> {
         ensure!(self.recording.is_none(), "a recording is already under way");
-        task.check(site.config.outline.as_ref())?;
+        task.check(site)?;
         self.store.refresh()?;
         self.store.check_kind(kind)?;
-        self.recording = Some(Recording::start(
-            task,
-            silence_limit(site).as_secs_f64(),
-            now_s,
-        ));
+        self.recording = Some(Recording::start(task, site, now_s));
         Ok(())
     }
 
@@ -175,26 +161,20 @@ impl Surveyor {
         Ok(complete)
     }
 
-    /// Saves what has been recorded: a line's walk has ended, or a point has enough.
-    pub fn finish(&mut self, now_s: f64) -> Result<()> {
+    /// Saves what has been recorded: a line's walk ended at `end_s`, or a point has enough.
+    pub fn finish(&mut self, end_s: f64) -> Result<()> {
         let recording = self.recording.take().context("nothing is being recorded")?;
-        let (is_line, task) = (recording.is_line(), &recording.progress.task);
+        let task = recording.progress.task.clone();
         self.last_place = Some(task.to.unwrap_or(task.at));
-        let (layout, samples) = recording.finish(now_s)?;
-        if is_line {
-            self.store.add_line(&layout, samples)
-        } else {
-            self.store.add_point(&layout, samples)
+        let (layout, samples) = recording.finish(end_s)?;
+        match task.to {
+            Some(_) => self.store.add_line(&layout, samples, task.replaces),
+            None => self.store.add_point(&layout, samples),
         }
     }
 
     /// Drops the recording under way.
     pub fn cancel(&mut self) {
         self.recording = None;
-    }
-
-    /// Takes entries out of the survey, so that their places are proposed again.
-    pub fn remove(&mut self, ids: &[String]) -> Result<()> {
-        self.store.remove(ids)
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use plils_engine::{Layout, Observation, Point, Polygon, Sample, Tag};
+use plils_site::Site;
 use serde::{Deserialize, Serialize};
 
 /// A point passes over this many observations, which may have been counted on the way there.
@@ -15,6 +16,18 @@ pub const MAX_SAMPLES: usize = 10_000;
 const LEAST_LINE_SAMPLES: usize = 3;
 /// An outline is drawn by hand, so a place may lie this far beyond it.
 const OUTLINE_SLACK_M: f64 = 1.0;
+/// A tag is held no further than this below the floor's level, or above the highest anchor.
+const HEIGHT_SLACK_M: f64 = 3.0;
+/// No kit's ranges are too short by this much.
+const RANGE_SLACK_M: f64 = 1.0;
+
+/// The height at which a tag is said to be held cannot be right.
+#[derive(Debug, thiserror::Error)]
+#[error("the tag cannot be {z_m} m high, because {reason}; give its height in metres")]
+pub struct BadHeight {
+    z_m: f64,
+    reason: &'static str,
+}
 
 /// What to record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,10 +43,13 @@ pub struct Task {
     pub z_m: Option<f64>,
     /// How many samples a point takes.
     pub samples: usize,
+    /// The id of the line that this walk is to replace.
+    pub replaces: Option<String>,
 }
 
 impl Task {
-    pub(super) fn check(&self, outline: Option<&Polygon>) -> Result<()> {
+    pub(super) fn check(&self, site: &Site) -> Result<()> {
+        let outline = site.config.outline.as_ref();
         let ends = [Some(self.at), self.to].into_iter().flatten();
         let mut lengths_m = ends.clone().flat_map(|at| [at.x_m, at.y_m]).chain(self.z_m);
         ensure!(
@@ -45,6 +61,18 @@ impl Task {
             ensure!(
                 outside_m <= OUTLINE_SLACK_M,
                 "{end} is {outside_m:.1} m outside the site's outline; correct one or the other"
+            );
+        }
+        if let Some(z_m) = self.z_m {
+            let heights_m = || site.anchors.iter().filter_map(|anchor| anchor.z_m);
+            let (low_m, high_m) = (
+                heights_m().fold(0.0, f64::min),
+                heights_m().fold(0.0, f64::max),
+            );
+            let reason = "that is far above the anchors, or below the floor";
+            ensure!(
+                (low_m - HEIGHT_SLACK_M..=high_m + HEIGHT_SLACK_M).contains(&z_m),
+                BadHeight { z_m, reason }
             );
         }
         ensure!(self.to != Some(self.at), "a line needs two different ends");
@@ -70,6 +98,8 @@ pub struct Progress {
 #[derive(Debug)]
 pub(super) struct Recording {
     pub progress: Progress,
+    /// What the user calls the tag.
+    tag_name: String,
     started_s: f64,
     heard_s: f64,
     silence_limit_s: f64,
@@ -80,8 +110,10 @@ pub(super) struct Recording {
 }
 
 impl Recording {
-    pub fn start(task: Task, silence_limit_s: f64, now_s: f64) -> Self {
+    pub fn start(task: Task, site: &Site, now_s: f64) -> Self {
+        let name = site.config.tag_name(&task.tag);
         Self {
+            tag_name: name.map_or_else(|| format!("tag {}", task.tag), |it| format!("`{it}`")),
             progress: Progress {
                 task,
                 taken: 0,
@@ -89,14 +121,14 @@ impl Recording {
             },
             started_s: now_s,
             heard_s: now_s,
-            silence_limit_s,
+            silence_limit_s: super::silence_limit(site).as_secs_f64(),
             passed_over: 0,
             layout: Arc::default(),
             taken: Vec::new(),
         }
     }
 
-    pub fn is_line(&self) -> bool {
+    fn is_line(&self) -> bool {
         self.progress.task.to.is_some()
     }
 
@@ -108,8 +140,8 @@ impl Recording {
     pub fn check_silence(&self, now_s: f64) -> Result<()> {
         ensure!(
             now_s - self.heard_s < self.silence_limit_s,
-            "nothing arrives from tag {}; is it on, and near a receiver?",
-            self.progress.task.tag
+            "nothing arrives from {}; is it on, and near a receiver?",
+            self.tag_name
         );
         Ok(())
     }
@@ -152,20 +184,30 @@ impl Recording {
         Ok(())
     }
 
-    /// The samples, where a line's walk ended at `now_s`.
-    pub fn finish(self, now_s: f64) -> Result<(Arc<Layout>, Vec<Sample>)> {
-        let Progress { task, heard, .. } = &self.progress;
-        ensure!(
-            !self.taken.is_empty(),
-            "nothing arrived from tag {}",
-            task.tag
-        );
-        ensure!(!heard.is_empty(), "tag {} heard no anchor here", task.tag);
+    /// Whether most ranges are shorter than the drop from their anchor to a tag at `z_m`.
+    fn rules_out_height(&self, z_m: f64) -> bool {
+        let ranges = (self.taken.iter()).filter_map(|(_, it)| it.readings.ranges());
+        let too_short = ranges.flatten().filter_map(|range| {
+            let anchor_m = self.layout.anchors.get(range.anchor.index())?.z_m?;
+            Some(range.range_m + RANGE_SLACK_M < (anchor_m - z_m).abs())
+        });
+        too_short.map(|it| if it { 1 } else { -1 }).sum::<i64>() > 0
+    }
+
+    /// The samples, where a line's walk ended at `end_s`.
+    pub fn finish(self, end_s: f64) -> Result<(Arc<Layout>, Vec<Sample>)> {
+        let (Progress { task, heard, .. }, tag) = (&self.progress, &self.tag_name);
+        ensure!(!self.taken.is_empty(), "nothing arrived from {tag}");
+        ensure!(!heard.is_empty(), "{tag} heard no anchor here");
+        if let Some(z_m) = task.z_m {
+            let reason = "its ranges are too short for that";
+            ensure!(!self.rules_out_height(z_m), BadHeight { z_m, reason });
+        }
         let place = |measured_s: f64| {
             let Some(to) = task.to else {
                 return Some(task.at);
             };
-            let share = (measured_s - self.started_s) / (now_s - self.started_s);
+            let share = (measured_s - self.started_s) / (end_s - self.started_s);
             (0.0..=1.0)
                 .contains(&share)
                 .then(|| task.at + (to - task.at) * share)

@@ -1,7 +1,9 @@
 use std::fs;
 
-use plils_engine::{Anchor, AnchorId, Bounds, LinkCounts, Readings, Window};
+use plils_engine::{Anchor, AnchorId, Bounds, LinkCounts, Range, Readings, Window};
+use plils_site::anchors::AnchorRow;
 use plils_site::observations::read_samples;
+use plils_site::survey::{Removal, Selection};
 use tempfile::TempDir;
 
 use super::*;
@@ -46,6 +48,7 @@ impl Bench {
             to,
             z_m: None,
             samples: 3,
+            replaces: None,
         };
         self.surveyor.start(task, site, Kind::Counts, self.now_s)
     }
@@ -80,6 +83,31 @@ impl Bench {
     fn record(&mut self, x_m: f64, count: u16) {
         self.start(x_m, None);
         while !self.hear("7", count).unwrap() {}
+    }
+
+    fn remove(&mut self, id: &str) -> Result<Option<Removal>> {
+        let selection = Selection::Entries([id.to_owned()].into());
+        Ok(self.surveyor.store.remove(&selection)?.cloned())
+    }
+
+    /// Walks from x = 0 to 8, with a sample at each odd x.
+    fn walk(&mut self) {
+        self.start(0.0, Some(Point::new(8.0, 1.0)));
+        for count in 1..=4 {
+            assert!(!self.hear("7", count).unwrap());
+        }
+        self.surveyor.finish(self.now_s).unwrap();
+    }
+
+    fn reopen(&mut self) {
+        self.surveyor = Surveyor::open(self.surveyor.store.path()).unwrap();
+    }
+
+    /// For stops at x = 1, 3, 5 and 7.
+    fn guidance(&self) -> Guidance {
+        let floor = Bounds::around([Point::default(), Point::new(8.0, 2.0)]).unwrap();
+        let itinerary = Itinerary::new(&crate::workflows::floor::rectangle(floor).unwrap(), 2.0);
+        self.surveyor.guidance(&itinerary, &self.layout, None)
     }
 
     /// The x and count of every sample in one of the folder's files.
@@ -135,7 +163,7 @@ fn times_are_short_enough_for_a_spreadsheet() {
     let mut bench = Bench::with_file("");
     bench.now_s = 1_798_000_000.123;
     bench.record(1.0, 9);
-    let text = fs::read_to_string(bench.surveyor.path()).unwrap();
+    let text = fs::read_to_string(bench.surveyor.store.path()).unwrap();
     let times: Vec<_> = text.lines().flat_map(|row| row.split(',').next()).collect();
     assert_eq!(times, ["time_s", "0", "1", "2"]);
 }
@@ -143,29 +171,142 @@ fn times_are_short_enough_for_a_spreadsheet() {
 #[test]
 fn a_table_of_mrpl_codes_is_left_alone() {
     let mut bench = Bench::with_file("x_m,y_m,a,b\n1,1,8,10\n");
-    let error = bench.surveyor.remove(&["1.000,1.000".into()]).unwrap_err();
+    let error = bench.remove("1.000,1.000").unwrap_err();
     assert!(error.to_string().contains("does not edit"), "{error}");
     assert!(!bench.folder.path().join("survey.removed.csv").exists());
 }
 
 #[test]
 fn an_interrupted_survey_resumes_at_the_next_stop() {
-    let floor = Bounds::around([Point::default(), Point::new(8.0, 2.0)]).unwrap();
-    let floor = crate::workflows::floor::rectangle(floor).unwrap();
     let mut bench = Bench::with_file("");
     bench.record(1.0, 9);
     bench.start(3.0, None);
     bench.hear("7", 9).unwrap();
 
-    let mut resumed = Surveyor::open(bench.surveyor.path()).unwrap();
-    let guidance = resumed.guidance(&Itinerary::new(&floor, 2.0));
+    bench.reopen();
+    let guidance = bench.guidance();
     assert_eq!((guidance.stops, guidance.remaining.len()), (4, 3));
     assert_eq!(guidance.next, Some(Point::new(3.0, 1.0)));
-    resumed.skip(Point::new(3.0, 1.0));
+    bench.surveyor.skip(Point::new(3.0, 1.0)).unwrap();
+    assert_eq!(bench.guidance().next, Some(Point::new(5.0, 1.0)));
+}
+
+#[test]
+fn skipped_points_are_not_covered_and_can_be_proposed_again() {
+    let mut bench = Bench::with_file("");
+    while let Some(next) = bench.guidance().next {
+        bench.surveyor.skip(next).unwrap();
+    }
+    bench.reopen();
+    bench.record(3.0, 9);
     assert_eq!(
-        resumed.guidance(&Itinerary::new(&floor, 2.0)).next,
-        Some(Point::new(5.0, 1.0))
+        bench.guidance().summary(),
+        "1 of 4 points covered, 3 skipped"
     );
+    bench.surveyor.unskip().unwrap();
+    assert_eq!(bench.guidance().remaining.len(), 3);
+}
+
+#[test]
+fn the_newest_point_is_deleted_twice_and_either_comes_back() {
+    let mut bench = Bench::with_file("");
+    for count in [10, 20] {
+        bench.record(1.0, count);
+        assert_eq!(bench.remove("1.000,1.000").unwrap().unwrap().samples, 3);
+    }
+    assert_eq!(bench.remove("1.000,1.000").unwrap(), None);
+    bench.reopen();
+    for (number, count) in [(1, 10), (2, 20), (3, 10)] {
+        bench
+            .surveyor
+            .store
+            .put_back(number, &bench.layout)
+            .unwrap();
+        assert_eq!(bench.saved("survey.csv"), [(1.0, count); 3]);
+    }
+    assert_eq!(bench.saved("survey.removed.csv"), [(1.0, 20); 3]);
+    assert!(bench.surveyor.store.put_back(1, &bench.layout).is_err());
+}
+
+#[test]
+fn an_area_takes_only_its_part_of_a_line_and_gives_it_back_exactly() {
+    let mut bench = Bench::with_file("");
+    bench.walk();
+    bench.record(7.5, 9);
+    let before = fs::read(bench.surveyor.store.path()).unwrap();
+    let area = Bounds::around([Point::new(2.0, 0.0), Point::new(6.0, 2.0)]).unwrap();
+    bench.surveyor.store.remove(&Selection::Area(area)).unwrap();
+    assert_eq!(bench.saved("survey.csv")[..2], [(1.0, 1), (7.0, 4)]);
+    assert_eq!(bench.guidance().remaining.len(), 2);
+    bench.surveyor.store.put_back(1, &bench.layout).unwrap();
+    assert_eq!(fs::read(bench.surveyor.store.path()).unwrap(), before);
+}
+
+#[test]
+fn unreadable_removed_rows_stop_nothing_and_are_kept() {
+    let mut bench = Bench::with_file("");
+    fs::write(bench.folder.path().join("survey.removed.csv"), "nonsense").unwrap();
+    bench.record(1.0, 10);
+    bench.record(1.0, 20);
+    assert_eq!(bench.saved("survey.removed.csv"), [(1.0, 10); 3]);
+    let kept = fs::read(bench.folder.path().join("survey.removed.original.csv"));
+    assert_eq!(kept.unwrap(), b"nonsense");
+}
+
+#[test]
+fn an_arrival_that_is_heard_of_late_places_the_samples_as_a_prompt_one_does() {
+    let mut bench = Bench::with_file("");
+    bench.start(0.0, Some(Point::new(8.0, 1.0)));
+    for count in 1..=9 {
+        bench.hear("7", count).unwrap();
+    }
+    bench.surveyor.finish(4.0).unwrap();
+    assert_eq!(
+        bench.saved("survey.csv"),
+        [(1.0, 1), (3.0, 2), (5.0, 3), (7.0, 4)]
+    );
+}
+
+#[test]
+fn a_height_that_cannot_be_is_refused_before_or_by_the_ranges() {
+    let mut site = Site::default();
+    site.anchors.push(AnchorRow {
+        z_m: Some(8.0),
+        ..AnchorRow::default()
+    });
+    let mut bench = Bench::with_file("");
+    let mut record = |z_m| {
+        let task = Task {
+            tag: "7".into(),
+            at: Point::default(),
+            to: None,
+            z_m: Some(z_m),
+            samples: 1,
+            replaces: None,
+        };
+        bench.surveyor.start(task, &site, Kind::Ranges, 0.0)?;
+        let observation = Observation {
+            tag: "7".into(),
+            time_s: Some(0.0),
+            readings: Readings::Ranges(vec![Range {
+                anchor: AnchorId(0),
+                range_m: 3.0,
+            }]),
+        };
+        let (layout, now) = (Arc::new(site.layout()), Utc { unix_ms: 0 });
+        while !bench.surveyor.hear(&layout, &observation, 0.0, now)? {}
+        anyhow::Ok(())
+    };
+    let refusal = |outcome: Result<()>| {
+        outcome
+            .unwrap_err()
+            .downcast::<BadHeight>()
+            .unwrap()
+            .to_string()
+    };
+    assert!(refusal(record(100.0)).contains("far above the anchors"));
+    assert!(refusal(record(1.0)).contains("ranges are too short"));
+    record(6.0).unwrap();
 }
 
 #[test]
@@ -178,8 +319,8 @@ fn redone_and_deleted_points_move_to_another_file() {
         bench.saved("survey.csv"),
         [[(3.0, 20); 3], [(1.0, 30); 3]].concat()
     );
-    let id = bench.surveyor.entries()[0].id.clone();
-    bench.surveyor.remove(&[id]).unwrap();
+    let id = bench.surveyor.store.entries()[0].id.clone();
+    bench.remove(&id).unwrap();
     assert_eq!(bench.saved("survey.csv"), [(1.0, 30); 3]);
     assert_eq!(
         bench.saved("survey.removed.csv"),
@@ -190,16 +331,12 @@ fn redone_and_deleted_points_move_to_another_file() {
 #[test]
 fn a_walk_places_each_window_where_its_middle_was() {
     let mut bench = Bench::with_file("");
-    bench.start(0.0, Some(Point::new(8.0, 1.0)));
-    for count in 1..=4 {
-        assert!(!bench.hear("7", count).unwrap());
-    }
-    bench.surveyor.finish(bench.now_s).unwrap();
+    bench.walk();
     assert_eq!(
         bench.saved("survey.csv"),
         [(1.0, 1), (3.0, 2), (5.0, 3), (7.0, 4)]
     );
-    assert_eq!(bench.surveyor.entries().len(), 1);
+    assert_eq!(bench.surveyor.store.entries().len(), 1);
 }
 
 #[test]
@@ -231,7 +368,7 @@ fn a_spreadsheets_survey_is_kept_and_carried_on() {
 #[test]
 fn two_surveyors_share_a_file() {
     let mut bench = Bench::with_file("");
-    let other = Surveyor::open(bench.surveyor.path()).unwrap();
+    let other = Surveyor::open(bench.surveyor.store.path()).unwrap();
     bench.record(1.0, 10);
     bench.surveyor = other;
     bench.now_s = 0.0;
@@ -248,7 +385,7 @@ fn what_cannot_be_used_is_refused_with_its_cause() {
     bench.start(1.0, None);
     let error = (0..5).find_map(|_| bench.hear("7", 0).err()).unwrap();
     assert_eq!(error.to_string(), "tag 7 heard no anchor here");
-    assert!(bench.surveyor.entries().is_empty());
+    assert!(bench.surveyor.store.entries().is_empty());
 
     let mut bench = Bench::with_file("time_s,tag,x_m,y_m,anchor,range_m\n1,t,0,0,a,2.5\n");
     let task = Task {
@@ -257,6 +394,7 @@ fn what_cannot_be_used_is_refused_with_its_cause() {
         to: None,
         z_m: None,
         samples: 3,
+        replaces: None,
     };
     let error = bench
         .surveyor

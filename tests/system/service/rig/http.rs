@@ -31,6 +31,22 @@ impl Reader {
         (head[0].split(' ').nth(1).unwrap().parse().unwrap(), body)
     }
 
+    /// Sends `line` with a JSON body, and gives the status and the answer.
+    pub fn post(&self, line: &str, body: &Value) -> (u16, String) {
+        let (method, path) = line.split_once(' ').unwrap();
+        let request = ureq::http::Request::builder()
+            .method(method)
+            .uri(format!("http://{}/api/v1/{path}", self.address))
+            .header("Content-Type", "application/json");
+        let config = ureq::Agent::config_builder().proxy(None);
+        let agent = config.http_status_as_error(false).build().new_agent();
+        let mut answer = agent.run(request.body(body.to_string()).unwrap()).unwrap();
+        (
+            answer.status().as_u16(),
+            answer.body_mut().read_to_string().unwrap(),
+        )
+    }
+
     pub fn ask(&self, line: &str, headers: &[&str]) -> (u16, String) {
         let (status, body) = self.send(line, headers);
         (status, std::io::read_to_string(body).unwrap())

@@ -13,7 +13,7 @@ use axum::response::{IntoResponse, Response};
 use plils_site::{read_bytes, write_atomically};
 use serde_json::{Value, json};
 
-use super::{folder, on_disk};
+use super::on_disk;
 use crate::service::http::description::{about, answers, takes};
 use crate::service::http::error::ApiError;
 use crate::service::http::request::{Answer, Shared};
@@ -81,9 +81,8 @@ async fn upload(State(reader): Shared, headers: HeaderMap, image: Bytes) -> Answ
             .find(|(_, known)| sent.is_some_and(|sent| sent == known));
         let checksum = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC).checksum(&image);
         let name = format!("plan-{checksum:08x}.{}", format.context(OTHER_FORMAT)?.0);
-        write_atomically(&folder(&reader).join(&name), |file| {
-            Ok(file.write_all(&image)?)
-        })?;
+        let folder = &reader.deployment.get().site.folder;
+        write_atomically(&folder.join(&name), |file| Ok(file.write_all(&image)?))?;
         Ok(Json(json!({ "image": name })))
     })
     .await

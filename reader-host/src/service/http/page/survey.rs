@@ -1,252 +1,183 @@
-//! `/api/v1/survey`: the guided survey. The reader records, so a phone that sleeps loses nothing.
+//! `/api/v1/survey`: the guided survey.
 
+use std::collections::HashSet;
 use std::sync::Arc;
-use std::thread;
 
 use aide::UseApi;
 use aide::axum::ApiRouter;
-use aide::axum::routing::{get_with, post_with};
-use anyhow::{Result, ensure};
+use aide::axum::routing::{get_with, post_with, put_with};
+use anyhow::{Context, ensure};
 use axum::Json;
 use axum::extract::State;
-use parking_lot::Mutex;
-use plils_engine::Point;
-use plils_site::Site;
-use plils_site::observations::uses_heights;
+use plils_engine::{Bounds, Point};
+use plils_site::survey::{Removal, Selection};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::broadcast::Receiver;
-use tokio::sync::broadcast::error::TryRecvError;
 
-use super::{PageJson, on_disk};
-use crate::ingest::time::Utc;
-use crate::service::feed::Observed;
+use super::{Bench, Outcome, PageJson, on_disk};
+use crate::service::deployment::Deployment;
 use crate::service::http::description::about;
-use crate::service::http::error::ApiError;
 use crate::service::http::request::Params;
-use crate::service::reader::Reader;
-use crate::workflows::floor;
-use crate::workflows::survey::{self, Itinerary, Surveyor, Task};
+use crate::service::workbench::Chart;
+use crate::workflows::survey::{self, Surveyor, Task};
 
-const POLL: std::time::Duration = std::time::Duration::from_millis(20);
-
-#[derive(Default)]
-struct Session {
-    /// Opened when first asked for: most readers never survey.
-    surveyor: Option<Surveyor>,
-    /// Counts recordings, so that each one's listener knows when to stop.
-    recording: u64,
-    /// Why the last recording was not saved.
-    failure: Option<String>,
-}
-
-#[derive(Clone)]
-struct Surveying {
-    reader: Arc<Reader>,
-    session: Arc<Mutex<Session>>,
-}
-
-type Outcome<T = ()> = Result<T, ApiError>;
-
-pub fn routes<S>(reader: Arc<Reader>) -> ApiRouter<S> {
+pub fn routes() -> ApiRouter<Bench> {
     let shown = about("getSurvey", "What has been recorded, and where to go next");
-    let recording = get_with(progress, about("getRecording", "How far it has come"))
-        .post_with(
-            start,
-            about(
-                "startRecording",
-                "Record `samples` of `tag` at `at`, or on a walk from there `to` another point",
-            ),
-        )
-        .delete_with(cancel, about("cancelRecording", "Drop the recording"));
-    let finish = post_with(finish, about("finishRecording", "Save the recording now"));
+    let started = about(
+        "startRecording",
+        "Record `samples` of `tag` at `at`, or on a walk from there `to` another point",
+    );
+    let cancelled = about("cancelRecording", "Drop the recording");
+    let finished = about("finishRecording", "Save the recording");
     let skipped = about("skipPoint", "Stop proposing a point");
-    let removed = about("removeEntries", "Move entries to survey.removed.csv");
+    let unskipped = about("unskipPoints", "Propose all skipped points again");
+    let spaced = about(
+        "setSpacing",
+        "Set the metres between proposed points, or null",
+    );
+    let removed = about("removeSamples", "Move samples to survey.removed.csv");
+    let returned = about("putBack", "Undo the removal with this number");
+    let settled = about(
+        "settleAnchor",
+        "Say whether a displaced anchor's board has moved",
+    );
+    let recording = post_with(start, started).delete_with(cancel, cancelled);
+    let skips = post_with(skip, skipped).delete_with(unskip, unskipped);
     ApiRouter::new()
         .api_route("/api/v1/survey", get_with(show, shown))
         .api_route("/api/v1/survey/recording", recording)
-        .api_route("/api/v1/survey/recording/finish", finish)
-        .api_route("/api/v1/survey/skip", post_with(skip, skipped))
+        .api_route(
+            "/api/v1/survey/recording/finish",
+            post_with(finish, finished),
+        )
+        .api_route("/api/v1/survey/skip", skips)
+        .api_route("/api/v1/survey/spacing", put_with(set_spacing, spaced))
         .api_route("/api/v1/survey/remove", post_with(remove, removed))
-        .with_state(Surveying {
-            reader,
-            session: Arc::default(),
-        })
+        .api_route("/api/v1/survey/put-back", post_with(put_back, returned))
+        .api_route("/api/v1/survey/settle", post_with(settle, settled))
 }
 
-impl Session {
-    fn surveyor(&mut self, reader: &Reader) -> Result<&mut Surveyor> {
-        let path = reader.deployment.get().site.path(Site::SURVEY);
-        let surveyor = self
-            .surveyor
-            .take()
-            .map_or_else(|| Surveyor::open(&path), Ok)?;
-        Ok(self.surveyor.insert(surveyor))
-    }
+async fn edit<T: Send + 'static>(
+    bench: Bench,
+    work: impl FnOnce(&mut Surveyor, &Deployment) -> anyhow::Result<T> + Send + 'static,
+) -> Outcome<T> {
+    on_disk(move || bench.surveying.edit(work)).await
 }
 
-impl Surveying {
-    async fn with<T: Send + 'static>(
-        self,
-        work: impl FnOnce(&mut Surveyor, &Reader) -> Result<T> + Send + 'static,
-    ) -> Outcome<T> {
-        on_disk(move || work(self.session.lock().surveyor(&self.reader)?, &self.reader)).await
-    }
-
-    /// Feeds the recording with this number until it has ended.
-    fn listen(&self, recording: u64, mut observations: Receiver<Observed>) {
-        loop {
-            thread::sleep(POLL);
-            let session = &mut *self.session.lock();
-            let surveyor = session
-                .surveyor
-                .as_mut()
-                .filter(|_| session.recording == recording);
-            let Some(surveyor) = surveyor.filter(|surveyor| surveyor.progress().is_some()) else {
-                return;
-            };
-            loop {
-                match observations.try_recv() {
-                    Ok(Observed {
-                        layout,
-                        observation,
-                    }) => {
-                        if let Err(error) =
-                            surveyor.hear(&layout, &observation, now_s(&self.reader), Utc::now())
-                        {
-                            session.failure = Some(format!("{error:#}"));
-                        }
-                    }
-                    Err(TryRecvError::Lagged(_)) => {}
-                    Err(TryRecvError::Empty | TryRecvError::Closed) => break,
-                }
-            }
-            if let Err(error) = surveyor.wait(now_s(&self.reader)) {
-                session.failure = Some(format!("{error:#}"));
-            }
-        }
-    }
-}
-
-fn now_s(reader: &Reader) -> f64 {
-    reader.clock.now().uptime.as_secs_f64()
+async fn show(State(bench): State<Bench>) -> PageJson<Arc<Chart>> {
+    Json(bench.surveying.chart()).into()
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Spacing {
-    /// Metres between proposed points.
-    spacing_m: Option<String>,
+struct Press {
+    /// The run of the reader that the page knows.
+    run: Option<String>,
+    /// The number of the recording that is meant, if it has begun.
+    number: Option<u64>,
+    /// The reader's uptime when the user asked. By default it is now.
+    pressed_s: Option<f64>,
 }
 
-async fn show(
-    State(surveying): State<Surveying>,
-    Params(query): Params<Spacing>,
+impl Press {
+    /// Numbers and uptimes mean nothing in another run.
+    fn check_run(&self, bench: &Bench) -> anyhow::Result<()> {
+        let is_known = self.run.as_deref().is_none_or(|run| *run == *bench.run);
+        ensure!(is_known, "the reader has restarted meanwhile");
+        Ok(())
+    }
+
+    fn recording(&self, bench: &Bench) -> anyhow::Result<u64> {
+        self.check_run(bench)?;
+        self.number
+            .context("`number` must say which recording is meant")
+    }
+}
+
+async fn start(
+    State(bench): State<Bench>,
+    Params(press): Params<Press>,
+    UseApi(Json(task), _): PageJson<Task>,
 ) -> Outcome<Json<Value>> {
-    surveying
-        .with(move |surveyor, reader| {
-            let spacing_m = query
-                .spacing_m
-                .as_deref()
-                .map(survey::parse_spacing_m)
-                .transpose();
-            let spacing_m = spacing_m.map_err(anyhow::Error::msg)?;
-            let deployment = reader.deployment.get();
-            let (kind, anchors) = (deployment.device.kind(), deployment.layout.anchors.len());
-            let floor = floor::outline(&deployment.layout, []);
-            let itinerary = floor.map(|floor| Itinerary::suiting(&floor, spacing_m, kind, anchors));
-            surveyor.refresh()?;
-            Ok(Json(json!({
-                "entries": surveyor.entries(),
-                "guidance": itinerary.map(|it| surveyor.guidance(&it)).unwrap_or_default(),
-                "usual_samples": survey::usual_samples(kind),
-                "ranges": uses_heights(kind),
-                "recording": surveyor.progress().is_some(),
-            })))
-        })
-        .await
-}
-
-async fn progress(State(surveying): State<Surveying>) -> Outcome<Json<Value>> {
     on_disk(move || {
-        let session = surveying.session.lock();
-        let progress = session.surveyor.as_ref().and_then(Surveyor::progress);
-        Ok(Json(
-            json!({ "progress": progress, "failure": session.failure }),
-        ))
+        press.check_run(&bench)?;
+        let number = bench.surveying.start(task, press.pressed_s)?;
+        Ok(Json(json!({ "number": number })))
     })
     .await
 }
 
-async fn start(
-    State(surveying): State<Surveying>,
-    UseApi(Json(task), _): PageJson<Task>,
-) -> Outcome {
+async fn finish(State(bench): State<Bench>, Params(press): Params<Press>) -> Outcome {
     on_disk(move || {
-        let (reader, mut session) = (&surveying.reader, surveying.session.lock());
-        let deployment = reader.deployment.get();
-        ensure!(
-            !deployment.layout.anchors.is_empty(),
-            "the site has no anchors yet"
-        );
-        session.surveyor(reader)?.start(
-            task,
-            &deployment.site,
-            deployment.device.kind(),
-            now_s(reader),
-        )?;
-        session.failure = None;
-        session.recording += 1;
-        let (surveying, recording, observations) = (
-            surveying.clone(),
-            session.recording,
-            reader.feed.observations(),
-        );
-        thread::spawn(move || surveying.listen(recording, observations));
+        (bench.surveying).finish(press.recording(&bench)?, press.pressed_s);
         Ok(())
     })
     .await
 }
 
-async fn finish(State(surveying): State<Surveying>) -> Outcome {
-    surveying
-        .with(|surveyor, reader| surveyor.finish(now_s(reader)))
-        .await
+async fn cancel(State(bench): State<Bench>, Params(press): Params<Press>) -> Outcome {
+    on_disk(move || {
+        bench.surveying.cancel(press.recording(&bench)?);
+        Ok(())
+    })
+    .await
 }
 
-async fn cancel(State(surveying): State<Surveying>) -> Outcome {
-    surveying
-        .with(|surveyor, _| {
-            surveyor.cancel();
-            Ok(())
-        })
-        .await
+async fn skip(State(bench): State<Bench>, UseApi(Json(place), _): PageJson<Point>) -> Outcome {
+    edit(bench, move |surveyor, _| surveyor.skip(place)).await
 }
 
-async fn skip(
-    State(surveying): State<Surveying>,
-    UseApi(Json(place), _): PageJson<Point>,
-) -> Outcome {
-    surveying
-        .with(move |surveyor, _| {
-            surveyor.skip(place);
-            Ok(())
-        })
-        .await
+async fn unskip(State(bench): State<Bench>) -> Outcome {
+    edit(bench, |surveyor, _| surveyor.unskip()).await
+}
+
+async fn set_spacing(State(bench): State<Bench>, Json(spacing_m): Json<Option<f64>>) -> Outcome {
+    edit(bench, move |surveyor, _| {
+        let spacing_m = spacing_m.map(survey::check_spacing_m).transpose()?;
+        surveyor.store.note(|notes| notes.spacing_m = spacing_m)
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Meant {
+    Ids(HashSet<String>),
+    /// Two opposite corners.
+    Area([Point; 2]),
+}
+
+async fn remove(
+    State(bench): State<Bench>,
+    UseApi(Json(meant), _): PageJson<Meant>,
+) -> Outcome<PageJson<Removal>> {
+    edit(bench, move |surveyor, _| {
+        let selection = match meant {
+            Meant::Ids(ids) => Selection::Entries(ids),
+            Meant::Area(corners) => Selection::Area(Bounds::around(corners).context("no area")?),
+        };
+        let removal = surveyor.store.remove(&selection)?.cloned();
+        Ok(Json(removal.context("nothing is recorded there any more")?).into())
+    })
+    .await
+}
+
+async fn put_back(State(bench): State<Bench>, Json(number): Json<u32>) -> Outcome {
+    edit(bench, move |surveyor, deployment| {
+        surveyor.store.put_back(number, &deployment.layout)
+    })
+    .await
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Removal {
-    ids: Vec<String>,
+struct Verdict {
+    anchor: String,
+    /// False if only its listed position was corrected.
+    has_moved: bool,
 }
 
-async fn remove(
-    State(surveying): State<Surveying>,
-    Json(Removal { ids }): Json<Removal>,
-) -> Outcome {
-    surveying
-        .with(move |surveyor, _| surveyor.remove(&ids))
-        .await
+async fn settle(State(bench): State<Bench>, Json(verdict): Json<Verdict>) -> Outcome {
+    on_disk(move || bench.surveying.settle(&verdict.anchor, verdict.has_moved)).await
 }

@@ -1,5 +1,7 @@
 //! The live table of tags. Each change reaches the journal and the feed before the next is made.
 
+mod revisions;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,13 +10,15 @@ use parking_lot::Mutex;
 use plils_engine::{Fix, NoFix, Point, Tag};
 use plils_site::config::Config;
 
+pub use self::revisions::TagChanges;
+use self::revisions::{ChangedTag, Revisions};
 use super::feed::{Feed, Update};
 use super::journal::Journal;
 use super::reports::{FixReport, TagReport};
 use crate::ingest::inputs::{InputHealth, Receipt};
 use crate::ingest::time::{ClockStep, Moment};
 use crate::tracking::history::Record;
-use crate::tracking::{Changes, Direction, LastKnown, Located, Tags, Timeouts};
+use crate::tracking::{Changes, Direction, LastKnown, Located, TagState, Tags, Timeouts};
 
 /// No backlog is this old.
 const ERASED_FOR: Duration = Duration::from_secs(3600);
@@ -24,6 +28,8 @@ struct State {
     keeps_history: bool,
     /// Where simulated tags really are.
     truths: HashMap<Tag, Point>,
+    /// Where they were at their last fixes.
+    located_truths: HashMap<Tag, Point>,
     /// The uptimes at which tags were lately erased.
     erased: HashMap<Tag, Duration>,
     fixes: u64,
@@ -32,6 +38,8 @@ struct State {
 /// Owns the [`Tags`] of a running reader.
 pub struct TagTable {
     state: Mutex<State>,
+    /// Its lock comes after that of `state`.
+    revisions: Mutex<Revisions>,
     journal: Arc<Journal>,
     feed: Feed,
 }
@@ -42,11 +50,13 @@ impl TagTable {
             tags: Tags::new(config.zones.clone(), Timeouts::of(&config.presence)),
             keeps_history: config.history.enabled,
             truths: HashMap::new(),
+            located_truths: HashMap::new(),
             erased: HashMap::new(),
             fixes: 0,
         });
         Self {
             state,
+            revisions: Mutex::default(),
             journal,
             feed,
         }
@@ -54,12 +64,38 @@ impl TagTable {
 
     /// Every tag, in order of id.
     pub fn all(&self) -> Vec<TagReport> {
+        self.select(|_| true)
+    }
+
+    /// The tags that are `wanted`, in order of id.
+    pub(super) fn select(&self, wanted: impl Fn(&TagState) -> bool) -> Vec<TagReport> {
         let mut reports: Vec<_> = {
             let tags = &self.state.lock().tags;
-            (tags.iter().map(|tag| TagReport::new(tag, tags))).collect()
+            let selected = tags.iter().filter(|(_, state)| wanted(state));
+            selected.map(|tag| TagReport::new(tag, tags)).collect()
         };
         reports.sort_unstable_by(|a, b| a.tag.cmp(&b.tag));
         reports
+    }
+
+    /// What has changed for a client whose copy is at `revision`.
+    pub(super) fn changes_since(&self, revision: Option<u64>) -> TagChanges {
+        let state = self.state.lock();
+        let (tags, revisions) = (&state.tags, self.revisions.lock());
+        let describe = |known: (&Tag, &TagState)| ChangedTag {
+            report: TagReport::new(known, tags),
+            truth: state.located_truths.get(known.0).copied(),
+        };
+        let some = revisions.since(revision);
+        TagChanges {
+            revision: revisions.newest,
+            erasures: revisions.erasures,
+            is_whole: some.is_none(),
+            changed: match some {
+                Some(some) => some.filter_map(|tag| tags.get(tag)).map(describe).collect(),
+                None => tags.iter().map(describe).collect(),
+            },
+        }
     }
 
     /// One tag.
@@ -98,6 +134,7 @@ impl TagTable {
             let timeouts = Timeouts::of(&config.presence);
             tags.configure(&config.zones, timeouts, names.collect(), now, changes);
         });
+        self.revisions.lock().touch_all();
         state.keeps_history = config.history.enabled;
         (self.journal).review(state.keeps_history, &state.tags, now.uptime);
     }
@@ -107,6 +144,7 @@ impl TagTable {
         if let Some(by_ms) = step.correction_ms() {
             let tags = &mut self.state.lock().tags;
             tags.redate(by_ms);
+            self.revisions.lock().touch_all();
             self.journal.add(Record::ClockStep(step));
         }
     }
@@ -143,6 +181,9 @@ impl TagTable {
                 });
             }
             let truth = state.truths.get(&tag);
+            let located_truth = truth.filter(|_| outcome.is_ok());
+            (state.located_truths).extend(located_truth.map(|&at| (tag.clone(), at)));
+            self.revisions.lock().touch(&tag);
             let fix = FixReport::new(time, tag, outcome, truth);
             self.feed.publish(Update::Fix(Arc::new(fix)));
         });
@@ -173,6 +214,11 @@ impl TagTable {
         });
     }
 
+    /// Tells clients that what they hold of the past may name a tag that has been erased.
+    pub(super) fn announce_erasure(&self) {
+        self.revisions.lock().erasures += 1;
+    }
+
     /// Changes the table, and passes on what follows.
     fn change(&self, tags: &mut Tags, now: Moment, change: impl FnOnce(&mut Tags, &mut Changes)) {
         let mut changes = Changes::default();
@@ -182,8 +228,14 @@ impl TagTable {
         }
         for tag in changes.tags {
             self.feed.publish(match tags.get(&tag) {
-                Some(known) => Update::Tag(Arc::new(TagReport::new(known, tags))),
-                None => Update::Forgotten(tag),
+                Some(known) => {
+                    self.revisions.lock().touch(&tag);
+                    Update::Tag(Arc::new(TagReport::new(known, tags)))
+                }
+                None => {
+                    self.revisions.lock().touch_all();
+                    Update::Forgotten(tag)
+                }
             });
         }
     }

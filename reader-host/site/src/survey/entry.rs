@@ -1,0 +1,111 @@
+//! A survey's samples, seen as the points and lines in which they were recorded.
+//!
+//! Plils gives each recording its own tag, `point-N` or `line-N`, where N is a serial number.
+
+use std::collections::{HashMap, HashSet};
+
+use plils_engine::{AnchorName, Bounds, Layout, Point, Sample};
+use serde::Serialize;
+
+use crate::trainings::Extent;
+
+pub(super) const POINT_PREFIX: &str = "point-";
+pub(super) const LINE_PREFIX: &str = "line-";
+
+/// The samples taken at one place, or along one walked line.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Entry {
+    /// Names it in its file.
+    pub id: String,
+    /// Whether it was walked.
+    pub is_line: bool,
+    /// The place, or where each sample of the line was taken.
+    pub places: Vec<Point>,
+    /// How many observations it holds.
+    pub samples: usize,
+    /// Its serial number, or 0 if another program recorded it.
+    #[serde(skip)]
+    pub serial: u32,
+    /// For each anchor, in how many of its observations that was heard.
+    #[serde(skip)]
+    pub heard: HashMap<AnchorName, usize>,
+}
+
+/// Some of a survey's samples.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Selection {
+    /// Those of the entries with these ids.
+    Entries(HashSet<String>),
+    /// Those that were taken in a rectangle, which may be a part of a line.
+    Area(Bounds),
+}
+
+impl Selection {
+    pub(super) fn holds(&self, sample: &Sample) -> bool {
+        match self {
+            Self::Entries(ids) => ids.contains(&id_of(sample)),
+            Self::Area(area) => area.contains(sample.position),
+        }
+    }
+}
+
+/// How far these samples of a survey go.
+pub fn extent(samples: &[Sample]) -> Extent {
+    Extent {
+        samples: samples.len(),
+        newest: samples.iter().map(serial_of).max().unwrap_or(0),
+    }
+}
+
+pub(super) fn is_on_line(sample: &Sample) -> bool {
+    sample.observation.tag.starts_with(LINE_PREFIX)
+}
+
+/// A line is told by its tag, and a point by its place: other programs' surveys use one tag for all.
+pub(super) fn id_of(sample: &Sample) -> String {
+    if is_on_line(sample) {
+        sample.observation.tag.to_string()
+    } else {
+        format!("{:.3},{:.3}", sample.position.x_m, sample.position.y_m)
+    }
+}
+
+fn serial_of(sample: &Sample) -> u32 {
+    let tag = &sample.observation.tag;
+    let number = (tag.strip_prefix(POINT_PREFIX)).or(tag.strip_prefix(LINE_PREFIX));
+    number.and_then(|it| it.parse().ok()).unwrap_or(0)
+}
+
+/// The entries that `samples` make, in the order in which they begin.
+pub(super) fn index(layout: &Layout, samples: &[Sample]) -> Vec<Entry> {
+    let (mut entries, mut index_by_id) = (Vec::new(), HashMap::new());
+    for sample in samples {
+        let index = *index_by_id.entry(id_of(sample)).or_insert_with_key(|id| {
+            let entry = Entry {
+                id: id.clone(),
+                is_line: is_on_line(sample),
+                places: Vec::new(),
+                samples: 0,
+                serial: 0,
+                heard: HashMap::new(),
+            };
+            entries.push((entry, HashMap::new()));
+            entries.len() - 1
+        });
+        let (entry, heard) = &mut entries[index];
+        entry.samples += 1;
+        entry.serial = entry.serial.max(serial_of(sample));
+        if entry.is_line || entry.places.is_empty() {
+            entry.places.push(sample.position);
+        }
+        for anchor in sample.observation.readings.anchors_heard() {
+            *heard.entry(anchor.index()).or_default() += 1;
+        }
+    }
+    let named = |(anchor, count): (usize, usize)| (layout.anchors[anchor].name.clone(), count);
+    let finish = |(entry, heard): (Entry, HashMap<_, _>)| Entry {
+        heard: heard.into_iter().map(named).collect(),
+        ..entry
+    };
+    entries.into_iter().map(finish).collect()
+}

@@ -1,0 +1,131 @@
+//! `survey.notes.toml`: what a survey's rows do not say about it.
+//!
+//! The notes guide the surveyor and raise questions. They never change how the rows are read.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use plils_engine::{Anchor, AnchorName, Kind, Point};
+use serde::{Deserialize, Serialize};
+
+use crate::disk::stamp;
+use crate::observations::uses_heights;
+use crate::{Change, SAME_PLACE_M, versioned};
+
+const VERSION: u32 = 1;
+
+/// The notes on one survey.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct FieldNotes {
+    /// How far apart its points are to be, if the user has said.
+    pub spacing_m: Option<f64>,
+    /// The places that are not to be proposed.
+    pub skipped: Vec<Point>,
+    /// Where the anchors stood when its readings of them were taken.
+    pub placements: HashMap<AnchorName, Placement>,
+}
+
+/// Where an anchor stood.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Placement {
+    /// Its position.
+    pub at: Point,
+    /// Its height.
+    pub z_m: Option<f64>,
+    /// Recordings with a lower serial number were made before it stood there.
+    pub since: u32,
+}
+
+impl Placement {
+    pub(super) fn of(anchor: &Anchor, since: u32) -> Option<Self> {
+        let (at, z_m) = (anchor.position?, anchor.z_m);
+        Some(Self { at, z_m, since })
+    }
+
+    /// How far `at` and `z_m` are from here, if that bears on readings of `kind`. A height that was
+    /// only added or dropped has not changed.
+    pub fn shift_m(&self, at: Point, z_m: Option<f64>, kind: Kind) -> Option<f64> {
+        let heights_m = self.z_m.zip(z_m).filter(|_| uses_heights(kind));
+        let rise_m = heights_m.map_or(0.0, |(then_m, now_m)| now_m - then_m);
+        Some(self.at.distance_m(at).hypot(rise_m)).filter(|&shift_m| shift_m > SAME_PLACE_M)
+    }
+}
+
+/// An anchor that is listed elsewhere than when it was surveyed. Only the user knows whether its
+/// board has moved, or a wrong position was corrected.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Displacement {
+    /// The anchor.
+    pub anchor: AnchorName,
+    /// By how much.
+    pub shift_m: f64,
+    /// The observations in which it was heard.
+    pub readings: usize,
+}
+
+/// Version 1 of the file. Never edit it: a change is a new version.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Stored {
+    version: u32,
+    spacing_m: Option<f64>,
+    #[serde(default)]
+    skipped: Vec<[f64; 2]>,
+    #[serde(default)]
+    anchors: Vec<StoredPlacement>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredPlacement {
+    name: String,
+    at: [f64; 2],
+    z_m: Option<f64>,
+    since: u32,
+}
+
+pub(super) fn path_beside(survey: &Path) -> PathBuf {
+    survey.with_extension("notes.toml")
+}
+
+impl FieldNotes {
+    pub(super) fn read(survey: &Path) -> Result<Self> {
+        let path = path_beside(survey);
+        if stamp(&path).is_none() {
+            return Ok(Self::default());
+        }
+        let stored: Stored = versioned::read(&path, VERSION)
+            .context("the survey's notes cannot be read; deleting them loses no measurement")?;
+        let point = |[x_m, y_m]: [f64; 2]| Point::new(x_m, y_m);
+        let placement = |it: StoredPlacement| {
+            let (at, z_m, since) = (point(it.at), it.z_m, it.since);
+            (it.name.into(), Placement { at, z_m, since })
+        };
+        Ok(Self {
+            spacing_m: stored.spacing_m,
+            skipped: stored.skipped.into_iter().map(point).collect(),
+            placements: stored.anchors.into_iter().map(placement).collect(),
+        })
+    }
+
+    pub(super) fn stage(&self, change: &mut Change, survey: &Path) -> Result<()> {
+        let placement = |(name, it): (&AnchorName, &Placement)| StoredPlacement {
+            name: name.to_string(),
+            at: [it.at.x_m, it.at.y_m],
+            z_m: it.z_m,
+            since: it.since,
+        };
+        let mut anchors: Vec<_> = self.placements.iter().map(placement).collect();
+        anchors.sort_by(|a, b| a.name.cmp(&b.name));
+        let text = toml::to_string(&Stored {
+            version: VERSION,
+            spacing_m: self.spacing_m,
+            skipped: self.skipped.iter().map(|at| [at.x_m, at.y_m]).collect(),
+            anchors,
+        })?;
+        change.write(&path_beside(survey), |file| {
+            Ok(file.write_all(text.as_bytes())?)
+        })
+    }
+}

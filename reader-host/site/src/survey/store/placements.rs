@@ -1,0 +1,121 @@
+//! Where the anchors stood for a survey, and what happens to it when they change.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use plils_engine::{Anchor, AnchorName, Layout};
+
+use super::Store;
+use crate::survey::removed::{self, Removed};
+use crate::survey::{AnchorChanges, Displacement, FieldNotes, Placement, field_notes};
+use crate::{Change, Site, Undo, anchors};
+
+impl Store {
+    /// For each anchor by its [`anchors::plain_name`], the observations in which it was heard.
+    pub fn readings(&self) -> HashMap<AnchorName, usize> {
+        let mut readings = HashMap::new();
+        for (name, count) in self.entries.iter().flat_map(|entry| &entry.heard) {
+            *readings.entry(anchors::plain_name(name)).or_default() += count;
+        }
+        readings
+    }
+
+    /// Where each anchor of `layout` stood for this survey. For one that has no notes, the layout
+    /// of a model that was `trained` on it tells.
+    pub fn placements(
+        &self,
+        layout: &Layout,
+        trained: Option<&Layout>,
+    ) -> HashMap<AnchorName, Placement> {
+        let (readings, next) = (self.readings(), self.next_serial());
+        let of_model = (trained.iter().flat_map(|it| &it.anchors))
+            .filter_map(|it| Some((it.name.clone(), Placement::of(it, 0)?)));
+        let noted: HashMap<_, _> = of_model.chain(self.notes.placements.clone()).collect();
+        let place = |anchor: &Anchor| {
+            let is_heard = readings.contains_key(&anchors::plain_name(&anchor.name));
+            let placement = match noted.get(&anchor.name) {
+                // The notes are on a survey that has been replaced.
+                Some(then) if then.since > next => Placement { since: 0, ..*then },
+                Some(then) if is_heard || self.shift_m(then, anchor).is_none() => *then,
+                None if is_heard || noted.is_empty() => Placement::of(anchor, 0)?,
+                Some(_) | None => Placement::of(anchor, next)?,
+            };
+            Some((anchor.name.clone(), placement))
+        };
+        layout.anchors.iter().filter_map(place).collect()
+    }
+
+    /// The anchors of `layout` that were surveyed elsewhere, in its order.
+    pub fn displacements(&self, layout: &Layout, trained: Option<&Layout>) -> Vec<Displacement> {
+        let (placements, readings) = (self.placements(layout, trained), self.readings());
+        let displacement = |anchor: &Anchor| {
+            Some(Displacement {
+                shift_m: self.shift_m(placements.get(&anchor.name)?, anchor)?,
+                readings: *readings.get(&anchors::plain_name(&anchor.name))?,
+                anchor: anchor.name.clone(),
+            })
+        };
+        layout.anchors.iter().filter_map(displacement).collect()
+    }
+
+    fn shift_m(&self, then: &Placement, now: &Anchor) -> Option<f64> {
+        then.shift_m(now.position?, now.z_m, self.kind?)
+    }
+
+    /// Commits `change`, with all that `changes` to the anchors of `site` mean for this survey, its
+    /// removed rows and the test set. The anchors are then as in `after`.
+    pub fn follow(
+        &mut self,
+        mut change: Change,
+        site: &Site,
+        trained: Option<&Layout>,
+        changes: &AnchorChanges,
+        after: &Layout,
+    ) -> Result<Undo> {
+        self.catch_up(&change)?;
+        let is_readable = !Removed::read(&self.path).is_unreadable();
+        let removed = is_readable.then(|| removed::path_beside(&self.path));
+        let files = [Some(self.path.clone()), site.existing(Site::TEST), removed];
+        for path in files.iter().flatten() {
+            changes.stage(&mut change, path, after)?;
+        }
+        if !self.entries.is_empty() || !self.removals.is_empty() {
+            let before = self.placements(&site.layout(), trained);
+            let notes = FieldNotes {
+                placements: self.placements_after(before, changes, after),
+                ..self.notes.clone()
+            };
+            notes.stage(&mut change, &self.path)?;
+        }
+        let undo = Undo::commit(&mut change, &field_notes::path_beside(&self.path))?;
+        self.catch_up(&change)?;
+        Ok(undo)
+    }
+
+    fn placements_after(
+        &self,
+        before: HashMap<AnchorName, Placement>,
+        changes: &AnchorChanges,
+        after: &Layout,
+    ) -> HashMap<AnchorName, Placement> {
+        let renamed = |(name, placement): (AnchorName, Placement)| {
+            let new = changes.renamed.get(&anchors::plain_name(&name)).cloned();
+            Some((new.unwrap_or(Some(name))?, placement))
+        };
+        let before: HashMap<_, _> = before.into_iter().filter_map(renamed).collect();
+        let next = self.next_serial();
+        let place = |anchor: &Anchor| {
+            let name = &anchor.name;
+            let placement = match before.get(name) {
+                Some(then) if changes.corrected.contains(name) => {
+                    Placement::of(anchor, then.since)?
+                }
+                // A wide table keeps its wrong readings, so the question stays open.
+                Some(then) if self.is_wide || !changes.moved.contains(name) => *then,
+                Some(_) | None => Placement::of(anchor, next)?,
+            };
+            Some((name.clone(), placement))
+        };
+        after.anchors.iter().filter_map(place).collect()
+    }
+}

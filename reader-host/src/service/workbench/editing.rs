@@ -1,0 +1,99 @@
+//! Changes to the site from the page, with what follows for its survey and its model.
+
+use anyhow::{Context, Result};
+
+use super::Surveying;
+use crate::service::deployment::Deployment;
+use crate::workflows::setup::{self, Drawing, Outdated, Review, Surroundings};
+
+const MEND_FIRST: &str = "a file of the site has a mistake, which must be mended first";
+const NOT_IN_USE: &str = "the files are saved, but the reader cannot use them";
+
+fn surroundings(deployment: &Deployment) -> Surroundings<'_> {
+    Surroundings {
+        device: deployment.device,
+        trained: deployment.last_trained().map(|file| file.model.layout()),
+    }
+}
+
+/// All of these block.
+impl Surveying {
+    /// What is wrong with `drawing`, and what saving it would do.
+    pub fn review(&self, drawing: &Drawing) -> Review {
+        self.in_session(|session, deployment| {
+            let (site, surveyor) = (&deployment.site, session.surveyor(deployment).ok());
+            let survey = surveyor.map(|it| &it.store);
+            let mut review = drawing.review(site, surroundings(deployment), survey);
+            let on_model = deployment.effect_on_model(&drawing.laid_over(site, deployment.device));
+            review.effects.extend(on_model.map(str::to_owned));
+            review
+        })
+    }
+
+    /// Saves `drawing` and puts it in use, or else changes no file.
+    pub fn save(&self, drawing: &Drawing) -> Result<()> {
+        let current = &self.reader.deployment;
+        if current.has_refused_site() {
+            current.reload().context(MEND_FIRST)?;
+        }
+        let outcome = self.in_session(|session, deployment| {
+            let (site, around) = (&deployment.site, surroundings(deployment));
+            let survey = session.surveyor(deployment).map(|it| &mut it.store);
+            let lost = (drawing.review(site, around, survey.as_deref().ok())).lost_readings;
+            let undo = drawing.save(&site.folder, around, survey, |new| {
+                deployment.check_site(new)
+            })?;
+            if let Some(undo) = undo.filter(|_| lost > 0) {
+                session.undo = Some((undo, took_readings(lost)));
+            }
+            current.reload_saved().context(NOT_IN_USE)
+        });
+        // The page merges with the site in use, which must be the one on disk by then.
+        if outcome.as_ref().is_err_and(|error| error.is::<Outdated>()) {
+            current.reload().context(MEND_FIRST)?;
+        }
+        outcome
+    }
+
+    /// Takes the user's word on why `anchor` is listed elsewhere than when it was surveyed.
+    pub fn settle(&self, anchor: &str, has_moved: bool) -> Result<()> {
+        self.in_session(|session, deployment| {
+            let (survey, trained) = (
+                &mut session.surveyor(deployment)?.store,
+                surroundings(deployment).trained,
+            );
+            let displacements = survey.displacements(&deployment.layout, trained);
+            // It may have been settled on another page, or by this request's first try.
+            let Some(displaced) = displacements.iter().find(|it| *it.anchor == *anchor) else {
+                return Ok(());
+            };
+            let (named, none) = (&[anchor.to_owned()][..], &[][..]);
+            let (moved, corrected) = if has_moved {
+                (named, none)
+            } else {
+                (none, named)
+            };
+            let undo = setup::settle(&deployment.site.folder, survey, trained, moved, corrected)?;
+            if has_moved {
+                session.undo = Some((undo, took_readings(displaced.readings)));
+            }
+            Ok(())
+        })
+    }
+
+    /// Undoes the last change to the anchors that took readings out of the survey.
+    pub fn undo(&self) -> Result<()> {
+        self.in_session(|session, deployment| {
+            let (undo, _) = session.undo.as_ref().context("there is nothing to undo")?;
+            undo.apply()?;
+            session.undo = None;
+            // Its failure is kept in the session, and shown.
+            _ = session.surveyor(deployment);
+            self.reader.deployment.reload_saved().context(NOT_IN_USE)
+        })
+    }
+}
+
+fn took_readings(count: usize) -> String {
+    format!("The last change to the anchors took {count} readings out of the survey.")
+}

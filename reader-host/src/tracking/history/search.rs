@@ -1,0 +1,42 @@
+//! Finding events by a part of a tag's or a zone's name.
+
+use std::collections::HashSet;
+
+use plils_engine::Tag;
+use plils_site::config::TagName;
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+use crate::tracking::Crossing;
+
+/// Text to look for, whatever its letter case and accents.
+#[derive(Clone, Debug)]
+pub struct Search {
+    sought: String,
+    /// The tags that have it in their names, which events do not hold.
+    named: HashSet<Tag>,
+}
+
+impl Search {
+    /// Looks for `text` at a site whose tags have `names`.
+    pub fn new(text: &str, names: &[TagName]) -> Self {
+        let sought = plain(text);
+        let named = names
+            .iter()
+            .filter(|tag| plain(&tag.name).contains(&sought));
+        Self {
+            named: named.map(|tag| tag.id.clone()).collect(),
+            sought,
+        }
+    }
+
+    pub(super) fn finds(&self, Crossing { tag, zone, .. }: &Crossing) -> bool {
+        let holds = |text: &str| plain(text).contains(&self.sought);
+        self.named.contains(tag) || holds(tag) || holds(zone)
+    }
+}
+
+fn plain(text: &str) -> String {
+    let letters = text.nfd().filter(|&it| !is_combining_mark(it));
+    letters.flat_map(char::to_lowercase).collect()
+}

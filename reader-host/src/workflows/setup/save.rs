@@ -1,0 +1,142 @@
+//! Writing a drawing to a site's files, with all that follows for its survey.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use plils_engine::{AnchorName, Layout};
+use plils_site::anchors::{self, plain_name};
+use plils_site::config::Config;
+use plils_site::survey::{AnchorChanges, Store};
+use plils_site::{Site, Undo};
+
+use super::{Drawing, Surroundings, config_text, with_node_ids};
+
+/// A drawing was made from files that have changed since.
+#[derive(Debug, thiserror::Error)]
+#[error("the site's files were changed meanwhile")]
+pub struct Outdated;
+
+impl Drawing {
+    /// Writes what differs from the site in `folder`, and keeps all that a drawing does not show.
+    /// All of its files change, or none, and none does unless `accept` takes the new site.
+    ///
+    /// A `survey` that could not be read stops only a change to the anchors. If they changed, this
+    /// gives the way back.
+    pub fn save(
+        &self,
+        folder: &Path,
+        around: Surroundings,
+        survey: Result<&mut Store>,
+        accept: impl FnOnce(Site) -> Result<()>,
+    ) -> Result<Option<Undo>> {
+        let (ref site, mut change) = Site::change(folder)?;
+        ensure!(
+            self.revision == Self::of(site, around.device).revision,
+            Outdated
+        );
+        if let Some(fault) = self.faults(site, around.device).first() {
+            bail!("{}", fault.message);
+        }
+        let path = site.path(Site::CONFIG);
+        let text = config_text::edit(&site.config_text()?, self)?;
+        let new = Site {
+            folder: site.folder.clone(),
+            config: Config::parse(&path, &text)?,
+            anchors: self.rows(site, around.device),
+        };
+        accept(new.clone())?;
+        if new.config != site.config {
+            change.write(&path, |file| Ok(file.write_all(text.as_bytes())?))?;
+        }
+        let saved = with_node_ids(site.anchors.clone(), around.device);
+        if anchors::are_identical(&new.anchors, &saved) {
+            return change.commit().map(|()| None);
+        }
+        anchors::stage(&mut change, &site.path(Site::ANCHORS), &new.anchors)?;
+        let survey =
+            survey.context("the survey cannot follow the anchors; mend it, or move it away")?;
+        let changes = self.anchor_changes(site, around, survey);
+        let undo = survey.follow(change, site, around.trained, &changes, &new.layout())?;
+        Ok(Some(undo))
+    }
+
+    pub(super) fn anchor_changes(
+        &self,
+        site: &Site,
+        around: Surroundings,
+        survey: &Store,
+    ) -> AnchorChanges {
+        let gone = site.anchors.iter().map(|row| (plain_name(&row.name), None));
+        let mut changes = AnchorChanges {
+            renamed: gone.collect(),
+            ..AnchorChanges::default()
+        };
+        let shifts_m = self.shifts_m(site, around, survey);
+        for ((anchor, origin), shift_m) in self.anchors.iter().zip(self.origins(site)).zip(shifts_m)
+        {
+            let name = anchor.name();
+            match origin.map(|row| plain_name(&row.name)) {
+                Some(old) if old == plain_name(&name) => _ = changes.renamed.remove(&old),
+                Some(old) => _ = changes.renamed.insert(old, Some(name.clone())),
+                None => _ = changes.added.insert(name.clone()),
+            }
+            match (shift_m, anchor.corrected) {
+                (Some(_), true) => _ = changes.corrected.insert(name),
+                (Some(_), false) => _ = changes.moved.insert(name),
+                (None, _) => {}
+            }
+        }
+        changes
+    }
+
+    /// For each anchor that this drawing puts elsewhere, how far that is from where it was surveyed.
+    pub(super) fn shifts_m(
+        &self,
+        site: &Site,
+        around: Surroundings,
+        survey: &Store,
+    ) -> Vec<Option<f64>> {
+        let placements = survey.placements(&site.layout(), around.trained);
+        let rows = self.rows(site, around.device).into_iter();
+        let shifts_m = rows.zip(self.origins(site)).map(|(row, origin)| {
+            let origin = origin.filter(|it| (it.position, it.z_m) != (row.position, row.z_m))?;
+            (placements.get(&origin.name)?).shift_m(row.position, row.z_m, around.device.kind())
+        });
+        shifts_m.collect()
+    }
+}
+
+/// Settles why anchors are listed elsewhere than when they were surveyed: their boards have `moved`,
+/// or their positions were `corrected`. `trained` is the layout of the site's model.
+pub fn settle(
+    folder: &Path,
+    survey: &mut Store,
+    trained: Option<&Layout>,
+    moved: &[String],
+    corrected: &[String],
+) -> Result<Undo> {
+    let (site, change) = Site::change(folder)?;
+    let named = |given: &String| {
+        let name = AnchorName::from(&**given);
+        let row = site.anchors.iter().find(|row| row.name == name);
+        (row.map(|row| row.name.clone())).with_context(|| format!("there is no anchor `{given}`"))
+    };
+    let all_named = |given: &[String]| given.iter().map(named).collect::<Result<HashSet<_>>>();
+    let changes = AnchorChanges {
+        moved: all_named(moved)?,
+        corrected: all_named(corrected)?,
+        ..AnchorChanges::default()
+    };
+    ensure!(
+        changes.moved.is_disjoint(&changes.corrected),
+        "an anchor has either moved or been corrected"
+    );
+    ensure!(
+        moved.is_empty() || survey.is_editable(),
+        "{} has a column for each anchor, which Plils does not edit. Measure that anchor's column \
+         again or empty it, and then say that its position was corrected",
+        survey.path().display()
+    );
+    survey.follow(change, &site, trained, &changes, &site.layout())
+}

@@ -1,0 +1,88 @@
+// The tag that the surveyor carries, and how high. The browser remembers both.
+
+/** @import {Feed} from "../live/feed.js" */
+import { byName, element, input, part, select, show } from "../dom.js";
+import { mark, optional, readField, readLength } from "../fields.js";
+import { Memory } from "../memory.js";
+
+export class Carrier {
+  /** @type {Memory<string>} */
+  #tag = new Memory(localStorage, "tag-in-hand");
+  #feed;
+
+  /** @param {Feed} feed */
+  constructor(feed) {
+    this.#feed = feed;
+    const [choice, height] = [select("survey-tag"), input("survey-height")];
+    choice.onchange = () => {
+      this.#tag.value = choice.value || null;
+      mark(choice, null);
+    };
+    /** @type {Memory<string>} */
+    const typed = new Memory(localStorage, "height");
+    height.value = typed.value ?? "";
+    height.onchange = () => {
+      typed.value = height.value;
+      readField(height, optional(readLength));
+    };
+  }
+
+  /** Never a guess among several: another tag's samples would spoil the survey unnoticed. */
+  get tag() {
+    const chosen = this.#tag.value;
+    const heard = this.#heard;
+    return chosen ?? (heard.length === 1 ? heard[0] : null);
+  }
+
+  /** A tag that reports rarely is stale between its reports. */
+  get #heard() {
+    const isThere = (/** @type {string} */ presence) => presence === "live" || presence === "stale";
+    return [...this.#feed.tags.values()]
+      .filter((tag) => isThere(tag.presence))
+      .map((tag) => tag.id);
+  }
+
+  /** @param {boolean} usesHeights */
+  show(usesHeights) {
+    const [{ tag }, choice] = [this, select("survey-tag")];
+    const ids = new Set([...this.#heard, ...(tag === null ? [] : [tag])]);
+    const options = [...ids]
+      .map((id) => [id, this.#feed.nameOf(id)])
+      .sort((a, b) => byName(a[1], b[1]));
+    // A list that is open would close if it were changed.
+    if (document.activeElement !== choice || choice.length <= 1) {
+      const all = [["", "Choose…"], ...options];
+      show(choice, all, () => all.map(([value, name]) => element("option", { value }, name)));
+      choice.value = tag ?? "";
+    }
+    if (tag !== null) mark(choice, null);
+    part("survey-height-label").hidden = !usesHeights;
+  }
+
+  /**
+   * What a recording needs, or else null, with the field marked that lacks it.
+   * @param {boolean} usesHeights
+   */
+  read(usesHeights) {
+    const { tag } = this;
+    const height = usesHeights
+      ? readField(input("survey-height"), optional(readLength))
+      : { value: null };
+    const none = "No tag has been heard yet. Switch one on near a receiver.";
+    if (tag === null) {
+      mark(
+        select("survey-tag"),
+        this.#heard.length === 0 ? none : "Choose the tag that you are carrying.",
+      );
+      select("survey-tag").focus();
+    } else if (height.value === undefined) input("survey-height").focus();
+    else return { tag: (this.#tag.value = tag), z_m: height.value };
+    return null;
+  }
+
+  /** @param {string} mistake */
+  blameHeight(mistake) {
+    mark(input("survey-height"), mistake);
+    input("survey-height").focus();
+  }
+}

@@ -1,0 +1,141 @@
+// The point, line or area that the user means. Its fields hold it, so picking and typing agree.
+
+/** @import {Point} from "../geometry.js" */
+import { button, input, part, setText } from "../dom.js";
+import { mark, optional, readField, readLength } from "../fields.js";
+import { boundsOf, distance, holds, nearest } from "../geometry.js";
+
+/** @typedef {{id: string, is_line: boolean, places: Point[], samples: number}} Entry */
+/** @typedef {typeof SHAPES[number]} Shape */
+
+const SHAPES = /** @type {const} */ (["point", "line", "area"]);
+const PLACES = ["point", "end"];
+const CAPTIONS = { point: ["", ""], line: ["Start ", "End "], area: ["From ", "To "] };
+/** The survey's file has positions to the millimetre. */
+const SAME_PLACE_M = 0.001;
+
+/** @type {(a: Point, b: Point) => boolean} */
+export const isSamePlace = (a, b) => distance(a, b) < SAME_PLACE_M;
+
+const fieldsOf = (/** @type {string} */ place) =>
+  ["x", "y"].map((axis) => input(`${place}-${axis}`));
+
+export class Choice {
+  /** @type {Shape} */
+  shape = "point";
+  /** Whether it is the point that the reader proposed, which moves on as the survey does. */
+  isProposed = true;
+  /** @type {string | undefined} The id of the recorded line that was picked. */
+  #line;
+  #changed;
+
+  /** @param {() => void} changed */
+  constructor(changed) {
+    this.#changed = changed;
+    for (const shape of SHAPES) {
+      button(`pick-${shape}`).onclick = () => {
+        this.reset(shape);
+        changed();
+      };
+    }
+    for (const field of PLACES.flatMap(fieldsOf)) {
+      field.onchange = () => readField(field, optional(readLength));
+      field.oninput = () => {
+        this.isProposed = false;
+        if (!optional(readLength)(field.value).mistake) mark(field, null);
+        changed();
+      };
+    }
+  }
+
+  /** The point, a line's ends or an area's corners, as far as they are known. */
+  get places() {
+    const read = PLACES.slice(0, this.#needed).map((place) => {
+      const [x_m, y_m] = fieldsOf(place).map((field) => readLength(field.value).value);
+      return x_m === undefined || y_m === undefined ? null : { x_m, y_m };
+    });
+    return read[0] ? read.filter((place) => place !== null) : [];
+  }
+
+  set places(places) {
+    PLACES.forEach((place, index) =>
+      fieldsOf(place).forEach((field, axis) => {
+        field.value = String(places[index]?.[axis ? "y_m" : "x_m"] ?? "");
+        mark(field, null);
+      }),
+    );
+  }
+
+  get isComplete() {
+    return this.places.length === this.#needed;
+  }
+
+  get #needed() {
+    return this.shape === "point" ? 1 : 2;
+  }
+
+  /** @param {Shape} shape */
+  reset(shape) {
+    [this.shape, this.places, this.#line, this.isProposed] = [
+      shape,
+      [],
+      undefined,
+      shape === "point",
+    ];
+  }
+
+  /**
+   * @param {Point} at
+   * @param {Point} snapped The same place, rounded.
+   * @param {number} reach_m
+   * @param {Entry[]} entries
+   * @param {Point[]} stops
+   */
+  pick(at, snapped, reach_m, entries, stops) {
+    const points = entries.filter((entry) => !entry.is_line).map((entry) => entry.places[0]);
+    const begun = this.places.length === 1 && this.shape !== "point" ? this.places : [];
+    const walked = entries.filter(
+      (entry) => entry.is_line && this.shape === "line" && begun.length === 0,
+    );
+    const passes = (/** @type {Entry} */ entry) => nearest(entry.places, (it) => it, at, reach_m);
+    const line = nearest(walked, passes, at, reach_m);
+    const known =
+      this.shape === "point" ? nearest([...stops, ...points], (it) => it, at, reach_m) : null;
+    [this.#line, this.isProposed] = [line?.id, false];
+    this.places = line
+      ? [line.places[0], line.places[line.places.length - 1]]
+      : [...begun, known ?? snapped];
+    this.#changed();
+  }
+
+  /**
+   * What has been recorded there already. An area may hold only a part of a line.
+   * @param {Entry[]} entries
+   * @returns {Entry[]}
+   */
+  held(entries) {
+    const { places, shape } = this;
+    if (shape === "line") return entries.filter((entry) => entry.id === this.#line);
+    if (!this.isComplete) return [];
+    if (shape === "point")
+      return entries.filter((it) => !it.is_line && isSamePlace(it.places[0], places[0]));
+    const area = boundsOf(places);
+    return entries.flatMap((entry) => {
+      const inside = entry.places.filter((place) => holds(area, place));
+      const samples = entry.is_line ? inside.length : entry.samples;
+      return inside.length > 0 ? [{ ...entry, places: inside, samples }] : [];
+    });
+  }
+
+  show() {
+    for (const shape of SHAPES) button(`pick-${shape}`).ariaPressed = String(shape === this.shape);
+    part("place-fields").classList.toggle("large", this.shape === "point");
+    PLACES.forEach((place, index) =>
+      fieldsOf(place).forEach((field, axis) => {
+        const label = field.parentElement ?? field;
+        label.hidden = index >= this.#needed;
+        setText(label.children[0], `${CAPTIONS[this.shape][index]}${"xy"[axis]} (m)`);
+      }),
+    );
+  }
+}
