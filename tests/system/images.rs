@@ -181,7 +181,9 @@ impl Emulator {
             json!({ "at": TAG_AT, "ppm": -60, "usb": false }),
         );
         self.power_on("receiver", "receiver", json!({ "ppm": 60 }));
-        self.run(400);
+        // The first skips some beacons until it happens to hear another, which may take 400 ms. The
+        // next frame must have been counted after that.
+        self.run(400 + 160);
         self.packets();
         self.on::<Vec<u8>>("receiver", "read");
     }
