@@ -26,7 +26,9 @@ export class Refused extends Error {
 export class Unanswered extends Error {
   /** @param {"offline" | "unreachable" | "silent" | "proxy"} reason */
   constructor(reason) {
-    super("no answer came from the reader, so this may not have been done");
+    super(
+      "no answer came from the reader. Once the page is current, it shows whether this was done",
+    );
     this.reason = reason;
   }
 }

@@ -65,6 +65,18 @@ export function mark(field, mistake, tone = "bad") {
   say(note, mistake);
 }
 
+/** A footer grows as it has more to say, and must not cover the field that is being typed in. */
+export function keepFocusAboveFooters() {
+  const observer = new ResizeObserver((entries) => {
+    for (const { target } of entries) {
+      target.parentElement?.style.setProperty("--footer-height", `${target.clientHeight}px`);
+    }
+    if (document.activeElement?.closest(".fields"))
+      document.activeElement.scrollIntoView({ block: "nearest" });
+  });
+  for (const footer of document.querySelectorAll("footer")) observer.observe(footer);
+}
+
 /**
  * Reads a field, and marks it if that fails.
  * @template T

@@ -3,6 +3,7 @@
 /** @import {Layer} from "./map/map.js" */
 /** @import {State} from "./reader/state.js" */
 import { button, canvas, part, setText, showFailure } from "./dom.js";
+import { keepFocusAboveFooters } from "./fields.js";
 import { Feed } from "./live/feed.js";
 import { LiveView } from "./live/live.js";
 import { FloorMap } from "./map/map.js";
@@ -12,6 +13,7 @@ import { askForTokenWhenNeeded } from "./reader/token.js";
 import { SetupView } from "./setup/setup.js";
 import { SavedSite } from "./site.js";
 import { showLink } from "./status/link.js";
+import { showProblems } from "./status/problems.js";
 import { showStanding } from "./status/standing.js";
 import { showAnchorChanges } from "./survey/mending.js";
 import { SurveyView } from "./survey/survey.js";
@@ -27,6 +29,7 @@ addEventListener("error", (event) => showFailure(event.error ?? event.message));
 addEventListener("unhandledrejection", (event) => showFailure(event.reason));
 button("failure-dismiss").onclick = () => showFailure(null);
 ignoreSecondTaps();
+keepFocusAboveFooters();
 
 const reader = new Reader();
 const map = new FloorMap(canvas("map"));
@@ -46,6 +49,7 @@ function refresh() {
   showLink(reader, live.replayed_ms);
   if (!reader.state || !saved.isKnown) return;
   if (open === "") return switchView();
+  showProblems(reader.state, [open === "live" ? page.feed.unplaced : null, saved.imageProblem]);
   showStanding(reader.state, saved.floor.site.anchors.length > 0, open);
   showAnchorChanges(reader, reader.state);
   views.get(open)?.show(reader.state);
@@ -61,6 +65,7 @@ function switchView() {
     link.ariaCurrent = link.getAttribute("href") === `#${open}` ? "page" : null;
   }
   part(`${open}-panel`).querySelector(".standing-place")?.append(part("standing"));
+  part(`${open}-panel`).prepend(part("all-problems"));
   reader.needsSurvey = open !== "live";
   map.layer = views.get(open);
   part(`${open}-panel`).scrollIntoView();

@@ -187,6 +187,9 @@ test("a save that fails midway says so, keeps the draft, and is never made twice
   await press(page, "Save");
   await says(page, "#setup-message", /^Not saved yet. No answer came/);
   assert.doesNotMatch(rig.read("site/site.toml"), /Rack/);
+  await press(page, "Discard");
+  await says(page, "#setup-message", /^$/);
+  await press(page, "Undo");
 
   await press(page, "Draw a zone");
   await clickAll([
@@ -286,9 +289,18 @@ test("a walk survives a lost network and a reload, and ends when the button was 
   );
   await rig.photograph(page, "phone-walking");
 
+  // Fading Wi-Fi delays the last answer, which must not set the page's idea of the reader's clock back.
+  await new Promise((done) =>
+    page.route("**/api/v1/page*", async (route) => {
+      const response = await route.fetch();
+      await page.waitForTimeout(2500);
+      await route.fulfill({ response });
+      await page.unrouteAll();
+      done();
+    }),
+  );
   await page.context().setOffline(true);
   await says(page, "#connection", /Offline/);
-  await page.waitForTimeout(1500);
   await page.route("**/recording/finish*", (route) => route.abort());
   await press(page, "I have arrived");
   const walked_s = (Date.now() - began_ms) / 1000;
@@ -304,6 +316,24 @@ test("a walk survives a lost network and a reload, and ends when the button was 
     Math.abs(implied_s - walked_s) < 1,
     `walked for ${walked_s} s, and saved as ${implied_s} s`,
   );
+});
+
+test("a line that is picked is walked again between its true ends, and that can be undone", async () => {
+  const first = walked();
+  await press(page, "Walk a line");
+  await page.touchscreen.tap(...(await axes(page))(3, 2));
+  assert.deepEqual(
+    [await valueOf(page, "Start x (m)"), await valueOf(page, "End x (m)")],
+    ["1", "5"],
+  );
+  await press(page, "Walk again");
+  await page.locator("#recording").waitFor();
+  await says(page, "#recording-count", /^([4-9]|\d\d) samples/);
+  await press(page, "I have arrived");
+  await says(page, "#result", /in place of what was there/);
+  assert.notDeepEqual(walked(), first);
+  await press(page, "Undo");
+  await eventually(() => assert.deepEqual(walked(), first));
 });
 
 test("an area takes only its part of a line, says how much, and is put back", async () => {
@@ -343,6 +373,20 @@ test("skipped points are not covered, on any page, and can be proposed again", a
   await eventually(async () =>
     assert.doesNotMatch(await page.innerText("#survey-count"), /skipped/),
   );
+});
+
+test("on a phone, what saving takes away is in view beside Save, and so is the field", async () => {
+  await visit(page, "Set up");
+  for (const number of [1, 2, 3]) await type(page, `y (m) of anchor ${number}`, "0.5");
+  await page.getByLabel("x (m) of anchor 3").focus();
+  await says(page, "#effects", /R1, R2, R3 takes \d+ readings/);
+  await rig.photograph(page, "phone-moving");
+  const [footer, effects, field] = await Promise.all(
+    ["#setup-panel footer", "#effects", ":focus"].map((it) => page.locator(it).boundingBox()),
+  );
+  assert.ok(effects.y > footer.y && effects.y + effects.height < PHONE.viewport.height);
+  assert.ok(field.y + field.height <= footer.y);
+  await press(page, "Discard");
 });
 
 test("on a phone, no text on the map overprints another", async () => {

@@ -19,14 +19,17 @@ pub struct Undo {
 }
 
 impl Undo {
-    /// Commits `change`. A later edit to the file `expendable` does not stop it from being undone.
-    pub(crate) fn commit(change: &mut Change, expendable: &Path) -> Result<Self> {
+    /// Commits `change`. What it does to the file `spared` will not be undone, and a later edit to
+    /// the file `expendable` does not stop the rest from being.
+    pub(crate) fn commit(change: &mut Change, spared: &Path, expendable: &Path) -> Result<Self> {
         let hold = |path: PathBuf| match File::open(&path) {
             Ok(file) => Ok((path, Some(file))),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok((path, None)),
             Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
         };
-        let replaced: Vec<_> = (change.written().into_iter().map(hold)).collect::<Result<_>>()?;
+        let mut written = change.written();
+        written.retain(|path| path.file_name() != spared.file_name());
+        let replaced: Vec<_> = (written.into_iter().map(hold)).collect::<Result<_>>()?;
         change.commit()?;
         let guarded = (replaced.iter().map(|(path, _)| path))
             .filter(|path| path.file_name() != expendable.file_name())

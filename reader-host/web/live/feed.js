@@ -5,6 +5,7 @@
 /** @import {Reader} from "../reader/reader.js" */
 /** @import {State} from "../reader/state.js" */
 /** @import {Report} from "./tags.js" */
+import { byName } from "../dom.js";
 import { distance } from "../geometry.js";
 import { Tags } from "./tags.js";
 
@@ -52,7 +53,7 @@ export class Feed {
 
   /** A sentence on the boards that tags hear and the site lacks, if there are any. */
   get unplaced() {
-    const names = this.#reader.state?.unknown_nodes.slice(0, MOST_UNPLACED) ?? [];
+    const names = this.#reader.state?.unknown_nodes.toSorted(byName).slice(0, MOST_UNPLACED) ?? [];
     return names.length > 0 ? `Heard, but not among the anchors: ${names.join(", ")}` : null;
   }
 

@@ -1,22 +1,12 @@
-// The live view's panel: problems, the running error and tags.
+// The live view's panel: the running error and tags.
 
 /** @import {Feed} from "./feed.js" */
 /** @import {Tag} from "./tags.js" */
-import { byName, clockTime, counted, element, part, sayAll, setText, showFigures } from "../dom.js";
+import { byName, clockTime, element, part, setText, showFigures } from "../dom.js";
 import { written } from "../geometry.js";
 import { readPalette } from "../map/painter.js";
 
 const MOST_TAGS = 100;
-const MOST_PROBLEMS = 3;
-
-/** @param {string[]} texts */
-export function showProblems(texts) {
-  const more = texts.slice(MOST_PROBLEMS);
-  sayAll(part("problems"), texts.slice(0, MOST_PROBLEMS));
-  sayAll(part("more-problems-list"), more);
-  part("more-problems").hidden = more.length === 0;
-  setText(part("more-problems-count"), counted(more.length, "more problem"));
-}
 
 /** @param {Feed["scores"]} scores */
 export function showRunningError(scores) {
@@ -57,8 +47,9 @@ function tagRow() {
  * @param {number} total
  * @param {string | undefined} selected
  * @param {boolean} isCurrent False while the page cannot tell how they are.
+ * @param {string} none What to say if there are no tags.
  */
-export function showTags(tags, total, selected, isCurrent) {
+export function showTags(tags, total, selected, isCurrent, none) {
   const { series, muted } = readPalette();
   const sorted = tags.toSorted((a, b) => byName(a.name, b.name));
   const beyond = sorted.slice(MOST_TAGS).filter((tag) => tag.id === selected);
@@ -78,8 +69,8 @@ export function showTags(tags, total, selected, isCurrent) {
     setText(detail, describe(tag, isCurrent));
   });
   setText(part("tag-count"), tags.length === total ? String(total) : `${tags.length} of ${total}`);
-  const none = total === 0 ? "No tag has been heard." : "No tag matches.";
+  const why = total === 0 ? none : "No tag matches.";
   const more =
     tags.length > listed.length ? `Search to find the other ${tags.length - listed.length}.` : "";
-  setText(part("tags-note"), tags.length === 0 ? none : more);
+  setText(part("tags-note"), tags.length === 0 ? why : more);
 }

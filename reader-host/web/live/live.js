@@ -8,7 +8,7 @@ import { button, input, part } from "../dom.js";
 import { holds, nearest } from "../geometry.js";
 import { drawTags } from "./draw.js";
 import { EventList } from "./events.js";
-import { showProblems, showRunningError, showTags } from "./lists.js";
+import { showRunningError, showTags } from "./lists.js";
 import { Replay } from "./replay.js";
 
 export class LiveView {
@@ -63,12 +63,10 @@ export class LiveView {
   show(state) {
     const { feed, saved } = this.#page;
     const { isOpen } = this.#replay;
-    // What is wrong with the model is said beside the model.
-    const problems = state.problems.filter((it) => it.part !== "model").map((it) => it.message);
-    showProblems([...problems, feed.unplaced, saved.imageProblem].filter((text) => text !== null));
     showRunningError(isOpen ? [] : feed.scores);
     button("replay-toggle").hidden = !state.keeps_history && !isOpen;
-    showTags(this.#matching(), this.#source.tags.size, this.#selected, this.#isCurrent);
+    const none = isOpen ? "History has no tag at this time." : "No tag has been heard.";
+    showTags(this.#matching(), this.#source.tags.size, this.#selected, this.#isCurrent, none);
     this.#events.show(state, (id) => feed.nameOf(id), saved.floor.site.zones.length > 0);
     this.#keepOutsidersInView();
   }

@@ -27,6 +27,8 @@ export class Replay {
   #sought_ms = null;
   #erasures = 0;
   #timer = 0;
+  /** Tells an opening that it was closed while it waited for the reader. */
+  #closings = 0;
   #page;
 
   /** @param {Page} page */
@@ -53,9 +55,10 @@ export class Replay {
 
   /** Starts early in the chosen period, which ends now by the reader's clock. */
   async open() {
-    const end_ms = this.#now_ms;
+    const [end_ms, closings] = [this.#now_ms, this.#closings];
     const from_ms = end_ms - 1000 * Number(select("replay-span").value);
     const [first] = (await ask("history/fixes", { query: { from: iso(from_ms), limit: 1 } })).fixes;
+    if (closings !== this.#closings) return;
     const start_ms = first ? Math.min(Date.parse(first.time), end_ms) : from_ms;
     Object.assign(input("replay-cursor"), { min: start_ms, max: end_ms });
     this.cursor_ms = this.#sought_ms = start_ms + Math.min(LEAD_IN_MS, (end_ms - start_ms) / 2);
@@ -66,6 +69,7 @@ export class Replay {
 
   close() {
     clearInterval(this.#timer);
+    this.#closings += 1;
     [this.#timer, this.#playback] = [0, undefined];
     this.#showOpen();
   }

@@ -23,6 +23,8 @@ export class Reader extends EventTarget {
   failure;
   /** By the wall clock, which unlike the page's own runs on while a phone sleeps. */
   answered_ms = 0;
+  /** The reader's uptime less the wall clock. */
+  #offset_s = -Infinity;
   /** @type {Copy<unknown>[]} */
   #copies = [];
   /** @type {Promise<void>} */
@@ -42,8 +44,7 @@ export class Reader extends EventTarget {
 
   /** Tells the reader when a button was pressed, however late the request reaches it. */
   get press() {
-    const pressed_s = (this.state?.uptime_s ?? 0) + (Date.now() - this.answered_ms) / 1000;
-    return { run: this.state?.run, pressed_s };
+    return { run: this.state?.run, pressed_s: Date.now() / 1000 + this.#offset_s };
   }
 
   /**
@@ -95,8 +96,16 @@ export class Reader extends EventTarget {
     const { run, tags } = this.state ?? {};
     const query = { run, tags: tags?.revision, survey: this.needsSurvey };
     try {
-      this.state = await ask("page", { query, patience_ms: PATIENCE_MS });
-      [this.failure, this.answered_ms] = [undefined, Date.now()];
+      const asked_ms = Date.now();
+      /** @type {State} */
+      const state = await ask("page", { query, patience_ms: PATIENCE_MS });
+      [this.state, this.failure, this.answered_ms] = [state, undefined, Date.now()];
+      // The uptime was read between the two moments. A slow answer rules little out, so it leaves
+      // what a quick one has shown.
+      const [least_s, most_s] = [this.answered_ms, asked_ms].map(
+        (ms) => state.uptime_s - ms / 1000,
+      );
+      this.#offset_s = Math.min(Math.max(this.#offset_s, least_s), most_s);
       this.#tell("state");
       this.updateCopies();
     } catch (failure) {

@@ -18,6 +18,8 @@ const UNSENT = "unsent/";
 export class Draft {
   /** Changes whenever the draft does. */
   version = 0;
+  /** Changes whenever the user changes it. */
+  edits = 0;
   /** @type {Drawing} The saved site, on which all steps build. */
   #base;
   /** @type {Step[]} */
@@ -100,6 +102,7 @@ export class Draft {
   amend(change) {
     if (this.#steps.length === 0) return this.edit(change);
     change(this.site, this.#step);
+    this.edits += 1;
     this.#announce();
   }
 
@@ -147,6 +150,7 @@ export class Draft {
 
   undo() {
     this.#steps.pop();
+    this.edits += 1;
     this.#announce();
   }
 

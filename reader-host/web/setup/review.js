@@ -15,12 +15,12 @@ import { setAt, valueAt, withoutKeys } from "./paths.js";
  * @property {Remark[]} faults
  * @property {Remark[]} doubts
  * @property {{index: number, shift_m: number}[]} moves
+ * @property {string[]} losses
  * @property {string[]} effects
- * @property {number} lost_readings
  */
 
 /** @type {Verdict} */
-const NOTHING = { faults: [], doubts: [], moves: [], effects: [], lost_readings: 0 };
+const NOTHING = { faults: [], doubts: [], moves: [], losses: [], effects: [] };
 
 /** @type {Record<string, string>} */
 const FIELD_NAMES = { x_m: "x", y_m: "y", z_m: "height", node_id: "board" };
@@ -37,7 +37,16 @@ export class Review {
     this.#draft = draft;
     this.#copy = reader.copy(
       ({ run, survey, model }) =>
-        draft.isUnsaved ? [draft.version, run, survey.revision, model.trained?.unix_s] : null,
+        draft.isUnsaved
+          ? [
+              draft.version,
+              run,
+              survey.revision,
+              survey.undo,
+              survey.recording?.number,
+              model.trained?.unix_s,
+            ]
+          : null,
       async () => {
         const site = structuredClone(draft.site);
         /** @type {Verdict} */
@@ -58,8 +67,8 @@ export class Review {
 
   /** What the user must have seen before it is saved, as a text that differs if that does. */
   get warnings() {
-    const { doubts, effects, lost_readings } = this.verdict;
-    return [...doubts.map((it) => it.message), ...(lost_readings > 0 ? effects : [])].join();
+    const { doubts, losses } = this.verdict;
+    return [...doubts.map((it) => it.message), ...losses].join();
   }
 
   /** @returns {Map<Path, string>} What stops the draft from being saved, by its field. */
@@ -86,10 +95,10 @@ export class Review {
       const { name, corrected = false } = valueAt(draft.site, path) ?? {};
       return name === undefined ? [] : [{ path, name, corrected, shift_m }];
     });
-    show(part("moves"), moves, () => moves.map((move) => this.#moveRow(move)));
+    show(part("moves"), moves, () => (moves.length > 0 ? [this.#moveRow(moves)] : []));
     const conflicts = draft.conflicts.map((it) => ({ ...it, text: describe(it, draft.site) }));
     show(part("conflicts"), conflicts, () => conflicts.map((it) => this.#conflictRow(it)));
-    sayAll(part("effects"), [...doubts.values(), ...verdict.effects]);
+    sayAll(part("effects"), [...doubts.values(), ...verdict.losses, ...verdict.effects]);
   }
 
   /** The reader counts anchors and zones in the draft that it was sent. */
@@ -105,16 +114,27 @@ export class Review {
     return new Map(remarks.map(({ field, message }) => [this.#pathOf(field), message]));
   }
 
-  /** @param {{path: Path, name: string, corrected: boolean, shift_m: number}} move */
-  #moveRow({ path, name, corrected, shift_m }) {
-    const options = ["The board has moved", "Its position was wrong"].map((text, index) => {
-      const option = element("input", { type: "radio", name: path });
-      option.checked = corrected === (index === 1);
+  /**
+   * One question for all, which leaves room on a phone for what follows from the answer.
+   * @param {{path: Path, name: string, corrected: boolean, shift_m: number}[]} moves
+   */
+  #moveRow(moves) {
+    const [{ name, shift_m }, isOne] = [moves[0], moves.length === 1];
+    const texts = isOne
+      ? ["The board has moved", "Its position was wrong"]
+      : ["The boards have moved", "Their positions were wrong"];
+    const options = texts.map((text, index) => {
+      const option = element("input", { type: "radio", name: "moved" });
+      option.checked = moves.every((it) => it.corrected) === (index === 1);
       option.onchange = () =>
-        this.#draft.edit((site) => setAt(site, `${path}/corrected`, index === 1));
+        this.#draft.edit((site) => {
+          for (const { path } of moves) setAt(site, `${path}/corrected`, index === 1);
+        });
       return element("label", { class: "option" }, option, text);
     });
-    const question = `\`${name}\` is ${shift_m.toFixed(2)} m from where it was surveyed.`;
+    const question = isOne
+      ? `\`${name}\` is ${shift_m.toFixed(2)} m from where it was surveyed.`
+      : `${moves.length} anchors are not where they were surveyed.`;
     return element(
       "li",
       {},

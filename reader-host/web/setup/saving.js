@@ -19,8 +19,8 @@ const MOST_TRIES = 3;
 export class Saving {
   /** @type {{version: number, text: string} | null} Why the draft was not saved, as it was then. */
   #refusal = null;
-  /** Whether Save has been pressed since the page last had nothing to save. */
-  #wasAsked = false;
+  /** The edits that Save was last pressed for. They are saved once nothing of them is unsaved. */
+  #asked = -1;
   /** The warnings that the user has had the chance to read. */
   #warned = "";
   #page;
@@ -50,9 +50,8 @@ export class Saving {
     const [draft, review] = [this.#draft, this.#review];
     const isUnsaved = draft.isUnsaved || this.#sketch.isBegun;
     const refusal = this.#refusal?.version === draft.version ? this.#refusal.text : null;
-    if (isUnsaved && !refusal && button("save").ariaBusy !== "true") this.#wasAsked = false;
     const pending = refusal ?? this.#obstacle() ?? "";
-    const saved = this.#wasAsked ? "Saved to the site's folder." : "";
+    const saved = this.#asked === draft.edits ? "Saved to the site's folder." : "";
     say(part("setup-message"), isUnsaved ? `Not saved yet. ${pending}`.trim() : saved);
     part("setup-message").dataset.tone = isUnsaved && pending ? "bad" : "";
     setText(button("save"), review.verdict.doubts.length > 0 ? "Save anyway" : "Save");
@@ -74,13 +73,15 @@ export class Saving {
     const [draft, warned, panel] = [this.#draft, this.#warned, part("setup-panel")];
     // A phone leaves the focus in the field, whose text would then not be taken.
     if (document.activeElement instanceof HTMLInputElement) document.activeElement.blur();
-    [this.#wasAsked, this.#refusal] = [true, null];
+    this.#refusal = null;
     let text = this.#sketch.finish();
     // An edit that was made meanwhile would be lost.
     panel.inert = this.#page.map.canvas.inert = true;
     try {
       text ??= await this.#save(warned);
+      if (text === null) this.#asked = draft.edits;
     } catch (failure) {
+      if (failure instanceof Unanswered) this.#asked = draft.edits;
       const lost = "No answer came from the reader. Your changes are still here, so save again.";
       text =
         failure instanceof Unanswered ? lost : `The reader refused it: ${Object(failure).message}`;

@@ -87,6 +87,8 @@ export class SetupView {
     };
     button("undo").onclick = () => (sketch.isBegun ? sketch.undo() : draft.undo());
     button("discard").onclick = () => {
+      // As a step of its own, a polygon that was being drawn comes back with Undo.
+      sketch.finish();
       sketch.use(undefined);
       draft.discard();
     };
@@ -94,14 +96,13 @@ export class SetupView {
 
   /** @param {State} state */
   show(state) {
-    const [draft, { feed, saved }] = [this.#draft, this.#page];
+    const [draft, { feed }] = [this.#draft, this.#page];
     if (this.#shown !== draft.version) this.#showDraft();
     this.#sketch.show();
     this.#review.show();
     this.#saving.show(state);
     say(part("unplaced"), feed.unplaced);
-    const isShown = draft.floor.image !== null || !draft.site.plan;
-    mark(input("plan-file"), this.#imageMistake ?? (isShown ? null : saved.imageProblem));
+    mark(input("plan-file"), this.#imageMistake);
     button("undo").disabled = !draft.canUndo && !this.#sketch.isBegun;
     button("discard").disabled = !draft.isUnsaved;
   }

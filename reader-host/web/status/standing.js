@@ -46,15 +46,20 @@ export function nextStep({ model, survey: { summary, recording } }, hasAnchors) 
   if (!summary || recording || model.training !== null) return null;
   const { displacements, outdated, remaining, extent } = summary;
   const trainedOn = model.trained?.survey ?? extent;
+  const hasChanged = trainedOn.samples !== extent.samples || trainedOn.newest !== extent.newest;
+  // After a failure, training again on the same survey would fail again.
+  const canTrain = extent.samples > 0 && !model.failure;
   const text = [
     displacements.length > 0 &&
       `Say whether the board of \`${displacements[0].anchor}\` has moved.`,
     outdated > 0 && `Redo ${counted(outdated, "point")} near a changed anchor, and train again.`,
-    model.problem && "Train again.",
-    !model.trained && remaining > 0 && `Record ${counted(remaining, "point")}, and train.`,
-    !model.trained && extent.samples > 0 && "Train a model on the survey.",
-    (trainedOn.samples !== extent.samples || trainedOn.newest !== extent.newest) &&
-      "Train again, since the survey has changed.",
+    model.failure?.is_held_back && "Delete or redo the recording that is wrong, and train again.",
+    model.problem && !model.failure && "Train again.",
+    (!model.trained || (hasChanged && !canTrain)) &&
+      remaining > 0 &&
+      `Record ${counted(remaining, "point")}, and train.`,
+    !model.trained && canTrain && "Train a model on the survey.",
+    hasChanged && canTrain && "Train again, since the survey has changed.",
   ].find(Boolean);
   return text ? { text, view: "survey" } : null;
 }

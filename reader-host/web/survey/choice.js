@@ -5,7 +5,7 @@ import { button, input, part, setText } from "../dom.js";
 import { mark, optional, readField, readLength } from "../fields.js";
 import { boundsOf, distance, holds, nearest } from "../geometry.js";
 
-/** @typedef {{id: string, is_line: boolean, places: Point[], samples: number}} Entry */
+/** @typedef {{id: string, ends: Point[] | null, places: Point[], samples: number}} Entry */
 /** @typedef {typeof SHAPES[number]} Shape */
 
 const SHAPES = /** @type {const} */ (["point", "line", "area"]);
@@ -25,8 +25,6 @@ export class Choice {
   shape = "point";
   /** Whether it is the point that the reader proposed, which moves on as the survey does. */
   isProposed = true;
-  /** @type {string | undefined} The id of the recorded line that was picked. */
-  #line;
   #changed;
 
   /** @param {() => void} changed */
@@ -76,12 +74,7 @@ export class Choice {
 
   /** @param {Shape} shape */
   reset(shape) {
-    [this.shape, this.places, this.#line, this.isProposed] = [
-      shape,
-      [],
-      undefined,
-      shape === "point",
-    ];
+    [this.shape, this.places, this.isProposed] = [shape, [], shape === "point"];
   }
 
   /**
@@ -92,19 +85,16 @@ export class Choice {
    * @param {Point[]} stops
    */
   pick(at, snapped, reach_m, entries, stops) {
-    const points = entries.filter((entry) => !entry.is_line).map((entry) => entry.places[0]);
+    const points = entries.filter((entry) => !entry.ends).map((entry) => entry.places[0]);
     const begun = this.places.length === 1 && this.shape !== "point" ? this.places : [];
     const walked = entries.filter(
-      (entry) => entry.is_line && this.shape === "line" && begun.length === 0,
+      (entry) => entry.ends && this.shape === "line" && begun.length === 0,
     );
     const passes = (/** @type {Entry} */ entry) => nearest(entry.places, (it) => it, at, reach_m);
     const line = nearest(walked, passes, at, reach_m);
     const known =
       this.shape === "point" ? nearest([...stops, ...points], (it) => it, at, reach_m) : null;
-    [this.#line, this.isProposed] = [line?.id, false];
-    this.places = line
-      ? [line.places[0], line.places[line.places.length - 1]]
-      : [...begun, known ?? snapped];
+    [this.places, this.isProposed] = [line?.ends ?? [...begun, known ?? snapped], false];
     this.#changed();
   }
 
@@ -115,14 +105,17 @@ export class Choice {
    */
   held(entries) {
     const { places, shape } = this;
-    if (shape === "line") return entries.filter((entry) => entry.id === this.#line);
     if (!this.isComplete) return [];
+    if (shape === "line")
+      return entries
+        .filter(({ ends }) => ends?.every((end, index) => isSamePlace(end, places[index])))
+        .slice(-1);
     if (shape === "point")
-      return entries.filter((it) => !it.is_line && isSamePlace(it.places[0], places[0]));
+      return entries.filter((it) => !it.ends && isSamePlace(it.places[0], places[0]));
     const area = boundsOf(places);
     return entries.flatMap((entry) => {
       const inside = entry.places.filter((place) => holds(area, place));
-      const samples = entry.is_line ? inside.length : entry.samples;
+      const samples = entry.ends ? inside.length : entry.samples;
       return inside.length > 0 ? [{ ...entry, places: inside, samples }] : [];
     });
   }

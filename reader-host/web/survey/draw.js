@@ -12,9 +12,8 @@ export function drawChart(painter, { entries, guidance }, held) {
   const { accent, good, muted, warn } = painter.palette;
   const radius = Math.min(5, Math.max(1.5, painter.view.pixelsPerM / 18));
   /** @type {(entry: Entry, fill: string) => void} */
-  const drawEntry = ({ places, is_line }, fill) => {
-    for (const at of places)
-      painter.disc(at, is_line ? Math.max(radius / 2, 1.5) : radius, { fill });
+  const drawEntry = ({ places, ends }, fill) => {
+    for (const at of places) painter.disc(at, ends ? Math.max(radius / 2, 1.5) : radius, { fill });
   };
   for (const stop of guidance.remaining)
     painter.disc(stop, radius, { stroke: muted, width: 1.2, alpha: 0.7 });

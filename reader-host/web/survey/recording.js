@@ -87,7 +87,10 @@ export class Recording {
     if (this.#lastSample.of !== `${number} ${taken}`)
       this.#lastSample = { of: `${number} ${taken}`, at_ms: performance.now() };
     const { feed, reader } = this.#page;
-    const isStalled = performance.now() - this.#lastSample.at_ms > STALL_MS && !reader.trouble;
+    const isStalled =
+      performance.now() - this.#lastSample.at_ms > STALL_MS &&
+      !reader.trouble &&
+      reader.state?.status !== "blind";
     const samples = task.to ? counted(taken, "sample") : `${taken} of ${task.samples} samples`;
     const anchors = Object.keys(heard).sort(byName);
     const advice = ` Nothing is arriving from \`${feed.nameOf(task.tag)}\`. Is it on, and near a receiver?`;

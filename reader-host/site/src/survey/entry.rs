@@ -2,11 +2,12 @@
 //!
 //! Plils gives each recording its own tag, `point-N` or `line-N`, where N is a serial number.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use plils_engine::{AnchorName, Bounds, Layout, Point, Sample};
+use plils_engine::{AnchorName, Bounds, Point, Sample};
 use serde::Serialize;
 
+use super::rows::Rows;
 use crate::trainings::Extent;
 
 pub(super) const POINT_PREFIX: &str = "point-";
@@ -17,8 +18,8 @@ pub(super) const LINE_PREFIX: &str = "line-";
 pub struct Entry {
     /// Names it in its file.
     pub id: String,
-    /// Whether it was walked.
-    pub is_line: bool,
+    /// Where its walk began and ended, if it is a line.
+    pub ends: Option<[Point; 2]>,
     /// The place, or where each sample of the line was taken.
     pub places: Vec<Point>,
     /// How many observations it holds.
@@ -76,14 +77,15 @@ fn serial_of(sample: &Sample) -> u32 {
     number.and_then(|it| it.parse().ok()).unwrap_or(0)
 }
 
-/// The entries that `samples` make, in the order in which they begin.
-pub(super) fn index(layout: &Layout, samples: &[Sample]) -> Vec<Entry> {
+/// The entries that `samples` make, in the order in which they begin. A line that is not among the
+/// noted `lines` is taken to end where its samples do.
+pub(super) fn index((layout, samples): Rows, lines: &BTreeMap<u32, [Point; 2]>) -> Vec<Entry> {
     let (mut entries, mut index_by_id) = (Vec::new(), HashMap::new());
     for sample in samples {
         let index = *index_by_id.entry(id_of(sample)).or_insert_with_key(|id| {
             let entry = Entry {
                 id: id.clone(),
-                is_line: is_on_line(sample),
+                ends: None,
                 places: Vec::new(),
                 samples: 0,
                 serial: 0,
@@ -95,8 +97,12 @@ pub(super) fn index(layout: &Layout, samples: &[Sample]) -> Vec<Entry> {
         let (entry, heard) = &mut entries[index];
         entry.samples += 1;
         entry.serial = entry.serial.max(serial_of(sample));
-        if entry.is_line || entry.places.is_empty() {
+        if is_on_line(sample) || entry.places.is_empty() {
             entry.places.push(sample.position);
+        }
+        if is_on_line(sample) {
+            let sampled = [entry.places[0], sample.position];
+            entry.ends = Some(*lines.get(&entry.serial).unwrap_or(&sampled));
         }
         for anchor in sample.observation.readings.anchors_heard() {
             *heard.entry(anchor.index()).or_default() += 1;

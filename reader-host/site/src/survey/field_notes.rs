@@ -2,7 +2,7 @@
 //!
 //! The notes guide the surveyor and raise questions. They never change how the rows are read.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -24,6 +24,10 @@ pub struct FieldNotes {
     pub skipped: Vec<Point>,
     /// Where the anchors stood when its readings of them were taken.
     pub placements: HashMap<AnchorName, Placement>,
+    /// By its serial number, where each line began and ended. Its samples stop short of both.
+    pub(super) lines: BTreeMap<u32, [Point; 2]>,
+    /// The number of the newest removal, even if that has been put back. None is given twice.
+    pub(super) removals: u32,
 }
 
 /// Where an anchor stood.
@@ -73,7 +77,18 @@ struct Stored {
     #[serde(default)]
     skipped: Vec<[f64; 2]>,
     #[serde(default)]
+    removals: u32,
+    #[serde(default)]
     anchors: Vec<StoredPlacement>,
+    #[serde(default)]
+    lines: Vec<StoredLine>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredLine {
+    serial: u32,
+    ends: [[f64; 2]; 2],
 }
 
 #[derive(Serialize, Deserialize)]
@@ -106,13 +121,22 @@ impl FieldNotes {
             spacing_m: stored.spacing_m,
             skipped: stored.skipped.into_iter().map(point).collect(),
             placements: stored.anchors.into_iter().map(placement).collect(),
+            lines: (stored.lines.iter())
+                .map(|it| (it.serial, it.ends.map(point)))
+                .collect(),
+            removals: stored.removals,
         })
     }
 
     pub(super) fn stage(&self, change: &mut Change, survey: &Path) -> Result<()> {
+        let pair = |at: Point| [at.x_m, at.y_m];
+        let line = |(&serial, ends): (&u32, &[Point; 2])| StoredLine {
+            serial,
+            ends: ends.map(pair),
+        };
         let placement = |(name, it): (&AnchorName, &Placement)| StoredPlacement {
             name: name.to_string(),
-            at: [it.at.x_m, it.at.y_m],
+            at: pair(it.at),
             z_m: it.z_m,
             since: it.since,
         };
@@ -121,8 +145,10 @@ impl FieldNotes {
         let text = toml::to_string(&Stored {
             version: VERSION,
             spacing_m: self.spacing_m,
-            skipped: self.skipped.iter().map(|at| [at.x_m, at.y_m]).collect(),
+            skipped: self.skipped.iter().copied().map(pair).collect(),
+            removals: self.removals,
             anchors,
+            lines: self.lines.iter().map(line).collect(),
         })?;
         change.write(&path_beside(survey), |file| {
             Ok(file.write_all(text.as_bytes())?)

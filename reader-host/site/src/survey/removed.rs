@@ -3,7 +3,7 @@
 //! Each sample's tag is preceded by `removal-N/`. That tells which were taken out together, and
 //! keeps two recordings apart that had the same tag.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -78,7 +78,7 @@ impl Removed {
         let sum_up = |(&number, samples): (&u32, &Vec<Sample>)| {
             Some(Removal {
                 number,
-                recordings: entry::index(&self.layout, samples).len(),
+                recordings: HashSet::<_>::from_iter(samples.iter().map(entry::id_of)).len(),
                 samples: samples.len(),
                 place: samples.first()?.position,
                 newest: entry::extent(samples).newest,

@@ -12,7 +12,7 @@ use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use plils_engine::{Kind, Layout, Sample, Tag};
+use plils_engine::{Kind, Layout, Point, Sample, Tag};
 
 use super::entry::{self, Entry, LINE_PREFIX, POINT_PREFIX, Selection};
 use super::field_notes::{self, FieldNotes};
@@ -138,17 +138,18 @@ impl Store {
     /// Saves one point's samples, in place of any that were taken there before.
     pub fn add_point(&mut self, layout: &Layout, samples: Vec<Sample>) -> Result<()> {
         let id = samples.first().map(entry::id_of);
-        self.add(layout, POINT_PREFIX, samples, id)
+        self.add(layout, None, samples, id)
     }
 
     /// Saves the samples of one walked line, in place of the entry with the id `replaced`.
     pub fn add_line(
         &mut self,
         layout: &Layout,
+        ends: [Point; 2],
         samples: Vec<Sample>,
         replaced: Option<String>,
     ) -> Result<()> {
-        self.add(layout, LINE_PREFIX, samples, replaced)
+        self.add(layout, Some(ends), samples, replaced)
     }
 
     /// Moves samples to the file of removed rows, and sums them up if there were any.
@@ -163,8 +164,8 @@ impl Store {
         Ok(self.removals.last().filter(|it| it.number > newest))
     }
 
-    /// Undoes the removal with this number, at a site with `layout`. A point that has been recorded
-    /// in the place of one of its own is removed in turn.
+    /// Undoes the removal with this number, at a site with `layout`. Whatever has been recorded
+    /// in the place of one of its points or lines is removed in turn.
     pub fn put_back(&mut self, number: u32, layout: &Layout) -> Result<()> {
         let change = self.lock()?;
         let mut removed = Removed::read(&self.path);
@@ -186,8 +187,7 @@ impl Store {
         if let Some(name) = unknown {
             bail!("it has readings of `{name}`, which is no longer an anchor");
         }
-        let points = restored.iter().filter(|it| !entry::is_on_line(it));
-        let places = Selection::Entries(points.map(entry::id_of).collect());
+        let places = self.successors_of((layout, &restored));
         let present = (self.exists().then(|| read_samples(&self.path, layout))).transpose()?;
         let (displaced, mut kept): (Vec<_>, Vec<_>) =
             (present.into_iter().flatten()).partition(|sample| places.holds(sample));
@@ -202,15 +202,36 @@ impl Store {
         )
     }
 
+    /// The entries that have taken the places of those in `rows`.
+    fn successors_of(&self, rows: Rows) -> Selection {
+        let old = entry::index(rows, &self.notes.lines);
+        let is_gone = |old: &&Entry| self.entries.iter().all(|it| it.id != old.id);
+        let lines: Vec<_> = old
+            .iter()
+            .filter(|it| it.ends.is_some())
+            .filter(is_gone)
+            .collect();
+        let walked_again = |new: &&Entry| {
+            (lines.iter()).any(|old| old.ends == new.ends && old.serial != new.serial)
+        };
+        let points = old.iter().filter(|it| it.ends.is_none());
+        let all = points.chain(self.entries.iter().filter(walked_again));
+        Selection::Entries(all.map(|it| it.id.clone()).collect())
+    }
+
     fn add(
         &mut self,
         layout: &Layout,
-        prefix: &str,
+        ends: Option<[Point; 2]>,
         mut samples: Vec<Sample>,
         replaced: Option<String>,
     ) -> Result<()> {
         let mut change = self.lock()?;
-        let tag: Tag = format!("{prefix}{}", self.next_serial()).into();
+        let (prefix, serial) = (
+            ends.map_or(POINT_PREFIX, |_| LINE_PREFIX),
+            self.next_serial(),
+        );
+        let tag: Tag = format!("{prefix}{serial}").into();
         // Counted from the entry's start: a spreadsheet would round seconds since 1970.
         let start_s = samples.first().and_then(|first| first.observation.time_s);
         let since_start_s = |(time_s, start_s): (f64, f64)| to_microseconds(time_s - start_s);
@@ -221,10 +242,9 @@ impl Store {
         let first = samples.first().context("there are no samples to save")?;
         let kind = first.observation.readings.kind();
         self.check_kind(kind)?;
-        let notes = FieldNotes {
-            placements: self.placements(layout, None),
-            ..self.notes.clone()
-        };
+        let mut notes = self.notes.clone();
+        notes.placements = self.placements(layout, None);
+        notes.lines.extend(ends.map(|ends| (serial, ends)));
         self.write_notes(&mut change, notes)?;
 
         let replaced = replaced.filter(|id| self.entries.iter().any(|entry| entry.id == *id));
@@ -253,7 +273,7 @@ impl Store {
     }
 
     fn newest_removal(&self) -> u32 {
-        self.removals.last().map_or(0, |it| it.number)
+        (self.removals.iter().map(|it| it.number)).fold(self.notes.removals, u32::max)
     }
 
     /// Keeps the page and a terminal from writing at once, and brings the index up to date.
@@ -280,9 +300,9 @@ impl Store {
         Ok(())
     }
 
-    fn index(&mut self, (layout, samples): Rows) {
-        self.entries.extend(entry::index(layout, samples));
-        let kind = samples.first().map(|it| it.observation.readings.kind());
+    fn index(&mut self, rows: Rows) {
+        self.entries.extend(entry::index(rows, &self.notes.lines));
+        let kind = rows.1.first().map(|it| it.observation.readings.kind());
         self.kind = self.kind.or(kind);
     }
 
@@ -328,13 +348,16 @@ impl Store {
         if !self.is_appendable(kind)? {
             change.keep_original(&self.path)?;
         }
+        let (newest, mut notes) = (self.newest_removal(), self.notes.clone());
         if !gone.1.is_empty() || !self.removals.is_empty() {
-            removed.stage(&mut change, kind, self.newest_removal(), gone)?;
+            removed.stage(&mut change, kind, newest, gone)?;
+            notes.removals = newest.saturating_add((!gone.1.is_empty()).into());
+            notes.stage(&mut change, &self.path)?;
         }
         change.write(&self.path, |file| rows::write(file, true, kind, kept))?;
         change.commit()?;
         (self.entries, self.kind, self.stamps) = (Vec::new(), None, stamps(&self.path));
-        self.removals = Removed::read(&self.path).removals();
+        (self.removals, self.notes) = (Removed::read(&self.path).removals(), notes);
         kept.iter().for_each(|&rows| self.index(rows));
         Ok(())
     }

@@ -5,6 +5,7 @@ use anyhow::{Context, Result};
 use super::Surveying;
 use crate::service::deployment::Deployment;
 use crate::workflows::setup::{self, Drawing, Outdated, Review, Surroundings};
+use crate::workflows::survey::are_placed_alike;
 
 const MEND_FIRST: &str = "a file of the site has a mistake, which must be mended first";
 const NOT_IN_USE: &str = "the files are saved, but the reader cannot use them";
@@ -22,9 +23,18 @@ impl Surveying {
     pub fn review(&self, drawing: &Drawing) -> Review {
         self.in_session(|session, deployment| {
             let (site, surveyor) = (&deployment.site, session.surveyor(deployment).ok());
+            let is_recording = surveyor.as_ref().is_some_and(|it| it.progress().is_some());
             let survey = surveyor.map(|it| &it.store);
             let mut review = drawing.review(site, surroundings(deployment), survey);
-            let on_model = deployment.effect_on_model(&drawing.laid_over(site, deployment.device));
+            let drawn = drawing.laid_over(site, deployment.device);
+            if is_recording && !are_placed_alike(&site.layout(), &drawn.layout()) {
+                (review.losses).push("The recording that is under way will be lost.".to_owned());
+            }
+            if review.changes_anchors && session.undo.is_some() {
+                let loss = "The last change to the anchors can then no longer be undone.";
+                review.losses.push(loss.to_owned());
+            }
+            let on_model = deployment.effect_on_model(&drawn);
             review.effects.extend(on_model.map(str::to_owned));
             review
         })
@@ -39,12 +49,12 @@ impl Surveying {
         let outcome = self.in_session(|session, deployment| {
             let (site, around) = (&deployment.site, surroundings(deployment));
             let survey = session.surveyor(deployment).map(|it| &mut it.store);
-            let lost = (drawing.review(site, around, survey.as_deref().ok())).lost_readings;
+            let review = drawing.review(site, around, survey.as_deref().ok());
             let undo = drawing.save(&site.folder, around, survey, |new| {
                 deployment.check_site(new)
             })?;
-            if let Some(undo) = undo.filter(|_| lost > 0) {
-                session.undo = Some((undo, took_readings(lost)));
+            if let Some(undo) = undo.filter(|_| !review.losses.is_empty()) {
+                session.undo = Some((undo, took_readings(review.lost_readings)));
             }
             current.reload_saved().context(NOT_IN_USE)
         });
@@ -81,7 +91,7 @@ impl Surveying {
         })
     }
 
-    /// Undoes the last change to the anchors that took readings out of the survey.
+    /// Undoes the last change to the anchors that took anything away.
     pub fn undo(&self) -> Result<()> {
         self.in_session(|session, deployment| {
             let (undo, _) = session.undo.as_ref().context("there is nothing to undo")?;
@@ -95,5 +105,8 @@ impl Surveying {
 }
 
 fn took_readings(count: usize) -> String {
-    format!("The last change to the anchors took {count} readings out of the survey.")
+    match count {
+        0 => "The last change to the anchors removed rows from anchors.csv.".to_owned(),
+        _ => format!("The last change to the anchors took {count} readings out of the survey."),
+    }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use plils_engine::{Bounds, Point, Polygon, PolygonError};
-use plils_site::anchors::{NODE_IDS, plain_name};
+use plils_site::anchors::{AnchorRow, NODE_IDS, plain_name};
 use plils_site::config::{MAX_NAME_CHARS, is_name};
 use plils_site::survey::Store;
 use plils_site::{Device, HIGHEST_M, Site, wording};
@@ -47,10 +47,16 @@ pub struct Review {
     pub doubts: Vec<Remark>,
     /// The anchors of which the user must say whether their boards have moved.
     pub moves: Vec<Move>,
-    /// What saving does to the survey and the model, in sentences.
+    /// What saving takes away, in sentences.
+    pub losses: Vec<String>,
+    /// What else it does to the survey and the model.
     pub effects: Vec<String>,
-    /// The readings that saving takes out of the survey.
+    /// The readings that it takes out of the survey.
+    #[serde(skip)]
     pub lost_readings: usize,
+    /// Whether it changes any anchor.
+    #[serde(skip)]
+    pub changes_anchors: bool,
 }
 
 impl Drawing {
@@ -59,8 +65,25 @@ impl Drawing {
         let mut review = Review {
             faults: self.faults(site, around.device),
             doubts: self.doubts(site),
+            changes_anchors: self.changes_anchors(site, around.device),
             ..Review::default()
         };
+        let kept = self
+            .origins(site)
+            .into_iter()
+            .flatten()
+            .map(|row| &row.name);
+        let kept: HashSet<_> = kept.collect();
+        let has_more = |row: &&AnchorRow| {
+            row.slot.is_some() || row.other_cells.values().any(|it| !it.is_empty())
+        };
+        let removed = site.anchors.iter().filter(|row| !kept.contains(&row.name));
+        let names = wording::quoted_list(removed.filter(has_more).map(|row| &row.name));
+        if !names.is_empty() {
+            let loss =
+                format!("The slot and any columns of your own in anchors.csv go with {names}.");
+            review.losses.push(loss);
+        }
         if let Some(survey) = survey.filter(|it| !it.entries().is_empty()) {
             self.tell_effects(&mut review, site, around, survey);
         }
@@ -163,8 +186,12 @@ impl Drawing {
                 let count = anchors.iter().map(|(_, count)| count).sum();
                 if !anchors.is_empty() {
                     let names = wording::quoted_list(anchors.into_iter().map(|(name, _)| name));
-                    review.effects.push(sentence(names, count));
-                    review.lost_readings += if is_lost { count } else { 0 };
+                    let (list, lost) = match is_lost {
+                        true => (&mut review.losses, count),
+                        false => (&mut review.effects, 0),
+                    };
+                    list.push(sentence(names, count));
+                    review.lost_readings += lost;
                 }
             };
         tell(removed, true, |names, count| {

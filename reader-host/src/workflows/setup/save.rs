@@ -8,7 +8,7 @@ use plils_engine::{AnchorName, Layout};
 use plils_site::anchors::{self, plain_name};
 use plils_site::config::Config;
 use plils_site::survey::{AnchorChanges, Store};
-use plils_site::{Site, Undo};
+use plils_site::{Device, Site, Undo};
 
 use super::{Drawing, Surroundings, config_text, with_node_ids};
 
@@ -49,8 +49,7 @@ impl Drawing {
         if new.config != site.config {
             change.write(&path, |file| Ok(file.write_all(text.as_bytes())?))?;
         }
-        let saved = with_node_ids(site.anchors.clone(), around.device);
-        if anchors::are_identical(&new.anchors, &saved) {
+        if !self.changes_anchors(site, around.device) {
             return change.commit().map(|()| None);
         }
         anchors::stage(&mut change, &site.path(Site::ANCHORS), &new.anchors)?;
@@ -59,6 +58,11 @@ impl Drawing {
         let changes = self.anchor_changes(site, around, survey);
         let undo = survey.follow(change, site, around.trained, &changes, &new.layout())?;
         Ok(Some(undo))
+    }
+
+    pub(super) fn changes_anchors(&self, site: &Site, device: Device) -> bool {
+        let saved = with_node_ids(site.anchors.clone(), device);
+        !anchors::are_identical(&self.rows(site, device), &saved)
     }
 
     pub(super) fn anchor_changes(

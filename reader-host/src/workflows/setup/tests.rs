@@ -306,6 +306,22 @@ fn a_moved_anchor_loses_its_readings_as_foretold_and_undoing_restores_every_file
 }
 
 #[test]
+fn undoing_a_change_to_the_anchors_keeps_the_rest_of_that_save() {
+    let folder = site_with(CONFIG);
+    let drawing = drawn(&folder, |drawing| {
+        drawing.anchors.remove(1);
+        drawing.name = Some("New".into());
+    });
+    assert!(review(&folder, &drawing).losses[0].contains("columns of your own"));
+    save(&folder, &drawing).unwrap().unwrap().apply().unwrap();
+    let site = site(&folder);
+    assert_eq!(
+        (site.anchors.len(), site.config.name.as_deref()),
+        (3, Some("New"))
+    );
+}
+
+#[test]
 fn an_undo_never_takes_later_work_with_it() {
     let folder = site_with(CONFIG);
     let drawing = drawn(&folder, |drawing| drop(drawing.anchors.remove(0)));

@@ -90,7 +90,7 @@ impl Guidance {
 /// since they do not tell where along them an anchor was heard.
 fn reach_m(entries: &[Entry], placements: &HashMap<AnchorName, Placement>) -> f64 {
     let mut farthest_m = HashMap::new();
-    for entry in entries.iter().filter(|entry| !entry.is_line) {
+    for entry in entries.iter().filter(|entry| entry.ends.is_none()) {
         let usually_heard = (entry.heard.iter()).filter(|&(_, heard)| 2 * heard >= entry.samples);
         for (name, placement) in usually_heard.filter_map(|it| placements.get_key_value(it.0)) {
             let farthest_m = farthest_m.entry(name).or_insert(0.0);

@@ -19,7 +19,9 @@ use plils_site::survey::Store;
 pub use self::guidance::Guidance;
 pub use self::itinerary::{Itinerary, MAX_STOPS, USUAL_SPACING_M};
 use self::recording::Recording;
-pub use self::recording::{BadHeight, MAX_SAMPLES, Progress, SETTLING_OBSERVATIONS, Task};
+pub use self::recording::{
+    BadHeight, MAX_SAMPLES, Progress, SETTLING_OBSERVATIONS, Task, are_placed_alike,
+};
 use crate::ingest::time::Utc;
 
 const SPACING_M: RangeInclusive<f64> = itinerary::LEAST_SPACING_M..=50.0;
@@ -135,7 +137,7 @@ impl Surveyor {
     /// recording.
     pub fn wait(&mut self, now_s: f64) -> Result<()> {
         (self.recording.iter())
-            .try_for_each(|recording| recording.check_silence(now_s))
+            .try_for_each(|recording| recording.check_patience(now_s))
             .inspect_err(|_| self.cancel())
     }
 
@@ -168,7 +170,9 @@ impl Surveyor {
         self.last_place = Some(task.to.unwrap_or(task.at));
         let (layout, samples) = recording.finish(end_s)?;
         match task.to {
-            Some(_) => self.store.add_line(&layout, samples, task.replaces),
+            Some(to) => self
+                .store
+                .add_line(&layout, [task.at, to], samples, task.replaces),
             None => self.store.add_point(&layout, samples),
         }
     }

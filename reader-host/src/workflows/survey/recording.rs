@@ -14,6 +14,8 @@ pub const SETTLING_OBSERVATIONS: usize = 2;
 pub const MAX_SAMPLES: usize = 10_000;
 /// Fewer would not show what changes along the line.
 const LEAST_LINE_SAMPLES: usize = 3;
+/// A walk that nobody has ended is given up after this long a silence.
+const FORGOTTEN_WALK_S: f64 = 3600.0;
 /// An outline is drawn by hand, so a place may lie this far beyond it.
 const OUTLINE_SLACK_M: f64 = 1.0;
 /// A tag is held no further than this below the floor's level, or above the highest anchor.
@@ -84,6 +86,12 @@ impl Task {
     }
 }
 
+/// Whether a recording can go on from one layout to the other.
+pub fn are_placed_alike(a: &Layout, b: &Layout) -> bool {
+    let (a, b) = (a.anchors.iter(), b.anchors.iter());
+    (a.map(|it| (&it.name, it.position))).eq(b.map(|it| (&it.name, it.position)))
+}
+
 /// How far a recording has come.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Progress {
@@ -136,8 +144,19 @@ impl Recording {
         !self.is_line() && self.taken.len() >= self.progress.task.samples
     }
 
+    /// Fails once there is no use in waiting. A walk may have ended before its tag fell silent, and
+    /// word of that may still be on its way.
+    pub fn check_patience(&self, now_s: f64) -> Result<()> {
+        let grace_s = if self.is_line() {
+            FORGOTTEN_WALK_S
+        } else {
+            0.0
+        };
+        self.check_silence(now_s - grace_s)
+    }
+
     /// After a long silence the tag may be anywhere, so what it sends then must not count.
-    pub fn check_silence(&self, now_s: f64) -> Result<()> {
+    fn check_silence(&self, now_s: f64) -> Result<()> {
         ensure!(
             now_s - self.heard_s < self.silence_limit_s,
             "nothing arrives from {}; is it on, and near a receiver?",
@@ -157,19 +176,18 @@ impl Recording {
         if observation.tag != self.progress.task.tag || measured_s < self.started_s {
             return Ok(());
         }
-        self.check_silence(now_s)?;
+        self.check_patience(now_s)?;
+        if self.check_silence(now_s).is_err() || self.taken.len() == MAX_SAMPLES {
+            return Ok(());
+        }
         self.heard_s = now_s;
         if !self.is_line() && self.passed_over < SETTLING_OBSERVATIONS {
             self.passed_over += 1;
             return Ok(());
         }
         ensure!(
-            self.taken.is_empty() || self.layout.anchors == layout.anchors,
+            self.taken.is_empty() || are_placed_alike(&self.layout, layout),
             "the site's anchors changed while recording"
-        );
-        ensure!(
-            self.taken.len() < MAX_SAMPLES,
-            "a line has at most {MAX_SAMPLES} samples"
         );
         self.layout = layout.clone();
         for anchor in observation.readings.anchors_heard() {
@@ -198,6 +216,11 @@ impl Recording {
     pub fn finish(self, end_s: f64) -> Result<(Arc<Layout>, Vec<Sample>)> {
         let (Progress { task, heard, .. }, tag) = (&self.progress, &self.tag_name);
         ensure!(!self.taken.is_empty(), "nothing arrived from {tag}");
+        ensure!(
+            !self.is_line() || self.taken.len() < MAX_SAMPLES || end_s <= self.heard_s,
+            "a line has at most {MAX_SAMPLES} samples"
+        );
+        self.check_silence(end_s)?;
         ensure!(!heard.is_empty(), "{tag} heard no anchor here");
         if let Some(z_m) = task.z_m {
             let reason = "its ranges are too short for that";

@@ -268,6 +268,54 @@ fn an_arrival_that_is_heard_of_late_places_the_samples_as_a_prompt_one_does() {
 }
 
 #[test]
+fn a_walk_that_ended_before_its_tag_fell_silent_is_saved_and_no_other() {
+    for (end_s, is_saved) in [(4.0, true), (70.0, false)] {
+        let mut bench = Bench::with_file("");
+        bench.start(0.0, Some(Point::new(8.0, 1.0)));
+        for wait_s in [1.0, 1.0, 1.0, 1.0, 60.0] {
+            bench.hear_after(wait_s, 0.5, "7", 9).unwrap();
+        }
+        bench.surveyor.wait(600.0).unwrap();
+        assert_eq!(bench.surveyor.finish(end_s).is_ok(), is_saved);
+    }
+}
+
+#[test]
+fn a_line_keeps_its_true_ends_and_undoing_a_second_walk_brings_back_the_first_alone() {
+    let mut bench = Bench::with_file("");
+    bench.walk();
+    let (first, ends) = (
+        bench.saved("survey.csv"),
+        [0.0, 8.0].map(|x_m| Point::new(x_m, 1.0)),
+    );
+    let mut again = read_samples(bench.surveyor.store.path(), &*bench.layout).unwrap();
+    again.pop();
+    let store = &mut bench.surveyor.store;
+    store
+        .add_line(&bench.layout, ends, again, Some("line-1".into()))
+        .unwrap();
+    bench.reopen();
+    assert_eq!(bench.surveyor.store.entries()[0].ends, Some(ends));
+    bench.surveyor.store.put_back(1, &bench.layout).unwrap();
+    assert_eq!(bench.saved("survey.csv"), first);
+}
+
+#[test]
+fn a_removals_number_is_never_given_again() {
+    let mut bench = Bench::with_file("");
+    bench.record(1.0, 10);
+    for number in [1, 2] {
+        assert_eq!(bench.remove("1.000,1.000").unwrap().unwrap().number, number);
+        bench
+            .surveyor
+            .store
+            .put_back(number, &bench.layout)
+            .unwrap();
+        bench.reopen();
+    }
+}
+
+#[test]
 fn a_height_that_cannot_be_is_refused_before_or_by_the_ranges() {
     let mut site = Site::default();
     site.anchors.push(AnchorRow {

@@ -63,7 +63,8 @@ impl Store {
     }
 
     /// Commits `change`, with all that `changes` to the anchors of `site` mean for this survey, its
-    /// removed rows and the test set. The anchors are then as in `after`.
+    /// removed rows and the test set. The anchors are then as in `after`. The way back leaves
+    /// `site.toml` alone, whose changes have no bearing on the survey.
     pub fn follow(
         &mut self,
         mut change: Change,
@@ -87,7 +88,11 @@ impl Store {
             };
             notes.stage(&mut change, &self.path)?;
         }
-        let undo = Undo::commit(&mut change, &field_notes::path_beside(&self.path))?;
+        let (config, notes) = (
+            site.path(Site::CONFIG),
+            field_notes::path_beside(&self.path),
+        );
+        let undo = Undo::commit(&mut change, &config, &notes)?;
         self.catch_up(&change)?;
         Ok(undo)
     }
