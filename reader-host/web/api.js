@@ -1,6 +1,8 @@
 // Requests to the reader, and the ways in which they fail.
 
 export const TOKEN_KEY = "plils-token";
+/** For what the reader answers from memory. If that takes longer, it has hung or is cut off. */
+export const PROMPT_MS = 4000;
 /** Saving rewrites the survey, which takes a small computer this long if it is large. */
 const USUAL_PATIENCE_MS = 30_000;
 /** For an answer that has begun, such as a plan image on a poor link. */

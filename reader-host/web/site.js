@@ -2,7 +2,7 @@
 
 /** @import {Corner} from "./geometry.js" */
 /** @import {Reader} from "./reader/reader.js" */
-import { ask, download } from "./api.js";
+import { PROMPT_MS, ask, download } from "./api.js";
 
 /**
  * @typedef {object} Anchor
@@ -74,7 +74,7 @@ export class SavedSite extends EventTarget {
     super();
     const site = reader.copy(
       (state) => [state.site_revision],
-      () => /** @type {Promise<Site>} */ (ask("site")),
+      () => /** @type {Promise<Site>} */ (ask("site", { patience_ms: PROMPT_MS })),
     );
     const image = (this.#image = reader.copy(
       () => (site.value?.plan ? [site.value.plan.image] : null),

@@ -62,6 +62,15 @@ test("a hung reader is not shown as live, and is again once it wakes", async () 
   await says(page, tagRow("Cart"), /± /);
 });
 
+test("a change whose details do not arrive leaves the page marked as behind", async () => {
+  await page.route("**/api/v1/site", () => {});
+  rig.edit("site/site.toml", (text) => text.replace('"small-room"', '"Renamed"'));
+  await says(page, "#connection", /Catching up/, PROMPTLY_MS);
+  await page.unrouteAll();
+  await says(page, "#site-name", /Renamed/);
+  await says(page, "#connection", /Live/);
+});
+
 test("a device without a network says that, and blames no receiver", async () => {
   await page.context().setOffline(true);
   await says(page, "#not-current", /This device has no network/, PROMPTLY_MS);

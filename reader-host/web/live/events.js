@@ -2,7 +2,7 @@
 
 /** @import {Reader} from "../reader/reader.js" */
 /** @import {State} from "../reader/state.js" */
-import { ask } from "../api.js";
+import { PROMPT_MS, ask } from "../api.js";
 import { button, clockTime, element, part, say, show } from "../dom.js";
 
 /** @typedef {{id: number, time: string, tag: string, zone: string, type: string, cause: string}} ZoneEvent */
@@ -76,6 +76,7 @@ export class EventList {
     if (known?.subject === subject && known.last_id !== null && known.limit === limit) {
       const { events, last_id } = await ask("events", {
         query: { ...query, after: known.last_id },
+        patience_ms: PROMPT_MS,
       });
       if (events.length < limit)
         return {

@@ -2,12 +2,10 @@
 // again, so whatever was missed, the next answer puts it right.
 
 /** @import {State} from "./state.js" */
-import { Refused, Unanswered, ask, pause } from "../api.js";
+import { PROMPT_MS, Refused, Unanswered, ask, pause } from "../api.js";
 import { Copy } from "./copy.js";
 
 const POLL_MS = 400;
-/** The reader answers this request from memory, so one that takes longer has hung or is cut off. */
-export const PATIENCE_MS = 4000;
 /** An older answer is not shown as the present, even if no request has failed. */
 const CURRENT_MS = 6000;
 
@@ -98,7 +96,7 @@ export class Reader extends EventTarget {
     try {
       const asked_ms = Date.now();
       /** @type {State} */
-      const state = await ask("page", { query, patience_ms: PATIENCE_MS });
+      const state = await ask("page", { query, patience_ms: PROMPT_MS });
       [this.state, this.failure, this.answered_ms] = [state, undefined, Date.now()];
       // The uptime was read between the two moments. A slow answer rules little out, so it leaves
       // what a quick one has shown.

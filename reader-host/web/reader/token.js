@@ -1,10 +1,9 @@
 // Asking for the token. Only one that the reader has accepted is remembered.
 
 /** @import {Reader} from "./reader.js" */
-import { Refused, TOKEN_KEY, ask } from "../api.js";
+import { PROMPT_MS, Refused, TOKEN_KEY, ask } from "../api.js";
 import { dialog, input, part } from "../dom.js";
 import { mark } from "../fields.js";
-import { PATIENCE_MS } from "./reader.js";
 
 /** @param {Reader} reader */
 export function askForTokenWhenNeeded(reader) {
@@ -35,7 +34,7 @@ async function mistakeIn(token) {
   // A header can hold no other characters, and nor can a site's token.
   if (!/^[ -~]+$/.test(token)) return wrong;
   try {
-    await ask("page", { token, patience_ms: PATIENCE_MS });
+    await ask("page", { token, patience_ms: PROMPT_MS });
     return null;
   } catch (failure) {
     if (!(failure instanceof Refused)) return "The reader does not answer. Try again.";

@@ -4,7 +4,7 @@
 /** @import {Painter} from "../map/painter.js" */
 /** @import {State, Task, Underway} from "../reader/state.js" */
 /** @import {Anchor} from "../site.js" */
-import { Unanswered, ask } from "../api.js";
+import { PROMPT_MS, Unanswered, ask } from "../api.js";
 import {
   button,
   byName,
@@ -19,7 +19,6 @@ import {
 } from "../dom.js";
 import { written } from "../geometry.js";
 import { Memory } from "../memory.js";
-import { PATIENCE_MS } from "../reader/reader.js";
 import { placeOf } from "../status/standing.js";
 
 /** @typedef {{run: string, number: number, task: Task, newest: number}} Watched `newest` is the survey's, when it began. */
@@ -62,7 +61,7 @@ export class Recording {
   async start(task) {
     const { reader } = this.#page;
     const [query, newest] = [reader.press, reader.state?.survey.summary?.extent.newest ?? 0];
-    const options = { query, body: task, patience_ms: PATIENCE_MS };
+    const options = { query, body: task, patience_ms: PROMPT_MS };
     const { number } = await ask("survey/recording", { method: "POST", ...options });
     // It may end before the next state arrives.
     if (number > (reader.state?.survey.outcome?.number ?? 0))
@@ -128,7 +127,7 @@ export class Recording {
       await ask(`survey/recording${saves ? "/finish" : ""}`, {
         method,
         query,
-        patience_ms: PATIENCE_MS,
+        patience_ms: PROMPT_MS,
       });
     } catch (failure) {
       // One that was only lost is sent again after the next state.

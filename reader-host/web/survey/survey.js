@@ -8,7 +8,7 @@
 /** @import {Entry} from "./choice.js" */
 /** @import {Removal} from "./mending.js" */
 /** @import {Result} from "./recording.js" */
-import { Refused, ask } from "../api.js";
+import { PROMPT_MS, Refused, ask } from "../api.js";
 import {
   button,
   counted,
@@ -74,7 +74,7 @@ export class SurveyView {
     const { reader, map, feed, refresh } = (this.#page = page);
     this.#copy = reader.copy(
       ({ run, survey }) => (map.layer === this ? [run, survey.revision] : null),
-      () => /** @type {Promise<Chart>} */ (ask("survey")),
+      () => /** @type {Promise<Chart>} */ (ask("survey", { patience_ms: PROMPT_MS })),
     );
     this.#choice = new Choice(refresh);
     this.#carrier = new Carrier(feed);
