@@ -12,6 +12,7 @@ use crate::{Site, versioned, write_atomically};
 /// The file's name in a site folder.
 pub const FILE: &str = "boards.toml";
 const VERSION: u32 = 1;
+const MAX_FILE_MB: u64 = 4;
 
 /// One board that has been set up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,7 +55,7 @@ impl Register {
                 boards: Vec::new(),
             });
         };
-        versioned::read(&path, VERSION)
+        versioned::read(&path, VERSION, MAX_FILE_MB)
     }
 
     /// Replaces the site's register.

@@ -11,6 +11,7 @@ use crate::{Change, versioned};
 
 const FILE: &str = "trainings.toml";
 const VERSION: u32 = 1;
+const MAX_FILE_MB: u64 = 16;
 const MOST_KEPT: usize = 10;
 
 /// How a model came about. Never edit it: a change is a new version of the file.
@@ -72,7 +73,8 @@ fn path_beside(model: &Path) -> PathBuf {
 
 /// A model works without its entry, so a log that cannot be read counts as empty.
 fn read(model: &Path) -> Vec<Logged> {
-    versioned::read(&path_beside(model), VERSION).map_or(Vec::new(), |log: Log| log.models)
+    versioned::read(&path_beside(model), VERSION, MAX_FILE_MB)
+        .map_or(Vec::new(), |log: Log| log.models)
 }
 
 /// What is known of the model at `path`, whose file ends in `checksum`.

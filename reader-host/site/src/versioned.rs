@@ -8,15 +8,13 @@ use serde::de::DeserializeOwned;
 
 use crate::read_text;
 
-const MAX_FILE_MB: u64 = 16;
-
-/// Reads a file whose `version` is at most `newest`.
-pub fn read<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T> {
+/// Reads a file whose `version` is at most `newest`, and whose size is at most `max_mb`.
+pub fn read<T: DeserializeOwned>(path: &Path, newest: u32, max_mb: u64) -> Result<T> {
     #[derive(Deserialize)]
     struct Versioned {
         version: u32,
     }
-    let text = read_text(path, MAX_FILE_MB)?;
+    let text = read_text(path, max_mb)?;
     let parse = || {
         let Versioned { version } = toml::from_str(&text)?;
         ensure!(

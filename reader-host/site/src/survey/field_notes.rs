@@ -14,6 +14,7 @@ use crate::observations::uses_heights;
 use crate::{Change, SAME_PLACE_M, versioned};
 
 const VERSION: u32 = 1;
+const MAX_FILE_MB: u64 = 16;
 
 /// The notes on one survey.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -110,7 +111,7 @@ impl FieldNotes {
         if stamp(&path).is_none() {
             return Ok(Self::default());
         }
-        let stored: Stored = versioned::read(&path, VERSION)
+        let stored: Stored = versioned::read(&path, VERSION, MAX_FILE_MB)
             .context("the survey's notes cannot be read; deleting them loses no measurement")?;
         let point = |[x_m, y_m]: [f64; 2]| Point::new(x_m, y_m);
         let placement = |it: StoredPlacement| {
