@@ -97,6 +97,13 @@ export const sayAll = (list, texts) =>
   show(list, texts, () => texts.map((text) => element("li", {}, ...prose(text))));
 
 /**
+ * A list's item: a sentence, with the buttons that answer it.
+ * @type {(text: string, ...buttons: HTMLButtonElement[]) => HTMLElement}
+ */
+export const buttonRow = (text, ...buttons) =>
+  element("li", {}, element("p", {}, ...prose(text)), element("div", { class: "row" }, ...buttons));
+
+/**
  * Tells of something that failed, until the user dismisses that or does something else.
  * @param {unknown} failure Null to say nothing.
  */

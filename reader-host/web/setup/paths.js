@@ -14,6 +14,10 @@ export const LISTS = /** @type {const} */ (["anchors", "zones"]);
 
 export const newKey = () => `k${Math.random().toString(36).slice(2)}`;
 
+/** The path of the corners of what `chosen` names, if that is the outline or a zone. */
+export const cornersOf = (/** @type {Path | undefined} */ chosen) =>
+  chosen?.startsWith("zones/") ? `${chosen}/corners` : chosen === "outline" ? chosen : undefined;
+
 /** Whether two plain values are the same, whatever the order of their keys. */
 /** @type {(a: any, b: any) => boolean} */
 export function same(a, b) {

@@ -5,7 +5,7 @@
 /** @import {Conflict} from "./merge.js" */
 /** @import {Drawing, Path} from "./paths.js" */
 import { ask } from "../api.js";
-import { counted, element, part, prose, sayAll, show } from "../dom.js";
+import { buttonRow, counted, element, part, prose, sayAll, show } from "../dom.js";
 import { mark } from "../fields.js";
 import { setAt, valueAt, withoutKeys } from "./paths.js";
 
@@ -150,12 +150,7 @@ export class Review {
         onclick: () => this.#draft.settle(conflict, index === 1),
       }),
     );
-    return element(
-      "li",
-      {},
-      element("p", {}, ...prose(conflict.text)),
-      element("div", { class: "row" }, ...choices),
-    );
+    return buttonRow(conflict.text, ...choices);
   }
 }
 

@@ -8,7 +8,7 @@ import { optional, readLength } from "../fields.js";
 import { cornerOf, pointOf, toMillimetre, towards } from "../geometry.js";
 import { readPalette } from "../map/painter.js";
 import { fillAll, newField, readBoardId, readName } from "./inputs.js";
-import { LISTS, setAt, valueAt } from "./paths.js";
+import { LISTS, cornersOf, setAt, valueAt } from "./paths.js";
 
 const NAME = { maxlength: "100" };
 const LABELS = {
@@ -24,10 +24,6 @@ const newButton = (text, onclick, style = "quiet") =>
 /** @type {(style: string, ...cells: HTMLElement[]) => HTMLElement} */
 const newRow = (style, ...cells) =>
   element("li", { class: "fields" }, element("div", { class: style }, ...cells));
-
-/** The path of the corners of what `chosen` names, if that is the outline or a zone. */
-export const cornersOf = (/** @type {Path | undefined} */ chosen) =>
-  chosen?.startsWith("zones/") ? `${chosen}/corners` : chosen === "outline" ? chosen : undefined;
 
 export class Rows {
   /** @type {Map<Path, HTMLElement>} */

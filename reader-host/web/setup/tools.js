@@ -4,8 +4,7 @@
 /** @import {Draft} from "./draft.js" */
 /** @import {Drawing, Path} from "./paths.js" */
 import { cornerOf, encloses, nearest, pointOf, rectangle, toMillimetre } from "../geometry.js";
-import { newKey, valueAt } from "./paths.js";
-import { cornersOf } from "./rows.js";
+import { cornersOf, newKey, valueAt } from "./paths.js";
 
 /**
  * @typedef {object} Tool

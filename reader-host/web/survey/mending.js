@@ -4,7 +4,7 @@
 /** @import {Reader} from "../reader/reader.js" */
 /** @import {State} from "../reader/state.js" */
 import { ask } from "../api.js";
-import { counted, element, part, prose, show } from "../dom.js";
+import { buttonRow, counted, element, part, show } from "../dom.js";
 import { written } from "../geometry.js";
 import { onPress } from "../presses.js";
 
@@ -18,10 +18,6 @@ const action = (reader, text, path, body) =>
 export const putBackButton = (reader, text, number) =>
   action(reader, text, "survey/put-back", number);
 
-/** @type {(text: string, ...buttons: HTMLButtonElement[]) => HTMLElement} */
-const row = (text, ...buttons) =>
-  element("li", {}, element("p", {}, ...prose(text)), element("div", { class: "row" }, ...buttons));
-
 /** @param {Removal} removal */
 export const sizeOf = ({ samples, recordings }) =>
   `${counted(samples, "sample")} of ${counted(recordings, "recording")}`;
@@ -33,7 +29,7 @@ export const sizeOf = ({ samples, recordings }) =>
 export function showAnchorChanges(reader, { survey: { summary, undo } }) {
   show(part("displacements"), summary?.displacements ?? [], (all) =>
     all.map(({ anchor, shift_m, readings }) =>
-      row(
+      buttonRow(
         `\`${anchor}\` is listed ${shift_m.toFixed(2)} m from where it was surveyed. If its board has ` +
           `moved, its ${counted(readings, "reading")} are wrong, and will be taken out.`,
         action(reader, "The board has moved", "survey/settle", { anchor, has_moved: true }),
@@ -42,7 +38,9 @@ export function showAnchorChanges(reader, { survey: { summary, undo } }) {
     ),
   );
   for (const id of ["undo-saved", "undo-settled"]) {
-    show(part(id), undo, () => (undo ? [row(undo, action(reader, "Undo that", "site/undo"))] : []));
+    show(part(id), undo, () =>
+      undo ? [buttonRow(undo, action(reader, "Undo that", "site/undo"))] : [],
+    );
   }
 }
 
@@ -51,7 +49,10 @@ export function showRemovals(reader, removals) {
   part("removed").hidden = removals.length === 0;
   show(part("removals"), removals, () =>
     removals.map((it) =>
-      row(`${sizeOf(it)}, from ${written(it.place)}`, putBackButton(reader, "Put back", it.number)),
+      buttonRow(
+        `${sizeOf(it)}, from ${written(it.place)}`,
+        putBackButton(reader, "Put back", it.number),
+      ),
     ),
   );
 }
