@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use plils_engine::{AnchorName, MAX_ANCHORS, Point};
+use plils_protocol::ReferenceId;
 
 use crate::header::{Field, Header};
 use crate::place::{OF_ANCHOR, OneFloor, PlaceColumns};
@@ -13,7 +14,7 @@ use crate::table::{Notes, Table};
 use crate::{Change, holds_other_than, read_text, spreadsheet};
 
 /// The ids that a reference node can have.
-pub const NODE_IDS: RangeInclusive<u16> = 1..=1023;
+pub const NODE_IDS: RangeInclusive<u16> = 1..=ReferenceId::MAX;
 
 const MAX_FILE_MB: u64 = 16;
 const COLUMNS: [&str; 6] = ["anchor", "x_m", "y_m", "z_m", "node_id", "slot"];

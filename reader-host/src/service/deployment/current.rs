@@ -56,9 +56,12 @@ impl Current {
         self.replace(Deployment::reload_saved)
     }
 
-    /// Whether the files on disk may hold something other than what is in use.
-    pub fn has_refused_site(&self) -> bool {
-        self.problems.standing().contains_key(&Part::Site)
+    /// Reads them again if they were refused, and so may hold something other than what is in use.
+    pub fn reload_if_refused(&self) -> Result<()> {
+        if self.problems.standing().contains_key(&Part::Site) {
+            self.reload()?;
+        }
+        Ok(())
     }
 
     fn replace(&self, read: impl FnOnce(&Deployment) -> Result<Deployment>) -> Result<()> {

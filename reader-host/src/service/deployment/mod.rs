@@ -247,6 +247,11 @@ impl Deployment {
         self.trained.as_ref().or(self.set_aside.as_ref())
     }
 
+    /// Where the anchors stood when that model was trained.
+    pub(super) fn trained_layout(&self) -> Option<&Layout> {
+        self.last_trained().map(|file| file.model.layout())
+    }
+
     /// Fails, with the cause, if the reader could not run with `site` in place of its own.
     pub(super) fn check_site(&self, site: Site) -> Result<()> {
         Self::new(site, self.trained.clone(), self.overrides.clone()).map(drop)

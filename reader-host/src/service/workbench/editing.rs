@@ -13,7 +13,7 @@ const NOT_IN_USE: &str = "the files are saved, but the reader cannot use them";
 fn surroundings(deployment: &Deployment) -> Surroundings<'_> {
     Surroundings {
         device: deployment.device,
-        trained: deployment.last_trained().map(|file| file.model.layout()),
+        trained: deployment.trained_layout(),
     }
 }
 
@@ -43,9 +43,7 @@ impl Surveying {
     /// Saves `drawing` and puts it in use, or else changes no file.
     pub fn save(&self, drawing: &Drawing) -> Result<()> {
         let current = &self.reader.deployment;
-        if current.has_refused_site() {
-            current.reload().context(MEND_FIRST)?;
-        }
+        current.reload_if_refused().context(MEND_FIRST)?;
         let outcome = self.in_session(|session, deployment| {
             let (site, around) = (&deployment.site, surroundings(deployment));
             let survey = session.surveyor(deployment).map(|it| &mut it.store);
@@ -68,10 +66,8 @@ impl Surveying {
     /// Takes the user's word on why `anchor` is listed elsewhere than when it was surveyed.
     pub fn settle(&self, anchor: &str, has_moved: bool) -> Result<()> {
         self.in_session(|session, deployment| {
-            let (survey, trained) = (
-                &mut session.surveyor(deployment)?.store,
-                surroundings(deployment).trained,
-            );
+            let survey = &mut session.surveyor(deployment)?.store;
+            let trained = deployment.trained_layout();
             let displacements = survey.displacements(&deployment.layout, trained);
             // It may have been settled on another page, or by this request's first try.
             let Some(displaced) = displacements.iter().find(|it| *it.anchor == *anchor) else {

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use parking_lot::Mutex;
 use plils_engine::Variant;
 use plils_site::Site;
@@ -12,7 +12,7 @@ use plils_site::model::{self, ModelFile};
 use plils_site::trainings::Training;
 use serde::Serialize;
 
-use super::Surveying;
+use super::surveying::{Surveying, check_settled};
 use crate::service::deployment::Deployment;
 use crate::service::reader::Reader;
 use crate::workflows::training::Survey;
@@ -135,17 +135,8 @@ impl Trainer {
 
     /// Keeps to the method of the site's model, even one that no longer matches the site.
     fn train(&self, insists: bool) -> Result<()> {
-        self.surveying.edit(|surveyor, deployment| {
-            let trained = deployment.last_trained().map(|file| file.model.layout());
-            match surveyor
-                .store
-                .displacements(&deployment.layout, trained)
-                .first()
-            {
-                Some(it) => bail!("first say whether the board of `{}` has moved", it.anchor),
-                None => Ok(()),
-            }
-        })?;
+        self.surveying
+            .edit(|surveyor, deployment| check_settled(surveyor, deployment))?;
         let deployment = self.reader.deployment.get();
         let site = Site::open(&deployment.site.folder)?;
         let survey = Survey::read(&site)?;
@@ -165,9 +156,7 @@ impl Trainer {
     /// Changes no file unless the reader takes both the site, as it is on disk, and the model.
     fn put_in_use(&self, file: &ModelFile) -> Result<()> {
         let current = &self.reader.deployment;
-        if current.has_refused_site() {
-            current.reload()?;
-        }
+        current.reload_if_refused()?;
         let deployment = current.get();
         deployment.check_model(file)?;
         file.replace(&deployment.model_path())?;

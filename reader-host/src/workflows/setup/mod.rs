@@ -9,8 +9,7 @@ mod tests;
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use plils_engine::Layout;
-use plils_engine::{AnchorName, Point};
+use plils_engine::{AnchorName, Layout, Point};
 use plils_site::anchors::{self, AnchorRow};
 use plils_site::config::Plan as PlanImage;
 use plils_site::{Device, Site};
@@ -104,10 +103,10 @@ impl Drawing {
         &self.revision
     }
 
-    /// For each of its anchors, the row of `site` that it stands for. One that was removed and
+    /// For each of its anchors, the one of `rows` that it stands for. One that was removed and
     /// placed again under its name is the same anchor still.
-    fn origins<'a>(&self, site: &'a Site) -> Vec<Option<&'a AnchorRow>> {
-        let saved: HashMap<_, _> = site.anchors.iter().map(|row| (&row.name, row)).collect();
+    fn origins<'a>(&self, rows: &'a [AnchorRow]) -> Vec<Option<&'a AnchorRow>> {
+        let saved: HashMap<_, _> = rows.iter().map(|row| (&row.name, row)).collect();
         let kept = self.anchors.iter().filter_map(|it| it.saved_as.as_deref());
         let kept: HashSet<_> = kept.map(AnchorName::from).collect();
         let origin = |anchor: &DrawnAnchor| match &anchor.saved_as {
@@ -119,10 +118,7 @@ impl Drawing {
 
     /// Its anchors as the rows that would replace those of `site`.
     fn rows(&self, site: &Site, device: Device) -> Vec<AnchorRow> {
-        let site = Site {
-            anchors: with_node_ids(site.anchors.clone(), device),
-            ..Site::default()
-        };
+        let saved = with_node_ids(site.anchors.clone(), device);
         let taken: HashSet<_> = self.anchors.iter().filter_map(|it| it.node_id).collect();
         let row = |(anchor, origin): (&DrawnAnchor, Option<&AnchorRow>)| {
             let placed_again = origin.filter(|_| anchor.saved_as.is_none());
@@ -135,7 +131,7 @@ impl Drawing {
                 ..origin.cloned().unwrap_or_default()
             }
         };
-        let rows = self.anchors.iter().zip(self.origins(&site)).map(row);
+        let rows = self.anchors.iter().zip(self.origins(&saved)).map(row);
         with_node_ids(rows.collect(), device)
     }
 

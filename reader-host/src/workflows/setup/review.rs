@@ -69,7 +69,7 @@ impl Drawing {
             ..Review::default()
         };
         let kept = self
-            .origins(site)
+            .origins(&site.anchors)
             .into_iter()
             .flatten()
             .map(|row| &row.name);
@@ -97,7 +97,7 @@ impl Drawing {
         }
         let (mut names, mut node_ids) = (HashSet::new(), HashSet::new());
         let rows = self.rows(site, device);
-        for (index, (row, origin)) in rows.iter().zip(self.origins(site)).enumerate() {
+        for (index, (row, origin)) in rows.iter().zip(self.origins(&site.anchors)).enumerate() {
             let mut add = |key, fault: Option<String>| {
                 faults.extend(fault.map(|it| remark(format!("anchors/{index}/{key}"), it)));
             };
@@ -137,7 +137,12 @@ impl Drawing {
         let floor =
             Bounds::around(corners).or(Bounds::around(saved).filter(|it| it.breadth_m() > 0.0));
         let mut doubts = Vec::new();
-        for (index, (anchor, origin)) in self.anchors.iter().zip(self.origins(site)).enumerate() {
+        for (index, (anchor, origin)) in self
+            .anchors
+            .iter()
+            .zip(self.origins(&site.anchors))
+            .enumerate()
+        {
             let (name, at) = (anchor.name(), anchor.position());
             if let Some(floor) = floor.filter(|_| origin.is_none_or(|it| it.position != at)) {
                 let (off, size) = (at - floor.confine(at), floor.size());
@@ -172,7 +177,12 @@ impl Drawing {
             }
         }
         let shifts_m = self.shifts_m(site, around, survey);
-        for (index, (origin, shift_m)) in self.origins(site).into_iter().zip(shifts_m).enumerate() {
+        for (index, (origin, shift_m)) in self
+            .origins(&site.anchors)
+            .into_iter()
+            .zip(shifts_m)
+            .enumerate()
+        {
             if let Some((shift_m, count)) = shift_m.zip(origin.and_then(|it| readings_of(&it.name)))
             {
                 review.moves.push(Move { index, shift_m });

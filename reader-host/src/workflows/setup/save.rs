@@ -77,7 +77,11 @@ impl Drawing {
             ..AnchorChanges::default()
         };
         let shifts_m = self.shifts_m(site, around, survey);
-        for ((anchor, origin), shift_m) in self.anchors.iter().zip(self.origins(site)).zip(shifts_m)
+        for ((anchor, origin), shift_m) in self
+            .anchors
+            .iter()
+            .zip(self.origins(&site.anchors))
+            .zip(shifts_m)
         {
             let name = anchor.name();
             match origin.map(|row| plain_name(&row.name)) {
@@ -103,7 +107,7 @@ impl Drawing {
     ) -> Vec<Option<f64>> {
         let placements = survey.placements(&site.layout(), around.trained);
         let rows = self.rows(site, around.device).into_iter();
-        let shifts_m = rows.zip(self.origins(site)).map(|(row, origin)| {
+        let shifts_m = rows.zip(self.origins(&site.anchors)).map(|(row, origin)| {
             let origin = origin.filter(|it| (it.position, it.z_m) != (row.position, row.z_m))?;
             (placements.get(&origin.name)?).shift_m(row.position, row.z_m, around.device.kind())
         });

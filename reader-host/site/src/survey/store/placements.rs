@@ -27,7 +27,16 @@ impl Store {
         layout: &Layout,
         trained: Option<&Layout>,
     ) -> HashMap<AnchorName, Placement> {
-        let (readings, next) = (self.readings(), self.next_serial());
+        self.placements_given(&self.readings(), layout, trained)
+    }
+
+    fn placements_given(
+        &self,
+        readings: &HashMap<AnchorName, usize>,
+        layout: &Layout,
+        trained: Option<&Layout>,
+    ) -> HashMap<AnchorName, Placement> {
+        let next = self.next_serial();
         let of_model = (trained.iter().flat_map(|it| &it.anchors))
             .filter_map(|it| Some((it.name.clone(), Placement::of(it, 0)?)));
         let noted: HashMap<_, _> = of_model.chain(self.notes.placements.clone()).collect();
@@ -47,7 +56,8 @@ impl Store {
 
     /// The anchors of `layout` that were surveyed elsewhere, in its order.
     pub fn displacements(&self, layout: &Layout, trained: Option<&Layout>) -> Vec<Displacement> {
-        let (placements, readings) = (self.placements(layout, trained), self.readings());
+        let readings = self.readings();
+        let placements = self.placements_given(&readings, layout, trained);
         let displacement = |anchor: &Anchor| {
             Some(Displacement {
                 shift_m: self.shift_m(placements.get(&anchor.name)?, anchor)?,

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::TryRecvError;
 
 use super::status::{Ending, Outcome};
-use super::{Session, Surveying};
+use super::{Session, Surveying, check_settled};
 use crate::ingest::time::Utc;
 use crate::service::feed::Observed;
 use crate::workflows::survey::{Surveyor, Task};
@@ -29,13 +29,7 @@ impl Surveying {
             let layout = &deployment.layout;
             ensure!(!layout.anchors.is_empty(), "the site has no anchors yet");
             let surveyor = session.surveyor(deployment)?;
-            let trained = deployment.last_trained().map(|file| file.model.layout());
-            if let Some(displaced) = surveyor.store.displacements(layout, trained).first() {
-                bail!(
-                    "first say whether the board of `{}` has moved",
-                    displaced.anchor
-                );
-            }
+            check_settled(surveyor, deployment)?;
             let now_s = self.now_s();
             let pressed_s = pressed_s.unwrap_or(now_s);
             ensure!(

@@ -6,7 +6,7 @@ mod status;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use parking_lot::Mutex;
 use plils_site::{Site, Undo};
 
@@ -154,5 +154,15 @@ impl Surveying {
             outcome: session.outcome.clone(),
             undo: session.undo.as_ref().map(|(_, sentence)| sentence.clone()),
         };
+    }
+}
+
+/// Fails while it is unknown whether an anchor's readings still hold, since neither a recording nor
+/// a model should build on them.
+pub(super) fn check_settled(surveyor: &Surveyor, deployment: &Deployment) -> Result<()> {
+    let (layout, trained) = (&deployment.layout, deployment.trained_layout());
+    match surveyor.store.displacements(layout, trained).first() {
+        Some(it) => bail!("first say whether the board of `{}` has moved", it.anchor),
+        None => Ok(()),
     }
 }

@@ -96,7 +96,7 @@ pub struct Chart {
 pub(super) fn describe(surveyor: &Surveyor, deployment: &Deployment) -> (Summary, Chart) {
     let (store, layout, spacing_m) = (&surveyor.store, &*deployment.layout, surveyor.spacing_m());
     let kind = deployment.device.kind();
-    let trained = deployment.last_trained().map(|file| file.model.layout());
+    let trained = deployment.trained_layout();
     let guidance = floor::outline(layout, []).map_or_else(Guidance::default, |floor| {
         let itinerary = Itinerary::suiting(&floor, spacing_m, kind, layout.anchors.len());
         surveyor.guidance(&itinerary, layout, trained)
