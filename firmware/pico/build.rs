@@ -1,4 +1,5 @@
-//! Lays out memory. Bare images are linked into the nRF24LE1's, so they cannot outgrow it.
+//! Lays out memory. Bare images are linked into that of a small microcontroller, and `cargo xtask
+//! firmware` holds each to its own budget. Full images have the room to run from RAM.
 
 use std::path::PathBuf;
 use std::{env, fs, io};
@@ -9,19 +10,25 @@ fn main() -> io::Result<()> {
     let (flash, ram) = if full {
         ("2040K", "256K")
     } else {
-        ("16K", "1K")
+        ("32K", "4K")
     };
-    let script = include_str!("memory.x.in")
+    let mut script = include_str!("memory.x.in")
         .replace("@FLASH@", flash)
         .replace("@RAM@", ram);
+    if full {
+        script += include_str!("code-in-ram.x");
+    }
     let folder = PathBuf::from(env::var_os("OUT_DIR").ok_or(io::ErrorKind::NotFound)?);
     fs::write(folder.join("memory.x"), script)?;
     println!("cargo::rerun-if-changed=memory.x.in");
+    println!("cargo::rerun-if-changed=code-in-ram.x");
     println!("cargo::rustc-link-search={}", folder.display());
     println!("cargo::rustc-link-arg=--nmagic");
     println!("cargo::rustc-link-arg=-Tlink.x");
     if full {
         println!("cargo::rustc-link-arg=-Tdefmt.x");
+    } else {
+        println!("cargo::rustc-link-arg=--icf=all");
     }
     Ok(())
 }

@@ -11,8 +11,10 @@ use serde::{Deserialize, Serialize};
 pub struct ReferenceId(core::num::NonZeroU16);
 
 impl ReferenceId {
-    /// The highest id, which keeps a roll call within 128 bytes.
-    pub const MAX: u16 = 1023;
+    /// The highest id.
+    pub const MAX: u16 = (1 << Self::BITS) - 1;
+    /// The width of an id on the air.
+    pub(crate) const BITS: u32 = 10;
 
     /// The id `number`, if it is in range.
     pub fn new(number: u16) -> Option<Self> {
@@ -38,6 +40,47 @@ impl TryFrom<u16> for ReferenceId {
 impl fmt::Display for ReferenceId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
+    }
+}
+
+/// What a hop is addressed to: a reference or a receiver.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Station(u16);
+
+impl Station {
+    /// The width of a station's number on the air.
+    pub(crate) const BITS: u32 = ReferenceId::BITS + 1;
+    const FIRST_RECEIVER: u16 = ReferenceId::MAX + 1;
+
+    /// The receiver `id`. Receivers whose ids are 256 apart must not stand within reach of each other.
+    pub const fn receiver(id: u16) -> Self {
+        Self(Self::FIRST_RECEIVER + id % 256)
+    }
+
+    /// The station with the number in the low bits of `bits`.
+    pub(crate) const fn from_bits(bits: u16) -> Self {
+        Self(bits % (1 << Self::BITS))
+    }
+
+    /// Its number on the air.
+    pub const fn get(self) -> u16 {
+        self.0
+    }
+
+    /// Its id, if it is a reference.
+    pub fn reference(self) -> Option<ReferenceId> {
+        ReferenceId::new(self.0)
+    }
+
+    /// Whether it is a receiver.
+    pub const fn is_receiver(self) -> bool {
+        self.0 >= Self::FIRST_RECEIVER
+    }
+}
+
+impl From<ReferenceId> for Station {
+    fn from(id: ReferenceId) -> Self {
+        Self(id.get())
     }
 }
 

@@ -1,38 +1,98 @@
-//! What all packets on the air share: their size, their address and a checksum of their own.
-//!
-//! The radio's CRC guards only the air. A second one, inside the payload, also catches a loose SPI
-//! wire, and makes it very unlikely that noise passes for a beacon and moves every clock.
+//! What all packets on the air share: their size, their address, their header and their code.
 
-use crc::{CRC_16_IBM_SDLC, Crc};
+use crate::key::{Context, MAC_BYTES};
+use crate::{Key, Level, Mac, Station};
 
 /// The most that the radio sends at once, and the only size that Plils uses.
 pub const PACKET_BYTES: usize = 32;
+/// The bytes of a packet that say what it is, and from or to whom.
+pub(crate) const HEADER_BYTES: usize = 2;
+/// The bytes before the code, in a packet that has one.
+const SEALED_BYTES: usize = PACKET_BYTES - MAC_BYTES;
 
 /// One payload.
 pub type Packet = [u8; PACKET_BYTES];
 
-/// Its bit order differs from that of the radio's CRC, so that the two checks fail independently.
-pub(crate) static CRC16: Crc<u16> = Crc::<u16>::new(&CRC_16_IBM_SDLC);
-const SEALED_BYTES: usize = PACKET_BYTES - 2;
-
-/// Why a packet or a frame was refused.
+/// Why a packet or a message was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum PacketError {
-    /// It is damaged, or of another kind or version.
-    #[error("its checksum is wrong")]
-    Checksum,
-    /// It is intact, but a field holds what no correct node sends.
+    /// It is forged, damaged, or from a board with another key.
+    #[error("it was not sealed with this key")]
+    Unauthentic,
+    /// It is of another kind, or a field holds what no correct node sends.
     #[error("its {0} is out of range")]
     Field(&'static str),
 }
 
-/// A packet's kind and version. It is not sent but opens the checksum, so that no packet can be
-/// mistaken for one of another kind.
-#[derive(Clone, Copy)]
-pub(crate) enum Kind {
-    Beacon = 0x11,
-    FramePart = 0x21,
+/// Which of a beacon's two packets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Half {
+    /// Sent first.
+    First,
+    /// Sent straight after.
+    Second,
+}
+
+/// What a packet is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// The part of a message with this index, counted from 0.
+    Part(u8),
+    /// One packet of a beacon, sent at this level.
+    Beacon(Level, Half),
+    /// The answer to a message.
+    Ack,
+    /// A receiver's offer of a route.
+    Hello,
+    /// The plan in force, or the next.
+    Advert,
+    /// One that a later version may use, as for the pieces of a firmware image. Boards ignore it.
+    Reserved,
+}
+
+/// The first two bytes of every packet. They can be believed only once its code has been checked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Header {
+    /// What the packet is.
+    pub kind: Kind,
+    /// Whom a part is for, or whom any other packet is from.
+    pub station: Station,
+}
+
+impl Header {
+    /// The header of `packet`.
+    #[inline(always)]
+    pub fn of(packet: &Packet) -> Self {
+        let word = u16_at(packet, 0);
+        let kind = match (word >> Station::BITS) as u8 {
+            index @ 0..8 => Kind::Part(index),
+            code @ 8..12 => Kind::Beacon(Level::from_bits(code), Half::First),
+            code @ 12..16 => Kind::Beacon(Level::from_bits(code), Half::Second),
+            16 => Kind::Ack,
+            17 => Kind::Hello,
+            18 => Kind::Advert,
+            _ => Kind::Reserved,
+        };
+        let station = Station::from_bits(word);
+        Self { kind, station }
+    }
+
+    /// A packet with this header and nothing else.
+    pub(crate) fn packet(self) -> Packet {
+        let code = match self.kind {
+            Kind::Part(index) => index % 8,
+            Kind::Beacon(level, half) => 8 + 4 * half as u8 + level as u8,
+            Kind::Ack => 16,
+            Kind::Hello => 17,
+            Kind::Advert => 18,
+            Kind::Reserved => 31,
+        };
+        let word = u16::from(code) << Station::BITS | self.station.get();
+        let mut packet = [0; PACKET_BYTES];
+        put(&mut packet, 0, word.to_le_bytes());
+        packet
+    }
 }
 
 /// The radio address of `network`, in the order it is written to the chip.
@@ -43,39 +103,49 @@ pub const fn address(network: u16) -> [u8; 5] {
     [0x9d, low ^ 0x63, 0x3a, high ^ 0xb4, 0xc6]
 }
 
-fn checksum(kind: Kind, packet: &Packet) -> u16 {
-    let mut digest = CRC16.digest();
-    digest.update(&[kind as u8]);
-    digest.update(&packet[..SEALED_BYTES]);
-    digest.finalize()
+pub(crate) fn seal(packet: &mut Packet, key: &Key, context: Context) {
+    let Mac(mac) = key.mac(context, &packet[..SEALED_BYTES]);
+    put(packet, SEALED_BYTES, mac);
 }
 
-pub(crate) fn seal(kind: Kind, packet: &mut Packet) {
-    let checksum = checksum(kind, packet);
-    put_u16(packet, SEALED_BYTES, checksum);
-}
-
-pub(crate) fn check(kind: Kind, packet: &Packet) -> Result<(), PacketError> {
-    let intact = u16_at(packet, SEALED_BYTES) == checksum(kind, packet);
-    if intact {
+#[inline(always)]
+pub(crate) fn check(packet: &Packet, key: &Key, context: Context) -> Result<(), PacketError> {
+    if key.mac(context, &packet[..SEALED_BYTES]) == Mac(bytes_at(packet, SEALED_BYTES)) {
         Ok(())
     } else {
-        Err(PacketError::Checksum)
+        Err(PacketError::Unauthentic)
     }
 }
 
+/// The sender of `packet`, if that is authentic and of this `kind`.
+#[inline(always)]
+pub(crate) fn open(
+    packet: &Packet,
+    kind: Kind,
+    key: &Key,
+    context: Context,
+) -> Result<Station, PacketError> {
+    let header = Header::of(packet);
+    if header.kind != kind {
+        return Err(PacketError::Field("kind"));
+    }
+    check(packet, key, context).map(|()| header.station)
+}
+
 pub(crate) fn bytes_at<const N: usize>(packet: &Packet, at: usize) -> [u8; N] {
-    core::array::from_fn(|i| packet[at + i])
+    packet[at..].first_chunk().copied().unwrap_or([0; N])
 }
 
 pub(crate) fn u16_at(packet: &Packet, at: usize) -> u16 {
     u16::from_le_bytes(bytes_at(packet, at))
 }
 
-pub(crate) fn put(packet: &mut Packet, at: usize, bytes: &[u8]) {
-    packet[at..at + bytes.len()].copy_from_slice(bytes);
+pub(crate) fn u32_at(packet: &Packet, at: usize) -> u32 {
+    u32::from_le_bytes(bytes_at(packet, at))
 }
 
-pub(crate) fn put_u16(packet: &mut Packet, at: usize, value: u16) {
-    put(packet, at, &value.to_le_bytes());
+pub(crate) fn put<const N: usize>(packet: &mut Packet, at: usize, bytes: [u8; N]) {
+    if let Some(place) = packet[at..].first_chunk_mut() {
+        *place = bytes;
+    }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::frame;
 use crate::schedule::{
-    DEFAULT_UPLINK_CHANNELS, MAX_CHANNELS, MIN_SLOTS, Plan, PlanError, Schedule, UPLINK_COPIES,
+    DEFAULT_UPLINK_CHANNELS, MAX_CHANNELS, MIN_SLOTS, Plan, PlanError, Schedule, UPLINK_CHANNELS,
     spread_channels,
 };
 
@@ -39,8 +39,8 @@ pub struct RadioConfig {
     pub slots: Option<u8>,
     /// The beacons' channels. By default as many, up to 8, as fit into h0.
     pub channels: Option<Channels>,
-    /// The channels of a frame's four copies.
-    pub uplink_channels: [u8; UPLINK_COPIES],
+    /// The channels that carry frames.
+    pub uplink_channels: [u8; UPLINK_CHANNELS],
     /// The most packets in a frame. By default enough for every reference, up to 26 of them.
     pub frame_packets: Option<u8>,
 }
@@ -91,7 +91,7 @@ impl RadioConfig {
         let slot_counts = self
             .slots
             .map_or(MIN_SLOTS..=max_slots, |slots| slots..=slots);
-        // An eighth packet would lengthen every uplink slot by a third.
+        // References beyond the 26 strongest tell next to nothing, and would lengthen every hop.
         let frame_parts = self
             .frame_packets
             .unwrap_or(frame::parts_for(references).min(7) as u8);

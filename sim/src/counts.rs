@@ -6,6 +6,7 @@
 use std::cmp::Reverse;
 
 use plils_protocol::beacon::HALVES;
+use plils_protocol::counts::Entry;
 use plils_protocol::{Level, frame};
 use rand::RngExt;
 use rand_distr::StandardNormal;
@@ -46,7 +47,7 @@ pub struct Window {
 impl Window {
     /// What a simulated target's frame says.
     pub fn of_frame(frame: &frame::Frame) -> Self {
-        let reading = |entry: &frame::Entry| Reading {
+        let reading = |entry: &Entry| Reading {
             anchor: usize::from(entry.reference.get()) - 1,
             heard: entry.heard,
         };

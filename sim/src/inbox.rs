@@ -1,27 +1,41 @@
-//! Frames out of receivers' serial bytes, for experiments that need no reader.
+//! Frames and reports out of receivers' serial bytes, for experiments that need no reader.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use plils_protocol::frame::{Assembly, Frame, FrameId, Part};
-use plils_protocol::link::{Deframer, Status, ToReader};
-use plils_protocol::roll::Roll;
+use plils_protocol::frame::{Frame, FrameId};
+use plils_protocol::link::{Deframer, Delivery, Status, ToReader};
+use plils_protocol::report::Report;
+use plils_protocol::schedule::Tick;
 
 use crate::network::{BoardId, Network};
 
 /// How often the boards are read, which is the resolution of every time that a trial measures.
 pub(crate) const STEP_S: f64 = 0.05;
 
+/// How a message first arrived.
+#[derive(Clone, Copy, Debug)]
+pub struct Receipt {
+    /// When it was collected.
+    pub time_s: f64,
+    /// From its tick to the receiver.
+    pub latency_s: f64,
+    /// How many references carried it.
+    pub hops: u8,
+    /// The receiver.
+    pub receiver: BoardId,
+}
+
 /// Everything that boards have said. It forgets nothing, so it suits only runs that end.
 #[derive(Default)]
 pub struct Inbox {
     deframers: HashMap<BoardId, Deframer>,
-    assemblies: HashMap<FrameId, Assembly>,
-    /// Each frame once, with the time at which it was collected.
-    pub frames: Vec<(f64, Frame)>,
+    seen: HashSet<(FrameId, Tick)>,
+    /// Each frame once.
+    pub frames: Vec<(Receipt, Frame)>,
+    /// The references' reports.
+    pub reports: Vec<(Receipt, Report)>,
     /// Each board's latest status.
     pub statuses: HashMap<BoardId, Status>,
-    /// Each receiver's latest roll call.
-    pub rolls: HashMap<BoardId, Roll>,
 }
 
 impl Inbox {
@@ -32,26 +46,36 @@ impl Inbox {
             network.run_until(end_s.min(network.time_s() + STEP_S));
             for board in network.boards() {
                 for byte in network.read(board) {
-                    if let Some(Ok(message)) = self.deframers.entry(board).or_default().push(byte) {
-                        self.take(board, message, network.time_s());
+                    match self.deframers.entry(board).or_default().push(byte) {
+                        Some(Ok(ToReader::Status(status))) => {
+                            _ = self.statuses.insert(board, status)
+                        }
+                        Some(Ok(ToReader::Delivery(delivery))) => {
+                            self.take(network, board, &delivery);
+                        }
+                        _ => {}
                     }
                 }
             }
         }
     }
 
-    fn take(&mut self, board: BoardId, message: ToReader, time_s: f64) {
-        match message {
-            ToReader::Status(status) => drop(self.statuses.insert(board, status)),
-            ToReader::Roll { present, .. } => drop(self.rolls.insert(board, present)),
-            ToReader::Part { packet, .. } => {
-                let Ok(part) = Part::decode(&packet) else {
-                    return;
-                };
-                let assembly = self.assemblies.entry(part.frame).or_default();
-                let frame = assembly.add(part, &packet).and_then(Result::ok);
-                self.frames.extend(frame.map(|frame| (time_s, frame)));
+    fn take(&mut self, network: &Network, receiver: BoardId, delivery: &Delivery) -> Option<()> {
+        let (_, key) = network.settings(receiver)?;
+        let message = delivery.message.open(delivery.epoch, &key).ok()?;
+        let receipt = Receipt {
+            time_s: network.time_s(),
+            latency_s: f64::from(delivery.age_ms) / 1000.0,
+            hops: delivery.hops,
+            receiver,
+        };
+        match Frame::read(&message) {
+            Ok(frame) if self.seen.insert((frame.head.id, frame.head.tick)) => {
+                self.frames.push((receipt, frame));
             }
+            Ok(_) => {}
+            Err(_) => self.reports.push((receipt, Report::read(&message).ok()?)),
         }
+        Some(())
     }
 }

@@ -33,7 +33,7 @@ mod wearer;
 pub use counts::{Conditions, Reading, Spot, Window};
 pub use datasets::Sample;
 pub use geometry::Point;
-pub use inbox::Inbox;
+pub use inbox::{Inbox, Receipt};
 pub use network::Network;
 pub use random::SimRng;
 pub use room::{Anchor, Room};

@@ -22,6 +22,7 @@ const requests = {
   powerOff: ({ board }) => powered.delete(boards.get(board)),
   brownOut: ({ board }) => boards.get(board).radio.reset(),
   freeze: ({ board }) => (boards.get(board).frozen = true),
+  stallUsb: ({ board }) => boards.get(board).stallUsb(),
   write: ({ board, bytes }) => boards.get(board).write(bytes),
   read: ({ board }) => boards.get(board).usbOut.splice(0),
   report: ({ board }) => boards.get(board).report(),

@@ -2,19 +2,21 @@
 #![cfg(unix)]
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::Path;
+use std::process::Stdio;
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 
 use plils::workflows::boards::boot_drive::{BLOCK_BYTES, MAGIC, RP2040};
 use plils::workflows::simulation::Pacer;
 use plils::workflows::simulation::pty::Pty;
-use plils_protocol::link::{Message, ToBoard};
+use plils_protocol::link::{Framed, ToBoard};
 use plils_sim::network::Fault;
 use plils_sim::{Network, Room, Scenario};
 use tempfile::TempDir;
 
-use crate::support::{fails, succeeds};
+use crate::support::{fails, plils, succeeds};
 
 const BOARDS: [&str; 6] = ["a", "b", "broken", "receiver", "t1", "t2"];
 const SCENARIO: &str = "name = 'desk'\nsize_m = [3, 1]\nanchor_grid_m = 1\nreceivers = [{ at = [1, 1] }]\n\
@@ -97,7 +99,7 @@ impl Drop for Desk {
 #[test]
 fn boards_get_the_next_free_identity_and_the_site_keeps_it() {
     let desk = Desk::new();
-    desk.says("--port a", "0.1.0     ok      not set up");
+    desk.says("--port a", "0.2.0     ok      not set up");
     desk.says("setup site --port a", "reference 1: anchor door");
     desk.says(
         "setup site --port b --anchor Shelf",
@@ -137,7 +139,7 @@ fn boards_get_the_next_free_identity_and_the_site_keeps_it() {
 }
 
 #[test]
-fn twins_a_full_uplink_and_a_missing_module_are_named() {
+fn twins_and_a_missing_module_are_named() {
     let desk = Desk::new();
     desk.says("setup site --port a --anchor door", "reference 1");
     desk.refuses("setup site --port b --anchor door", "add --replace");
@@ -147,10 +149,7 @@ fn twins_a_full_uplink_and_a_missing_module_are_named() {
     desk.says("list --port b", "not set up");
     assert!(!desk.read("site/boards.toml").contains("Reference"));
 
-    desk.refuses(
-        "setup site --port t1 --id 105",
-        "the uplink holds 104 targets",
-    );
+    desk.says("setup site --port t1 --id 60000", "target 60000");
     desk.refuses(
         "setup site --port t1 --anchor door",
         "this board is a target",
@@ -160,23 +159,98 @@ fn twins_a_full_uplink_and_a_missing_module_are_named() {
     desk.refuses("list --port broken", "no module answers");
     fs::write(
         desk.path().join("site/boards.toml"),
-        "version = 2\nfleets = 1",
+        "version = 3\nfleets = 1",
     )
     .unwrap();
-    desk.refuses("setup site --port t1", "version 2");
+    desk.refuses("setup site --port t1", "version 3");
+}
+
+#[test]
+fn three_boards_test_themselves_and_the_key_shows_nowhere() {
+    let desk = Desk::new();
+    let mut shown = String::new();
+    for port in ["a", "t1", "receiver"] {
+        shown += &succeeds(desk.path(), &format!("node setup site --port {port}"));
+    }
+    desk.refuses("selftest site --port a", "attach a receiver");
+    let verdicts = succeeds(
+        desk.path(),
+        "node selftest site --port receiver --seconds 20",
+    );
+    assert_eq!(verdicts.matches(" ok ").count(), 6, "{verdicts}");
+    shown += &succeeds(desk.path(), "node list site --port a --port receiver");
+    let key = desk.read("site/network.key");
+    let digits = key.split('"').nth(1).unwrap();
+    assert!(
+        !(shown + &desk.read("site/boards.toml") + &desk.read("site/site.toml")).contains(digits)
+    );
+
+    fs::write(
+        desk.path().join("site/network.key"),
+        key.replace(digits, &"0".repeat(32)),
+    )
+    .unwrap();
+    desk.refuses("list site --port a", "lacks the site's key");
+    fs::remove_file(desk.path().join("site/network.key")).unwrap();
+    desk.refuses("setup site --port b", "network.key is missing");
+}
+
+fn image(family: u32) -> Vec<u8> {
+    let mut block = [MAGIC[0], MAGIC[1], 0x2000, 0x1000_0000, 256, 0, 2, family]
+        .map(u32::to_le_bytes)
+        .concat();
+    block.resize(BLOCK_BYTES, 0);
+    block.repeat(2)
+}
+
+#[test]
+fn a_box_of_boards_is_flashed_set_up_and_labelled_as_each_is_plugged_in() {
+    let desk = Desk::new();
+    let (drive, socket) = (desk.path().join("drive"), desk.path().join("socket"));
+    fs::write(desk.path().join("reference.uf2"), image(RP2040)).unwrap();
+    let arguments =
+        "node batch site reference --image reference.uf2 --drive drive --port socket --count 2";
+    let mut batch = plils(desk.path(), arguments)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut talk = BufReader::new(batch.stderr.take().unwrap())
+        .lines()
+        .map(Result::unwrap);
+    let mut await_line =
+        |expected: &str| assert!(talk.any(|line| line.contains(expected)), "{expected}");
+    await_line("Plug in the first reference");
+    for (board, outcome) in [
+        ("a", "plug in the next"),
+        ("broken", "no module answers"),
+        ("t1", "is a target"),
+        ("b", "plug in the next"),
+    ] {
+        fs::create_dir(&drive).unwrap();
+        fs::write(drive.join("INFO_UF2.TXT"), "Board-ID: RPI-RP2\n").unwrap();
+        await_line("Flashed drive");
+        assert_eq!(fs::read(drive.join("plils.uf2")).unwrap(), image(RP2040));
+        fs::remove_dir_all(&drive).unwrap();
+        std::os::unix::fs::symlink(desk.path().join(board), &socket).unwrap();
+        await_line(outcome);
+        fs::remove_file(&socket).unwrap();
+    }
+    let labels = String::from_utf8(batch.wait_with_output().unwrap().stdout).unwrap();
+    let labels: Vec<_> = labels
+        .lines()
+        .map(|it| it.split(" at ").next().unwrap())
+        .collect();
+    assert_eq!(
+        labels,
+        ["reference 1: anchor door", "reference 2: anchor window"]
+    );
 }
 
 #[test]
 fn only_a_whole_rp2040_image_is_copied_and_only_to_a_pico() {
     let folder = tempfile::tempdir().unwrap();
     let here = folder.path();
-    let image = |family| {
-        let mut block = [MAGIC[0], MAGIC[1], 0x2000, 0x1000_0000, 256, 0, 2, family]
-            .map(u32::to_le_bytes)
-            .concat();
-        block.resize(BLOCK_BYTES, 0);
-        block.repeat(2)
-    };
     for (drive, id) in [("pico", "RPI-RP2"), ("pico2", "RP2350")] {
         fs::create_dir(here.join(drive)).unwrap();
         fs::write(

@@ -2,13 +2,15 @@
 
 use std::collections::HashMap;
 
-use plils::workflows::planning::{Plan, Requirements};
+use plils::workflows::planning::{Network, Plan, Requirements, TagGroup};
 use plils::workflows::simulation::convert;
 use plils::workflows::survey::{self, Itinerary};
 use plils_engine::{Accuracy, Filtering, Kind, Method, Point, Training, Variant};
+use plils_protocol::settings::Pace;
 use plils_sim::scenario::{NamedPlace, Receiver};
-use plils_sim::trials::{Trial, with_resting_tags};
+use plils_sim::trials::{Fleet, Trial, with_fleets};
 use plils_sim::{Conditions, Room, Scenario};
+use plils_site::anchors::AnchorRow;
 use plils_site::config::Config;
 use plils_site::{Device, Site};
 
@@ -20,45 +22,50 @@ fn place(at: Point) -> plils_sim::Point {
     plils_sim::Point::new(at.x_m, at.y_m)
 }
 
-/// A plan for a rectangle, and the scenario that builds it.
-fn planned(
-    [width, depth]: [f64; 2],
-    anchors: u16,
-    spacing_m: f64,
-    radio: &str,
-) -> (Plan, Scenario) {
+fn rectangle([width, depth]: [f64; 2], radio: &str) -> Site {
     let text = format!(
         "outline = [[0, 0], [{width}, 0], [{width}, {depth}], [0, {depth}]]\n[radio]\n{radio}"
     );
-    let config = Config::parse("site.toml".as_ref(), &text).unwrap();
-    let site = Site {
-        config,
+    Site {
+        config: Config::parse("site.toml".as_ref(), &text).unwrap(),
         ..Site::default()
-    };
-    let brief = Requirements {
+    }
+}
+
+fn with_tags(tags: &str) -> Requirements {
+    Requirements {
         device: Device::Nrf24,
-        anchors: Some(anchors),
-        tags: 1,
-        spacing_m: Some(spacing_m),
+        anchors: None,
+        tags: TagGroup::parse_list(tags).unwrap(),
+        listen_ms: None,
+        spacing_m: None,
         receiver_gain_db: 0.0,
+    }
+}
+
+fn receivers(plan: &Plan, gain_db: f64) -> Vec<Receiver> {
+    let places = plan.network.iter().flat_map(|it| &it.uplink.receivers);
+    let receiver = |&at| Receiver {
+        at: place(at),
+        gain_db,
     };
-    let plan = Plan::new(&site, brief).unwrap();
+    places.map(receiver).collect()
+}
+
+/// A plan for a rectangle, and the scenario that builds it.
+fn planned(size_m: [f64; 2], radio: &str, wanted: &Requirements) -> (Plan, Scenario) {
+    let site = rectangle(size_m, radio);
+    let plan = Plan::new(&site, wanted).unwrap();
 
     let mut scenario = Scenario::built_in("paper-room").unwrap();
-    (scenario.size_m, scenario.radio, scenario.tags) =
-        ([width, depth], site.config.radio, Vec::new());
+    (scenario.size_m, scenario.radio, scenario.tags) = (size_m, site.config.radio, Vec::new());
     scenario.anchors = (plan.anchors.iter())
         .map(|it| NamedPlace {
             name: it.anchor.clone(),
             at: place(it.position),
         })
         .collect();
-    scenario.receivers = (plan.network.iter().flat_map(|it| &it.uplink.receivers))
-        .map(|&at| Receiver {
-            at: place(at),
-            gain_db: 0.0,
-        })
-        .collect();
+    scenario.receivers = receivers(&plan, wanted.receiver_gain_db);
     scenario.survey.windows = survey::usual_samples(Kind::Counts);
     (scenario.test.resting_tags, scenario.test.resting_windows) = (400, 1);
     (plan, scenario)
@@ -105,7 +112,12 @@ fn predicted_error_follows_the_simulation() {
         ([14.0, 9.0], 24, 3.0, ""),
         ([36.0, 30.0], 80, 2.0, ""),
     ] {
-        let (plan, scenario) = planned(size_m, anchors, spacing_m, radio);
+        let wanted = Requirements {
+            anchors: Some(anchors),
+            spacing_m: Some(spacing_m),
+            ..with_tags("1")
+        };
+        let (plan, scenario) = planned(size_m, radio, &wanted);
         let (predicted_m, simulated_m) = (
             plan.error.mean_m,
             simulated_mean_m(&plan, &scenario, spacing_m),
@@ -121,38 +133,220 @@ fn predicted_error_follows_the_simulation() {
     assert!(worst_ratio < 1.25, "{worst_ratio}");
 }
 
-#[test]
-fn the_proposed_receivers_leave_no_holes_for_the_real_firmware() {
-    let (_, scenario) = planned([16.0, 10.0], 12, 1.5, "");
-    let delivered = |scenario: &Scenario| {
-        // As many tags as the uplink holds with twelve anchors.
-        let (tags, windows) = (69, 5);
-        let mut trial = Trial::start(&with_resting_tags(scenario.clone(), tags), 0).unwrap();
-        trial.settle();
-        trial.wait(10.0);
-        trial.inbox.frames.clear();
-        trial.wait(windows as f64);
-        let mut frames = HashMap::<_, usize>::new();
-        for (_, frame) in &trial.inbox.frames {
-            *frames.entry(frame.head.id.tag).or_default() += 1;
-        }
-        frames
-            .values()
-            .map(|&count| count.min(windows))
-            .sum::<usize>() as f64
-            / (tags * windows) as f64
+/// A plan for the anchors of a built-in scenario, and that scenario with the plan's receivers.
+fn replanned(name: &str, tags: &str) -> (Plan, Scenario) {
+    let mut scenario = Scenario::built_in(name).unwrap();
+    let row = |anchor: NamedPlace| AnchorRow {
+        name: anchor.name.into(),
+        position: Point::new(anchor.at.x_m, anchor.at.y_m),
+        ..AnchorRow::default()
     };
-    let mut with_one = scenario.clone();
-    with_one.receivers = vec![Receiver {
-        at: plils_sim::Point::new(8.0, 5.0),
-        gain_db: 0.0,
-    }];
-    let (proposed, one) = (delivered(&scenario), delivered(&with_one));
+    let site = Site {
+        anchors: scenario.all_anchors().into_iter().map(row).collect(),
+        ..rectangle(scenario.size_m, "")
+    };
+    let plan = Plan::new(&site, &with_tags(tags)).unwrap();
+    scenario.receivers = receivers(&plan, 0.0);
+    (plan, scenario)
+}
+
+/// A plan with as many tags as its receivers have room for, each reporting in every window.
+fn filled(size_m: [f64; 2], radio: &str, wanted: Requirements) -> (Plan, Scenario) {
+    let network = planned(size_m, radio, &wanted).0.network.unwrap();
+    let tags = vec![TagGroup::every_window(network.air_time.most_tags.into())];
+    planned(size_m, radio, &Requirements { tags, ..wanted })
+}
+
+/// What the real firmware made of a plan.
+struct Measured {
+    delivered: f64,
+    busiest_per_s: f64,
+    /// What 99% of the frames stayed within. The longest is a rare detour.
+    hops: u8,
+}
+
+fn measure(network: &Network, scenario: &Scenario, seed: u64, seconds: f64) -> Measured {
+    let groups = network.tag_groups.iter();
+    let fleets: Vec<_> = (groups.clone())
+        .map(|it| Fleet::resting(it.count as usize, it.report_every))
+        .collect();
+    let mut trial = Trial::start(&with_fleets(scenario.clone(), &fleets), seed).unwrap();
+    trial.settle();
+    // Every tag reports as soon as it joins, and the receivers throttle that rush for a while.
+    trial.wait(groups.map(|it| it.period_s).fold(20.0, f64::max));
+    let start_s = trial.network.time_s();
+    let delivered = trial.deliveries(seconds);
+
+    let frames = trial.inbox.frames.iter().map(|it| it.0);
+    let messages = frames.chain(trial.inbox.reports.iter().map(|it| it.0));
+    let mut by_receiver = HashMap::<_, f64>::new();
+    for receipt in messages.filter(|it| (start_s..start_s + seconds).contains(&it.time_s)) {
+        *by_receiver.entry(receipt.receiver).or_default() += seconds.recip();
+    }
+    let mut hops: Vec<_> = delivered.receipts().map(|it| it.hops).collect();
+    hops.sort_unstable();
+    Measured {
+        delivered: delivered.share(),
+        busiest_per_s: by_receiver.into_values().fold(0.0, f64::max),
+        hops: hops[hops.len() * 99 / 100],
+    }
+}
+
+/// Prints a row of `docs/results/planning.md`, and names the predictions that missed.
+fn misses(name: &str, (plan, scenario): (Plan, Scenario), seeds: u64, seconds: f64) -> Vec<String> {
+    let network = plan.network.as_ref().unwrap();
+    let runs: Vec<_> = (1..=seeds)
+        .map(|seed| measure(network, &scenario, seed, seconds))
+        .collect();
+    let delivered = runs.iter().map(|it| it.delivered).fold(1.0, f64::min);
+    let busiest_per_s = runs.iter().map(|it| it.busiest_per_s).sum::<f64>() / seeds as f64;
+    let hops = runs.iter().map(|it| it.hops).max().unwrap();
+    let uplink = &network.uplink;
     println!(
-        "{} receivers deliver {proposed:.3} of frames, and one {one:.3}",
-        scenario.receivers.len()
+        "| {name} | {} | {} | {} | {:.0}% | {:.1}% | {:.0} / {busiest_per_s:.0} | {} / {hops} |",
+        plan.anchors.len(),
+        plan.tags,
+        uplink.receivers.len(),
+        100.0 * uplink.load,
+        100.0 * delivered,
+        uplink.busiest_per_s,
+        uplink.most_hops
     );
-    assert!(proposed >= 0.98 && one < 0.95);
+    // Random tags are not spread evenly, so the busiest of several receivers has more than its share.
+    let is_near = (0.75..1.33).contains(&(uplink.busiest_per_s / busiest_per_s));
+    let hops_off = uplink.most_hops.abs_diff(hops.into());
+    let checks = [
+        ("fit", plan.findings().iter().all(|it| !it.is_shortfall)),
+        ("delivery", delivered >= 0.99),
+        ("messages", is_near),
+        ("hops", hops_off <= 1 + uplink.most_hops / 3),
+    ];
+    let missed = checks.into_iter().filter(|(_, held)| !held);
+    missed.map(|(what, _)| format!("{name}: {what}")).collect()
+}
+
+fn with_anchors(anchors: u16, tags: &str) -> Requirements {
+    Requirements {
+        anchors: Some(anchors),
+        ..with_tags(tags)
+    }
+}
+
+#[test]
+fn the_proposed_receivers_carry_the_tags_of_the_real_firmware() {
+    let fresh = filled([20.0, 14.0], "", with_anchors(18, "1"));
+    let missed = [
+        misses("20 × 14", fresh, 1, 10.0),
+        misses("`hall`", replanned("hall", "50"), 1, 10.0),
+    ];
+    assert_eq!(missed.concat(), [""; 0]);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn plans_hold_for_the_built_in_scenarios() {
+    let missed = [
+        ("paper-room", "100"),
+        ("hall", "50"),
+        ("racks", "28@1s,150@60s"),
+        ("warehouse", "80@1s,1200@60s"),
+    ]
+    .map(|(name, tags)| misses(&format!("`{name}`"), replanned(name, tags), 3, 30.0));
+    assert_eq!(missed.concat(), [""; 0]);
+}
+
+/// The model's rates were fitted to none of these, and each is filled to the plan's limit.
+#[test]
+#[ignore = "takes minutes"]
+fn plans_hold_for_full_floors() {
+    let amplified = Requirements {
+        receiver_gain_db: 8.0,
+        ..with_anchors(38, "1")
+    };
+    let missed = [
+        ([10.0, 8.0], "", with_anchors(20, "1")),
+        ([20.0, 14.0], "", with_anchors(10, "1")),
+        ([20.0, 14.0], "", with_anchors(18, "1")),
+        ([20.0, 14.0], "h0_ms = 500", with_anchors(18, "1")),
+        ([50.0, 5.0], "", with_anchors(24, "1")),
+        ([30.0, 20.0], "", amplified),
+        ([32.0, 32.0], "", with_anchors(64, "1")),
+        ([56.0, 20.0], "", with_anchors(70, "100")),
+        ([48.0, 36.0], "", with_anchors(108, "250")),
+    ]
+    .map(|(size_m, radio, wanted)| {
+        let name = format!("{} × {} {radio}", size_m[0], size_m[1]);
+        misses(name.trim_end(), filled(size_m, radio, wanted), 2, 20.0)
+    });
+    // The model's two known misses, which the results page states: it does not see the detours
+    // round busy anchors, and it overrates a floor with few anchors.
+    assert_eq!(missed.concat(), ["10 × 8: hops", "20 × 14: delivery"]);
+}
+
+#[test]
+fn predicted_radio_current_follows_the_simulation() {
+    for (anchors, period_s, listen_ms) in [
+        (10, 1, None),
+        (10, 1, Some(80)),
+        (10, 5, Some(320)),
+        (10, 60, Some(320)),
+        (30, 1, None),
+        (30, 15, Some(480)),
+    ] {
+        let wanted = Requirements {
+            listen_ms,
+            ..with_anchors(anchors, &format!("3@{period_s}s"))
+        };
+        let size_m = [f64::from(anchors) * 0.6, 8.0];
+        let (plan, scenario) = planned(size_m, "", &wanted);
+        let network = plan.network.unwrap();
+        let (air, tags) = (network.air_time, network.tag_groups[0]);
+
+        let fleet = Fleet::resting(3, tags.report_every);
+        let mut trial = Trial::start(&with_fleets(scenario, &[fleet]), 1).unwrap();
+        trial.set_pace(Pace {
+            sweeps: (air.packets_per_level / 2) as u8,
+            report_every: tags.report_every,
+        });
+        trial.settle();
+        trial.wait(tags.period_s);
+        let simulated_ma = trial.target_radio_ma(tags.period_s.max(10.0));
+        println!(
+            "| {anchors} | {} ms in every {period_s} s | {:.3} mA | {simulated_ma:.3} mA | {:.1} |",
+            air.listen_ms, tags.radio_ma, tags.battery_days
+        );
+        assert!((tags.radio_ma / simulated_ma - 1.0).abs() < 0.1);
+    }
+}
+
+#[test]
+fn tags_are_taken_by_rate_and_every_output_has_the_figures() {
+    let temporary = tempfile::tempdir().unwrap();
+    let folder = temporary.path();
+    succeeds(folder, "init hall --size 12x8");
+    let command = "plan hall --anchors 10 --tags 4 --tags 20@5s,150@1min";
+    let text = succeeds(folder, &format!("{command} --report plan.html"));
+    let html = std::fs::read_to_string(folder.join("plan.html")).unwrap();
+    for words in [
+        "174 tag(s) send 10.5 frames a second",
+        "the busiest gets",
+        "hop(s) from the furthest anchor",
+        "150 tag(s) that report every 60 s",
+        "roughly $1293 to $2215",
+    ] {
+        assert!(text.contains(words) && html.contains(words), "{words}");
+    }
+
+    let json = succeeds(folder, &format!("{command} --json"));
+    let json: serde_json::Value = serde_json::from_str(&json).unwrap();
+    let network = &json["network"];
+    assert_eq!(json["tags"], 174);
+    assert_eq!(network["tag_groups"][2]["report_every"], 60);
+    assert_eq!(network["price"]["least_usd"], 1293);
+    assert_eq!(network["uplink"]["mean_loss"], 0.0);
+
+    assert!(fails(folder, "plan hall --tags 5@1500ms").contains("whole windows"));
+    assert!(fails(folder, "plan hall --tags 5@1s --device mauwb").contains("plain number"));
 }
 
 #[test]

@@ -5,6 +5,8 @@ use plils_engine::{
     Accuracy, AnchorId, Filtering, Method, Model, Point, Readings, Sample, Trained, Training,
     Variant, Weakness,
 };
+use plils_protocol::radio_config::Channels;
+use plils_protocol::schedule::spread_over;
 use plils_sim::{Conditions, Room, Scenario};
 use rand::RngExt;
 
@@ -79,20 +81,38 @@ fn assert_within(cases: &[(Model, Vec<Sample>)], most_means_m: [f64; 2], most_co
     }
 }
 
-#[test]
-fn paper_room_at_rest_and_walking() {
-    let rooms = rooms("paper-room", 4, |_| {});
+/// Spreads `count` channels over the whole band. They fade more independently than the defaults,
+/// which keep clear of Bluetooth, and so hold the engine to tighter bounds.
+fn use_whole_band(scenario: &mut Scenario, count: usize) {
+    let channels = spread_over([2, 13, 24, 35, 47, 58, 69, 80], count);
+    scenario.radio.channels = Some(Channels::List(channels.to_vec()));
+}
+
+#[track_caller]
+fn assert_holds_at_rest_and_walking(rooms: &[Room], [at_rest_m, walking_m]: [[f64; 2]; 2]) {
     let at_rest: Vec<_> = rooms
         .iter()
         .map(|room| (surveyed(room), resting(room)))
         .collect();
-    assert_holds(&at_rest, [0.24, 0.23]);
+    assert_holds(&at_rest, at_rest_m);
     let walk =
         |(room, (model, _)): (&Room, _)| (model, samples(room.walking(&Conditions::default())));
     assert_holds(
         &rooms.iter().zip(at_rest).map(walk).collect::<Vec<_>>(),
-        [0.18, 0.18],
+        walking_m,
     );
+}
+
+#[test]
+fn paper_room_at_rest_and_walking() {
+    let rooms = rooms("paper-room", 4, |_| {});
+    assert_holds_at_rest_and_walking(&rooms, [[0.27, 0.26], [0.21, 0.20]]);
+}
+
+#[test]
+fn paper_room_on_the_whole_band() {
+    let rooms = rooms("paper-room", 4, |it| use_whole_band(it, 8));
+    assert_holds_at_rest_and_walking(&rooms, [[0.24, 0.23], [0.18, 0.18]]);
 }
 
 #[test]
@@ -338,17 +358,23 @@ fn packets_lost_at_random_break_the_nesting_and_do_little_harm() {
     }
 }
 
+fn drive_forklifts(scenario: &mut Scenario) {
+    scenario.test.speed_m_s = 3.0;
+    scenario.test.walking_tags = 5;
+}
+
 #[test]
 fn the_warehouse_with_resting_tags_and_forklifts() {
-    let room = &rooms("warehouse", 1, |scenario| {
-        scenario.test.speed_m_s = 3.0;
-        scenario.test.walking_tags = 5;
-    })[0];
-    let model = surveyed(room);
-    assert_holds(&[(model.clone(), resting(room))], [0.47, 0.45]);
+    let rooms = rooms("warehouse", 1, drive_forklifts);
     // A fix that lagged by one window would be 3 m off.
-    assert_holds(
-        &[(model, samples(room.walking(&Conditions::default())))],
-        [0.55, 0.55],
-    );
+    assert_holds_at_rest_and_walking(&rooms, [[0.5, 0.5], [0.55, 0.55]]);
+}
+
+#[test]
+fn the_warehouse_on_the_whole_band() {
+    let rooms = rooms("warehouse", 1, |scenario| {
+        drive_forklifts(scenario);
+        use_whole_band(scenario, 4);
+    });
+    assert_holds_at_rest_and_walking(&rooms, [[0.47, 0.45], [0.55, 0.55]]);
 }

@@ -195,4 +195,42 @@ fn settings_and_boards_are_read() {
     assert_eq!((site.anchors.len(), site.config.zones.len()), (4, 1));
     let register = Register::read(&site).unwrap();
     assert_eq!(register.holder(RoleKind::Receiver, 1), Some(2_952_117_201));
+    assert!(register.boards()[0].has_old_firmware);
+}
+
+#[test]
+fn a_site_that_did_not_list_its_channels_keeps_them_and_its_model() {
+    let folder = stored("1/power-levels");
+    let (here, listed) = (folder.path(), "channels = [2, 13, 24, 35, 47, 58, 69, 80]");
+    let (config, plan) = (fs::read_to_string(here.join("site.toml")).unwrap(), || {
+        Site::open(here).unwrap().schedule().unwrap().plan().clone()
+    });
+    fs::rename(here.join("bayes.plils"), here.join("model.plils")).unwrap();
+    let then = plan();
+    fs::write(
+        here.join("site.toml"),
+        config.replace(listed, "channels = 8"),
+    )
+    .unwrap();
+    assert_eq!(plan(), then);
+    let forget_all = |register: &mut Register| {
+        for entry in register.boards().to_vec() {
+            register.remove(entry.serial);
+        }
+        Ok(())
+    };
+    Register::update(&Site::open(here).unwrap(), forget_all).unwrap();
+    assert_eq!(plan(), then);
+    succeeds(here, "node apply .");
+    assert!(
+        fs::read_to_string(here.join("site.toml"))
+            .unwrap()
+            .contains(listed)
+    );
+    succeeds(here, "check .");
+
+    // With no board set up, nothing says which channels the model's survey should have been on.
+    fs::remove_file(here.join("boards.toml")).unwrap();
+    fs::write(here.join("site.toml"), config.replace(listed, "")).unwrap();
+    succeeds(here, "check .");
 }

@@ -7,17 +7,23 @@
 //!
 //! Targets and receivers follow without being followed. They may also fall back, but no faster
 //! than a crystal can drift.
+//!
+//! Of two clocks that were started apart, one that a receiver has followed prevails, so that a
+//! newcomer never disturbs a working network. Otherwise the higher epoch does. Their ticks cannot
+//! decide, since two may be so close that each seems ahead in places.
+//!
+//! A recorded beacon is behind the clock that it was recorded from, or of another epoch. So it can
+//! nudge no clock, and to take up a wholly different one a board needs a [`Challenge`] answered.
+//!
+//! [`Challenge`]: crate::challenge::Challenge
 
-use plils_protocol::beacon::Half;
-use plils_protocol::schedule::{PACKET_SPAN_US, PACKET_US, Schedule, TICK_US, Tick};
+use plils_protocol::beacon::Beacon;
+use plils_protocol::schedule::{Epoch, PACKET_SPAN_US, PACKET_US, Schedule, Stamp, TICK_US, Tick};
 
 use crate::Instant;
 
 /// Clocks this close count as one.
 const IN_STEP_US: u32 = 1500;
-/// Closer clocks are compared round the wrap, and others by their plain counts. Comparing all round
-/// the wrap would let three islands chase one another for ever.
-const NEAR_US: u32 = 1_000_000;
 /// More ticks than lie between two readings of one clock, and few enough to count in microseconds.
 const COUNTABLE_TICKS: u32 = 1_000_000;
 /// Taken off every sender's time. If a module were quicker than its datasheet, two references
@@ -32,6 +38,9 @@ const EARLY_HOP_US: u32 = 170;
 /// Network time, as one tick and the instant at which it began.
 #[derive(Clone, Copy)]
 pub(crate) struct Clock {
+    /// Whether a receiver has followed it.
+    pub(crate) is_served: bool,
+    epoch: Epoch,
     tick: Tick,
     began: Instant,
 }
@@ -45,22 +54,55 @@ pub(crate) enum Offset {
 }
 
 impl Clock {
-    pub(crate) fn starting(now: Instant) -> Self {
+    pub(crate) fn starting(epoch: Epoch, now: Instant) -> Self {
         Self {
+            is_served: false,
+            epoch,
             tick: Tick(0),
             began: now,
         }
     }
 
-    /// The clock of whoever sent a beacon's `half` in `tick`, if it ended at `ended`.
-    pub(crate) fn of_sender(schedule: &Schedule, tick: Tick, half: Half, ended: Instant) -> Self {
+    /// The clock of whoever sent `beacon`, if that ended at `ended`.
+    pub(crate) fn of_sender(schedule: &Schedule, beacon: &Beacon, ended: Instant) -> Self {
+        let Stamp { epoch, tick } = beacon.stamp;
         // If the module settled between the halves, the second makes a late stamp, not an early one.
         let into_tick_us =
-            schedule.beacon_start_us(tick) + PACKET_SPAN_US + half as u32 * PACKET_US;
+            schedule.beacon_start_us(tick) + PACKET_SPAN_US + beacon.half as u32 * PACKET_US;
         Self {
+            is_served: beacon.is_served,
+            epoch,
             tick,
             began: ended - (into_tick_us - SLACK_US),
         }
+    }
+
+    /// `tick` with its epoch, which is another than this clock's if the wrap lies between them.
+    pub(crate) fn stamp(&self, schedule: &Schedule, tick: Tick) -> Stamp {
+        let wraps = match (schedule.lead(tick, self.tick) > 0, tick > self.tick) {
+            (true, false) => 1,
+            (false, true) => -1,
+            _ => 0,
+        };
+        let epoch = Epoch(self.epoch.0.wrapping_add_signed(wraps));
+        Stamp { epoch, tick }
+    }
+
+    /// How many ticks before `now` this clock showed `tick`, and in which epoch, if that was at most
+    /// `most_ticks` ago. It may also be a moment ahead, since clocks differ.
+    pub(crate) fn recall(
+        &self,
+        schedule: &Schedule,
+        tick: Tick,
+        now: Instant,
+        most_ticks: u32,
+    ) -> Option<(u32, Epoch)> {
+        if tick.0 >= schedule.period() {
+            return None;
+        }
+        let age = schedule.lead(self.tick_at(schedule, now), tick);
+        let is_recent = (-2..=most_ticks as i32).contains(&age);
+        is_recent.then(|| (age.max(0) as u32, self.stamp(schedule, tick).epoch))
     }
 
     pub(crate) fn tick_at(&self, schedule: &Schedule, at: Instant) -> Tick {
@@ -79,8 +121,10 @@ impl Clock {
     /// The same clock, counted from `tick`, which keeps it within the reach of an [`Instant`].
     pub(crate) fn counted_from(&self, schedule: &Schedule, tick: Tick) -> Self {
         Self {
+            epoch: self.stamp(schedule, tick).epoch,
             tick,
             began: self.start_of(schedule, tick),
+            ..*self
         }
     }
 
@@ -97,8 +141,8 @@ impl Clock {
     pub(crate) fn compare(&self, schedule: &Schedule, other: &Self) -> Offset {
         let countable = schedule.lead(other.tick, self.tick).unsigned_abs() < COUNTABLE_TICKS;
         let lead_us = self.start_of(schedule, other.tick).since(other.began);
-        let ahead = if !countable || lead_us.unsigned_abs() > NEAR_US {
-            other.tick > self.tick_at(schedule, other.began)
+        let ahead = if !countable || other.epoch != self.stamp(schedule, other.tick).epoch {
+            (other.is_served, other.epoch, other.tick) > (self.is_served, self.epoch, self.tick)
         } else if lead_us.unsigned_abs() > IN_STEP_US + self.uncertainty_us(other.began) {
             lead_us > 0
         } else {
@@ -107,13 +151,24 @@ impl Clock {
         if ahead { Offset::Ahead } else { Offset::Behind }
     }
 
+    /// Sets a reference's clock by a sender's, which is in step and `lead_us` ahead.
+    pub(crate) fn keep_up_with(&mut self, sender: Self, lead_us: i32) {
+        let is_served = self.is_served || sender.is_served;
+        let leader = if lead_us > 0 { sender } else { *self };
+        *self = Self {
+            is_served,
+            ..leader
+        };
+    }
+
     /// Sets a follower's clock by a sender's, which is in step and `lead_us` ahead.
     pub(crate) fn follow(&mut self, sender: Self, lead_us: i32) {
         let behind_us = lead_us.min(0).unsigned_abs();
         let kept_us = behind_us.saturating_sub(self.uncertainty_us(sender.began) + 1);
         *self = Self {
-            tick: sender.tick,
+            is_served: self.is_served,
             began: sender.began - kept_us,
+            ..sender
         };
     }
 }
@@ -125,6 +180,8 @@ mod tests {
 
     fn clock(tick: u32, began: u32) -> Clock {
         Clock {
+            is_served: false,
+            epoch: Epoch(7),
             tick: Tick(tick),
             began: Instant(began),
         }
@@ -134,10 +191,16 @@ mod tests {
     fn clocks_stay_in_step_across_both_wraps() {
         let schedule = schedule();
         let own = clock(schedule.period() - 1, u32::MAX - 499);
+        let wrapped = Clock {
+            epoch: Epoch(8),
+            ..clock(1, 1470)
+        };
         assert_eq!(
-            own.compare(&schedule, &clock(1, 1470)),
+            own.compare(&schedule, &wrapped),
             Offset::InStep { lead_us: 30 }
         );
+        // The same moment of the epoch that is ending was 25 days ago.
+        assert_eq!(own.compare(&schedule, &clock(1, 1470)), Offset::Behind);
         assert_eq!(own.tick_at(&schedule, Instant(1500)), Tick(1));
     }
 
@@ -148,6 +211,26 @@ mod tests {
         for other in [young, middle] {
             assert_eq!(other.compare(&schedule, &old), Offset::Ahead);
             assert_eq!(old.compare(&schedule, &other), Offset::Behind);
+        }
+    }
+
+    #[test]
+    fn of_two_clocks_that_show_the_same_time_one_prevails_wherever_they_meet() {
+        let schedule = schedule();
+        for lag_us in [0, 300, 600] {
+            let low = clock(5, 300);
+            let high = Clock {
+                epoch: Epoch(9),
+                ..clock(5, lag_us)
+            };
+            let served = Clock {
+                is_served: true,
+                ..low
+            };
+            for (loser, winner) in [(low, high), (high, served)] {
+                assert_eq!(loser.compare(&schedule, &winner), Offset::Ahead);
+                assert_eq!(winner.compare(&schedule, &loser), Offset::Behind);
+            }
         }
     }
 

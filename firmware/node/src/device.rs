@@ -1,26 +1,42 @@
 //! A whole board: a node with its serial link, its settings and its LED.
 
+use plils_protocol::Key;
 use plils_protocol::link::{Deframer, Status, ToBoard, ToReader};
-use plils_protocol::settings::{RoleKind, Settings};
+use plils_protocol::settings::{Amendment, RoleKind, Settings};
 
 use crate::led::Pattern;
 use crate::outbox::Outbox;
+use crate::rng::Rng;
 use crate::store::{self, Flash};
-use crate::{Inputs, Instant, Node, Outlet, Radio, Role, Wiring};
+use crate::{Commission, FIRMWARE, Inputs, Instant, Node, Outlet, Radio, Role, Wiring};
 
-const FIRMWARE: [u8; 3] = [
-    version_part(env!("CARGO_PKG_VERSION_MAJOR")),
-    version_part(env!("CARGO_PKG_VERSION_MINOR")),
-    version_part(env!("CARGO_PKG_VERSION_PATCH")),
-];
 const IDENTIFY_US: u32 = 10_000_000;
 /// How often a receiver sends its status unasked.
 const HEARTBEAT_US: u32 = 1_000_000;
 
-const fn version_part(text: &str) -> u8 {
-    match u8::from_str_radix(text, 10) {
-        Ok(number) => number,
-        Err(_) => panic!("each part of the version must fit a byte"),
+/// What the role has asked for.
+#[derive(Default)]
+struct Requests {
+    outbox: Outbox,
+    amendment: Option<Amendment>,
+    blink: bool,
+}
+
+impl Outlet for Requests {
+    fn amend(&mut self, amendment: Amendment) {
+        self.amendment = Some(amendment);
+    }
+
+    fn post(&mut self, message: &ToReader, now: Instant) {
+        self.outbox.post(message, now);
+    }
+
+    fn is_read(&self) -> bool {
+        !self.outbox.is_stalled
+    }
+
+    fn blink(&mut self) {
+        self.blink = true;
     }
 }
 
@@ -28,9 +44,12 @@ const fn version_part(text: &str) -> u8 {
 pub struct Device<R, W: Wiring, F> {
     node: Node<R, W>,
     flash: F,
+    /// Seeds each start of the role.
+    rng: Rng,
     settings: Option<Settings>,
+    key_check: Option<u32>,
     deframer: Deframer,
-    outbox: Outbox,
+    requests: Requests,
     next_heartbeat: Instant,
     identify_until: Option<Instant>,
     lit: bool,
@@ -38,14 +57,17 @@ pub struct Device<R, W: Wiring, F> {
 }
 
 impl<R: Role, W: Wiring, F: Flash> Device<R, W, F> {
-    /// A board that has just been powered, with the settings that are in `flash`.
-    pub fn new(radio: Radio<W>, flash: F, now: Instant) -> Self {
+    /// A board that has just been powered, with the settings that are in `flash`. `seed` must be a
+    /// new random number at every start.
+    pub fn new(radio: Radio<W>, flash: F, seed: u32, now: Instant) -> Self {
         let mut device = Self {
             node: Node::new(radio, now),
             flash,
+            rng: Rng::new(seed),
             settings: None,
+            key_check: None,
             deframer: Deframer::default(),
-            outbox: Outbox::default(),
+            requests: Requests::default(),
             next_heartbeat: now + HEARTBEAT_US,
             identify_until: None,
             lit: false,
@@ -58,13 +80,21 @@ impl<R: Role, W: Wiring, F: Flash> Device<R, W, F> {
     /// Does what is due, and says when to be called next. Call [`Device::flush`] afterwards.
     pub fn poll(&mut self, inputs: Inputs) -> Instant {
         let now = inputs.now;
-        let mut wake = self.node.poll(inputs, &mut self.outbox);
+        let mut wake = self.node.poll(inputs, &mut self.requests);
+        if let Some(amendment) = self.requests.amendment.take() {
+            store::amend(&mut self.flash, &amendment);
+            self.load_settings(now);
+            wake = now;
+        }
         if R::KIND == RoleKind::Receiver {
             if now.has_reached(self.next_heartbeat) {
                 self.next_heartbeat = now + HEARTBEAT_US;
                 self.post_status(now);
             }
             wake = wake.earliest(self.next_heartbeat);
+        }
+        if core::mem::take(&mut self.requests.blink) {
+            (self.identify_until, self.next_led_change) = (Some(now + IDENTIFY_US), now);
         }
         if now.has_reached(self.next_led_change) {
             self.identify_until.take_if(|until| now.has_reached(*until));
@@ -81,19 +111,23 @@ impl<R: Role, W: Wiring, F: Flash> Device<R, W, F> {
         for &byte in bytes {
             if let Some(Ok(request)) = self.deframer.push(byte) {
                 self.handle(request, now);
-                self.post_status(now);
             }
         }
     }
 
     /// Offers waiting bytes to `write`, which must not block and says how many it took.
     pub fn flush(&mut self, now: Instant, write: impl FnMut(&[u8]) -> usize) {
-        self.outbox.flush(now, write);
+        self.requests.outbox.flush(now, write);
     }
 
     /// The node, which tells what the board is doing and how deeply it may sleep.
     pub fn node(&self) -> &Node<R, W> {
         &self.node
+    }
+
+    /// The board's serial number, once it has been set up.
+    pub fn serial(&self) -> Option<u32> {
+        self.settings.as_ref().map(|settings| settings.serial)
     }
 
     /// Whether the status LED should be on.
@@ -102,16 +136,29 @@ impl<R: Role, W: Wiring, F: Flash> Device<R, W, F> {
     }
 
     fn handle(&mut self, request: ToBoard, now: Instant) {
-        let settings = match request {
-            ToBoard::Describe => return,
-            ToBoard::Identify => {
-                (self.identify_until, self.next_led_change) = (Some(now + IDENTIFY_US), now);
+        match request {
+            ToBoard::Describe => {}
+            ToBoard::Identify => self.requests.blink(),
+            ToBoard::Configure(settings, _) if !Self::accepts(&settings) => {}
+            ToBoard::Configure(settings, key) => self.store(Some((settings, key)), now),
+            ToBoard::Forget => self.store(None, now),
+            ToBoard::Command(command) => {
+                if let Some(role) = self.node.role() {
+                    role.obey(&command, now, &mut self.requests);
+                }
                 return;
             }
-            ToBoard::Configure(settings) if !Self::accepts(&settings) => return,
-            ToBoard::Configure(settings) => Some(settings),
-            ToBoard::Forget => None,
-        };
+            ToBoard::Prove(nonce) => {
+                if let Some(role) = self.node.role() {
+                    role.prove(nonce, now, &mut self.requests);
+                }
+                return;
+            }
+        }
+        self.post_status(now);
+    }
+
+    fn store(&mut self, settings: Option<(Settings, Key)>, now: Instant) {
         store::save(&mut self.flash, settings);
         // Read back, so that the status shows what will survive a power loss.
         self.load_settings(now);
@@ -122,9 +169,13 @@ impl<R: Role, W: Wiring, F: Flash> Device<R, W, F> {
     }
 
     fn load_settings(&mut self, now: Instant) {
-        self.settings = store::load(&self.flash).filter(Self::accepts);
+        let stored = store::load(&self.flash).filter(|(settings, _)| Self::accepts(settings));
+        let commission = (stored.as_ref()).and_then(|it| Commission::new(it, self.rng.next()));
+        self.node.configure(commission.as_ref(), now);
+        self.key_check = stored.as_ref().map(|(_, key)| key.check());
+        self.settings = (stored.map(|(settings, _)| settings))
+            .or_else(|| store::load_keyless(&self.flash).filter(Self::accepts));
         log!(info, "{} with settings {}", R::KIND, self.settings);
-        self.node.configure(self.settings.as_ref(), now);
     }
 
     fn post_status(&mut self, now: Instant) {
@@ -132,11 +183,13 @@ impl<R: Role, W: Wiring, F: Flash> Device<R, W, F> {
             role: R::KIND,
             firmware: FIRMWARE,
             settings: self.settings.clone(),
+            key_check: self.key_check,
             activity: self.node.activity(),
             recoveries: self.node.recoveries(),
-            dropped: self.outbox.dropped,
-            suspects: self.node.take_suspects(),
+            dropped: self.requests.outbox.dropped,
+            suspects: self.node.role().map(R::take_suspects).unwrap_or_default(),
+            receiver: self.node.role().and_then(|it| it.take_receiver_status(now)),
         };
-        self.outbox.post(&ToReader::Status(status), now);
+        self.requests.post(&ToReader::Status(status), now);
     }
 }

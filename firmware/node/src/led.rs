@@ -38,6 +38,7 @@ impl Pattern {
             Activity::Failed(RadioFault::NeverSends) => 4,
             Activity::Failed(RadioFault::Interrupt) => 5,
             Activity::Failed(RadioFault::EndlessData | RadioFault::LostSettings) => 6,
+            Activity::Failed(RadioFault::Beken) => 7,
         };
         Self {
             flashes,

@@ -19,8 +19,13 @@ macro_rules! log {
     }};
 }
 
+mod bulletin;
+mod burst;
+mod challenge;
 mod clock;
+mod courier;
 mod device;
+mod intake;
 mod led;
 mod member;
 mod node;
@@ -29,12 +34,27 @@ mod radio;
 mod rng;
 mod role;
 mod roles;
+mod stint;
 pub mod store;
 mod time;
 
 pub use device::Device;
 pub use node::Node;
 pub use radio::{Inputs, Radio, Wiring};
-pub use role::{Outlet, Role};
+pub use role::{Commission, Outlet, Role};
 pub use roles::{Receiver, Reference, Target};
 pub use time::Instant;
+
+/// The firmware's major, minor and patch version.
+const FIRMWARE: [u8; 3] = [
+    version_part(env!("CARGO_PKG_VERSION_MAJOR")),
+    version_part(env!("CARGO_PKG_VERSION_MINOR")),
+    version_part(env!("CARGO_PKG_VERSION_PATCH")),
+];
+
+const fn version_part(text: &str) -> u8 {
+    match u8::from_str_radix(text, 10) {
+        Ok(number) => number,
+        Err(_) => panic!("each part of the version must fit a byte"),
+    }
+}

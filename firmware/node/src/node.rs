@@ -1,12 +1,11 @@
 //! Runs a role on a radio that may be missing, miswired or failing.
 
-use plils_protocol::link::{Activity, RadioFault, Suspects};
+use plils_protocol::link::{Activity, RadioFault};
 use plils_protocol::packet::address;
 use plils_protocol::schedule::PACKET_SPAN_US;
-use plils_protocol::settings::Settings;
 
 use crate::radio::WARM_UP_US;
-use crate::{Inputs, Instant, Outlet, Radio, Role, Wiring};
+use crate::{Commission, Inputs, Instant, Outlet, Radio, Role, Wiring};
 
 /// The module's own reset after its supply comes up, also after a brown-out.
 const POWER_ON_US: u32 = 100_000;
@@ -30,10 +29,9 @@ enum Phase {
 }
 
 /// A role with its radio: tested at the start, watched while running, and restarted on any fault.
+// With the role last, because a Cortex-M0 needs more code to reach a field that lies far in.
+#[repr(C)]
 pub struct Node<R, W: Wiring> {
-    radio: Radio<W>,
-    /// `None` keeps the board off the air.
-    role: Option<R>,
     network: u16,
     probe_channel: u8,
     phase: Phase,
@@ -43,6 +41,9 @@ pub struct Node<R, W: Wiring> {
     health: Option<Result<(), RadioFault>>,
     failed_tries: u8,
     recoveries: u16,
+    radio: Radio<W>,
+    /// `None` keeps the board off the air.
+    role: Option<R>,
 }
 
 impl<R: Role, W: Wiring> Node<R, W> {
@@ -62,10 +63,11 @@ impl<R: Role, W: Wiring> Node<R, W> {
         }
     }
 
-    /// Starts afresh with `settings`. With none, or another role's, it goes off the air.
-    pub fn configure(&mut self, settings: Option<&Settings>, now: Instant) {
-        self.role = settings.and_then(R::new);
-        if let Some(Settings { plan, .. }) = settings {
+    /// Starts afresh with `commission`. With none, or another role's, it goes off the air.
+    pub fn configure(&mut self, commission: Option<&Commission>, now: Instant) {
+        self.role = commission.and_then(R::new);
+        if let Some(commission) = commission {
+            let plan = commission.member.schedule.plan();
             (self.network, self.probe_channel) = (plan.network, plan.uplink_channels[0]);
         }
         if self.health.take().is_some() || self.phase != Phase::Resetting {
@@ -111,9 +113,14 @@ impl<R: Role, W: Wiring> Node<R, W> {
         self.recoveries
     }
 
-    /// The trouble heard on the air since the last call.
-    pub fn take_suspects(&mut self) -> Suspects {
-        self.role.as_mut().map(R::take_suspects).unwrap_or_default()
+    /// Gives the radio back, for another node to start afresh with.
+    pub fn into_radio(self) -> Radio<W> {
+        self.radio
+    }
+
+    /// The role, unless the node is off the air.
+    pub(crate) fn role(&mut self) -> Option<&mut R> {
+        self.role.as_mut()
     }
 
     fn advance(&mut self, inputs: Inputs, outlet: &mut impl Outlet) -> Result<Instant, RadioFault> {
@@ -158,7 +165,7 @@ impl<R: Role, W: Wiring> Node<R, W> {
                     return Err(RadioFault::Interrupt);
                 }
                 log!(info, "the radio works");
-                radio.stand_by()?;
+                radio.end_probe()?;
                 (self.phase, self.health, self.failed_tries) = (Phase::Running, Some(Ok(())), 0);
                 Ok(now)
             }

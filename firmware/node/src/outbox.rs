@@ -1,11 +1,11 @@
 //! Messages on their way to a reader that may not be reading.
 
 use heapless::Deque;
-use plils_protocol::link::{Message, ToReader, Wire};
+use plils_protocol::link::{Framed, ToReader, Wire};
 
-use crate::{Instant, Outlet};
+use crate::Instant;
 
-/// About 100 ms of a full uplink.
+/// About 200 ms of the most that a receiver can hear.
 const CAPACITY: usize = 48;
 /// The reader takes every message to be recent, so one that has waited this long is dropped.
 const STALE_US: u32 = 1_000_000;
@@ -18,6 +18,8 @@ pub(crate) struct Outbox {
     taken: usize,
     waiting: Deque<(Instant, Wire), CAPACITY>,
     pub(crate) dropped: u32,
+    /// Whether a message has been dropped since the reader last took any.
+    pub(crate) is_stalled: bool,
 }
 
 impl Outbox {
@@ -39,19 +41,17 @@ impl Outbox {
             }
             match write(&self.current[self.taken..]) {
                 0 => return,
-                taken => self.taken += taken,
+                taken => (self.taken, self.is_stalled) = (self.taken + taken, false),
             }
         }
     }
 
     fn drop_oldest(&mut self) {
         self.waiting.pop_front();
-        self.dropped = self.dropped.wrapping_add(1);
+        (self.dropped, self.is_stalled) = (self.dropped.wrapping_add(1), true);
     }
-}
 
-impl Outlet for Outbox {
-    fn post(&mut self, message: &ToReader, now: Instant) {
+    pub(crate) fn post(&mut self, message: &ToReader, now: Instant) {
         if self.waiting.is_full() {
             self.drop_oldest();
         }

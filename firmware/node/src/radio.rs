@@ -15,10 +15,6 @@ use crate::Instant;
 
 /// From power-down to standby. The datasheet says 1.5 ms; modules with a slow crystal take longer.
 pub(crate) const WARM_UP_US: u32 = 5000;
-/// A module whose packets are this much overdue is taken to be stuck.
-const SEND_GRACE_US: u32 = 1000;
-/// How often to look whether late packets have left.
-pub(crate) const SEND_POLL_US: u32 = 40;
 
 const CONFIG: u8 = 0x00;
 const EN_AA: u8 = 0x01;
@@ -38,6 +34,7 @@ const FEATURE: u8 = 0x1d;
 const W_REGISTER: u8 = 0x20;
 const R_RX_PAYLOAD: u8 = 0x61;
 const W_TX_PAYLOAD: u8 = 0xa0;
+const ACTIVATE: u8 = 0x50;
 const FLUSH_TX: u8 = 0xe1;
 const FLUSH_RX: u8 = 0xe2;
 
@@ -50,10 +47,14 @@ const MASK_TX_DS: u8 = 0x20;
 const ASLEEP: u8 = TWO_BYTE_CRC | MASK_MAX_RT | MASK_TX_DS;
 const AWAKE: u8 = ASLEEP | PWR_UP;
 // STATUS
-const RX_EMPTY: u8 = 0x0e;
+const NO_PIPE: u8 = 0x0e;
+const TX_DS: u8 = 0x20;
 const RX_DR: u8 = 0x40;
 const ALL_FLAGS: u8 = 0x70;
+/// Always clear, except on a Beken chip while its second bank of registers is selected.
+const SECOND_BANK: u8 = 0x80;
 // FIFO_STATUS
+const RX_EMPTY: u8 = 0x01;
 const TX_EMPTY: u8 = 0x10;
 const TX_FULL: u8 = 0x20;
 
@@ -135,6 +136,9 @@ impl<W: Wiring> Radio<W> {
     pub(crate) fn reset(&mut self, address: [u8; 5]) -> Result<(), RadioFault> {
         (self.address, self.config, self.irq_mismatches) = (address, 0, 0);
         self.set_mode(ASLEEP)?;
+        if self.toggle_bank()? != self.toggle_bank()? {
+            return Err(RadioFault::Beken);
+        }
         if matches!(self.read(CONFIG)?, 0x00 | 0xff) {
             return Err(RadioFault::Missing);
         }
@@ -143,7 +147,7 @@ impl<W: Wiring> Radio<W> {
         }
         self.set_level(Level::Minus18)?;
         self.set_channel(2)?;
-        for register in [RX_ADDR_P0, TX_ADDR] {
+        for &register in &[RX_ADDR_P0, TX_ADDR] {
             self.exchange_address(W_REGISTER | register)?;
         }
         self.transfer(&mut [FLUSH_TX])?;
@@ -193,7 +197,6 @@ impl<W: Wiring> Radio<W> {
     }
 
     /// Hands over every waiting packet, which releases the IRQ line.
-    #[inline(never)]
     pub(crate) fn drain(
         &mut self,
         inputs: Inputs,
@@ -203,24 +206,24 @@ impl<W: Wiring> Radio<W> {
             return Ok(());
         }
         for taken in 0..MAX_PACKETS_AT_ONCE {
-            if self.write(STATUS, RX_DR)? & RX_EMPTY == RX_EMPTY {
-                return if taken == 0 {
-                    self.note_irq_mismatch()
-                } else {
-                    Ok(())
-                };
-            }
-            self.irq_mismatches = 0;
+            // In the datasheet's order. A packet that arrives between any two of these steps is
+            // either seen in the last, or pulls the IRQ line low again.
             let mut bytes = [R_RX_PAYLOAD; 1 + PACKET_BYTES];
             self.transfer(&mut bytes)?;
-            let [_, packet @ ..] = &bytes;
-            take(
-                packet,
-                Arrival {
-                    at: inputs.now,
-                    certain: taken == 0,
-                },
-            );
+            self.write(STATUS, RX_DR)?;
+            let is_last = self.read(FIFO_STATUS)? & RX_EMPTY != 0;
+
+            let [status, packet @ ..] = &bytes;
+            if status & NO_PIPE == NO_PIPE {
+                self.note_irq_mismatch()?;
+            } else {
+                self.irq_mismatches = 0;
+                let (at, certain) = (inputs.now, taken == 0);
+                take(packet, Arrival { at, certain });
+            }
+            if is_last {
+                return Ok(());
+            }
         }
         Err(RadioFault::EndlessData)
     }
@@ -236,12 +239,23 @@ impl<W: Wiring> Radio<W> {
     }
 
     /// Sends one faint, meaningless packet that ends by pulling the IRQ line low.
-    #[inline(never)]
     pub(crate) fn send_probe(&mut self, channel: u8) -> Result<(), RadioFault> {
         self.prepare_to_send(channel, Level::Minus18)?;
         self.set_mode(AWAKE & !MASK_TX_DS)?;
-        self.load(&[0x69; PACKET_BYTES])?;
+        // Its header is of a reserved kind, so that nobody takes it for a forged beacon.
+        self.load(&[0xa9; PACKET_BYTES])?;
         self.enable()
+    }
+
+    /// Clears the flag that the probe has left, and masks it again.
+    pub(crate) fn end_probe(&mut self) -> Result<(), RadioFault> {
+        self.stand_by()?;
+        self.write(STATUS, TX_DS)
+    }
+
+    /// The channel that it is tuned to.
+    pub(crate) fn channel(&self) -> u8 {
+        self.channel
     }
 
     /// Queues a packet; there is room for three.
@@ -267,6 +281,12 @@ impl<W: Wiring> Radio<W> {
         Ok(self.read(FIFO_STATUS)? & TX_EMPTY != 0)
     }
 
+    /// Switches a Beken chip to its other bank, and says which is selected. Others ignore it.
+    fn toggle_bank(&mut self) -> Result<bool, RadioFault> {
+        self.transfer(&mut [ACTIVATE, 0x53])?;
+        Ok(self.read(STATUS)? & SECOND_BANK != 0)
+    }
+
     fn note_irq_mismatch(&mut self) -> Result<(), RadioFault> {
         self.irq_mismatches += 1;
         if self.irq_mismatches < MAX_IRQ_MISMATCHES {
@@ -282,7 +302,7 @@ impl<W: Wiring> Radio<W> {
         }
         self.verify((CONFIG, self.config))?;
         self.verify((RF_CH, self.channel))?;
-        for register in [RX_ADDR_P0, TX_ADDR] {
+        for &register in &[RX_ADDR_P0, TX_ADDR] {
             if self.exchange_address(register)? != self.address {
                 return Err(RadioFault::LostSettings);
             }
@@ -310,12 +330,12 @@ impl<W: Wiring> Radio<W> {
 
     fn set_channel(&mut self, channel: u8) -> Result<(), RadioFault> {
         self.channel = channel;
-        self.write(RF_CH, channel).map(drop)
+        self.write(RF_CH, channel)
     }
 
     /// Bit 0 stays clear: it does nothing on the nRF24L01+ and gives an Si24R1 its wider span.
     fn set_level(&mut self, level: Level) -> Result<(), RadioFault> {
-        self.write(RF_SETUP, (level as u8) << 1).map(drop)
+        self.write(RF_SETUP, (level as u8) << 1)
     }
 
     fn exchange_address(&mut self, command: u8) -> Result<[u8; 5], RadioFault> {
@@ -331,24 +351,13 @@ impl<W: Wiring> Radio<W> {
         self.transfer(&mut bytes).map(|()| bytes[1])
     }
 
-    /// Gives the status register as it was before.
-    fn write(&mut self, register: u8, value: u8) -> Result<u8, RadioFault> {
-        let mut bytes = [W_REGISTER | register, value];
-        self.transfer(&mut bytes).map(|()| bytes[0])
+    fn write(&mut self, register: u8, value: u8) -> Result<(), RadioFault> {
+        self.transfer(&mut [W_REGISTER | register, value])
     }
 
     fn transfer(&mut self, bytes: &mut [u8]) -> Result<(), RadioFault> {
         self.spi
             .transfer_in_place(bytes)
             .map_err(|_| RadioFault::Missing)
-    }
-}
-
-/// When to look again at packets that should have left by `due`.
-pub(crate) fn wait_for_late_packets(now: Instant, due: Instant) -> Result<Instant, RadioFault> {
-    if now.has_reached(due + SEND_GRACE_US) {
-        Err(RadioFault::NeverSends)
-    } else {
-        Ok(now + SEND_POLL_US)
     }
 }

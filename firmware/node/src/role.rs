@@ -1,18 +1,47 @@
 //! What a node asks of a reference, a target or a receiver.
 
-use plils_protocol::link::{RadioFault, Suspects, ToReader};
-use plils_protocol::settings::{RoleKind, Settings};
+use plils_protocol::Key;
+use plils_protocol::link::{RadioFault, ReceiverStatus, Suspects, ToReader};
+use plils_protocol::message::Message;
+use plils_protocol::settings::{Amendment, Identity, RoleKind, Settings};
 
+use crate::member::Member;
 use crate::{Inputs, Instant, Radio, Wiring};
 
-/// Where messages for the reader go. A board with no serial link passes `()`.
-pub trait Outlet {
-    /// Takes a message without waiting.
-    fn post(&mut self, message: &ToReader, now: Instant);
+/// Settings that have been checked, and all else that a role starts from.
+pub struct Commission {
+    pub(crate) identity: Identity,
+    pub(crate) board_mark: u8,
+    pub(crate) member: Member,
 }
 
-impl Outlet for () {
-    fn post(&mut self, _: &ToReader, _: Instant) {}
+impl Commission {
+    /// Unless the settings cannot work. `seed` must be a new random number at every start, or a
+    /// recording could answer the role's challenges.
+    pub fn new((settings, key): &(Settings, Key), seed: u32) -> Option<Self> {
+        Some(Self {
+            identity: settings.identity,
+            board_mark: settings.board_mark(),
+            member: Member::new(settings, key, seed)?,
+        })
+    }
+}
+
+/// What a role asks of the rest of its board. One with no serial link and no LED needs only `amend`.
+pub trait Outlet {
+    /// Asks for a change to be stored, and the node to be started afresh with it.
+    fn amend(&mut self, amendment: Amendment);
+
+    /// Takes a message for the reader, without waiting.
+    fn post(&mut self, _message: &ToReader, _now: Instant) {}
+
+    /// Whether a reader has been taking the messages.
+    fn is_read(&self) -> bool {
+        false
+    }
+
+    /// Asks for the LED to flicker.
+    fn blink(&mut self) {}
 }
 
 /// A state machine that a [`Node`](crate::Node) runs on a working radio.
@@ -20,8 +49,8 @@ pub trait Role: Sized {
     /// Which role this is.
     const KIND: RoleKind;
 
-    /// The role with these settings, unless they are another role's or cannot work.
-    fn new(settings: &Settings) -> Option<Self>;
+    /// The role that `commission` is for, unless that is another.
+    fn new(commission: &Commission) -> Option<Self>;
 
     /// Does what is due and says when to be called next, if the IRQ line does not fall first.
     fn poll(
@@ -43,4 +72,15 @@ pub trait Role: Sized {
 
     /// The trouble heard since the last call.
     fn take_suspects(&mut self) -> Suspects;
+
+    /// What it has to tell since the last call, if it is a receiver.
+    fn take_receiver_status(&mut self, _now: Instant) -> Option<ReceiverStatus> {
+        None
+    }
+
+    /// Delivers a proof of `nonce`, if it is a receiver that is in step.
+    fn prove(&self, _nonce: [u8; 8], _now: Instant, _outlet: &mut impl Outlet) {}
+
+    /// Passes on a command of the reader's, if it is a receiver and the command is authentic.
+    fn obey(&mut self, _command: &Message, _now: Instant, _outlet: &mut impl Outlet) {}
 }

@@ -26,6 +26,13 @@ impl Instant {
     }
 }
 
+/// How far a task that takes several polls has come.
+pub(crate) enum Step<T> {
+    /// It goes on at this instant, or when a packet arrives.
+    Wait(Instant),
+    Done(T),
+}
+
 impl Add<u32> for Instant {
     type Output = Self;
 

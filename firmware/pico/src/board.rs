@@ -1,20 +1,21 @@
 //! The pins, the timer, the watchdog and sleep.
 
+mod bus;
+
 use cortex_m::peripheral::{NVIC, SCB};
 use embedded_hal::delay::DelayNs;
-use embedded_hal::digital::InputPin;
+use embedded_hal::digital::{InputPin, OutputPin};
 use embedded_hal::spi::MODE_0;
-use embedded_hal_bus::spi::{ExclusiveDevice, NoDelay};
 use plils_node::{Inputs, Instant, Radio, Wiring};
 use rp2040_hal::fugit::{ExtU32, RateExtU32};
-use rp2040_hal::gpio::bank0::{Gpio16, Gpio17, Gpio18, Gpio19, Gpio20, Gpio21, Gpio24, Gpio25};
+use rp2040_hal::gpio::bank0::{Gpio20, Gpio21, Gpio23, Gpio24, Gpio25};
 use rp2040_hal::gpio::{
-    FunctionSioInput, FunctionSioOutput, FunctionSpi, Interrupt as Trigger, Pin, PinState, Pins,
-    PullDown, PullUp,
+    FunctionSioInput, FunctionSioOutput, Pin, PinState, Pins, PullDown, PullNone, PullUp,
 };
 use rp2040_hal::pac::{self, Interrupt};
-use rp2040_hal::{Sio, Spi, Watchdog, spi};
+use rp2040_hal::{Sio, Spi, Watchdog};
 
+use self::bus::Bus;
 use crate::clocks::{CRYSTAL_MHZ, Clocks, SYSTEM_MHZ};
 
 /// The module allows 10 MHz, but not over jumper wires.
@@ -27,23 +28,26 @@ const LONGEST_SLEEP_US: u32 = 1_000_000;
 const SHORTEST_DOZE_US: u32 = 2000;
 /// A battery's voltage changes slowly, and each measurement keeps the processor waiting.
 const MEASURE_EVERY_US: u32 = 4_000_000;
+/// A measurement waits for a sleep this long, so that it makes nothing late.
+const MEASUREMENT_US: u32 = 100;
+/// The ADC reads low at first, so this many samples are discarded before as many are averaged.
+const SAMPLES: u32 = 4;
 /// The ADC input that sees a third of VSYS.
 const VSYS_CHANNEL: u8 = 3;
 const VSYS_FULL_SCALE_MV: u32 = 3 * 3300;
 
+/// The registers that let pins end a sleep have eight pins each, and these two are the only ones
+/// used. GP21 is pin 5 of its register, and GP24 pin 0.
+const IRQ_INTE: usize = 2;
+const VBUS_INTE: usize = 3;
+
 type Output<Id> = Pin<Id, FunctionSioOutput, PullDown>;
-type Input<Id> = Pin<Id, FunctionSioInput, PullUp>;
-/// MOSI, MISO and SCK.
-type SpiPins = (
-    Pin<Gpio19, FunctionSpi, PullDown>,
-    Pin<Gpio16, FunctionSpi, PullDown>,
-    Pin<Gpio18, FunctionSpi, PullDown>,
-);
+type Input<Id, Pull> = Pin<Id, FunctionSioInput, Pull>;
 
 pub struct Wires;
 
 impl Wiring for Wires {
-    type Spi = ExclusiveDevice<Spi<spi::Enabled, pac::SPI0, SpiPins>, Output<Gpio17>, NoDelay>;
+    type Spi = Bus;
     type Ce = Output<Gpio20>;
     type Delay = Spin;
 }
@@ -56,7 +60,9 @@ impl DelayNs for Spin {
     }
 
     fn delay_us(&mut self, us: u32) {
-        cortex_m::asm::delay(us.saturating_mul(SYSTEM_MHZ));
+        // The current microsecond is partly over, so it does not count.
+        let end = now() + us.saturating_add(1);
+        while !now().has_reached(end) {}
     }
 }
 
@@ -81,9 +87,36 @@ impl Sleep {
     }
 }
 
+fn gpio_bank() -> &'static pac::io_bank0::RegisterBlock {
+    // SAFETY: it is used only for the interrupt enables, which nothing else touches.
+    unsafe { &*pac::IO_BANK0::PTR }
+}
+
 pub fn now() -> Instant {
     // SAFETY: reading the raw counter has no side effects.
     Instant(unsafe { &*pac::TIMER::PTR }.timerawl().read().bits())
+}
+
+/// 32 random bits, which take about 1.4 ms to gather. Call it only after [`Board::start`].
+///
+/// They come from the ring oscillator's jitter against the crystal. That makes them differ at every
+/// start, but the RP2040's datasheet does not promise that they are fit for keys.
+pub fn entropy() -> u32 {
+    /// Four for each bit of the result, because they are biased and correlated.
+    const BITS: u32 = 128;
+    /// The spacing that the Pico SDK keeps between samples.
+    const SPACING_US: u32 = 10;
+    /// Odd, so that multiplying loses nothing, and with its ones well spread: 2³² over the golden ratio.
+    const MULTIPLIER: u32 = 0x9e37_79b9;
+
+    // SAFETY: reading the random bit has no side effects.
+    let oscillator = unsafe { &*pac::ROSC::PTR };
+    (0..BITS).fold(MULTIPLIER, |pool, _| {
+        Spin.delay_us(SPACING_US);
+        let bit = u32::from(oscillator.randombit().read().randombit().bit());
+        let pool = (pool ^ bit).wrapping_mul(MULTIPLIER);
+        pool ^ pool >> 16
+    })
 }
 
 pub struct Board {
@@ -92,9 +125,10 @@ pub struct Board {
     timer: pac::TIMER,
     adc: pac::ADC,
     watchdog: Watchdog,
-    irq: Input<Gpio21>,
-    /// Pulled up, so that a board without this sense line takes USB to be always there.
-    vbus: Input<Gpio24>,
+    irq: Input<Gpio21, PullUp>,
+    regulator_mode: Output<Gpio23>,
+    /// The Pico's divider sets both levels, and a pull would eat into their margins.
+    vbus: Input<Gpio24, PullNone>,
     #[cfg_attr(not(feature = "full"), expect(dead_code))]
     led: Output<Gpio25>,
     battery_mv: u16,
@@ -103,6 +137,7 @@ pub struct Board {
 
 impl Board {
     /// Starts the hardware. Call it once.
+    #[inline(never)]
     pub fn start() -> (Self, Radio<Wires>) {
         cortex_m::interrupt::disable();
         // SAFETY: nothing else has run yet. `Usb` later takes only what is left unused here.
@@ -145,7 +180,7 @@ impl Board {
             MODE_0,
         );
         let csn = pins.gpio17.into_push_pull_output_in_state(PinState::High);
-        let Ok(spi) = ExclusiveDevice::new_no_delay(bus, csn);
+        let spi = Bus { spi: bus, csn };
         let board = Self {
             clocks,
             scb: core.SCB,
@@ -153,7 +188,8 @@ impl Board {
             adc: pac.ADC,
             watchdog,
             irq: pins.gpio21.into_pull_up_input(),
-            vbus: pins.gpio24.into_pull_up_input(),
+            regulator_mode: pins.gpio23.into_push_pull_output(),
+            vbus: pins.gpio24.into_floating_input(),
             led: pins.gpio25.into_push_pull_output(),
             battery_mv: 0,
             next_measurement: now(),
@@ -175,14 +211,21 @@ impl Board {
 
     #[cfg(feature = "full")]
     pub fn set_led(&mut self, lit: bool) {
-        let Ok(()) = embedded_hal::digital::OutputPin::set_state(&mut self.led, lit.into());
+        let Ok(()) = self.led.set_state(lit.into());
+    }
+
+    /// Chooses between the regulator's two modes: the one with less ripple, which the radio needs,
+    /// and the one that wastes less under a light load.
+    pub fn set_quiet_supply(&mut self, quiet: bool) {
+        let Ok(()) = self.regulator_mode.set_state(quiet.into());
     }
 
     /// Feeds the watchdog and sleeps until `wake` at the latest.
+    #[inline(never)]
     pub fn sleep(&mut self, wake: Instant, sleep: Sleep) {
         self.watchdog.feed();
         let began = now();
-        if began.has_reached(self.next_measurement) {
+        if began.has_reached(self.next_measurement) && wake.has_reached(began + MEASUREMENT_US) {
             (self.battery_mv, self.next_measurement) =
                 (self.measure_mv(), began + MEASURE_EVERY_US);
         }
@@ -190,8 +233,9 @@ impl Board {
         let dozes = sleep == Sleep::Doze
             && wake.has_reached(began + SHORTEST_DOZE_US)
             && self.vbus.is_low() == Ok(true);
-        self.irq
-            .set_interrupt_enabled(Trigger::LevelLow, sleep == Sleep::Light);
+        // The HAL's way takes a hundredth of a bare target's flash, to ask which core this is.
+        let inte = gpio_bank().proc0_inte(IRQ_INTE);
+        inte.write(|w| w.gpio5_level_low().bit(sleep == Sleep::Light));
         self.timer.intr().write(|w| w.alarm_0().clear_bit_by_one());
         // A line that is still active makes its interrupt pending again at once.
         NVIC::unpend(Interrupt::TIMER_IRQ_0);
@@ -211,13 +255,14 @@ impl Board {
     }
 
     fn doze(&mut self) {
-        self.vbus.set_interrupt_enabled(Trigger::LevelHigh, true);
+        let inte = gpio_bank().proc0_inte(VBUS_INTE);
+        inte.write(|w| w.gpio0_level_high().set_bit());
         self.clocks.slow_down();
         self.scb.set_sleepdeep();
         cortex_m::asm::wfi();
         self.scb.clear_sleepdeep();
         self.clocks.full_speed();
-        self.vbus.set_interrupt_enabled(Trigger::LevelHigh, false);
+        inte.reset();
     }
 
     fn measure_mv(&self) -> u16 {
@@ -227,10 +272,15 @@ impl Board {
             .cs()
             .write(|w| unsafe { w.en().set_bit().ainsel().bits(VSYS_CHANNEL) });
         wait();
-        self.adc.cs().modify(|_, w| w.start_once().set_bit());
-        wait();
-        let reading = u32::from(self.adc.result().read().result().bits());
+        let mut sum = 0;
+        for sample in 0..2 * SAMPLES {
+            self.adc.cs().modify(|_, w| w.start_once().set_bit());
+            wait();
+            if sample >= SAMPLES {
+                sum += u32::from(self.adc.result().read().result().bits());
+            }
+        }
         self.adc.cs().reset();
-        (reading * VSYS_FULL_SCALE_MV / 4096) as u16
+        (sum * VSYS_FULL_SCALE_MV / (SAMPLES * 4096)) as u16
     }
 }

@@ -53,12 +53,6 @@ impl Clocks {
         this.clocks
             .clk_peri_ctrl()
             .write(|w| w.auxsrc().clk_sys().enable().set_bit());
-        this.clocks
-            .clk_usb_ctrl()
-            .write(|w| w.auxsrc().clksrc_pll_usb().enable().set_bit());
-        this.clocks
-            .clk_adc_ctrl()
-            .write(|w| w.auxsrc().clksrc_pll_usb().enable().set_bit());
 
         // What stays clocked in deep sleep: whatever can end it.
         // SAFETY: any set of clocks may be gated.
@@ -85,14 +79,27 @@ impl Clocks {
             .modify(|_, w| w.pd().clear_bit().vcopd().clear_bit());
         while self.pll.cs().read().lock().bit_is_clear() {}
         self.pll.pwr().modify(|_, w| w.postdivpd().clear_bit());
+        self.run_usb_and_adc(true);
         self.clocks
             .clk_sys_ctrl()
             .modify(|_, w| w.src().clksrc_clk_sys_aux());
         while self.clocks.clk_sys_selected().read().bits() != 1 << 1 {}
     }
 
+    /// Takes every clock off the PLL, whose output may glitch while it stops or starts.
     fn leave_pll(&self) {
+        // These need three cycles to stop, which pass while the processor changes over.
+        self.run_usb_and_adc(false);
         self.clocks.clk_sys_ctrl().modify(|_, w| w.src().clk_ref());
         while self.clocks.clk_sys_selected().read().bits() != 1 {}
+    }
+
+    fn run_usb_and_adc(&self, run: bool) {
+        self.clocks
+            .clk_usb_ctrl()
+            .write(|w| w.auxsrc().clksrc_pll_usb().enable().bit(run));
+        self.clocks
+            .clk_adc_ctrl()
+            .write(|w| w.auxsrc().clksrc_pll_usb().enable().bit(run));
     }
 }

@@ -25,35 +25,40 @@ fn offset(sector: usize) -> usize {
 
 impl Flash for SettingsSectors {
     fn read(&self, sector: usize) -> [u8; RECORD_BYTES] {
-        // SAFETY: all of flash is mapped here, and any bytes are valid.
-        unsafe {
-            core::ptr::with_exposed_provenance::<[u8; RECORD_BYTES]>(FLASH_BASE + offset(sector))
-                .read_volatile()
+        let start = core::ptr::with_exposed_provenance::<u8>(FLASH_BASE + offset(sector));
+        // Byte by byte, since one volatile read of the array would be unrolled into a kilobyte.
+        let mut bytes = [0; RECORD_BYTES];
+        for (index, byte) in bytes.iter_mut().enumerate() {
+            // SAFETY: all of flash is mapped here, and any bytes are valid.
+            *byte = unsafe { start.add(index).read_volatile() };
         }
+        bytes
     }
 
+    /// Out of line, so that its page shares the stack with the reading of records.
+    #[inline(never)]
     fn replace(&mut self, sector: usize, bytes: &[u8; RECORD_BYTES]) {
         let mut page = [0xff; PAGE_BYTES];
         page[..RECORD_BYTES].copy_from_slice(bytes);
-        // SAFETY: the boot stage is the first 256 bytes of flash.
-        let boot2 =
-            unsafe { core::ptr::with_exposed_provenance::<[u32; 64]>(FLASH_BASE).read_volatile() };
-        let routines = Routines {
-            connect: rom_data::connect_internal_flash::ptr(),
-            exit_xip: rom_data::flash_exit_xip::ptr(),
-            erase: rom_data::flash_range_erase::ptr(),
-            program: rom_data::flash_range_program::ptr(),
-            flush_cache: rom_data::flash_flush_cache::ptr(),
-            // SAFETY: the boot stage is Thumb code that runs anywhere and returns when called.
-            enter_xip: unsafe {
-                core::mem::transmute::<*const u8, unsafe extern "C" fn()>(
-                    boot2.as_ptr().cast::<u8>().add(1),
-                )
-            },
-        };
-        // SAFETY: interrupts are off, the second core and DMA are unused, and the sector holds no code.
-        unsafe { rewrite(&routines, offset(sector) as u32, page.as_ptr()) };
+        call_rom(offset(sector) as u32, &page);
     }
+}
+
+/// `cargo xtask firmware` knows it by name, since it cannot follow calls into the ROM.
+#[inline(never)]
+fn call_rom(offset: u32, page: &[u8; PAGE_BYTES]) {
+    let routines = Routines {
+        connect: rom_data::connect_internal_flash::ptr(),
+        exit_xip: rom_data::flash_exit_xip::ptr(),
+        erase: rom_data::flash_range_erase::ptr(),
+        program: rom_data::flash_range_program::ptr(),
+        flush_cache: rom_data::flash_flush_cache::ptr(),
+        // Reads are slower in this mode than in the boot stage's, which would take 256 bytes of
+        // stack to restore. Full images run from RAM, and a bare target fits in the cache.
+        enter_xip: rom_data::flash_enter_cmd_xip::ptr(),
+    };
+    // SAFETY: interrupts are off, the second core and DMA are unused, and the sector holds no code.
+    unsafe { rewrite(&routines, offset, page.as_ptr()) };
 }
 
 /// Looked up beforehand, because the code that does so is in flash.

@@ -6,7 +6,7 @@ use core::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::record::{RECORD_BYTES, Record};
+pub use self::record::{KeylessRecord, RECORD_BYTES, Record};
 use crate::schedule::{Plan, PlanError, Schedule};
 use crate::{ReferenceId, TagId};
 
@@ -23,6 +23,11 @@ pub enum RoleKind {
     Target,
     /// Passes frames to the reader.
     Receiver,
+}
+
+impl RoleKind {
+    /// The roles, in the order of their numbers on the air.
+    pub const ALL: [Self; 3] = [Self::Reference, Self::Target, Self::Receiver];
 }
 
 impl fmt::Display for RoleKind {
@@ -53,6 +58,21 @@ impl Pace {
         report_every: 1,
     };
 
+    /// The time from one frame to the next under `plan`.
+    pub fn period_ms(&self, plan: &Plan) -> u32 {
+        u32::from(self.report_every) * u32::from(plan.window_ms)
+    }
+
+    /// The most windows from one frame to the next if each takes `window_ms`.
+    pub fn most_windows(window_ms: u16) -> u8 {
+        (MAX_REPORT_PERIOD_MS / u32::from(window_ms.max(1))).min(u8::MAX.into()) as u8
+    }
+
+    /// Whether a target can keep this pace under `plan`.
+    pub fn suits(&self, plan: &Plan) -> bool {
+        self.sweeps > 0 && (1..=MAX_REPORT_PERIOD_MS).contains(&self.period_ms(plan))
+    }
+
     /// The sweeps that a target at this pace counts under `schedule`.
     pub fn counted_sweeps(&self, schedule: &Schedule) -> u8 {
         let sweeps = self.sweeps.min(schedule.counted_sweeps());
@@ -80,8 +100,6 @@ pub enum Identity {
     Target {
         /// Its id.
         id: TagId,
-        /// Its slot in a window.
-        uplink_slot: u16,
         /// How much it listens.
         pace: Pace,
     },
@@ -111,7 +129,7 @@ impl Identity {
     }
 }
 
-/// Everything that a board is told when it is set up.
+/// Everything that a board is told when it is set up, except for the key.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Settings {
@@ -121,6 +139,24 @@ pub struct Settings {
     pub identity: Identity,
     /// What it shares with the rest of its network.
     pub plan: Plan,
+    /// That of the plan. A board takes up any later one that it hears of.
+    pub revision: u32,
+}
+
+/// A change to a board's [`Settings`] that can be made over the air.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Amendment {
+    /// Another slot for a reference.
+    Slot(u8),
+    /// Another pace for a target.
+    Pace(Pace),
+    /// A later plan.
+    Plan {
+        /// Its revision.
+        revision: u32,
+        /// The plan.
+        plan: Plan,
+    },
 }
 
 /// Why [`Settings`] cannot work.
@@ -134,9 +170,9 @@ pub enum SettingsError {
     #[error("there is no slot {slot}: the schedule has {slots}, counted from 0")]
     Slot {
         /// The slot asked for.
-        slot: u16,
+        slot: u8,
         /// How many there are.
-        slots: u16,
+        slots: u8,
     },
     /// The target would never count or hardly ever report.
     #[error("a target counts at least one sweep, and reports at least every ten minutes")]
@@ -145,25 +181,37 @@ pub enum SettingsError {
 
 impl Settings {
     /// Checks the settings and gives their schedule.
+    #[inline(always)]
     pub fn schedule(&self) -> Result<Schedule, SettingsError> {
         let schedule = Schedule::new(self.plan.clone())?;
-        let (slot, slots) = match self.identity {
-            Identity::Reference { slot, .. } => (slot.into(), self.plan.slots.into()),
-            Identity::Target {
-                uplink_slot, pace, ..
-            } => {
-                let period_ms = u32::from(pace.report_every) * u32::from(self.plan.window_ms);
-                if pace.sweeps == 0 || !(1..=MAX_REPORT_PERIOD_MS).contains(&period_ms) {
-                    return Err(SettingsError::Pace);
-                }
-                (uplink_slot, schedule.uplink_slots())
+        let slots = self.plan.slots;
+        match self.identity {
+            Identity::Reference { slot, .. } if slot >= slots => {
+                Err(SettingsError::Slot { slot, slots })
             }
-            Identity::Receiver { .. } => return Ok(schedule),
-        };
-        if slot < slots {
-            Ok(schedule)
-        } else {
-            Err(SettingsError::Slot { slot, slots })
+            Identity::Target { pace, .. } if !pace.suits(&self.plan) => Err(SettingsError::Pace),
+            _ => Ok(schedule),
+        }
+    }
+
+    /// Makes a change that has come over the air. A slot or a pace that a new plan has no room for
+    /// gives way to the nearest that works, so that the board stays within the reader's reach.
+    pub fn amend(&mut self, amendment: &Amendment) {
+        match (amendment, &mut self.identity) {
+            (Amendment::Slot(new), Identity::Reference { slot, .. }) => *slot = *new,
+            (Amendment::Pace(new), Identity::Target { pace, .. }) => *pace = *new,
+            (Amendment::Plan { revision, plan }, identity) => {
+                match identity {
+                    Identity::Reference { slot, .. } => *slot %= plan.slots.max(1),
+                    Identity::Target { pace, .. } => {
+                        pace.report_every =
+                            pace.report_every.min(Pace::most_windows(plan.window_ms));
+                    }
+                    Identity::Receiver { .. } => {}
+                }
+                (self.revision, self.plan) = (*revision, plan.clone());
+            }
+            _ => {}
         }
     }
 

@@ -8,7 +8,7 @@ use plils_protocol::radio_config::RadioConfig;
 use plils_protocol::schedule::Plan;
 use plils_protocol::slots::assign_slots;
 
-const EIGHT_CHANNELS: &[u8] = &[2, 13, 24, 35, 47, 58, 69, 80];
+const EIGHT_CHANNELS: &[u8] = &[5, 19, 34, 42, 49, 60, 69, 77];
 
 #[test]
 fn default_plans() {
@@ -18,11 +18,11 @@ fn default_plans() {
         (7, 1000, 7, EIGHT_CHANNELS, 3),
         (10, 1000, 10, EIGHT_CHANNELS, 3),
         (27, 1000, 27, EIGHT_CHANNELS, 7),
-        (40, 1000, 40, &[2, 13, 35, 47, 69, 80], 7),
-        (61, 1000, 60, &[2, 24, 58, 80], 7),
-        (10, 250, 10, &[2, 24, 47, 58, 80], 3),
-        (26, 250, 26, &[2, 80], 7),
-        (61, 250, 57, &[80], 7),
+        (40, 1000, 40, &[5, 19, 42, 49, 69, 77], 7),
+        (61, 1000, 60, &[5, 34, 60, 77], 7),
+        (10, 250, 10, &[5, 34, 49, 60, 77], 3),
+        (26, 250, 26, &[5, 77], 7),
+        (61, 250, 57, &[77], 7),
     ] {
         let config = RadioConfig {
             h0_ms,
@@ -39,6 +39,17 @@ fn default_plans() {
         assert_eq!(config.schedule(references).unwrap().plan(), &expected);
     }
     assert_eq!(RadioConfig::default().h0_ms, 1000);
+}
+
+#[test]
+fn default_channels_keep_clear_of_bluetooth_advertising() {
+    let plan = RadioConfig::default().schedule(10).unwrap().plan().clone();
+    for channel in plan.channels.iter().chain(&plan.uplink_channels) {
+        assert!(
+            [2, 26, 80].iter().all(|it| channel.abs_diff(*it) >= 3),
+            "{channel}"
+        );
+    }
 }
 
 /// The slots of references 4 m apart, row by row. A grid is full of ties, which rounding decides.

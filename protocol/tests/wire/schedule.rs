@@ -1,8 +1,11 @@
 //! What the nodes rely on, for every plan that is accepted.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use plils_protocol::schedule::{DEFAULT_UPLINK_CHANNELS, Plan, Schedule, Tick, spread_channels};
+use plils_protocol::schedule::{
+    DEFAULT_UPLINK_CHANNELS, Plan, Purpose, Schedule, Tick, spread_channels,
+};
+use plils_protocol::{ReferenceId, Station, TagId};
 use proptest::prelude::*;
 
 fn schedule() -> impl Strategy<Value = Schedule> {
@@ -25,13 +28,13 @@ fn schedule() -> impl Strategy<Value = Schedule> {
 }
 
 #[test]
-fn a_second_holds_a_hundred_targets_that_hear_ten_references() {
-    for (frame_parts, targets) in [(3, 104), (5, 69), (7, 52)] {
-        let plan = Plan {
-            frame_parts,
-            ..crate::golden::settings().plan
-        };
-        assert_eq!(Schedule::new(plan).unwrap().uplink_slots(), targets);
+fn of_a_hundred_targets_that_report_each_second_nearly_all_have_a_cell_alone() {
+    let schedule = crate::golden::settings().schedule().unwrap();
+    for from in [0, 77_777, 1 << 30].map(Tick) {
+        let due = |id| schedule.after(from, schedule.until_due(from, TagId(id), 1000));
+        let cells: BTreeSet<_> = (1..=100).map(|id| schedule.cell_for(due(id))).collect();
+        assert!(cells.len() >= 95, "{}", cells.len());
+        assert!(cells.iter().all(|&it| !schedule.cell_from(it).is_open()));
     }
 }
 
@@ -43,10 +46,10 @@ proptest! {
         let start = Tick(schedule.period() - before);
         let (wrapped, unwrapped) = (schedule.after(start, step), Tick(start.0 + step));
         prop_assert_eq!(schedule.turn(wrapped), schedule.turn(unwrapped));
-        prop_assert_eq!(schedule.duty(wrapped), schedule.duty(unwrapped));
+        prop_assert_eq!(schedule.is_surveyed(wrapped), schedule.is_surveyed(unwrapped));
         prop_assert_eq!(schedule.lead(wrapped, start), step as i32);
         prop_assert_eq!(schedule.lead(start, wrapped), -(step as i32));
-        prop_assert_eq!(schedule.period() % schedule.roll_call_ticks(), 0);
+        prop_assert_eq!(schedule.period() % schedule.link_period_ticks(), 0);
     }
 
     #[test]
@@ -62,19 +65,39 @@ proptest! {
     }
 
     #[test]
-    fn receivers_listen_wherever_a_target_sends(schedule in schedule()) {
-        let plan = schedule.plan();
-        let mut free_from = 0;
-        for slot in 0..schedule.uplink_slots() {
-            let start = schedule.until_uplink(Tick(0), slot);
-            prop_assert!(start >= free_from);
-            for (copy, channel) in (0..).zip(plan.uplink_channels) {
-                let duty = schedule.duty(Tick(start + copy * plan.copy_ticks()));
-                prop_assert_eq!((duty.uplink_channel, duty.ticks), (Some(channel), plan.copy_ticks()));
+    fn a_link_period_surveys_each_slot_once_at_every_level_on_every_channel(schedule in schedule(), start in 0_u32..100_000) {
+        let ticks = (start..start + schedule.link_period_ticks()).map(Tick);
+        let turns = ticks.filter(|&it| schedule.is_surveyed(it)).map(|it| schedule.turn(it));
+        let surveyed: Vec<_> = turns.map(|it| (it.slot, it.level, it.channel)).collect();
+        prop_assert_eq!(surveyed.len() as u32, schedule.plan().cycle_ticks());
+        prop_assert_eq!(surveyed.iter().collect::<BTreeSet<_>>().len(), surveyed.len());
+    }
+
+    #[test]
+    fn cells_keep_out_of_last_rounds_and_surveys(schedule in schedule(), from in 0_u32..2_000_000_000, id in 1_u16..1024) {
+        let mut tick = Tick(from);
+        for _ in 0..300 {
+            let cell = schedule.cell_from(tick);
+            prop_assert!((0..=130).contains(&schedule.lead(cell.start, tick)));
+            for own in (0..3).map(|it| schedule.after(cell.start, it)) {
+                prop_assert_eq!(schedule.cell_at(own), Some(cell));
+                prop_assert!(schedule.turn(own).level.index() < 3);
+                prop_assert!(!schedule.is_surveyed(own) || cell.purpose == Purpose::Survey);
+                prop_assert!(!cell.leaves_time(schedule.turn(own).slot, 1));
             }
-            free_from = start + plan.uplink_ticks();
+            let reference = ReferenceId::new(id).unwrap().into();
+            prop_assert_ne!(cell.channel_index(reference), cell.channel_index(Station::receiver(id)));
+            tick = schedule.after(cell.start, 1);
         }
-        prop_assert!(free_from < plan.window_ms.into());
-        prop_assert_eq!(schedule.duty(Tick(free_from)).uplink_channel, None);
+    }
+
+    #[test]
+    fn with_seven_slots_any_two_references_share_a_cell(schedule in schedule(), a in 0_u8..128, b in 0_u8..128) {
+        let slots = schedule.plan().slots;
+        let pair = [a % slots, b % slots];
+        let mut cells = (0..u32::from(slots)).map(|it| schedule.cell_from(Tick(3 * it)));
+        let shares = cells.any(|cell| pair.iter().all(|&slot| cell.leaves_time(slot, 2)));
+        prop_assert_eq!(schedule.can_relay(pair), shares);
+        prop_assert!(shares || slots < 7);
     }
 }

@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use plils_engine::{Anchor, Layout, Sample};
-use plils_protocol::schedule::Schedule;
+use plils_protocol::radio_config::Channels;
+use plils_protocol::schedule::{Schedule, spread_over};
 
 use crate::anchors::{self, AnchorRow};
+use crate::boards::Register;
 use crate::config::{self, Config};
 use crate::observations::{self, Scope};
 use crate::table::Notes;
@@ -80,9 +82,24 @@ impl Site {
     pub fn without_anchors(folder: &Path) -> Result<Self> {
         let mut site = Self::unread(folder);
         if let Some(path) = site.existing(Self::CONFIG) {
-            site.config = Config::parse(&path, &read_text(&path, config::MAX_FILE_MB)?)?;
+            site.set_config(&read_text(&path, config::MAX_FILE_MB)?)?;
         }
         Ok(site)
+    }
+
+    /// Takes `text` as its site.toml.
+    pub fn set_config(&mut self, text: &str) -> Result<()> {
+        /// What a count chose from when boards.toml had version 1. Such a site's boards and survey
+        /// are on these, and its next set-up writes them into site.toml as a list.
+        const FIRST_CHANNELS: [u8; 8] = [2, 13, 24, 35, 47, 58, 69, 80];
+        self.config = Config::parse(&self.path(Self::CONFIG), text)?;
+        if let Some(Channels::Count(count @ 1..=8)) = self.config.radio.channels
+            && Register::read(self).is_ok_and(|register| register.has_first_channels)
+        {
+            let list = spread_over(FIRST_CHANNELS, count.into()).to_vec();
+            self.config.radio.channels = Some(Channels::List(list));
+        }
+        Ok(())
     }
 
     /// The text of `site.toml` as it is now, which is empty if there is none.

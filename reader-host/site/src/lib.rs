@@ -12,6 +12,7 @@ mod device;
 mod disk;
 mod folder;
 mod header;
+pub mod key;
 pub mod model;
 mod number;
 pub mod observations;

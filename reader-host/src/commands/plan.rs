@@ -10,7 +10,7 @@ use plils_site::{Device, Site, anchors};
 
 use crate::ingest::time::Utc;
 use crate::workflows::floor::Raster;
-use crate::workflows::planning::{CAVEAT, MAX_ANCHORS, MIN_ANCHORS, Plan, Requirements};
+use crate::workflows::planning::{CAVEAT, MAX_ANCHORS, MIN_ANCHORS, Plan, Requirements, TagGroup};
 use crate::workflows::report::{self, Subject};
 use crate::workflows::survey;
 
@@ -20,11 +20,15 @@ const SHADES: [&str; 5] = ["··", "░░", "▒▒", "▓▓", "██"];
 /// Longer lists of positions are left to `--out`, `--json` and `--report`.
 const MOST_LISTED: usize = 24;
 
-/// Predict a site's error, and list the boards, receivers and survey that it needs
+/// The groups of one `--tags`. Spelt as a `Vec`, clap would take each for a value of its own.
+type TagList = Vec<TagGroup>;
+
+/// Predict a site's error, and list its receivers, battery life, price and survey
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   plils plan my-site
   plils plan my-site --anchors 12 --tags 30 --report plan.html
+  plils plan my-site --tags 28@1s,150@60s --listen-ms 480
   plils plan my-site --anchors 12 --out my-site/anchors.csv")]
 pub struct Args {
     /// The site's folder, with an outline in site.toml or anchors in anchors.csv
@@ -32,9 +36,13 @@ pub struct Args {
     /// Propose a layout for this many anchors [default: judge those in anchors.csv, if any]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(i64::from(MIN_ANCHORS)..=i64::from(MAX_ANCHORS)))]
     anchors: Option<u16>,
-    /// How many things will be tracked
-    #[arg(long, value_name = "N", default_value_t = 1)]
-    tags: u32,
+    /// How many things will be tracked: a number that report in every window, or groups such as
+    /// 28@1s,150@60s. A period is in ms, s or min, and is 1 to 255 whole windows and at most 600 s
+    #[arg(long, value_name = "N[@PERIOD]", default_value = "1", value_parser = TagGroup::parse_list)]
+    tags: Vec<TagList>,
+    /// How long each tag listens for a frame [default: as long as a window allows]
+    #[arg(long, value_name = "MS")]
+    listen_ms: Option<u32>,
     /// The hardware [default: the site's]
     #[arg(long, value_parser = super::options::device())]
     device: Option<Device>,
@@ -70,11 +78,12 @@ pub fn run(args: Args) -> Result<()> {
             .or(site.config.main_device())
             .unwrap_or_default(),
         anchors: args.anchors,
-        tags: args.tags,
+        tags: args.tags.concat(),
+        listen_ms: args.listen_ms,
         spacing_m: args.spacing,
         receiver_gain_db: args.receiver_gain.into(),
     };
-    let plan = Plan::new(&site, wanted)?;
+    let plan = Plan::new(&site, &wanted)?;
     if let Some(path) = &args.out {
         anchors::write(path, &plan.anchor_rows())?;
     }
@@ -157,13 +166,20 @@ fn write_map(out: &mut impl Write, plan: &Plan) -> io::Result<()> {
 }
 
 fn write_findings(out: &mut impl Write, plan: &Plan) -> io::Result<()> {
-    for (heading, finding) in plan.findings() {
-        writeln!(out, "{heading:14} {finding}")?;
+    for finding in plan.findings() {
+        writeln!(out, "{:14} {}", finding.heading, finding.text)?;
     }
     if plan.proposed && plan.anchors.len() <= MOST_LISTED {
         writeln!(out, "\nAnchors")?;
         for anchor in &plan.anchors {
             writeln!(out, "{:>6}  {}", anchor.anchor, anchor.position)?;
+        }
+    }
+    let receivers = (plan.network.as_ref()).map_or(&[][..], |network| &network.uplink.receivers);
+    if (1..=MOST_LISTED).contains(&receivers.len()) {
+        writeln!(out, "\nReceivers")?;
+        for (at, number) in receivers.iter().zip(1..) {
+            writeln!(out, "{number:6}  {at}")?;
         }
     }
     writeln!(out, "\nParts")?;

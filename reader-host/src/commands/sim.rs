@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use plils_site::Device;
+use plils_site::{Device, key};
 
 use super::options::{device, number_within};
 use super::progress;
@@ -23,8 +23,8 @@ const SPEEDS: std::ops::RangeInclusive<f64> = 0.01..=1000.0;
 With --pty, a line `move TAG X Y` on standard input carries a tag to that place."
 )]
 pub struct Args {
-    /// A TOML file, or one of paper-room, paper-lab, flat, lived-in, hall, warehouse, uwb-room,
-    /// uwb-bench and uwb-hall
+    /// A TOML file, or one of paper-room, paper-lab, flat, lived-in, hall, racks, warehouse,
+    /// uwb-room, uwb-bench and uwb-hall
     scenario: String,
     /// The same seed gives the same room, with --out and with --pty
     #[arg(long, default_value_t = 0)]
@@ -38,6 +38,9 @@ pub struct Args {
     /// Simulated seconds in each real second
     #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = number_within(SPEEDS), requires = "pty")]
     speed: f64,
+    /// Give the boards this network.key, for a site from which real boards have been set up
+    #[arg(long, value_name = "FILE", requires = "pty")]
+    key: Option<PathBuf>,
     /// The hardware to simulate [default: mauwb if the scenario has a [uwb] section, else nrf24]
     #[arg(long, value_parser = device())]
     device: Option<Device>,
@@ -55,7 +58,8 @@ pub fn run(args: Args) -> Result<()> {
     }
     if let Some(link) = &args.pty {
         let name = link.file_name().unwrap_or_default().to_string_lossy();
-        serve(&mut *simulation.bench(&name)?, link, args.speed)?;
+        let key = args.key.as_deref().map(key::read_file).transpose()?;
+        serve(&mut *simulation.bench(&name, key)?, link, args.speed)?;
     }
     Ok(())
 }

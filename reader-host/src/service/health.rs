@@ -112,6 +112,12 @@ impl Health {
             let advice = "there is no input: start with --port, or add [[inputs]] to site.toml";
             problems.push((Part::Input, advice.to_owned()));
         }
+        if let Err(error) = &deployment.register {
+            problems.push((
+                Part::Site,
+                format!("{error}; meanwhile no board's settings are changed"),
+            ));
+        }
         let (reception, of_reception) = reader.reception.health(now.uptime);
         problems.extend(of_reception);
         problems.extend(never_heard(reader).map(|text| (Part::Tag, text)));

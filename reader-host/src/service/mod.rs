@@ -13,6 +13,7 @@ mod feed;
 mod health;
 pub mod http;
 mod journal;
+mod network;
 mod outputs;
 mod pipeline;
 mod problems;

@@ -8,6 +8,7 @@ use super::archive::{Archive, Opened, Writer};
 use super::deployment::{Current, Deployment};
 use super::feed::Feed;
 use super::journal::Journal;
+use super::network::Network;
 use super::problems::Problems;
 use super::reception::Reception;
 use super::shutdown::Shutdown;
@@ -29,6 +30,7 @@ pub struct Reader {
     /// Each tag as it is now.
     pub tags: Arc<TagTable>,
     pub(super) reception: Arc<Reception>,
+    pub(super) network: Network,
     pub(super) archive: Arc<Archive>,
 }
 
@@ -67,6 +69,7 @@ impl Reader {
             clock,
             shutdown: Shutdown::default(),
             reception: Arc::default(),
+            network: Network::default(),
             problems,
             deployment,
             feed,

@@ -126,7 +126,8 @@ impl Rig {
                 messages: Counters::default(),
                 working: self.working(self.now()),
             };
-            self.pipeline.review(vec![input], Vec::new(), self.now());
+            self.pipeline
+                .review(vec![input], Vec::new(), None, self.now());
             if !self.is_disk_stalled {
                 assert!(self.writer.step(self.now()).is_continue());
             }

@@ -4,17 +4,21 @@
 /** @import {Page} from "../main.js" */
 /** @import {Painter} from "../map/painter.js" */
 /** @import {State} from "../reader/state.js" */
-import { button, input, part } from "../dom.js";
-import { holds, nearest } from "../geometry.js";
+import { button, input, part, select } from "../dom.js";
+import { distance, holds, nearest } from "../geometry.js";
+import { BlinkButton } from "./blink.js";
 import { drawTags } from "./draw.js";
 import { EventList } from "./events.js";
 import { showRunningError, showTags } from "./lists.js";
 import { Replay } from "./replay.js";
+import { Routes } from "./routes.js";
 
 export class LiveView {
   #page;
   #replay;
   #events;
+  #routes;
+  #blink;
   /** @type {string | undefined} */
   #selected;
   /** Whether the map has made room for a tag that is outside. */
@@ -29,6 +33,12 @@ export class LiveView {
         ? { search: input("search").value.trim(), until_ms: this.replayed_ms }
         : null,
     );
+    this.#routes = new Routes(page, () => map.layer === this && this.#showsNetwork);
+    this.#blink = new BlinkButton(reader, button("tag-blink"), "target");
+    select("reference").onchange = () => {
+      const { value } = select("reference");
+      this.#selectReference(value === "" ? undefined : Number(value));
+    };
     button("replay-toggle").onclick = () => (replay.isOpen ? replay.close() : replay.open());
     input("search").oninput = () => {
       reader.updateCopies();
@@ -43,7 +53,7 @@ export class LiveView {
     };
     addEventListener("keydown", (event) => {
       if (map.layer !== this || event.target instanceof HTMLInputElement) return;
-      if (event.key === "Escape") this.#select(undefined);
+      if (event.key === "Escape") this.#selectReference(undefined);
       if (event.key !== "/") return;
       event.preventDefault();
       input("search").focus();
@@ -68,6 +78,10 @@ export class LiveView {
     const none = isOpen ? "History has no tag at this time." : "No tag has been heard.";
     showTags(this.#matching(), this.#source.tags.size, this.#selected, this.#isCurrent, none);
     this.#events.show(state, (id) => feed.nameOf(id), saved.floor.site.zones.length > 0);
+    this.#routes.show();
+    // An nRF24 tag's id is its node id, so a tag with any other id is of other hardware.
+    const id = this.#source.tags.get(this.#selected ?? "")?.id ?? "";
+    this.#blink.show(this.#showsNetwork && /^\d+$/.test(id) ? id : undefined);
     this.#keepOutsidersInView();
   }
 
@@ -99,6 +113,11 @@ export class LiveView {
   }
 
   /** @param {Painter} painter */
+  drawStill(painter) {
+    this.#routes.draw(painter);
+  }
+
+  /** @param {Painter} painter */
   draw(painter) {
     return drawTags(painter, this.#matching(), this.#selected, this.#isCurrent);
   }
@@ -106,12 +125,21 @@ export class LiveView {
   /** @type {(at: Point, reach_m: number) => void} */
   pick(at, reach_m) {
     const present = this.#matching().filter((tag) => tag.presence !== "away");
-    this.#select(nearest(present, (tag) => tag.fix, at, 1.5 * reach_m)?.id);
+    const tag = nearest(present, (tag) => tag.fix, at, 1.5 * reach_m);
+    const within_m = tag?.fix ? distance(tag.fix, at) : 1.5 * reach_m;
+    const anchor = nearest(this.#routes.network?.places ?? [], ([, place]) => place, at, within_m);
+    if (anchor || !tag) return this.#selectReference(anchor?.[0]);
+    this.#select(tag.id);
     part("tags").querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
   }
 
   get #source() {
     return this.#replay.isOpen ? this.#replay : this.#page.feed;
+  }
+
+  /** History keeps no routes, and a board cannot blink in the past. */
+  get #showsNetwork() {
+    return this.#page.reader.state?.has_network === true && !this.#replay.isOpen;
   }
 
   /** The past does not go out of date. */
@@ -137,9 +165,20 @@ export class LiveView {
   /** @param {string | undefined} id */
   #select(id) {
     this.#selected = id;
+    if (id !== undefined) this.#routes.selected = undefined;
     const fix = this.#source.tags.get(id ?? "")?.fix;
     if (fix) this.#page.map.reveal(fix);
     this.#page.map.redraw();
     this.#page.refresh();
+  }
+
+  /** @param {number | undefined} id It takes the place of any selected tag. */
+  #selectReference(id) {
+    this.#routes.selected = id;
+    this.#select(undefined);
+    if (id === undefined) return;
+    const place = this.#routes.network?.places.get(id);
+    if (place) this.#page.map.reveal(place);
+    part("references").scrollIntoView({ block: "nearest" });
   }
 }

@@ -68,14 +68,14 @@ export function drawLabels({ context, view, palette }, labels) {
   /** @param {Box} box */
   const isFree = (box) =>
     box.top >= 0 && box.bottom <= bottom && !taken.some((it) => overlap(box, it));
-  /** @type {Map<Point, string>} What is chosen may have its usual label too. */
+  /** @type {Map<Point, string>} What is chosen or in trouble may have its usual label too. */
   const named = new Map();
   Object.assign(context, { textAlign: "left", textBaseline: "middle", lineWidth: 3 });
   context.strokeStyle = palette.floor;
   for (const label of labels.toSorted((a, b) => a.rank - b.rank)) {
     const { at, spots, rank, size = 12, fill = palette.ink, room = USUAL_ROOM_PX } = label;
     const [x, y, height] = [view.x(at.x_m), view.y(at.y_m), size + 3];
-    if (x < least - 12 || x > view.width || named.get(at) === label.text) continue;
+    if (x < least - 12 || x > view.width || named.get(at)?.startsWith(label.text)) continue;
     named.set(at, label.text);
     context.font = `600 ${size}px ${palette.font}`;
     const [text, width] = fitted(context, label.text, rank === RANKS.chosen ? right - least : room);

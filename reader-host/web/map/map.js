@@ -17,6 +17,7 @@ import { Viewport } from "./viewport.js";
  * @property {() => Floor} floor
  * @property {() => Point[]} [beyond] Places off the floor that a fitted map shows too.
  * @property {(anchor: string) => Tone} anchorTone
+ * @property {(painter: Painter) => void} [drawStill] Under the anchors, and only with the floor.
  * @property {(painter: Painter) => boolean | void} draw True while it is animating.
  * @property {(at: Point, reach_m: number) => void} pick
  * @property {() => void} [pickTwice] A double click, whose first half has been picked.
@@ -148,6 +149,7 @@ export class FloorMap {
     if (this.#floorStale) {
       this.#floorPainter.labels = [];
       drawFloor(this.#floorPainter, layer.floor());
+      layer.drawStill?.(this.#floorPainter);
       drawAnchors(this.#floorPainter, layer.floor(), (anchor) => layer.anchorTone(anchor));
       this.#floorStale = false;
     }

@@ -11,6 +11,7 @@
  * @property {"ok" | "degraded" | "blind"} status
  * @property {{part: string, message: string}[]} problems
  * @property {boolean} keeps_history
+ * @property {boolean} has_network Whether any input is an nRF24 receiver.
  * @property {Record<string, "unheard" | "silent" | "suspect">} anchors All others are heard.
  * @property {string[]} unknown_nodes
  * @property {string} site_revision

@@ -54,7 +54,8 @@ pub(super) struct Air {
     pub(super) room: Room,
     pub(super) jammed: Option<RangeInclusive<u8>>,
     stations: Vec<Station>,
-    /// One for each fixed station. Two tags have no link: neither listens where the other sends.
+    /// One for each fixed station. Between two tags there is only path loss and obstacles, since
+    /// all that they do to each other is to drown an acknowledgement.
     fields: Vec<Field>,
     links: Vec<CachedMargin>,
     recent: VecDeque<(usize, Signal)>,
@@ -199,7 +200,7 @@ impl Air {
     fn mean_db(&mut self, a: usize, b: usize, now: Nanos) -> f64 {
         let (fixed, other) = (a.min(b), a.max(b));
         if fixed >= self.fields.len() {
-            return f64::NEG_INFINITY;
+            return (self.room).unshadowed_db(self.stations[a].at, self.stations[b].at);
         }
         let station = &self.stations[other];
         if station.route.speed_m_s() > 0.0 && now >= station.placed + MOVE_EVERY {

@@ -9,18 +9,19 @@ use embedded_hal::digital::{self, OutputPin};
 use embedded_hal::spi::{self, Operation, SpiDevice};
 use plils_node::store::{self, Flash};
 use plils_node::{Device, Inputs, Instant, Radio, Receiver, Reference, Role, Target, Wiring};
+use plils_protocol::Key;
 use plils_protocol::link::Activity;
 use plils_protocol::settings::{RECORD_BYTES, RoleKind, Settings};
 
 use super::chip::Chip;
 use super::time::{MICROSECOND, Nanos, SECOND};
 
-/// A byte at 4 MHz.
-const SPI_BYTE: Nanos = 2 * MICROSECOND;
+/// A byte at 4 MHz, with the pause that the RP2040 leaves after it.
+pub(super) const SPI_BYTE: Nanos = 2500;
 /// Computing is charged to the SPI commands between which it happens.
 const SPI_OVERHEAD: Nanos = 6 * MICROSECOND;
-/// Building or checking a packet.
-const PACKET_WORK: Nanos = 30 * MICROSECOND;
+/// Building or checking a packet, with its code.
+const PACKET_WORK: Nanos = 60 * MICROSECOND;
 /// From reading the time to the firmware's first action.
 const POLL_OVERHEAD: Nanos = 10 * MICROSECOND;
 /// The nominal voltage of a lithium cell.
@@ -49,7 +50,7 @@ impl SpiDevice for Wires {
         let mut chip = self.0.borrow_mut();
         let began = chip.now;
         let work = if bytes.len() > 32 { PACKET_WORK } else { 0 };
-        chip.now += SPI_OVERHEAD + SPI_BYTE * bytes.len() as Nanos + work;
+        chip.now += SPI_OVERHEAD + (SPI_BYTE + chip.extra_byte_time) * bytes.len() as Nanos + work;
         chip.command(began, bytes);
         Ok(())
     }
@@ -150,7 +151,7 @@ impl Board {
     pub(super) fn new(settings: Settings, crystal_ppm: f64, counter_start_us: u32) -> Self {
         let role = settings.identity.role();
         let mut flash = Sectors(Rc::new(RefCell::new([[0xff; RECORD_BYTES]; 2])));
-        store::save(&mut flash, Some(settings));
+        store::save(&mut flash, Some((settings, Key::SIMULATED)));
         Self {
             role,
             chip: Rc::new(RefCell::new(Chip::new(0))),
@@ -167,16 +168,21 @@ impl Board {
         }
     }
 
-    pub(super) fn settings(&self) -> Option<Settings> {
+    pub(super) fn settings(&self) -> Option<(Settings, Key)> {
         store::load(&self.flash)
     }
 
-    pub(super) fn power_on(&mut self, now: Nanos) {
+    pub(super) fn store(&mut self, settings: Settings, key: Key) {
+        store::save(&mut self.flash, Some((settings, key)));
+    }
+
+    /// `seed` stands for the noise that a board draws its random numbers from.
+    pub(super) fn power_on(&mut self, now: Nanos, seed: u32) {
         self.power_off(now);
         self.firmware = Some(match self.role {
-            RoleKind::Reference => self.boot::<Reference>(now),
-            RoleKind::Target => self.boot::<Target>(now),
-            RoleKind::Receiver => self.boot::<Receiver>(now),
+            RoleKind::Reference => self.boot::<Reference>(now, seed),
+            RoleKind::Target => self.boot::<Target>(now, seed),
+            RoleKind::Receiver => self.boot::<Receiver>(now, seed),
         });
     }
 
@@ -221,11 +227,11 @@ impl Board {
         Some(now + (sleep_us / self.counts_per_ns()).ceil() as Nanos)
     }
 
-    fn boot<R: Role + 'static>(&self, now: Nanos) -> Box<dyn Firmware> {
+    fn boot<R: Role + 'static>(&self, now: Nanos, seed: u32) -> Box<dyn Firmware> {
         let wires = Wires(self.chip.clone());
         let radio = Radio::<Wires>::new(wires.clone(), wires.clone(), wires);
         let (flash, now) = (self.flash.clone(), self.counter(now));
-        Box::new(Device::<R, _, _>::new(radio, flash, now))
+        Box::new(Device::<R, _, _>::new(radio, flash, seed, now))
     }
 
     fn counts_per_ns(&self) -> f64 {

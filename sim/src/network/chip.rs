@@ -32,6 +32,7 @@ const PRIM_RX: u8 = 0x01;
 const PWR_UP: u8 = 0x02;
 const TX_DS: u8 = 0x20;
 const RX_DR: u8 = 0x40;
+const SECOND_BANK: u8 = 0x80;
 
 // Supply currents from the datasheet.
 const POWER_DOWN_MA: f64 = 0.0009;
@@ -57,6 +58,8 @@ pub enum Fault {
     StuckSending,
     /// The receive queue never empties. Assumed to clear on power-down.
     EndlessData,
+    /// The module is a Beken clone, with a second bank of registers.
+    Beken,
 }
 
 /// What two radios must agree on to hear each other.
@@ -100,12 +103,16 @@ pub(super) struct Chip {
     pub(super) fault: Option<Fault>,
     /// Whether queued packets leave back to back. Otherwise the chip settles before each.
     pub(super) gapless: bool,
+    /// What a slow bus adds to each byte.
+    pub(super) extra_byte_time: Nanos,
     /// Uses that the datasheet forbids.
     pub(super) misuses: u64,
     registers: [u8; 32],
     rx_address: [u8; 5],
     tx_address: [u8; 5],
     flags: u8,
+    /// A packet that will have arrived by this time, which may fall between two commands.
+    pub(super) arriving: Option<(Nanos, Packet)>,
     tx_fifo: VecDeque<Queued>,
     rx_fifo: VecDeque<Packet>,
     next_packet_id: u8,
@@ -144,6 +151,7 @@ impl Chip {
         *self = Self {
             fault: self.fault,
             gapless: self.gapless,
+            extra_byte_time: self.extra_byte_time,
             misuses: self.misuses,
             ce_high_since: self.ce_high_since,
             charge_ma_ns: self.charge_ma_ns,
@@ -183,6 +191,7 @@ impl Chip {
             self.ce_high_since
                 .is_some_and(|rose| began < rose + CE_TO_CSN),
         );
+        self.take_arrival(began);
         let status = self.status();
         let Some((command, data)) = bytes.split_first_mut() else {
             return;
@@ -190,6 +199,7 @@ impl Chip {
         match std::mem::replace(command, status) {
             read @ 0x00..=0x1f => self.read(read.into(), data),
             write @ 0x20..=0x3f => self.write((write & 0x1f).into(), data),
+            0x50 if data == [0x53] && self.fault == Some(Fault::Beken) => self.flags ^= SECOND_BANK,
             0x61 => fill(data, &self.rx_fifo.pop_front().unwrap_or_default()),
             0xa0 => self.load(data),
             0xe1 => self.tx_fifo.clear(),
@@ -219,6 +229,17 @@ impl Chip {
         {
             self.last_received = identity;
             self.accept(signal.payload);
+        }
+    }
+
+    pub(super) fn unread_packets(&self) -> usize {
+        self.rx_fifo.len()
+    }
+
+    /// Takes the packet that is arriving, if it has by `now`.
+    pub(super) fn take_arrival(&mut self, now: Nanos) {
+        if let Some((_, payload)) = self.arriving.take_if(|(at, _)| *at <= now) {
+            self.accept(payload);
         }
     }
 
@@ -299,6 +320,9 @@ impl Chip {
             RX_ADDR_P0 => fill(data, &self.rx_address),
             TX_ADDR => fill(data, &self.tx_address),
             STATUS => data.fill(self.status()),
+            FIFO_STATUS if self.fault == Some(Fault::EndlessData) => {
+                data.fill(level(self.tx_fifo.len()) << 4);
+            }
             FIFO_STATUS => data.fill(level(self.tx_fifo.len()) << 4 | level(self.rx_fifo.len())),
             _ => data.fill(self.registers[register]),
         }
@@ -307,7 +331,7 @@ impl Chip {
     fn write(&mut self, register: usize, data: &[u8]) {
         let Some(&value) = data.first() else { return };
         match register {
-            STATUS => self.flags &= !value,
+            STATUS => self.flags &= !(value & (RX_DR | TX_DS)),
             _ if self.listening().is_some() || self.sending.is_some() => self.misuses += 1,
             RX_ADDR_P0 => fill(&mut self.rx_address, data),
             TX_ADDR => fill(&mut self.tx_address, data),

@@ -5,7 +5,7 @@
 //!
 //! let mut network = Network::new(&Room::new(&Scenario::built_in("paper-room")?, 1)?)?;
 //! let mut inbox = Inbox::default();
-//! inbox.listen(&mut network, 8.0);
+//! inbox.listen(&mut network, 9.0);
 //! assert!(inbox.frames.len() >= 9);
 //! # Ok::<(), plils_sim::ScenarioError>(())
 //! ```
@@ -13,17 +13,16 @@
 mod air;
 mod board;
 mod chip;
+mod probes;
 mod time;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::{Range, RangeInclusive};
 
-use plils_protocol::beacon::{Beacon, Half};
-use plils_protocol::link::Activity;
-use plils_protocol::schedule::{PACKET_SPAN_US, PACKET_US, TICK_US};
+use plils_protocol::packet::{Header, Kind, Packet};
 use plils_protocol::settings::{Identity, Pace, RoleKind, Settings};
-use plils_protocol::{ReferenceId, TagId};
+use plils_protocol::{Key, ReferenceId, TagId};
 use rand::RngExt;
 
 use self::air::{Air, Outcome};
@@ -32,7 +31,7 @@ pub use self::chip::Fault;
 use self::chip::{Listening, Signal};
 use self::time::{MICROSECOND, Nanos, SECOND};
 use crate::random::{Purpose, stream};
-use crate::{Point, Room, Route, ScenarioError};
+use crate::{Point, Room, Route, ScenarioError, SimRng};
 
 /// The most boards in one simulation; links grow with its square.
 pub const MAX_BOARDS: usize = 2500;
@@ -51,6 +50,8 @@ pub type BoardId = usize;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Event {
     PacketEnds,
+    /// An intruder's packet reaches the board.
+    Intrusion,
     PowerOn,
     Alarm,
     /// The IRQ line or USB wakes the processor.
@@ -62,12 +63,27 @@ enum Event {
 pub struct Traffic {
     /// Packets sent.
     pub sent: u64,
-    /// Those of them that shared the air with another, however far away.
+    /// Those of them that were beacons.
+    pub beacons: u64,
+    /// Those beacons that shared their channel with another packet, however far away.
     pub overlapped: u64,
-    /// Packets that reached it intact.
+    /// Beacons that reached it intact.
     pub heard: u64,
-    /// Packets that it would have heard, but for a collision.
+    /// Beacons that it would have heard, but for a collision.
     pub collided: u64,
+}
+
+/// A packet that was on the air.
+#[derive(Clone, Copy, Debug)]
+pub struct Recorded {
+    /// When it ended.
+    pub time_s: f64,
+    /// Who sent it.
+    pub sender: BoardId,
+    /// Its channel.
+    pub channel: u8,
+    /// Its bytes.
+    pub packet: Packet,
 }
 
 /// What the event loop keeps for each board.
@@ -79,7 +95,7 @@ struct BoardState {
     queued_alarm: Option<Nanos>,
     interrupt_is_queued: bool,
     traffic: Traffic,
-    last_sent: Option<Signal>,
+    last_beacon: Option<Signal>,
 }
 
 /// A room's boards, set up and about to be switched on.
@@ -91,6 +107,9 @@ pub struct Network {
     listening: Vec<Option<Listening>>,
     events: BinaryHeap<Reverse<(Nanos, Event, BoardId)>>,
     now: Nanos,
+    /// Gives each start of a board its seed.
+    noise: SimRng,
+    recording: Option<Vec<Recorded>>,
 }
 
 impl Network {
@@ -105,6 +124,7 @@ impl Network {
                 serial: rng.random(),
                 identity,
                 plan: room.schedule().plan().clone(),
+                revision: 0,
             };
             let crystal_ppm = rng.random_range(-CRYSTAL_PPM..CRYSTAL_PPM);
             boards.push(Board::new(settings, crystal_ppm, rng.random()));
@@ -132,6 +152,8 @@ impl Network {
             boards,
             events,
             now: 0,
+            noise: rng,
+            recording: None,
         })
     }
 
@@ -167,6 +189,10 @@ impl Network {
             self.now = at;
             match event {
                 Event::PacketEnds => self.end_packet(board),
+                Event::Intrusion => {
+                    self.boards[board].chip.borrow_mut().take_arrival(at);
+                    self.sync_radio(board);
+                }
                 Event::PowerOn => self.power_on(board),
                 Event::Alarm => self.fire_alarm(board),
                 Event::Interrupt => {
@@ -203,9 +229,19 @@ impl Network {
 
     /// Switches `board` on, or off and on again.
     pub fn power_on(&mut self, board: BoardId) {
-        self.boards[board].power_on(self.now);
-        self.states[board].last_sent = None;
+        self.boards[board].power_on(self.now, self.noise.random());
+        self.states[board].last_beacon = None;
         self.run_firmware(board);
+    }
+
+    /// Puts `key` into `board`'s flash. If that is news and the board is on, it restarts.
+    pub fn rekey(&mut self, board: BoardId, key: Key) {
+        if let Some((settings, _)) = self.settings(board).filter(|(_, old)| *old != key) {
+            self.boards[board].store(settings, key);
+            if self.activity(board).is_some() {
+                self.power_on(board);
+            }
+        }
     }
 
     /// Switches `board` off.
@@ -231,6 +267,17 @@ impl Network {
         self.boards[board].chip.borrow_mut().gapless = true;
     }
 
+    /// Makes each byte on `board`'s SPI bus take this long.
+    pub fn slow_bus(&mut self, board: BoardId, byte_ns: u64) {
+        self.boards[board].chip.borrow_mut().extra_byte_time =
+            byte_ns.saturating_sub(board::SPI_BYTE);
+    }
+
+    /// How many packets wait in `board`'s radio.
+    pub fn unread_packets(&self, board: BoardId) -> usize {
+        self.boards[board].chip.borrow().unread_packets()
+    }
+
     /// Destroys every packet on these channels, as a saturated Wi-Fi network next door would.
     pub fn jam(&mut self, channels: Option<RangeInclusive<u8>>) {
         self.air.jammed = channels;
@@ -251,71 +298,33 @@ impl Network {
         self.air.route(board).position(time_s)
     }
 
-    /// What is in `board`'s flash.
-    pub fn settings(&self, board: BoardId) -> Option<Settings> {
-        self.boards[board].settings()
+    /// `board`'s present route.
+    pub fn route(&self, board: BoardId) -> &Route {
+        self.air.route(board)
     }
 
-    /// What `board` is doing, unless it is off.
-    pub fn activity(&self, board: BoardId) -> Option<Activity> {
-        self.boards[board].activity()
+    /// Gives every packet sent since the last call, and goes on recording if `keep_on`.
+    pub fn record(&mut self, keep_on: bool) -> Vec<Recorded> {
+        std::mem::replace(&mut self.recording, keep_on.then(Vec::new)).unwrap_or_default()
     }
 
-    /// Whether `board`'s LED is on.
-    pub fn is_lit(&self, board: BoardId) -> bool {
-        self.boards[board].is_lit()
+    /// Puts `packet` into `board`'s radio in `after_us`, whatever that is tuned to or hearing then,
+    /// and even between two of its processor's commands. No real intruder is so well placed.
+    pub fn inject(&mut self, board: BoardId, packet: Packet, after_us: u32) {
+        let at = self.now + Nanos::from(after_us) * MICROSECOND;
+        let mut chip = self.boards[board].chip.borrow_mut();
+        chip.take_arrival(Nanos::MAX);
+        chip.arriving = Some((at, packet));
+        self.events.push(Reverse((at, Event::Intrusion, board)));
     }
 
-    /// How fast `board`'s crystal runs.
-    pub fn crystal_ppm(&self, board: BoardId) -> f64 {
-        self.boards[board].crystal_ppm
-    }
-
-    /// What `board`'s radio has done so far.
-    pub fn traffic(&self, board: BoardId) -> Traffic {
-        self.states[board].traffic
-    }
-
-    /// What `board`'s radio has drawn, from its time in each state and the datasheet's currents.
-    pub fn radio_charge_mas(&self, board: BoardId) -> f64 {
-        self.boards[board].chip.borrow_mut().charge_mas(self.now)
-    }
-
-    /// How often any firmware has used its radio in a way that the datasheet forbids.
-    pub fn misuses(&self) -> u64 {
-        self.boards
-            .iter()
-            .map(|board| board.chip.borrow().misuses)
-            .sum()
-    }
-
-    /// How far apart the clocks of the powered references are, judged by their latest beacons.
-    /// `None` while one of them has sent none.
-    pub fn clock_spread_us(&self) -> Option<f64> {
-        let powered = self
-            .boards_of(RoleKind::Reference)
-            .filter(|&id| self.activity(id).is_some());
-        let (mut first_tick, mut least_us, mut most_us) = (None, f64::MAX, f64::MIN);
-        for id in powered {
-            let signal = self.states[id].last_sent?;
-            let (beacon, half) = Beacon::decode_half(&signal.payload).ok()?;
-            let schedule = self.room().schedule();
-            let ticks = schedule.lead(beacon.tick, *first_tick.get_or_insert(beacon.tick));
-            let gapless = self.boards[id].chip.borrow().gapless;
-            let half_us = if gapless { PACKET_US } else { PACKET_SPAN_US };
-            let into_tick_us = schedule.beacon_start_us(beacon.tick) + half as u32 * half_us;
-            let claimed_us = f64::from(ticks) * f64::from(TICK_US) + f64::from(into_tick_us);
-            let offset_us = claimed_us - signal.start as f64 / MICROSECOND as f64;
-            (least_us, most_us) = (least_us.min(offset_us), most_us.max(offset_us));
+    /// Sends `packet` on `channel` now, from a transmitter that every board hears.
+    pub fn broadcast(&mut self, channel: u8, packet: Packet) {
+        for board in self.boards() {
+            if self.listening[board].is_some_and(|it| it.channel == channel) {
+                self.inject(board, packet, 0);
+            }
         }
-        first_tick.map(|_| most_us - least_us)
-    }
-
-    /// Hands `beacon` to `board`'s radio, as if a reference with that clock stood next to it.
-    pub fn inject_beacon(&mut self, board: BoardId, beacon: &Beacon) {
-        let packet = beacon.encode_half(Half::First);
-        self.boards[board].chip.borrow_mut().accept(packet);
-        self.sync_radio(board);
     }
 
     fn interrupt(&mut self, board: BoardId, at: Nanos) {
@@ -381,9 +390,22 @@ impl Network {
         };
         let interferers = self.air.interferers(sender, &signal);
         let state = &mut self.states[sender];
-        state.last_sent = Some(signal);
+        let is_beacon = matches!(Header::of(&signal.payload).kind, Kind::Beacon(..));
         state.traffic.sent += 1;
-        state.traffic.overlapped += u64::from(!interferers.is_empty());
+        if is_beacon {
+            state.last_beacon = Some(signal);
+            state.traffic.beacons += 1;
+            state.traffic.overlapped +=
+                u64::from(interferers.iter().any(|it| it.1 == signal.channel));
+        }
+        if let Some(recording) = &mut self.recording {
+            recording.push(Recorded {
+                time_s: self.now as f64 / SECOND as f64,
+                sender,
+                channel: signal.channel,
+                packet: signal.payload,
+            });
+        }
         for listener in self.boards() {
             let tuned = |it: Listening| it.channel == signal.channel && it.since <= signal.start;
             if !self.listening[listener].is_some_and(tuned) {
@@ -391,9 +413,9 @@ impl Network {
             }
             match self.air.carry(sender, listener, &signal, &interferers) {
                 Outcome::Faded => {}
-                Outcome::Collided => self.states[listener].traffic.collided += 1,
+                Outcome::Collided => self.states[listener].traffic.collided += u64::from(is_beacon),
                 Outcome::Heard => {
-                    self.states[listener].traffic.heard += 1;
+                    self.states[listener].traffic.heard += u64::from(is_beacon);
                     self.boards[listener].chip.borrow_mut().receive(&signal);
                     self.sync_radio(listener);
                 }
@@ -412,12 +434,6 @@ fn identities(room: &Room) -> Result<Vec<Identity>, ScenarioError> {
         key: "tags".to_owned(),
         problem,
     };
-    let slots = room.schedule().uplink_slots();
-    if tags > usize::from(slots) {
-        return Err(refuse(format!(
-            "comes to {tags}, but the uplink holds {slots}; lengthen `radio.h0_ms`"
-        )));
-    }
     if room.anchors().len() + receivers + tags > MAX_BOARDS {
         return Err(refuse(format!(
             "with anchors and receivers comes to over {MAX_BOARDS} boards"
@@ -430,15 +446,12 @@ fn identities(room: &Room) -> Result<Vec<Identity>, ScenarioError> {
         })
     });
     let receivers = (1..=receivers as u16).map(|id| Identity::Receiver { id });
-    let targets = (0..)
-        .zip(&scenario.tags)
-        .map(|(uplink_slot, tag)| Identity::Target {
-            id: TagId(uplink_slot + 1),
-            uplink_slot,
-            pace: Pace {
-                report_every: tag.report_every.map_or(1, u8::from),
-                ..Pace::FULL
-            },
-        });
+    let targets = (1..).zip(&scenario.tags).map(|(id, tag)| Identity::Target {
+        id: TagId(id),
+        pace: Pace {
+            report_every: tag.report_every.map_or(1, u8::from),
+            ..Pace::FULL
+        },
+    });
     Ok(references.chain(receivers).chain(targets).collect())
 }

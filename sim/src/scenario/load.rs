@@ -16,6 +16,7 @@ pub const BUILT_IN: &[(&str, &str)] = &[
     ("flat", include_str!("../../scenarios/flat.toml")),
     ("lived-in", include_str!("../../scenarios/lived-in.toml")),
     ("hall", include_str!("../../scenarios/hall.toml")),
+    ("racks", include_str!("../../scenarios/racks.toml")),
     ("warehouse", include_str!("../../scenarios/warehouse.toml")),
     ("uwb-room", include_str!("../../scenarios/uwb-room.toml")),
     ("uwb-bench", include_str!("../../scenarios/uwb-bench.toml")),

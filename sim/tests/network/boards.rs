@@ -1,6 +1,6 @@
 //! What a board does with its serial link.
 
-use plils_protocol::link::{Activity, Message, ToBoard};
+use plils_protocol::link::{Activity, Framed, ToBoard};
 use plils_protocol::settings::{Identity, RoleKind};
 use plils_sim::trials::with_resting_tags;
 
@@ -9,7 +9,7 @@ use crate::{running, scenario};
 #[test]
 fn a_board_without_settings_stays_off_the_air() {
     let mut trial = running(&scenario("paper-room"), 1);
-    let settings = trial.network.settings(0).unwrap();
+    let (settings, key) = trial.network.settings(0).unwrap();
     trial.network.write(0, &ToBoard::Forget.encode());
     trial.wait(0.1);
     let sent = trial.network.traffic(0).sent;
@@ -21,7 +21,7 @@ fn a_board_without_settings_stays_off_the_air() {
     );
     trial
         .network
-        .write(0, &ToBoard::Configure(settings).encode());
+        .write(0, &ToBoard::Configure(settings, key).encode());
     trial.wait(1.0);
     assert_eq!(trial.network.activity(0), Some(Activity::InStep));
 }
@@ -29,7 +29,7 @@ fn a_board_without_settings_stays_off_the_air() {
 #[test]
 fn settings_that_cannot_work_are_refused_and_noise_is_ignored() {
     let mut trial = running(&scenario("paper-room"), 1);
-    let before = trial.network.settings(0);
+    let before = trial.network.settings(0).map(|(settings, _)| settings);
     trial.network.write(0, b"AT+CGMI\r\n\0");
     trial.reconfigure(0, |settings| {
         settings.identity = Identity::Receiver { id: 1 }
@@ -42,7 +42,7 @@ fn settings_that_cannot_work_are_refused_and_noise_is_ignored() {
 #[test]
 fn a_second_board_with_one_id_notices_as_it_joins() {
     let mut trial = running(&scenario("paper-room"), 1);
-    let twin = trial.network.settings(0).unwrap().identity;
+    let twin = trial.network.settings(0).unwrap().0.identity;
     trial.reconfigure(1, |settings| settings.identity = twin);
     trial.wait(2.0);
     trial.network.write(1, &ToBoard::Describe.encode());
@@ -80,6 +80,6 @@ fn a_receiver_whose_host_stops_reading_keeps_time_and_counts_what_it_drops() {
         "nothing stale is passed on"
     );
     assert_eq!(trial.watch(2).delivered, 1.0);
-    // Nine seconds of ten frames in three parts, and of a status each.
-    assert!((265..=285).contains(&trial.inbox.statuses[&receiver].dropped));
+    // Nine seconds of ten frames and a status each, and some of the references' reports.
+    assert!((90..=112).contains(&trial.inbox.statuses[&receiver].dropped));
 }

@@ -76,12 +76,19 @@ fn bad_wiring_is_named_by_status_and_led_until_it_is_mended() {
         (Fault::LooseCe, RadioFault::NeverSends, 4),
         (Fault::LooseIrq, RadioFault::Interrupt, 5),
         (Fault::ShortedIrq, RadioFault::Interrupt, 5),
+        (Fault::Beken, RadioFault::Beken, 7),
     ] {
         let mut trial = running(&scenario("paper-room"), 1);
         let boards = one_of_each(&trial);
         boards
             .into_iter()
             .for_each(|board| trial.network.set_fault(board, Some(fault)));
+        if fault == Fault::Beken {
+            // No module is exchanged without losing its supply.
+            boards
+                .into_iter()
+                .for_each(|board| trial.network.brown_out(board));
+        }
         trial.wait(9.0);
         assert!(
             all_show(&trial, Activity::Failed(named)),
@@ -109,4 +116,40 @@ fn bad_wiring_is_named_by_status_and_led_until_it_is_mended() {
             .for_each(|board| trial.network.set_fault(board, None));
         assert!(trial.time_to_resume() < 5.0 && all_show(&trial, Activity::InStep));
     }
+}
+
+#[test]
+fn a_packet_that_arrives_while_another_is_read_keeps_its_interrupt() {
+    let mut lone = scenario("paper-room");
+    lone.anchors.truncate(1);
+    let mut trial = Trial::start(&lone, 1).unwrap();
+    trial.wait(2.0);
+    let [reference, _, receiver] = one_of_each(&trial);
+    trial.network.power_off(reference);
+    trial.wait(3.0);
+    for gap_us in 1..300 {
+        trial.network.inject(receiver, [0xff; 32], 0);
+        trial.network.run_until(trial.network.time_s() + 1e-7);
+        trial.network.inject(receiver, [0xfe; 32], gap_us);
+        trial.wait(0.001);
+        assert_eq!(
+            trial.network.unread_packets(receiver),
+            0,
+            "{gap_us} µs apart"
+        );
+    }
+}
+
+#[test]
+fn beacons_are_on_time_with_slow_spi_and_a_slower_bus_is_reported() {
+    let late_beacons = |byte_ns| {
+        let mut trial = running(&scenario("paper-room"), 1);
+        trial.network.slow_bus(0, byte_ns);
+        trial.wait(17.0);
+        let reports = trial.inbox.reports.iter().map(|(_, it)| it.health);
+        let late = |it: plils_protocol::report::Health| u32::from(it.workload.late_beacons);
+        reports.map(late).sum::<u32>()
+    };
+    assert_eq!(late_beacons(3000), 0);
+    assert!(late_beacons(7000) > 0);
 }

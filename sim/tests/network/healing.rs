@@ -1,11 +1,14 @@
 //! A network that is disturbed.
 
-use plils_protocol::beacon::Beacon;
+use plils_protocol::beacon::{Beacon, Half};
+use plils_protocol::hop::{Ack, Assembly, Throttle};
+use plils_protocol::message::mac_of;
+use plils_protocol::packet::Header;
 use plils_protocol::radio_config::Channels;
-use plils_protocol::roll::Page;
-use plils_protocol::schedule::Tick;
+use plils_protocol::route::Route;
+use plils_protocol::schedule::{Epoch, Stamp, Tick};
 use plils_protocol::settings::{Pace, RoleKind};
-use plils_protocol::{Level, ReferenceId};
+use plils_protocol::{Key, Level, ReferenceId};
 use plils_sim::trials::{Trial, WIFI_CHANNELS, divided};
 
 use crate::{running, scenario};
@@ -50,23 +53,56 @@ fn a_reference_that_restarts_disturbs_nobody_and_a_power_cut_is_survived() {
     assert!(trial.time_to_resume() < 10.0);
 }
 
+/// Plays a reference that has the key and a clock at `tick`, until the first reference has joined it.
+fn bring_clock(trial: &mut Trial, tick: Tick) {
+    let (network, key) = (&mut trial.network, Key::SIMULATED);
+    let beacon = Beacon {
+        reference: ReferenceId::new(99).unwrap(),
+        level: Level::Zero,
+        half: Half::First,
+        stamp: Stamp {
+            epoch: Epoch(u32::MAX),
+            tick,
+        },
+        plan_mark: network.room().schedule().mark(),
+        board_mark: 0,
+        is_served: true,
+        route: Route::NONE,
+        posting: None,
+    };
+    network.record(true);
+    network.inject(0, beacon.seal(&key), 0);
+    let from = beacon.reference.into();
+    let challenge = (0..20_000).find_map(|_| {
+        network.run_until(network.time_s() + 50e-6);
+        let mut sent = network.record(true).into_iter();
+        sent.find(|it| Header::of(&it.packet).station == from)
+    });
+    let message = mac_of(
+        Assembly::default()
+            .add(&challenge.unwrap().packet)
+            .unwrap()
+            .1,
+    );
+    let ack = Ack {
+        from,
+        cost: Route::NONE.cost,
+        is_taken: true,
+        is_crowded: false,
+        throttle: Throttle(0),
+    };
+    network.inject(0, ack.seal(message, &key), 700);
+    network.record(false);
+}
+
 #[test]
 fn the_tick_count_and_every_boards_counter_wrap_unnoticed() {
     let mut trial = Trial::start(&scenario("paper-room"), 1).unwrap();
-    trial.network.wrap_counters_at(18.0);
+    trial.network.wrap_counters_at(28.0);
     trial.settle();
-    let schedule = trial.network.room().schedule();
-    let old_island = Beacon {
-        network: 1,
-        reference: ReferenceId::new(99).unwrap(),
-        level: Level::Zero,
-        tick: Tick(schedule.period() - 10_000),
-        plan_mark: schedule.mark(),
-        board_mark: 0,
-        roll: Page::default(),
-    };
-    trial.network.inject_beacon(0, &old_island);
-    trial.wait(5.0);
+    let joined = Tick(trial.network.room().schedule().period() - 17_000);
+    bring_clock(&mut trial, joined);
+    trial.wait(12.0);
     let since = trial.inbox.frames.len();
     let steady = trial.watch(10);
     assert!(
@@ -77,7 +113,7 @@ fn the_tick_count_and_every_boards_counter_wrap_unnoticed() {
         .iter()
         .map(|(_, frame)| frame.head.tick)
         .collect();
-    assert!(ticks[0] > old_island.tick && ticks[29] < Tick(10_000));
+    assert!(ticks[0] > joined && ticks[28] < Tick(10_000));
 }
 
 #[test]

@@ -3,6 +3,8 @@
 mod boards;
 mod faults;
 mod healing;
+mod intruder;
+mod relaying;
 mod steady;
 
 use plils_sim::Scenario;

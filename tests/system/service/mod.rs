@@ -5,6 +5,7 @@ mod anchors;
 mod broker;
 mod history;
 mod inputs;
+mod network;
 mod outputs;
 mod page;
 mod rig;

@@ -2,6 +2,7 @@
 
 mod network;
 mod plils_tables;
+mod relaying;
 mod report;
 mod uwb_tables;
 

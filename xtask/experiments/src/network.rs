@@ -1,21 +1,15 @@
 //! The figures of `docs/results/network.md`, from the real firmware in the simulator.
 
 use anyhow::Result;
+use plils::workflows::planning::battery::{life_days, tag_ma};
 use plils::workflows::simulation::convert;
 use plils_engine::{Filtering, Method, Model, Observation, Readings, Training, Variant};
 use plils_protocol::settings::{Pace, RoleKind};
 use plils_sim::trials::{Steady, Trial, WIFI_CHANNELS, divided, with_resting_tags};
 use plils_sim::{Room, Scenario, Window};
 
-use crate::report::{each_seed, heading, mean};
-
-/// Assumed for a Pico at 48 MHz, running or in light sleep.
-const PICO_AWAKE_MA: f64 = 12.0;
-/// Assumed too: users report 1 to 1.6 mA for MicroPython's `lightsleep`, which stops the same clocks.
-const PICO_DOZING_MA: f64 = 1.5;
-/// From the nRF24L01+'s datasheet, at 1 Mbit/s.
-const RECEIVING_MA: f64 = 13.1;
-const BATTERY_MAH: f64 = 2000.0;
+use crate::relaying;
+use crate::report::{each_seed, heading, least, mean, most};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,8 +32,14 @@ enum Topic {
     Jamming,
     /// Error against a target's current
     Battery,
-    /// Delivery against the spacing of receivers
-    Receivers,
+    /// Delivery and latency on whole floors
+    Floors,
+    /// Position errors there, against those with every frame delivered
+    Positions,
+    /// Frames lost when a receiver or a busy reference dies
+    Failover,
+    /// Delivery with more tags than one receiver can take
+    Overload,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -77,16 +77,15 @@ pub fn run(args: &Args) -> Result<()> {
         }
         Topic::Jamming => jamming(&with_resting_tags(room, 20), args.runs),
         Topic::Battery => battery(&with_resting_tags(room, 20), args.runs),
-        Topic::Receivers => receivers(&with_resting_tags(hall, 50), args.runs),
+        Topic::Floors => relaying::floors(args.runs),
+        Topic::Positions => relaying::positions(args.runs),
+        Topic::Failover => relaying::failover(args.runs),
+        Topic::Overload => relaying::overload(args.runs),
     }
 }
 
 const STEADY_COLUMNS: &str = "Site | Clocks agree within | Then apart by at most | \
     Beacons that overlap | Lost to collisions | Frames delivered | Beacons listened for";
-
-fn worst<T>(runs: &[T], value: impl Fn(&T) -> f64) -> f64 {
-    runs.iter().map(value).fold(f64::MIN, f64::max)
-}
 
 fn settle_and_watch(scenario: &Scenario, windows: u32, runs: u64) -> Result<Vec<(f64, Steady)>> {
     each_seed(runs, |seed| {
@@ -99,14 +98,14 @@ fn steady(name: &str, scenario: &Scenario, windows: u32, runs: u64) -> Result<()
     let runs = settle_and_watch(scenario, windows, runs)?;
     println!(
         "| {name} | {:.1} s | {:.0} µs | {:.2}% | {:.2}% (worst {:.2}%) | {:.2}% (worst {:.2}%) | {} |",
-        worst(&runs, |run| run.0),
-        worst(&runs, |run| run.1.widest_spread_us),
+        most(&runs, |run| run.0),
+        most(&runs, |run| run.1.widest_spread_us),
         100.0 * mean(&runs, |run| run.1.overlapped),
         100.0 * mean(&runs, |run| run.1.collided),
-        100.0 * worst(&runs, |run| run.1.collided),
+        100.0 * most(&runs, |run| run.1.collided),
         100.0 * mean(&runs, |run| run.1.delivered),
-        -100.0 * worst(&runs, |run| -run.1.delivered),
-        -worst(&runs, |run| -f64::from(run.1.fewest_beacons)),
+        100.0 * least(&runs, |run| run.1.delivered),
+        least(&runs, |run| run.1.fewest_beacons.into()),
     );
     Ok(())
 }
@@ -125,7 +124,7 @@ fn healing(name: &str, scenario: &Scenario, runs: u64) -> Result<()> {
         format!(
             "{:.1} s (worst {:.1} s)",
             mean(&runs, |run| run[i]),
-            worst(&runs, |run| run[i])
+            most(&runs, |run| run[i])
         )
     });
     println!("| {name} | {leader} | {islands} |");
@@ -133,7 +132,7 @@ fn healing(name: &str, scenario: &Scenario, runs: u64) -> Result<()> {
 }
 
 /// The default method, trained on the room's undisturbed survey.
-fn train(room: &Room) -> Result<Model> {
+pub fn train(room: &Room) -> Result<Model> {
     let survey: Vec<_> = room.survey().map(convert::sample).collect();
     let layout = convert::layout(room);
     Ok(plils_engine::train(
@@ -219,12 +218,10 @@ fn battery(scenario: &Scenario, runs: u64) -> Result<()> {
         PACES.into_iter().map(measure).collect::<Result<Vec<_>>>()
     })?;
     let row = |name: String, error: String, radio_ma: f64| {
-        // The Pico dozes whenever its radio is off, and the radio is listening whenever it is on.
-        let awake = (radio_ma / RECEIVING_MA).min(1.0);
-        let total_ma = radio_ma + awake * PICO_AWAKE_MA + (1.0 - awake) * PICO_DOZING_MA;
+        let total_ma = tag_ma(radio_ma);
         println!(
             "| {name} | {error} | {radio_ma:.2} mA | {total_ma:.1} mA | {:.0} |",
-            BATTERY_MAH / total_ma / 24.0
+            life_days(total_ma)
         );
     };
     heading("Listening | Mean error | Radio | With the Pico | Days from 2,000 mAh");
@@ -248,27 +245,5 @@ fn battery(scenario: &Scenario, runs: u64) -> Result<()> {
         "no fix".to_owned(),
         lost.target_radio_ma(600.0),
     );
-    Ok(())
-}
-
-fn receivers(scenario: &Scenario, runs: u64) -> Result<()> {
-    heading("Receiver's gain | Grid | Receivers | Floor for each | Frames delivered");
-    for (gain_db, spacing_m) in [(0, 6), (0, 8), (0, 12), (10, 12), (10, 20)] {
-        let mut scenario = scenario.clone();
-        scenario.receiver_grid_m = Some(spacing_m.into());
-        scenario.receivers = scenario.all_receivers();
-        scenario.receiver_grid_m = None;
-        for receiver in &mut scenario.receivers {
-            receiver.gain_db = gain_db.into();
-        }
-        let runs = settle_and_watch(&scenario, 10, runs)?;
-        let delivered = mean(&runs, |run| run.1.delivered);
-        let count = scenario.receivers.len();
-        let each_m2 = scenario.size_m[0] * scenario.size_m[1] / count as f64;
-        println!(
-            "| {gain_db} dB | {spacing_m} m | {count} | {each_m2:.0} m² | {:.1}% |",
-            100.0 * delivered
-        );
-    }
     Ok(())
 }

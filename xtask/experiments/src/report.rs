@@ -12,6 +12,14 @@ pub fn mean<T>(runs: &[T], value: impl Fn(&T) -> f64) -> f64 {
     runs.iter().map(value).sum::<f64>() / runs.len() as f64
 }
 
+pub fn least<T>(runs: &[T], value: impl Fn(&T) -> f64) -> f64 {
+    runs.iter().map(value).fold(f64::INFINITY, f64::min)
+}
+
+pub fn most<T>(runs: &[T], value: impl Fn(&T) -> f64) -> f64 {
+    runs.iter().map(value).fold(f64::NEG_INFINITY, f64::max)
+}
+
 /// Starts a table whose `columns` are separated by ` | `.
 pub fn heading(columns: &str) {
     let rule = " --- |".repeat(columns.split('|').count());

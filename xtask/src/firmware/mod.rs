@@ -1,4 +1,4 @@
-//! Builds the Pico images, and holds the bare ones to the nRF24LE1's memory.
+//! Builds the Pico images, and holds the bare ones to their budgets.
 
 mod stack;
 mod uf2;
@@ -15,23 +15,28 @@ use crate::workspace;
 
 const TARGET: &str = "thumbv6m-none-eabi";
 pub const FULL: [&str; 3] = ["reference", "target", "receiver"];
-const BARE: [&str; 2] = ["bare-reference", "bare-target"];
-const FLASH_BUDGET_BYTES: usize = 16 * 1024;
-const RAM_BUDGET_BYTES: u64 = 1024;
+/// Each with its bytes of flash and of RAM. A target's are those of the nRF24LE1.
+const BARE: [(&str, usize, u64); 2] = [
+    ("bare-reference", 32 * 1024, 4096),
+    ("bare-target", 16 * 1024, 1280),
+];
 
 const FLASH_BASE: u32 = 0x1000_0000;
 const RAM_BASE: u64 = 0x2000_0000;
 
 pub fn run() -> Result<()> {
     let out = workspace::path("target/firmware");
-    build(&FULL, &[])?;
-    build(&BARE, &["--no-default-features"])?;
+    build(&FULL, &["--release"])?;
+    let bare = BARE.map(|(name, ..)| name);
+    build(&bare, &["--profile", "bare", "--no-default-features"])?;
 
     println!("Bytes used by the images in {}", out.display());
     println!("image            flash  static RAM  stack at most");
-    for name in FULL.into_iter().chain(BARE) {
+    for name in FULL.into_iter().chain(bare) {
+        let budget = BARE.iter().find(|it| it.0 == name);
+        let profile = budget.map_or("release", |_| "bare");
         let bytes = fs::read(workspace::path(&format!(
-            "target/pico/{TARGET}/release/{name}"
+            "target/pico/{TARGET}/{profile}/{name}"
         )))?;
         let elf = Elf::parse(&*bytes)?;
         let (flash, ram_bytes) = (flash_image(&elf)?, static_ram_bytes(&elf));
@@ -39,22 +44,23 @@ pub fn run() -> Result<()> {
         let image = uf2::encode(&flash, FLASH_BASE, uf2::RP2040);
         workspace::write_atomically(&out, &format!("{name}.uf2"), &image)?;
         print!("{name:14}  {:6}  {ram_bytes:10}", flash.len());
-        if FULL.contains(&name) {
+        let Some(&(_, most_flash, most_ram)) = budget else {
             println!();
             continue;
-        }
-        let stack_bytes = stack::deepest_bytes(&elf)?;
+        };
+        let chain = stack::deepest(&elf)?;
+        let stack_bytes = stack::bytes(&chain);
         println!("  {stack_bytes:13}");
         ensure!(
-            flash.len() <= FLASH_BUDGET_BYTES && ram_bytes + stack_bytes <= RAM_BUDGET_BYTES,
-            "{name} is over the budget of {FLASH_BUDGET_BYTES} bytes of flash and {RAM_BUDGET_BYTES} of RAM"
+            flash.len() <= most_flash && ram_bytes + stack_bytes <= most_ram,
+            "{name} is over the budget of {most_flash} bytes of flash and {most_ram} of RAM; its deepest calls are {chain:#?}"
         );
     }
     Ok(())
 }
 
 fn build(images: &[&str], flags: &[&str]) -> Result<()> {
-    let status = workspace::cargo("build --release --locked")
+    let status = workspace::cargo("build --locked")
         .current_dir(workspace::path("firmware/pico"))
         .args(flags)
         .args(images.iter().flat_map(|image| ["--bin", image]))

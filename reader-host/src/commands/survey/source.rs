@@ -8,7 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use plils_site::{Device, Site};
+use plils_site::{Device, Site, key};
 use ureq::http::Method;
 
 use crate::commands::running_reader;
@@ -44,7 +44,7 @@ impl Source {
             Site::CONFIG
         );
         let (layout, silence_limit) = (Arc::new(site.layout()), site.config.presence.stale_after());
-        let setup = Setup::new(site, &layout);
+        let setup = Setup::new(site, &layout, key::read(site)?);
         let mut intake = Intake::open(&inputs, &setup, Clock::start(), silence_limit)?;
         let (sender, observed) = sync_channel(QUEUED);
         thread::spawn(move || {

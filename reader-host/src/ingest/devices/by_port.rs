@@ -5,7 +5,8 @@ use hashlink::LruCache;
 use plils_engine::Tag;
 use plils_site::Device;
 
-use super::{Counters, Decoded, Decoder, Delay, PortId, Setup};
+use super::nrf24::NetworkView;
+use super::{Counters, Decoded, Decoder, Delay, Instruction, PortId, Setup};
 
 /// A tag's id is another device's to use once it has been silent for this long, which is the
 /// default time after which it counts as away.
@@ -116,6 +117,14 @@ impl Decoder for ByPort {
     fn troubles(&self) -> Vec<String> {
         let decoders = self.decoders.iter();
         decoders.flat_map(|(_, it)| it.troubles()).collect()
+    }
+
+    fn network(&self) -> Option<NetworkView> {
+        self.decoders.iter().find_map(|(_, it)| it.network())
+    }
+
+    fn instruct(&mut self, instruction: &Instruction) {
+        (self.decoders.iter_mut()).for_each(|(_, it)| it.instruct(instruction));
     }
 
     fn outage(&self, port: PortId) -> Option<&str> {

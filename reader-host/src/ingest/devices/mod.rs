@@ -6,16 +6,21 @@ pub mod nrf24;
 pub mod uwb;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use anyhow::Result;
 use plils_engine::{AnchorId, Layout, Observation};
+use plils_protocol::Key;
 use plils_protocol::radio_config::RadioConfig;
+use plils_protocol::settings::RoleKind;
+use plils_site::boards::Register;
 use plils_site::{Device, Site, anchors};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::by_port::ByPort;
 pub use self::dating::Delay;
+use self::nrf24::NetworkView;
 use self::uwb::{Kit, KitDecoder};
 
 /// What a decoder knows of the site.
@@ -27,11 +32,13 @@ pub struct Setup {
     pub anchors_by_node_id: HashMap<u16, AnchorId>,
     /// The nRF24 network's settings.
     pub radio: RadioConfig,
+    /// Its key. A site has none until a board is set up, and hears only the simulator till then.
+    pub key: Option<Key>,
 }
 
 impl Setup {
     /// For observations that refer to `layout`, a model's, whose anchors the site names too.
-    pub fn new(site: &Site, layout: &Layout) -> Self {
+    pub fn new(site: &Site, layout: &Layout, key: Option<Key>) -> Self {
         let ids = layout.ids();
         let nodes = anchors::node_ids(&site.anchors)
             .into_iter()
@@ -42,6 +49,7 @@ impl Setup {
                 .filter_map(|(node_id, row)| Some((node_id, *ids.get(&row.name)?)))
                 .collect(),
             radio: site.config.radio.clone(),
+            key,
         }
     }
 
@@ -109,6 +117,15 @@ pub enum Decoded {
     Notice(PortId, String),
 }
 
+/// What the user wants of the boards behind a decoder's ports.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Instruction {
+    /// They are to have the settings in this register.
+    Keep(Arc<Register>),
+    /// The one with this role and id is to flicker its LED.
+    Blink(RoleKind, u16),
+}
+
 /// What one port has carried.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Counters {
@@ -156,6 +173,14 @@ pub trait Decoder: Send {
     fn troubles(&self) -> Vec<String> {
         Vec::new()
     }
+
+    /// The references and receivers as they report themselves, if the device has any.
+    fn network(&self) -> Option<NetworkView> {
+        None
+    }
+
+    /// Takes an instruction, which later calls carry out by replies.
+    fn instruct(&mut self, _instruction: &Instruction) {}
 
     /// Why the device at `port` can hear no tag at present, although it is understood.
     fn outage(&self, _port: PortId) -> Option<&str> {

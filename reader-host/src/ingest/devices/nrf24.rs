@@ -1,27 +1,56 @@
-//! Plils receivers: serial messages in, each frame out once, and notices about the network.
+//! Plils receivers: serial messages in, each frame out once, and the state of the network.
 
 mod frames;
+mod freshness;
 mod notices;
+mod receivers;
+mod references;
+mod steering;
 #[cfg(test)]
 mod tests;
+mod view;
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use plils_engine::{AnchorId, LinkCounts, Observation, Readings, Window};
-use plils_protocol::frame::{Entry, Frame, Part};
-use plils_protocol::link::{Deframer, LinkError, Message, Status, ToReader};
-use plils_protocol::packet::Packet;
+use plils_protocol::Key;
+use plils_protocol::counts::Entry;
+use plils_protocol::frame::Frame;
+use plils_protocol::link::{Deframer, Delivery, Framed, LinkError, Status, ToBoard, ToReader};
+use plils_protocol::message::{Kind, Opened, Proof};
+use plils_protocol::packet::PacketError;
+use plils_protocol::report::Report;
+use plils_protocol::schedule::Epoch;
 
-use self::frames::{Frames, Fresh, Merged, stamp_s};
+use self::frames::{Frames, Fresh, stamp_s};
+use self::freshness::{Freshness, Verdict};
 use self::notices::Notices;
+use self::receivers::Receivers;
+use self::references::References;
+use self::steering::Steering;
+pub use self::view::{LinkView, NetworkView, ReceiverView, ReferenceState, ReferenceView, version};
 use super::uwb::Sniffer;
-use super::{Counters, Decoded, Decoder, Delay, PortId, Setup, dating};
+use super::{Counters, Decoded, Decoder, Delay, Instruction, PortId, Setup, dating};
 
-/// The bytes that a receiver of `network` sends for `frame`.
-pub fn serial_bytes(network: u16, frame: &Frame) -> Vec<u8> {
-    let message = |packet| ToReader::Part { network, packet }.encode();
-    frame.parts().flat_map(message).collect()
+/// How often the network is judged, and orders are given.
+const REVIEW_EVERY_S: f64 = 0.5;
+
+/// The bytes that a simulated receiver sends for `frame`, if it comes straight from its target.
+pub fn serial_bytes(frame: &Frame) -> Vec<u8> {
+    let (epoch, age_ms, hops) = (Epoch(1), 0, 0);
+    let delivery = Delivery {
+        epoch,
+        age_ms,
+        hops,
+        message: frame.seal(epoch, &Key::SIMULATED),
+    };
+    ToReader::Delivery(delivery).encode().to_vec()
+}
+
+/// What to write to a port for `request`. The zero ends whatever may have been left half written.
+pub fn request_bytes(request: &ToBoard) -> Vec<u8> {
+    [&[0], &request.encode()[..]].concat()
 }
 
 #[derive(Default)]
@@ -35,22 +64,35 @@ struct Port {
 
 /// The decoder for any number of receivers of one network. A tag is named by its id, in decimal.
 pub(super) struct Nrf24 {
-    network: u16,
+    key: Key,
     anchors: HashMap<u16, AnchorId>,
     ports: HashMap<PortId, Port>,
+    freshness: Freshness,
     frames: Frames,
+    receivers: Receivers,
+    references: References,
+    steering: Steering,
     notices: Notices,
+    next_review_s: f64,
+    troubles: Vec<String>,
 }
 
 impl Nrf24 {
     pub(super) fn new(setup: &Setup) -> Self {
         let schedule = setup.radio.schedule(setup.layout.anchors.len()).ok();
+        let key = setup.key.unwrap_or(Key::SIMULATED);
         Self {
-            network: setup.radio.network,
+            key,
             anchors: setup.anchors_by_node_id.clone(),
             ports: HashMap::new(),
-            notices: Notices::new(setup, schedule.as_ref()),
+            freshness: Freshness::new(&key),
+            receivers: Receivers::new(setup, schedule.as_ref()),
+            references: References::new(setup),
+            steering: Steering::new(key),
+            notices: Notices::default(),
             frames: Frames::new(f64::from(setup.radio.h0_ms) / 1000.0, schedule),
+            next_review_s: 0.0,
+            troubles: Vec::new(),
         }
     }
 
@@ -58,33 +100,7 @@ impl Nrf24 {
         self.ports.entry(port).or_default()
     }
 
-    /// Gives the frame that `message` completes, if that is news.
-    fn take(
-        &mut self,
-        port: PortId,
-        message: ToReader,
-        came_s: &RangeInclusive<f64>,
-        now_s: f64,
-    ) -> Option<Fresh> {
-        match message {
-            ToReader::Part { network, .. } | ToReader::Roll { network, .. }
-                if network != self.network =>
-            {
-                self.port(port).counters.ignored += 1;
-            }
-            ToReader::Part { packet, .. } => return self.take_part(port, &packet, came_s, now_s),
-            ToReader::Roll {
-                receiver, present, ..
-            } => {
-                self.port(port).counters.accepted += 1;
-                self.notices.roll(receiver, present, now_s);
-            }
-            ToReader::Status(status) => self.take_status(port, &status, now_s),
-        }
-        None
-    }
-
-    fn take_status(&mut self, id: PortId, status: &Status, now_s: f64) {
+    fn take_status(&mut self, id: PortId, status: Status, now_s: f64, found: &mut Vec<Decoded>) {
         let port = self.port(id);
         port.counters.accepted += 1;
         // What it dropped before the port was opened was nobody's loss, and a restart resets it.
@@ -93,32 +109,92 @@ impl Nrf24 {
             .replace(status.dropped)
             .unwrap_or(status.dropped);
         port.counters.dropped += u64::from(status.dropped.saturating_sub(before));
-        self.notices.status(id, status, now_s);
+        let now = status.receiver.map(|it| it.now);
+        if now.is_some_and(|it| self.freshness.needs_proof(it)) {
+            found.extend(self.freshness.question(id));
+        }
+        let is_vouched = now.is_some_and(|it| self.freshness.vouches_for(it));
+        for text in self.references.describe(status.suspects) {
+            self.notices.give(id, text, now_s);
+        }
+        self.receivers
+            .take(id, (status, is_vouched), self.steering.register(), now_s);
     }
 
-    fn take_part(
+    /// Gives the frame in `delivery`, if that is news.
+    fn take_delivery(
         &mut self,
         port: PortId,
-        packet: &Packet,
+        delivery: &Delivery,
         came_s: &RangeInclusive<f64>,
         now_s: f64,
     ) -> Option<Fresh> {
-        let merged = Part::decode(packet).map_or(Merged::Damaged, |part| {
-            self.frames.add(port, part, packet, came_s, now_s)
-        });
+        let opened = delivery.message.open(delivery.epoch, &self.key);
+        let outcome = opened.and_then(|it| self.take_message(port, (delivery, &it), came_s, now_s));
         let counters = &mut self.port(port).counters;
-        match merged {
-            Merged::Damaged => counters.damaged += 1,
-            Merged::Repeated => counters.repeated += 1,
-            Merged::Refused => counters.ignored += 1,
-            Merged::Pending => counters.accepted += 1,
-            Merged::Complete(fresh) => {
+        match outcome {
+            Ok((Verdict::New, fresh)) => {
                 counters.accepted += 1;
-                self.notices.frame(port, &fresh, now_s);
-                return Some(*fresh);
+                return fresh;
             }
+            Ok((Verdict::Repeated, _)) => counters.repeated += 1,
+            Ok((Verdict::Unproven, _))
+            | Err(PacketError::Unauthentic | PacketError::Field("kind")) => {
+                counters.ignored += 1;
+            }
+            Err(PacketError::Field(_)) => counters.damaged += 1,
         }
         None
+    }
+
+    fn take_message(
+        &mut self,
+        port: PortId,
+        (delivery, message): (&Delivery, &Opened),
+        came_s: &RangeInclusive<f64>,
+        now_s: f64,
+    ) -> Result<(Verdict, Option<Fresh>), PacketError> {
+        let (epoch, label) = (delivery.epoch, &message.label);
+        match label.kind {
+            Kind::PROOF => Ok((
+                self.freshness
+                    .prove(Proof::read(message)?, epoch, label.tick),
+                None,
+            )),
+            Kind::REPORT => {
+                let report = Report::read(message)?;
+                let verdict = self
+                    .freshness
+                    .judge(port, epoch, label, report.health.board_mark);
+                if verdict == Verdict::New {
+                    for text in self.references.take(report, now_s) {
+                        self.notices.give(port, text, now_s);
+                    }
+                }
+                Ok((verdict, None))
+            }
+            _ => {
+                let frame = Frame::read(message)?;
+                let verdict = self
+                    .freshness
+                    .judge(port, epoch, label, frame.head.id.board_mark);
+                if verdict == Verdict::Unproven {
+                    return Ok((verdict, None));
+                }
+                // A receiver that is always second must have its clock known too, for when it stalls.
+                let sent_s = self
+                    .frames
+                    .sent_s(port, label.tick, delivery.age_ms, came_s);
+                let fresh = (verdict == Verdict::New).then(|| self.frames.admit(frame, sent_s));
+                if let Some(fresh) = &fresh {
+                    self.steering.hear(&fresh.frame.head, sent_s);
+                    for text in notices::of_frame(fresh, &self.references) {
+                        self.notices.give(port, text, now_s);
+                    }
+                }
+                Ok((verdict, fresh))
+            }
+        }
     }
 
     fn observe(&mut self, port: PortId, fresh: &Fresh, found: &mut Vec<Decoded>) {
@@ -156,10 +232,12 @@ impl Nrf24 {
 }
 
 impl Decoder for Nrf24 {
-    fn opened(&mut self, id: PortId, _name: &str, _now_s: f64, _found: &mut Vec<Decoded>) {
+    fn opened(&mut self, id: PortId, name: &str, _now_s: f64, found: &mut Vec<Decoded>) {
         let port = self.port(id);
         (port.deframer, port.dropped) = (Deframer::default(), None);
-        self.notices.reopened(id);
+        found.extend(self.freshness.question(id));
+        self.freshness.reopened(id);
+        self.receivers.opened(id, name);
         self.frames.reopened(id);
     }
 
@@ -179,14 +257,18 @@ impl Decoder for Nrf24 {
         let mut deframer = std::mem::take(&mut self.port(port).deframer);
         for outcome in bytes.iter().filter_map(|&byte| deframer.push(byte)) {
             match outcome {
-                Ok(message) => frames.extend(self.take(port, message, &came_s, now_s)),
+                Ok(ToReader::Status(status)) => self.take_status(port, status, now_s, found),
+                Ok(ToReader::Delivery(delivery)) => {
+                    frames.extend(self.take_delivery(port, &delivery, &came_s, now_s));
+                }
                 Err(LinkError::Damaged | LinkError::TooLong) => {
                     self.port(port).counters.damaged += 1
                 }
                 Err(LinkError::Unknown) => self.port(port).counters.ignored += 1,
                 Err(LinkError::Version(version)) => {
-                    self.port(port).counters.ignored += 1;
-                    self.notices.other_version(port, version, now_s);
+                    // It is understood well enough to say why it brings no tag.
+                    self.port(port).counters.accepted += 1;
+                    self.receivers.take_other_version(port, version);
                 }
             }
         }
@@ -201,11 +283,20 @@ impl Decoder for Nrf24 {
         found.extend(self.notices.take());
     }
 
-    fn tick(&mut self, now_s: f64, _found: &mut Vec<Decoded>) {
-        self.notices.expire_rolls(now_s);
-        for port in self.frames.expire(now_s) {
-            self.port(port).counters.damaged += 1;
+    fn tick(&mut self, now_s: f64, found: &mut Vec<Decoded>) {
+        if now_s < self.next_review_s {
+            return;
         }
+        self.next_review_s = now_s + REVIEW_EVERY_S;
+        self.receivers.review(now_s);
+        self.references.review(self.receivers.working_plan(), now_s);
+        found.extend(
+            self.steering
+                .orders(&self.receivers, &self.references, now_s),
+        );
+        self.troubles = (self.receivers.troubles(self.steering.register(), now_s))
+            .chain(self.references.troubles(self.steering.register()))
+            .collect();
     }
 
     fn counters(&self, port: PortId) -> Counters {
@@ -216,10 +307,22 @@ impl Decoder for Nrf24 {
     }
 
     fn troubles(&self) -> Vec<String> {
-        self.notices.absences().to_vec()
+        self.troubles.clone()
+    }
+
+    fn network(&self) -> Option<NetworkView> {
+        Some(NetworkView {
+            references: self.references.view(&self.receivers),
+            receivers: self.receivers.view(),
+            tags_to_change: self.steering.tags_to_change(),
+        })
+    }
+
+    fn instruct(&mut self, instruction: &Instruction) {
+        self.steering.instruct(instruction);
     }
 
     fn outage(&self, port: PortId) -> Option<&str> {
-        self.notices.outage(port)
+        self.receivers.outage(port)
     }
 }

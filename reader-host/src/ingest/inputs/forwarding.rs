@@ -12,6 +12,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use parking_lot::Mutex;
+use plils_protocol::link::{Deframer, ToBoard};
 use rumqttc::{Event, LastWill, Packet, QoS};
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::{sleep, timeout};
@@ -21,6 +22,7 @@ use super::backlog::Backlog;
 use super::stamp::{IDLE_STAMP_EVERY, Stamps};
 use super::{Fault, InputState, Line, QUEUED_REPLIES, SerialPort, Signal};
 use crate::ingest::broker::{Broker, RETRY, SETTLED, topic_key, unique_role};
+use crate::ingest::devices::nrf24::request_bytes;
 
 /// The status of a port that is open. Any other status is a [`Fault`] as JSON.
 const OPEN: &[u8] = br#"{"state":"open"}"#;
@@ -55,6 +57,21 @@ fn no_forwarder() -> Fault {
 
 fn encode(message: &impl serde::Serialize) -> Vec<u8> {
     serde_json::to_vec(message).unwrap_or_default()
+}
+
+/// What to write to the port for a `reply` from the broker, if anything.
+///
+/// A board trusts its cable with its settings, and anyone may write to the broker. So of the messages
+/// of a Plils board, which end with a zero, only those pass that it checks itself or that change
+/// nothing. A kit's commands are plain text, in which no message can be smuggled, since each has a
+/// control character as its version.
+fn admit(reply: &[u8]) -> Option<Vec<u8>> {
+    if (reply.iter()).all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) {
+        return Some(reply.to_vec());
+    }
+    let mut deframer = Deframer::default();
+    let request = reply.iter().find_map(|&byte| deframer.push(byte)?.ok())?;
+    matches!(request, ToBoard::Command(_) | ToBoard::Prove(_)).then(|| request_bytes(&request))
 }
 
 /// The forwarder's end: relays `port` under `name` for ever.
@@ -148,7 +165,7 @@ pub async fn send(port: SerialPort, name: &str, broker: &Broker) -> Infallible {
                         && !message.retain
                     {
                         if message.topic == topics.replies {
-                            _ = replies.try_send(message.payload.to_vec());
+                            _ = admit(&message.payload).map(|reply| replies.try_send(reply));
                         } else if let Ok(position) = serde_json::from_slice(&message.payload) {
                             backlog.lock().rewind(position);
                             has_more.notify_one();
@@ -264,4 +281,32 @@ async fn listen(
         }
     };
     tokio::select! { failed = upwards => failed, failed = downwards => failed }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_broker_cannot_erase_a_receivers_settings_even_in_pieces() {
+        let (forget, prove) = (
+            request_bytes(&ToBoard::Forget),
+            request_bytes(&ToBoard::Prove([7; 8])),
+        );
+        let as_text = &forget[1..forget.len() - 1];
+        let replies = [
+            &forget,
+            as_text,
+            &[0],
+            as_text,
+            &prove,
+            &[&prove[..], &forget].concat(),
+        ];
+        let mut board = Deframer::default();
+        let written = replies.into_iter().filter_map(admit).flatten();
+        let taken: Vec<ToBoard> = written.filter_map(|byte| board.push(byte)?.ok()).collect();
+        assert_eq!(taken, [ToBoard::Prove([7; 8]), ToBoard::Prove([7; 8])]);
+        assert_eq!(admit(&forget[1..forget.len() - 1]), None);
+        assert_eq!(admit(b"les\r").as_deref(), Some(&b"les\r"[..]));
+    }
 }

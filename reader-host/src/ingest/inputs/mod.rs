@@ -28,7 +28,8 @@ use self::monitor::Monitor;
 pub use self::monitor::{InputHealth, Working};
 pub use self::selection::{Input, Selection, Source};
 pub use self::serial::{SerialPort, is_same_port};
-use crate::ingest::devices::{ByPort, Decoded, Decoder, PortId, Setup};
+use crate::ingest::devices::nrf24::NetworkView;
+use crate::ingest::devices::{ByPort, Decoded, Decoder, Instruction, PortId, Setup};
 use crate::ingest::time::{Calendar, Clock, ClockStep, Moment};
 
 /// When this many chunks wait, the ports are not read until there is room.
@@ -263,6 +264,16 @@ impl Intake {
     /// What is wrong with the network as a whole.
     pub fn troubles(&self) -> &[String] {
         &self.troubles
+    }
+
+    /// The references and receivers, if any input is an nRF24 one.
+    pub fn network(&self) -> Option<NetworkView> {
+        self.decoder.network()
+    }
+
+    /// Has the boards behind the inputs do something.
+    pub fn instruct(&mut self, instruction: &Instruction) {
+        self.decoder.instruct(instruction);
     }
 
     /// How each input is doing.

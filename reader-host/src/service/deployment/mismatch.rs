@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use plils_engine::{Kind, Layout};
+use plils_protocol::radio_config::Channels;
 use plils_site::model::ModelFile;
 use plils_site::observations::uses_heights;
 use plils_site::{Device, SAME_PLACE_M, Site, wording};
@@ -101,7 +102,9 @@ fn conflicts(file: &ModelFile, site: &Site, kind: Kind) -> Result<Vec<String>> {
         let schedule = site.schedule()?;
         let now = schedule.plan();
         // An added anchor adds a slot, which by itself changes nobody's share of packets heard.
-        if now.channels != then.channels {
+        // A site that lists no channels has set up no board, so only their number is its own.
+        let is_listed = matches!(site.config.radio.channels, Some(Channels::List(_)));
+        if now.channels.len() != then.channels.len() || is_listed && now.channels != then.channels {
             found.push(format!(
                 "the radio's channels were {:?} and are {:?}",
                 then.channels, now.channels

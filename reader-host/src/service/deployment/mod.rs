@@ -11,8 +11,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use plils_engine::{AnchorId, Kind, Layout, Method, Model, Observation, Training, Variant};
+use plils_protocol::Key;
+use plils_site::boards::{self, Register};
 use plils_site::model::{self, ModelFile};
-use plils_site::{Device, Site};
+use plils_site::{Device, Site, key};
 
 pub use self::current::Current;
 use self::mismatch::{foresee, judge};
@@ -55,6 +57,10 @@ pub struct Deployment {
     pub site_problem: Option<String>,
     /// The revision of the site's [`Drawing`].
     pub site_revision: String,
+    /// The key of its nRF24 boards, if it has any.
+    key: Option<Key>,
+    /// What those boards are to have, or why that cannot be read.
+    pub register: Result<Arc<Register>, String>,
     /// What the site was read from.
     snapshot: Arc<Snapshot>,
     /// The trained model, if that is what locates.
@@ -169,8 +175,12 @@ impl Deployment {
             .mqtt
             .as_ref()
             .map(|mqtt| Broker::of_site(&site.folder, mqtt));
+        let (mut key, mut register) = (None, Ok(Arc::default()));
         if device.keeps_schedule() {
             site.schedule()?;
+            key = key::read(&site)?;
+            // Tags can be located without it.
+            register = (Register::read(&site).map(Arc::new)).map_err(|error| format!("{error:#}"));
         }
         let path = model_path(&site, &overrides);
         let layout = match &trained {
@@ -212,6 +222,8 @@ impl Deployment {
             site_problem: None,
             site_revision: Drawing::of(&site, device).revision().to_owned(),
             snapshot: Arc::default(),
+            key,
+            register,
             site,
             model,
             device,
@@ -229,7 +241,7 @@ impl Deployment {
 
     /// What decoders need to know.
     pub fn setup(&self) -> Setup {
-        Setup::new(&self.site, &self.layout)
+        Setup::new(&self.site, &self.layout, self.key)
     }
 
     /// Whether the model came from training, and not from the anchors alone.
@@ -289,11 +301,13 @@ impl Deployment {
     }
 
     /// The files whose change calls for [`Self::reload`].
-    fn files(&self) -> [PathBuf; 3] {
+    fn files(&self) -> [PathBuf; 5] {
         let site = &self.site;
         [
             site.path(Site::CONFIG),
             site.path(Site::ANCHORS),
+            site.path(boards::FILE),
+            site.path(key::FILE),
             self.model_path(),
         ]
     }

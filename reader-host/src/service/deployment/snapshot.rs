@@ -24,7 +24,7 @@ impl Snapshot {
         let mut site = Site::open(folder)?;
         let snapshot = Self::of(&site);
         // The file may have changed between the two readings, and the text is what is judged.
-        site.config = Config::parse(&site.path(Site::CONFIG), snapshot.config())?;
+        site.set_config(snapshot.config())?;
         Ok((site, snapshot))
     }
 

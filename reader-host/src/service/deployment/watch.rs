@@ -11,7 +11,7 @@ use super::{Current, Deployment};
 /// Polling also works on network drives, and through editors that replace the file.
 const POLL: Duration = Duration::from_millis(400);
 
-type Stamps = [Option<(SystemTime, u64)>; 3];
+type Stamps = [Option<(SystemTime, u64)>; 5];
 
 fn stamps(site: &Current) -> Stamps {
     site.get().files().map(|path| {

@@ -8,6 +8,7 @@ mod guard;
 mod history;
 mod metrics;
 mod names;
+mod network;
 pub mod page;
 mod request;
 mod stream;
@@ -50,6 +51,7 @@ fn router(reader: Arc<Reader>) -> Router {
     let with_token = || {
         let guard = middleware::from_fn_with_state(reader.clone(), guard::require_token);
         (tags::routes().merge(history::routes()))
+            .merge(network::routes())
             .merge(stream::routes())
             .merge(metrics::routes())
             .merge(page::routes(&reader))

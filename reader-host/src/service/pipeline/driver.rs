@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Pipeline;
+use crate::ingest::devices::Instruction;
 use crate::ingest::inputs::{Intake, Line};
 use crate::ingest::time::Clock;
 use crate::service::deployment::Deployment;
@@ -46,12 +47,18 @@ impl Driver {
             if !Arc::ptr_eq(&deployment, &self.pipeline.deployment) {
                 self = self.deploy(deployment)?;
             }
+            for instruction in reader.network.take_instructions() {
+                self.intake.instruct(&instruction);
+            }
             let (batch, now) = (self.intake.poll(), self.intake.now());
             self.pipeline.take(batch, now);
             if now.uptime >= next_review {
                 next_review = now.uptime + REVIEW_EVERY;
                 let (inputs, troubles) = (self.intake.health(), self.intake.troubles().to_vec());
-                self.pipeline.review(inputs, troubles, now);
+                let network = self.intake.network();
+                self.pipeline
+                    .review(inputs, troubles, network.as_ref(), now);
+                reader.network.show(network);
             }
         }
         Ok(())
@@ -67,6 +74,7 @@ impl Driver {
         } else if old.inputs != new.inputs || old.setup() != new.setup() {
             self.intake.restart_decoding(&new.inputs, &new.setup())?;
         }
+        self.intake.instruct(&keep(&new));
         (self.intake).set_silence_limit(new.site.config.presence.stale_after());
         self.pipeline.deploy(new, self.clock.now());
         Ok(self)
@@ -75,10 +83,13 @@ impl Driver {
 
 fn open_inputs(deployment: &Deployment, clock: Clock) -> Result<Intake> {
     let silence_limit = deployment.site.config.presence.stale_after();
-    Intake::open(
-        &deployment.inputs,
-        &deployment.setup(),
-        clock,
-        silence_limit,
-    )
+    let (inputs, setup) = (&deployment.inputs, deployment.setup());
+    let mut intake = Intake::open(inputs, &setup, clock, silence_limit)?;
+    intake.instruct(&keep(deployment));
+    Ok(intake)
+}
+
+/// While the register cannot be read, boards are left as they are.
+fn keep(deployment: &Deployment) -> Instruction {
+    Instruction::Keep(deployment.register.clone().unwrap_or_default())
 }

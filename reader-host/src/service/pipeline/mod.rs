@@ -14,6 +14,7 @@ use super::outputs::recorder::Recorder;
 use super::reader::Reader;
 use super::reception::{Findings, Reception};
 use super::tag_table::TagTable;
+use crate::ingest::devices::nrf24::NetworkView;
 use crate::ingest::inputs::{Batch, Heard, InputHealth};
 use crate::ingest::time::Moment;
 
@@ -72,12 +73,21 @@ impl Pipeline {
     }
 
     /// Lets time pass, with the inputs and their network as they are now.
-    pub fn review(&mut self, inputs: Vec<InputHealth>, troubles: Vec<String>, now: Moment) {
+    pub fn review(
+        &mut self,
+        inputs: Vec<InputHealth>,
+        troubles: Vec<String>,
+        network: Option<&NetworkView>,
+        now: Moment,
+    ) {
         self.tags.review(&inputs, now);
-        let findings = match (&mut self.locator, &self.deployment.model) {
+        let mut findings = match (&mut self.locator, &self.deployment.model) {
             (Some(locator), Some(model)) => Findings::of(locator, model.layout()),
             _ => Findings::default(),
         };
+        if let Some(network) = network {
+            findings.add_missing(network);
+        }
         (self.reception).review(inputs, troubles, findings, now.uptime);
     }
 

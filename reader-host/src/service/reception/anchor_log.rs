@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tracing::{info, warn};
 
+use crate::ingest::devices::nrf24::{NetworkView, ReferenceState};
 use crate::ingest::time::{Moment, Utc};
 use crate::service::reports::rounded;
 
@@ -28,7 +29,7 @@ pub enum AnchorState {
     Heard,
     /// No tag has heard it for 30 s, perhaps because none is near.
     Unheard,
-    /// Tags that should hear it do not.
+    /// Tags that should hear it do not, or neither a tag nor the reader hears of it.
     Silent,
     /// It does not seem to stand where it is listed.
     Suspect,
@@ -62,6 +63,8 @@ pub struct UnknownNode {
 #[derive(Debug, Default)]
 pub struct Findings {
     silent: HashSet<AnchorName>,
+    /// Those whose references do not report, which is the network's finding.
+    missing: HashSet<AnchorName>,
     suspects: HashSet<AnchorName>,
     suspicions: Vec<String>,
     /// Since the last findings.
@@ -82,7 +85,14 @@ impl Findings {
             .collect(),
             suspicions: suspicions.iter().map(|it| it.describe(layout)).collect(),
             wild_ranges: locator.take_wild_ranges(),
+            missing: HashSet::new(),
         }
+    }
+
+    /// Adds the anchors whose references have stopped reporting.
+    pub fn add_missing(&mut self, network: &NetworkView) {
+        let missing = (network.references.iter()).filter(|it| it.state == ReferenceState::Missing);
+        (self.missing).extend(missing.filter_map(|it| Some(it.anchor.as_deref()?.into())));
     }
 }
 
@@ -96,6 +106,7 @@ struct Tally {
 struct Entry {
     heard: Option<Moment>,
     silent: bool,
+    missing: bool,
     suspect: bool,
     /// Of this period, and of the one before.
     tallies: [Tally; 2],
@@ -190,6 +201,7 @@ impl AnchorLog {
             }
             has_new_suspects |= suspect && !entry.suspect;
             (entry.silent, entry.suspect) = (silent, suspect);
+            entry.missing = findings.missing.contains(&anchor.name);
         }
         // The words change as the evidence grows, which is no news.
         if has_new_suspects {
@@ -238,6 +250,7 @@ impl AnchorLog {
                     Some(heard) if uptime.saturating_sub(heard.uptime) < PERIOD => {
                         AnchorState::Heard
                     }
+                    _ if entry.missing => AnchorState::Silent,
                     _ => AnchorState::Unheard,
                 },
                 last_heard: entry.heard.map(|heard| heard.utc),

@@ -41,8 +41,13 @@ pub fn find() -> Vec<PathBuf> {
             .flat_map(|folder| folders_in(&folder).into_iter().chain([folder]))
             .collect()
     };
-    places.retain(|place| board_id(place).is_some_and(|id| id.starts_with("RP")));
+    places.retain(|place| is_mounted(place));
     places
+}
+
+/// Whether a board's boot drive is at `place`.
+pub fn is_mounted(place: &Path) -> bool {
+    board_id(place).is_some_and(|id| id.starts_with("RP"))
 }
 
 fn board_id(drive: &Path) -> Option<String> {

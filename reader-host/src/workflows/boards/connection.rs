@@ -4,11 +4,14 @@ use std::io::{ErrorKind, Read, Write};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use plils_protocol::Key;
 use plils_protocol::link::{
-    Activity, Deframer, LinkError, Message, Status, ToBoard, ToReader, USB_ID, USB_PRODUCT,
+    self, Activity, Deframer, LinkError, Status, ToBoard, ToReader, USB_ID, USB_PRODUCT,
 };
 use plils_protocol::settings::Settings;
 use serialport::{ClearBuffer, SerialPort, SerialPortType};
+
+use crate::ingest::devices::nrf24::request_bytes;
 
 /// A USB board ignores the speed.
 const BAUD: u32 = 115_200;
@@ -17,6 +20,7 @@ const READ_TIMEOUT: Duration = Duration::from_millis(50);
 const ASK_AGAIN: Duration = Duration::from_millis(500);
 /// Time for ten requests.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
+const REFLASH: &str = "hold BOOTSEL while plugging it in, and run `plils node flash`";
 
 /// The serial ports of the Plils boards that are plugged in.
 pub fn attached_ports() -> Result<Vec<String>> {
@@ -83,13 +87,14 @@ impl Connection {
         )
     }
 
-    /// Stores `settings`, or erases the board's, and gives its status after it has started afresh.
-    pub fn store(&mut self, settings: Option<&Settings>) -> Result<Status> {
-        let request = settings
-            .cloned()
-            .map_or(ToBoard::Forget, ToBoard::Configure);
-        self.ask(&request, "did not store its settings", |status| {
-            status.settings.as_ref() == settings
+    /// Stores `settings` and a key, or erases the board's, and gives its status after it has started
+    /// afresh.
+    pub fn store(&mut self, settings: Option<(&Settings, Key)>) -> Result<Status> {
+        let configure = |(settings, key): (&Settings, _)| ToBoard::Configure(settings.clone(), key);
+        let request = settings.map_or(ToBoard::Forget, configure);
+        self.ask(&request, "did not store its settings.", |status| {
+            status.settings.as_ref() == settings.map(|it| it.0)
+                && status.key_check == settings.map(|it| it.1.check())
         })?;
         self.describe()
     }
@@ -102,35 +107,47 @@ impl Connection {
         wanted: impl Fn(&Status) -> bool,
     ) -> Result<Status> {
         let (start, mut asked) = (Instant::now(), None::<Instant>);
-        let mut buffer = [0; 1024];
-        let lost = || format!("lost {}", self.path);
         while start.elapsed() < ANSWER_TIMEOUT {
             if asked.is_none_or(|asked| asked.elapsed() > ASK_AGAIN) {
-                // The zero ends whatever another program may have left half written.
-                self.port
-                    .write_all(&[&[0], &request.encode()[..]].concat())
-                    .with_context(lost)?;
+                (self.port.write_all(&request_bytes(request)))
+                    .with_context(|| format!("lost {}", self.path))?;
                 asked = Some(Instant::now());
             }
-            let length = match self.port.read(&mut buffer) {
-                Err(error) if error.kind() == ErrorKind::TimedOut => 0,
-                outcome => outcome.with_context(lost)?,
-            };
-            let mut answer = None;
-            for outcome in buffer[..length]
-                .iter()
-                .filter_map(|&byte| self.deframer.push(byte))
-            {
-                match outcome {
-                    Ok(ToReader::Status(status)) if wanted(&status) => answer = Some(status),
-                    Err(error @ LinkError::Version(_)) => bail!("{}: {error}", self.path),
+            for message in self.listen()?.into_iter().rev() {
+                match message {
+                    ToReader::Status(status) if wanted(&status) => return Ok(status),
                     _ => {}
                 }
             }
-            if let Some(status) = answer {
-                return Ok(status);
+        }
+        // A board ignores a request of another version, and only a receiver speaks unasked.
+        bail!(
+            "the board on {} {failure} If it has old firmware, {REFLASH}",
+            self.path
+        )
+    }
+
+    /// The messages that come within a moment.
+    pub fn listen(&mut self) -> Result<Vec<ToReader>> {
+        let (mut buffer, path) = ([0; 1024], &self.path);
+        let length = match self.port.read(&mut buffer) {
+            Err(error) if error.kind() == ErrorKind::TimedOut => 0,
+            outcome => outcome.with_context(|| format!("lost {path}"))?,
+        };
+        let mut messages = Vec::new();
+        for outcome in buffer[..length]
+            .iter()
+            .filter_map(|&byte| self.deframer.push(byte))
+        {
+            match outcome {
+                Ok(message) => messages.push(message),
+                Err(LinkError::Version(..link::VERSION)) => {
+                    bail!("the board on {path} has old firmware; {REFLASH}")
+                }
+                Err(error @ LinkError::Version(_)) => bail!("{path}: {error}"),
+                Err(_) => {}
             }
         }
-        bail!("the board on {} {failure}", self.path)
+        Ok(messages)
     }
 }

@@ -3,5 +3,6 @@
 pub mod boot_drive;
 mod connection;
 pub mod rollout;
+pub mod selftest;
 
 pub use connection::{Connection, attached_ports};

@@ -4,18 +4,20 @@
 //! shift when one is added. Boards on the wall cannot follow, so the first set-up writes it down.
 
 use std::hash::{BuildHasher, RandomState};
+use std::ops::RangeInclusive;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
 use plils_engine::AnchorName;
 use plils_protocol::link::Status;
 use plils_protocol::radio_config::RadioConfig;
-use plils_protocol::schedule::{MAX_SLOTS, Schedule};
-use plils_protocol::settings::{Identity, Pace, RoleKind, Settings};
+use plils_protocol::schedule::{MAX_SLOTS, Plan, Schedule};
+use plils_protocol::settings::{Identity, Pace, RoleKind, Settings, SettingsError};
 use plils_protocol::slots::assign_slots;
-use plils_protocol::{ReferenceId, TagId};
-use plils_site::Site;
+use plils_protocol::{Key, ReferenceId, TagId};
 use plils_site::anchors::{self, AnchorRow};
-use plils_site::boards::{Entry, Register};
+use plils_site::boards::{Entry, FILE, Register};
+use plils_site::{Change, Site, key};
 use toml_edit::DocumentMut;
 
 /// Two references in one slot that are nearer than this, twice their range, spoil each other's counts.
@@ -28,12 +30,48 @@ pub struct BoardRequest {
     pub anchor: Option<AnchorName>,
     /// The board's id.
     pub id: Option<u16>,
-    /// How long a target listens for each frame.
-    pub listen_ms: Option<u32>,
-    /// A target reports once in this many windows.
-    pub report_every: Option<u8>,
+    /// What is to change about a target's pace.
+    pub pace: PaceRequest,
     /// Whether it may take its id over from another board.
     pub replace: bool,
+}
+
+/// A change to a target's pace. What is left out stays.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PaceRequest {
+    /// How long it listens for each frame.
+    pub listen_ms: Option<u32>,
+    /// It reports once in this many windows.
+    pub report_every: Option<u8>,
+}
+
+impl PaceRequest {
+    fn applied_to(self, mut pace: Pace, plan: &Plan) -> Result<Pace> {
+        if let Some(listen_ms) = self.listen_ms {
+            let sweep_ms = plan.sweep_ticks();
+            ensure!(
+                listen_ms >= sweep_ms,
+                "--listen-ms is {listen_ms}, but one sweep of the four levels takes {sweep_ms} ms here"
+            );
+            pace.sweeps = (listen_ms / sweep_ms).try_into().unwrap_or(u8::MAX);
+        }
+        pace.report_every = self.report_every.unwrap_or(pace.report_every);
+        ensure!(pace.suits(plan), SettingsError::Pace);
+        Ok(pace)
+    }
+}
+
+/// How the site's plan compares with the one that its boards were last given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PlanChange {
+    /// They have been given none.
+    First,
+    /// It is the same.
+    None,
+    /// It differs in what can change over the air.
+    OverTheAir,
+    /// Its network number or uplink channels differ.
+    ByCable,
 }
 
 /// A site with nothing about its network left open.
@@ -44,6 +82,8 @@ pub struct Rollout<'a> {
     /// Its anchors, each with a node id and a slot.
     anchors: Vec<AnchorRow>,
     register: Register,
+    /// That of the schedule's plan.
+    revision: u32,
 }
 
 impl<'a> Rollout<'a> {
@@ -58,12 +98,33 @@ impl<'a> Rollout<'a> {
         let schedule = site.schedule()?;
         let anchors = assign(&site.anchors, schedule.plan().slots)
             .with_context(|| file.display().to_string())?;
+        let register = Register::read(site)?;
+        let revision = match register.plan() {
+            None => 0,
+            Some((revision, plan)) if plan == *schedule.plan() => revision,
+            Some((revision, _)) => next_revision(revision),
+        };
         Ok(Self {
             site,
             schedule,
             anchors,
-            register: Register::read(site)?,
+            register,
+            revision,
         })
+    }
+
+    /// How the site's plan compares with the one that its boards were last given.
+    pub fn plan_change(&self) -> PlanChange {
+        let (fixed, plan) = (
+            |it: &Plan| (it.network, it.uplink_channels),
+            self.schedule.plan(),
+        );
+        match self.register.plan() {
+            None => PlanChange::First,
+            Some((_, old)) if old == *plan => PlanChange::None,
+            Some((_, old)) if fixed(&old) == fixed(plan) => PlanChange::OverTheAir,
+            Some(_) => PlanChange::ByCable,
+        }
     }
 
     /// The anchor that the reference `id` serves.
@@ -77,9 +138,12 @@ impl<'a> Rollout<'a> {
             .map(|(a, b, apart_m)| (&*a.name, &*b.name, apart_m))
     }
 
-    /// What is wrong with a board that has these settings, as a member of this site.
-    pub fn mismatch(&self, settings: &Settings) -> Option<String> {
-        let Entry { role, id, serial } = Entry::of(settings);
+    /// What is wrong with the board that gave `status`, as a member of this site, which has `key`.
+    pub fn mismatch(&self, status: &Status, key: Option<Key>) -> Option<String> {
+        let settings = status.settings.as_ref()?;
+        let Entry {
+            role, id, serial, ..
+        } = Entry::of(settings);
         let misplaced = |slot| self.anchor(id).is_none_or(|row| row.slot != Some(slot));
         if self
             .register
@@ -87,6 +151,8 @@ impl<'a> Rollout<'a> {
             .is_some_and(|holder| holder != serial)
         {
             Some(format!("another board has been set up as {role} {id}"))
+        } else if status.key_check != Some(key.unwrap_or(Key::SIMULATED).check()) {
+            Some("it lacks the site's key; set it up again".to_owned())
         } else if settings.plan != *self.schedule.plan() {
             Some(
                 "its network, slots, channels or h0 are not the site's; set it up again".to_owned(),
@@ -108,9 +174,8 @@ impl<'a> Rollout<'a> {
             request.anchor.is_none() || role == RoleKind::Reference,
             "--anchor is for references, and this board is a {role}"
         );
-        let paced = request.listen_ms.is_some() || request.report_every.is_some();
         ensure!(
-            !paced || role == RoleKind::Target,
+            request.pace == PaceRequest::default() || role == RoleKind::Target,
             "--listen-ms and --report-every are for targets, and this board is a {role}"
         );
 
@@ -129,47 +194,73 @@ impl<'a> Rollout<'a> {
                     .with_context(|| format!("no anchor has the node id {id}"))?;
                 Identity::Reference { id, slot }
             }
-            RoleKind::Target if id > self.schedule.uplink_slots() => {
-                bail!("there can be no tag {id}: {}", self.uplink_limit())
+            RoleKind::Target => {
+                let own = old.and_then(|old| match old.identity {
+                    Identity::Target { pace, .. } => Some(pace),
+                    _ => None,
+                });
+                let pace = self.register.pace(id).or(own).unwrap_or(Pace::FULL);
+                Identity::Target {
+                    id: TagId(id),
+                    pace: request.pace.applied_to(pace, self.schedule.plan())?,
+                }
             }
-            RoleKind::Target => Identity::Target {
-                id: TagId(id),
-                uplink_slot: id - 1,
-                pace: self.choose_pace(old, request)?,
-            },
             RoleKind::Receiver => Identity::Receiver { id },
         };
         let settings = Settings {
             serial,
             identity,
             plan: self.schedule.plan().clone(),
+            revision: self.revision,
         };
         settings.schedule()?;
         Ok(settings)
     }
 
-    /// Writes what was left open into `anchors.csv` and `site.toml`, and says which it changed.
-    pub fn pin(&self) -> Result<Vec<&'static str>> {
+    /// Makes the site's plan and slots those that its boards are to have, which a reader then sees to.
+    /// It says which of `anchors.csv` and `site.toml` it had to complete. If `boards_differ`, some are
+    /// known to have another plan, even though the register may say otherwise.
+    pub fn apply(&mut self, boards_differ: bool) -> Result<Vec<&'static str>> {
+        // Boards that no register lists, such as simulated ones, may have any plan.
+        if boards_differ || self.plan_change() == PlanChange::First {
+            self.revision = next_revision(self.revision);
+        }
+        let (changed, mut change) = self.pin()?;
+        change.commit().map(|()| changed)
+    }
+
+    /// Does the same before a board is set up, and also gives the site's key, which it may have to draw.
+    pub fn prepare(&mut self) -> Result<(Vec<&'static str>, Key)> {
+        let (changed, mut change) = self.pin()?;
+        let key = key::read_or_draw(self.site)?;
+        change.commit().map(|()| (changed, key))
+    }
+
+    fn pin(&mut self) -> Result<(Vec<&'static str>, Change)> {
         let (now, mut change) = Site::change(&self.site.folder)?;
         ensure!(
             anchors::are_identical(&now.anchors, &self.site.anchors)
-                && now.config.radio == self.site.config.radio,
-            "the site's files were changed meanwhile; set the board up again"
+                && now.config.radio == self.site.config.radio
+                && Register::read(&now)? == self.register,
+            "the site's files were changed meanwhile; try again"
         );
         let mut changed = Vec::new();
         if self.anchors != self.site.anchors {
             anchors::stage(&mut change, &self.site.path(Site::ANCHORS), &self.anchors)?;
             changed.push(Site::ANCHORS);
         }
-        let (written, exact) = (
-            &self.site.config.radio,
-            RadioConfig::exactly(self.schedule.plan()),
-        );
-        if written.slots.is_none() || written.channels.is_none() || written.frame_packets.is_none()
-        {
-            let mut config: DocumentMut = self.site.config_text()?.parse()?;
-            let radio = config.entry("radio").or_insert(toml_edit::table());
-            for (key, value) in toml::to_string(&exact)?.parse::<DocumentMut>()?.iter() {
+        let text = self.site.config_text()?;
+        let mut config: DocumentMut = text.parse()?;
+        let radio = config.entry("radio").or_insert(toml_edit::table());
+        // A count of channels becomes a list too, since another release may spread it differently.
+        let is_listed = radio.get("channels").is_some_and(|it| it.is_array());
+        let written = &self.site.config.radio;
+        if !is_listed || written.slots.is_none() || written.frame_packets.is_none() {
+            let exact = toml::to_string(&RadioConfig::exactly(self.schedule.plan()))?;
+            for (key, value) in exact.parse::<DocumentMut>()?.iter() {
+                if key == "channels" && !is_listed {
+                    radio[key] = value.clone();
+                }
                 radio[key].or_insert(value.clone());
             }
             change.write(&self.site.path(Site::CONFIG), |file| {
@@ -177,21 +268,14 @@ impl<'a> Rollout<'a> {
             })?;
             changed.push(Site::CONFIG);
         }
-        change.commit()?;
-        Ok(changed)
-    }
-
-    /// Notes that a board now has `settings`.
-    pub fn enter(&mut self, settings: &Settings) -> Result<()> {
-        self.register.enter(Entry::of(settings));
-        self.register.write(self.site)
-    }
-
-    fn uplink_limit(&self) -> String {
-        format!(
-            "the uplink holds {} targets; for more, raise h0_ms or lower frame_packets under [radio], and set every board up again",
-            self.schedule.uplink_slots()
-        )
+        self.register.set_plan(self.revision, self.schedule.plan());
+        let slots = self
+            .anchors
+            .iter()
+            .filter_map(|row| row.node_id.zip(row.slot));
+        self.register.slots = slots.collect();
+        self.register.stage(self.site, &mut change)?;
+        Ok((changed, change))
     }
 
     fn choose_id(
@@ -217,31 +301,41 @@ impl<'a> Rollout<'a> {
                 .filter_map(|row| row.node_id)
                 .find(is_free))
             .context("every anchor has its board; to swap one, give --anchor NAME --replace"),
-            RoleKind::Target => (1..=self.schedule.uplink_slots())
+            RoleKind::Target | RoleKind::Receiver => (1..=u16::MAX)
                 .find(is_free)
-                .with_context(|| format!("every tag id is taken: {}", self.uplink_limit())),
-            RoleKind::Receiver => (1..=u16::MAX)
-                .find(is_free)
-                .context("every receiver id is taken"),
+                .with_context(|| format!("every {role} id is taken")),
         }
     }
+}
 
-    fn choose_pace(&self, old: Option<&Settings>, request: &BoardRequest) -> Result<Pace> {
-        let mut pace = match old.map(|old| old.identity) {
-            Some(Identity::Target { pace, .. }) => pace,
-            _ => Pace::FULL,
+/// Gives the tags with these `ids` another pace, which a reader then sees to.
+pub fn set_paces(site: &Site, ids: &[RangeInclusive<u16>], request: PaceRequest) -> Result<()> {
+    // Any pace can stand in for an unknown one, if the request leaves nothing of it.
+    let stand_in =
+        (request.listen_ms.is_some() && request.report_every.is_some()).then_some(Pace::FULL);
+    Register::update(site, |register| {
+        let plan = match register.plan() {
+            Some((_, plan)) => plan,
+            None => site.schedule()?.plan().clone(),
         };
-        if let Some(listen_ms) = request.listen_ms {
-            let sweep_ms = self.schedule.plan().sweep_ticks();
-            ensure!(
-                listen_ms >= sweep_ms,
-                "--listen-ms is {listen_ms}, but one sweep of the four levels takes {sweep_ms} ms here"
-            );
-            pace.sweeps = (listen_ms / sweep_ms).try_into().unwrap_or(u8::MAX);
+        for id in ids.iter().cloned().flatten() {
+            let pace = register.pace(id).or(stand_in).with_context(|| {
+                format!(
+                    "{FILE} has no pace for tag {id}, so give both --report-every and --listen-ms"
+                )
+            })?;
+            register.set_pace(id, request.applied_to(pace, &plan)?);
         }
-        pace.report_every = request.report_every.unwrap_or(pace.report_every);
-        Ok(pace)
-    }
+        Ok(())
+    })
+}
+
+/// It follows the calendar, so that it is also later than any that a lost register had.
+fn next_revision(revision: u32) -> u32 {
+    let now_s = SystemTime::UNIX_EPOCH
+        .elapsed()
+        .map_or(0, |it| it.as_secs());
+    revision.saturating_add(1).max(now_s as u32)
 }
 
 /// A serial number whose mark on the air differs from that of the board it replaces.
@@ -284,7 +378,7 @@ fn assign(rows: &[AnchorRow], slots: u8) -> Result<Vec<AnchorRow>> {
     let is_new = |index: usize| was_set_up && rows[index].slot.is_none();
     if let Some((new, other, apart_m)) = nearest_sharers(&assigned, is_new) {
         bail!(
-            "all {slots} slots are taken, and {} would share one with {}, {apart_m:.1} m away; raise slots under [radio] to {} and set every board up again, or write its slot in by hand",
+            "all {slots} slots are taken, and {} would share one with {}, {apart_m:.1} m away; raise slots under [radio] to {} and run `plils node apply`, or write its slot in by hand",
             new.name,
             other.name,
             rows.len().min(MAX_SLOTS.into())

@@ -3,30 +3,38 @@
 //! Everything here is a model: an open floor with the simulator's channel.
 
 mod accuracy;
+pub mod battery;
+mod hardware;
 mod information;
 mod kit;
+mod load;
+mod network;
 mod placement;
+mod price;
+mod routes;
 mod summary;
+mod tags;
 #[cfg(test)]
 mod tests;
 mod uplink;
 
 use anyhow::{Context, Result, ensure};
 use plils_engine::{Grid, Kind, Point, Polygon};
-use plils_protocol::schedule::Schedule;
 use plils_protocol::slots::assign_slots;
-use plils_sim::channel::ChannelModel;
 use plils_site::anchors::AnchorRow;
 use plils_site::{Device, Site};
 use serde::Serialize;
 
 pub use self::accuracy::{Prediction, WorstLoss};
-use self::information::Sensing;
+use self::hardware::Hardware;
 pub use self::kit::KitBudget;
-pub use self::summary::{CAVEAT, is_shortfall};
-use self::uplink::LossCurve;
+pub use self::network::{AirTime, Network, PlannedTags};
+pub use self::price::Price;
+use self::routes::Mesh;
+pub use self::summary::{CAVEAT, Finding};
+pub use self::tags::TagGroup;
+use self::uplink::Backbone;
 pub use self::uplink::Uplink;
-use crate::ingest::devices::Family;
 use crate::workflows::{floor, survey};
 
 /// With fewer anchors a place has a mirror image, which the prediction cannot see.
@@ -41,58 +49,28 @@ const MAX_CELLS: usize = 8000;
 const WALK_S: f64 = 15.0;
 
 /// What the user wants to know about.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Requirements {
     /// The hardware.
     pub device: Device,
     /// Proposes a layout for this many. Otherwise the site's anchors are judged, if it has any.
     pub anchors: Option<u16>,
-    /// How many things are tracked.
-    pub tags: u32,
+    /// The things that are tracked.
+    pub tags: Vec<TagGroup>,
+    /// How long an nRF24 tag listens for each frame, if not as long as it can.
+    pub listen_ms: Option<u32>,
     /// The distance between survey points, if not the usual one.
     pub spacing_m: Option<f64>,
     /// What the receivers' amplifiers add.
     pub receiver_gain_db: f64,
 }
 
-/// The nRF24 network's use of the air.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct AirTime {
-    /// The window h0.
-    pub h0_ms: u16,
-    /// Beacon slots in a round.
-    pub slots: u8,
-    /// Channels that beacons hop over.
-    pub channels: usize,
-    /// Packets that a tag listens for, from each anchor at each level in a window.
-    pub packets_per_level: u16,
-    /// What one tag's frames take of a window.
-    pub tag_ms: u32,
-    /// How many tags fit.
-    pub most_tags: u16,
-}
-
-impl AirTime {
-    fn of(schedule: &Schedule) -> Self {
-        let plan = schedule.plan();
-        Self {
-            h0_ms: plan.window_ms,
-            slots: plan.slots,
-            channels: plan.channels.len(),
-            packets_per_level: 2 * u16::from(schedule.counted_sweeps()),
-            tag_ms: plan.uplink_ticks(),
-            most_tags: schedule.uplink_slots(),
-        }
+impl Requirements {
+    fn tag_count(&self) -> Result<u32> {
+        (self.tags.iter())
+            .try_fold(0_u32, |sum, group| sum.checked_add(group.count))
+            .with_context(|| format!("a plan has at most {} tags", u32::MAX))
     }
-}
-
-/// The parts of a plan that only nRF24 sites have.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Network {
-    /// The air-time budget.
-    pub air_time: AirTime,
-    /// The receivers.
-    pub uplink: Uplink,
 }
 
 /// An anchor of a plan.
@@ -130,7 +108,7 @@ pub struct Plan {
 
 impl Plan {
     /// Plans `site`, which needs an outline or anchors.
-    pub fn new(site: &Site, wanted: Requirements) -> Result<Self> {
+    pub fn new(site: &Site, wanted: &Requirements) -> Result<Self> {
         let outline = floor::outline(&site.layout(), []).with_context(|| {
             let path = site.path(Site::CONFIG);
             format!("there is no floor to plan; give {} an `outline`, such as [[0, 0], [6, 0], [6, 4], [0, 4]]", path.display())
@@ -164,15 +142,9 @@ impl Plan {
             "the floor is too small or too narrow for {count} anchors"
         );
 
-        let (schedule, kit, sensing) = match Family::of(wanted.device) {
-            Family::Nrf24 => {
-                let schedule = site.schedule_for(count)?;
-                let channels = schedule.plan().channels.len();
-                let sensing = Sensing::power_levels(ChannelModel::default(), channels, spacing_m);
-                (Some(schedule), None, sensing)
-            }
-            Family::Uwb(kit) => (None, Some(kit), Sensing::Range),
-        };
+        let tags = wanted.tag_count()?;
+        let hardware = Hardware::new(site, wanted, count)?;
+        let sensing = hardware.sensing(spacing_m);
         let rows = if proposed {
             numbered(placement::anchors(&outline, &places, sensing, count))
         } else {
@@ -182,18 +154,23 @@ impl Plan {
             &outline,
             grid,
             sensing,
-            &with_slots(&rows, schedule.as_ref()),
+            &with_slots(&rows, hardware.slots()),
         )
         .context("the floor is too narrow to plan")?;
-        let network = |schedule: &Schedule| {
-            let losses = LossCurve::simulate(schedule.plan(), wanted.receiver_gain_db)?;
-            anyhow::Ok(Network {
-                air_time: AirTime::of(schedule),
-                uplink: losses.cover(&outline, &places),
-            })
-        };
         let positions: Vec<_> = rows.iter().map(|row| row.position).collect();
-        let kit = kit.map(|kit| KitBudget::new(kit, wanted.tags, &positions, &places));
+        let (network, kit) = match hardware {
+            Hardware::Nrf24 {
+                schedule,
+                sweeps,
+                tag_groups,
+            } => {
+                let mesh = Mesh::new(&positions, &places);
+                let backbone = Backbone::new(&outline, mesh, &schedule, wanted.receiver_gain_db);
+                let network = Network::new(&schedule, &backbone, tag_groups, sweeps);
+                (Some(network), None)
+            }
+            Hardware::Uwb(kit) => (None, Some(KitBudget::new(kit, tags, &positions, &places))),
+        };
         let observation_s = match &kit {
             Some(kit) => kit.rate_hz.recip(),
             None => survey::window(site).as_secs_f64(),
@@ -209,9 +186,9 @@ impl Plan {
         Ok(Self {
             anchors: rows.into_iter().map(planned).collect(),
             proposed,
-            tags: wanted.tags,
+            tags,
             error,
-            network: schedule.as_ref().map(network).transpose()?,
+            network,
             kit,
             survey_points,
             survey_s: survey_points as f64 * (WALK_S + observations as f64 * observation_s),
@@ -248,9 +225,9 @@ fn numbered(positions: Vec<Point>) -> Vec<AnchorRow> {
     positions.into_iter().zip(1..).map(row).collect()
 }
 
-fn with_slots(rows: &[AnchorRow], schedule: Option<&Schedule>) -> Vec<(Point, u8)> {
+fn with_slots(rows: &[AnchorRow], slots: u8) -> Vec<(Point, u8)> {
     let place = |row: &AnchorRow| ([row.position.x_m, row.position.y_m], row.slot);
     let places: Vec<_> = rows.iter().map(place).collect();
-    let slots = assign_slots(&places, schedule.map_or(1, |it| it.plan().slots));
+    let slots = assign_slots(&places, slots);
     rows.iter().map(|row| row.position).zip(slots).collect()
 }

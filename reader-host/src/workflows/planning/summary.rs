@@ -1,23 +1,53 @@
 //! A plan in words, for the terminal and the report alike.
 
-use super::{AirTime, KitBudget, Network, Plan, Uplink};
+use plils_protocol::schedule::RELAYING_SLOTS;
+
+use super::battery::BATTERY_MAH;
+use super::uplink::PLANNED_LOAD;
+use super::{AirTime, KitBudget, Network, Plan, PlannedTags, Price, Uplink, routes};
 
 /// To be shown with every plan.
 pub const CAVEAT: &str = "This is a model of an open floor, not a measurement: walls, shelves and \
     your own radios will differ. Try one room before you buy for a building.";
 
-/// How a finding says that the plan falls short, in capitals for the terminal's sake.
+/// A shortfall is in capitals, so that it stands out in a terminal.
 const NO_FIT: &str = "DO NOT FIT";
-const HOLES: &str = " STILL LEAVE HOLES";
+/// So little of a floor may be without a route, since 99% of frames still arrive.
+const MOST_UNSERVED_SHARE: f64 = 0.01;
+/// A tag's id has 16 bits, and counts from 1.
+const MOST_TAG_IDS: u32 = u16::MAX as u32;
 
-/// Whether one of [`Plan::findings`] says that the plan does not do what was asked.
-pub fn is_shortfall(finding: &str) -> bool {
-    finding.contains(NO_FIT) || finding.contains(HOLES)
+/// What a plan says on one topic.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    /// The topic.
+    pub heading: &'static str,
+    /// What it says, without a full stop.
+    pub text: String,
+    /// Whether it says that the plan does not do what was asked.
+    pub is_shortfall: bool,
+}
+
+impl Finding {
+    fn new(heading: &'static str, text: String) -> Self {
+        Self {
+            heading,
+            text,
+            is_shortfall: false,
+        }
+    }
+
+    fn shortfall(heading: &'static str, text: String) -> Self {
+        Self {
+            is_shortfall: true,
+            ..Self::new(heading, text)
+        }
+    }
 }
 
 impl Plan {
-    /// Headings, each with what the plan says on it.
-    pub fn findings(&self) -> Vec<(&'static str, String)> {
+    /// What the plan says, topic by topic.
+    pub fn findings(&self) -> Vec<Finding> {
         let (error, loss) = (&self.error, &self.error.worst_loss);
         let [with_m, without_m] = loss.place_error_m;
         let origin = if self.proposed {
@@ -26,7 +56,7 @@ impl Plan {
             "as placed"
         };
         let mut findings = vec![
-            (
+            Finding::new(
                 "Floor",
                 format!(
                     "{:.0} m² with {} anchors, {origin}",
@@ -34,14 +64,14 @@ impl Plan {
                     self.anchors.len()
                 ),
             ),
-            (
+            Finding::new(
                 "Error",
                 format!(
                     "{:.2} m on average, and over {:.2} m on the worst tenth of the floor",
                     error.mean_m, error.p90_m
                 ),
             ),
-            (
+            Finding::new(
                 "Worst to lose",
                 format!(
                     "{}: the average becomes {:.2} m, and near {} {with_m:.2} m becomes {without_m:.2} m",
@@ -49,15 +79,22 @@ impl Plan {
                 ),
             ),
         ];
-        if let Some(Network { air_time, uplink }) = &self.network {
+        if let Some(network) = &self.network {
+            let Network {
+                air_time, uplink, ..
+            } = network;
             findings.extend([
-                ("Beacons", self.beacons(air_time)),
-                ("Air time", self.air_time(air_time)),
-                ("Receivers", receivers(uplink)),
+                Finding::new("Beacons", self.beacons(air_time)),
+                self.air_time(air_time, uplink),
+                Finding::new("Receivers", receivers(uplink)),
+                routes(uplink),
             ]);
+            findings.extend(slots(air_time, uplink));
+            findings.extend(network.tag_groups.iter().map(battery));
+            findings.push(price(network.price));
         }
         if let Some(kit) = &self.kit {
-            findings.extend([("Capacity", self.capacity(kit)), ("Ports", self.ports(kit))]);
+            findings.extend([self.capacity(kit), Finding::new("Ports", self.ports(kit))]);
         }
         let minutes = (self.survey_s / 60.0).ceil();
         let time = if minutes < 120.0 {
@@ -70,7 +107,7 @@ impl Plan {
         } else {
             "; optional with UWB"
         };
-        findings.push((
+        findings.push(Finding::new(
             "Survey",
             format!("{} points, about {time}{need}", self.survey_points),
         ));
@@ -119,7 +156,7 @@ impl Plan {
         ]
     }
 
-    fn capacity(&self, kit: &KitBudget) -> String {
+    fn capacity(&self, kit: &KitBudget) -> Finding {
         let (device, tags, most_tags) = (kit.device, self.tags, kit.most_tags);
         let mut text = format!("`{device}` serves {most_tags} tag(s); ");
         text += &if tags <= most_tags {
@@ -128,10 +165,14 @@ impl Plan {
             format!("your {tags} {NO_FIT}")
         };
         let anchors = self.anchors.len();
-        if let Some(most) = kit.most_anchors.filter(|&most| anchors > most) {
+        let exceeded = kit.most_anchors.filter(|&most| anchors > most);
+        if let Some(most) = exceeded {
             text += &format!(". It serves {most} anchors; your {anchors} {NO_FIT}");
         }
-        text
+        Finding {
+            is_shortfall: tags > most_tags || exceeded.is_some(),
+            ..Finding::new("Capacity", text)
+        }
     }
 
     fn ports(&self, kit: &KitBudget) -> String {
@@ -150,38 +191,80 @@ impl Plan {
         };
         format!(
             "{} {shared}slots on {} channel(s); a tag listens for {} packets per anchor and level in {} ms",
-            air.slots, air.channels, air.packets_per_level, air.h0_ms
+            air.slots, air.channels, air.packets_per_level, air.listen_ms
         )
     }
 
-    fn air_time(&self, air: &AirTime) -> String {
-        let (tags, most) = (self.tags, air.most_tags);
-        let budget = format!(
-            "each tag takes {} ms of {} ms, so {most} fit",
-            air.tag_ms, air.h0_ms
+    fn air_time(&self, air: &AirTime, uplink: &Uplink) -> Finding {
+        let (tags, most_tags) = (self.tags, air.most_tags);
+        if tags > MOST_TAG_IDS {
+            let text = format!("a network has {MOST_TAG_IDS} ids for tags; your {tags} {NO_FIT}");
+            return Finding::shortfall("Air time", text);
+        }
+        let sent = format!("{tags} tag(s) send {:.1} frames a second", air.frames_per_s);
+        let room = format!("have room for {most_tags} tags that report in every window");
+        if uplink.has_room() {
+            return Finding::new("Air time", format!("{sent}; these receivers {room}"));
+        }
+        let text = format!(
+            "{sent}, which {NO_FIT} with any number of receivers; these {room}. Let tags report \
+             less often"
         );
-        if tags <= most.into() {
-            return format!(
-                "{budget}; yours use {:.0}% of that",
-                100.0 * f64::from(tags) / f64::from(most)
-            );
-        }
-        // A sixth of a window is kept for the receivers' clocks.
-        let needed_ms = (u64::from(tags) * u64::from(air.tag_ms) * 6).div_ceil(500) * 100;
-        if needed_ms > plils_protocol::schedule::MAX_WINDOW_MS.into() {
-            format!("{budget}; your {tags} {NO_FIT} at any h0")
-        } else {
-            format!("{budget}; your {tags} {NO_FIT} unless [radio] has h0_ms = {needed_ms}")
-        }
+        Finding::shortfall("Air time", text)
     }
 }
 
 fn receivers(uplink: &Uplink) -> String {
-    let holes = if uplink.is_whole() { "" } else { HOLES };
     format!(
-        "{}{holes}, missing {:.1}% of frames on average and {:.1}% at the worst place",
+        "{}; the busiest gets {:.1} messages a second, {:.0}% of what it can take (plans keep to {:.0}%)",
         uplink.receivers.len(),
-        100.0 * uplink.mean_loss,
-        100.0 * uplink.worst_loss
+        uplink.busiest_per_s,
+        100.0 * uplink.load,
+        100.0 * PLANNED_LOAD
     )
+}
+
+fn routes(uplink: &Uplink) -> Finding {
+    let stranded = match uplink.stranded_anchors {
+        0 if uplink.unserved_share <= MOST_UNSERVED_SHARE => {
+            let hops = uplink.most_hops;
+            let text = format!("about {hops} hop(s) from the furthest anchor to a receiver");
+            return Finding::new("Routes", text);
+        }
+        0 => String::new(),
+        anchors => format!("{anchors} anchor(s) and "),
+    };
+    let text = format!(
+        "the anchors are TOO FAR APART: {stranded}{:.0}% of the floor would have no route to a \
+         receiver. A hop is good for {:.1} m, so add anchors",
+        100.0 * uplink.unserved_share,
+        routes::reach_m(0.0)
+    );
+    Finding::shortfall("Routes", text)
+}
+
+/// Too few slots do no harm where every anchor reaches a receiver itself.
+fn slots(air: &AirTime, uplink: &Uplink) -> Option<Finding> {
+    let text = format!(
+        "with {} slots some anchors CANNOT RELAY to each other; set slots = {RELAYING_SLOTS} in [radio]",
+        air.slots
+    );
+    (!air.can_relay && uplink.most_hops > 1).then(|| Finding::shortfall("Slots", text))
+}
+
+fn battery(tags: &PlannedTags) -> Finding {
+    let decimals = usize::from(tags.battery_days < 10.0);
+    let text = format!(
+        "about {:.decimals$} days from {BATTERY_MAH} mAh for {} tag(s) that report every {} s, at an assumed {:.1} mA",
+        tags.battery_days, tags.count, tags.period_s, tags.total_ma
+    );
+    Finding::new("Battery", text)
+}
+
+fn price(price: Price) -> Finding {
+    let text = format!(
+        "roughly ${} to ${} for the boards and their power",
+        price.least_usd, price.most_usd
+    );
+    Finding::new("Price", text)
 }

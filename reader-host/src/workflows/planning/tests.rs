@@ -6,7 +6,8 @@ const L_SHAPE: &str = "outline = [[0, 0], [12, 0], [12, 4], [4, 4], [4, 10], [0,
 const BRIEF: Requirements = Requirements {
     device: Device::Nrf24,
     anchors: None,
-    tags: 1,
+    tags: Vec::new(),
+    listen_ms: None,
     spacing_m: None,
     receiver_gain_db: 0.0,
 };
@@ -24,12 +25,36 @@ fn site(config: &str, anchors: &[(f64, f64)]) -> Site {
     }
 }
 
+fn rectangle(width_m: u32, depth_m: u32) -> String {
+    format!("outline = [[0, 0], [{width_m}, 0], [{width_m}, {depth_m}], [0, {depth_m}]]")
+}
+
+/// Anchors in the middles of squares.
+fn grid([columns, rows]: [u32; 2], side_m: u32, radio: &str) -> Site {
+    let middle = |index| (f64::from(index) + 0.5) * f64::from(side_m);
+    let row = |y| (0..columns).map(move |x| (middle(x), middle(y)));
+    let anchors: Vec<_> = (0..rows).flat_map(row).collect();
+    let outline = rectangle(columns * side_m, rows * side_m);
+    site(&format!("{outline}\n[radio]\n{radio}"), &anchors)
+}
+
+fn with_tags(site: &Site, tags: &str) -> Plan {
+    let tags = TagGroup::parse_list(tags).unwrap();
+    Plan::new(site, &Requirements { tags, ..BRIEF }).unwrap()
+}
+
+fn shortfalls(plan: &Plan) -> Vec<&'static str> {
+    let findings = plan.findings().into_iter();
+    let shortfalls = findings.filter(|it| it.is_shortfall);
+    shortfalls.map(|it| it.heading).collect()
+}
+
 #[test]
 fn proposals_stay_on_the_floor_and_improve_with_more_anchors() {
     let plan = |count| {
         Plan::new(
             &site(L_SHAPE, &[]),
-            Requirements {
+            &Requirements {
                 anchors: Some(count),
                 ..BRIEF
             },
@@ -43,15 +68,14 @@ fn proposals_stay_on_the_floor_and_improve_with_more_anchors() {
             .iter()
             .all(|anchor| many.outline.depth_m(anchor.position) > -0.08)
     );
-    let uplink = &many.network.as_ref().unwrap().uplink;
-    assert!(uplink.is_whole() && uplink.receivers.len() > 1);
+    assert_eq!(shortfalls(&many), [""; 0]);
 }
 
 #[test]
 fn the_lone_anchor_of_a_wing_is_the_worst_to_lose() {
     let walls = (0..7).flat_map(|step| [0.0, 4.0].map(|y_m| (2.0 * f64::from(step), y_m)));
     let anchors: Vec<_> = walls.chain([(0.0, 9.0)]).collect();
-    let loss = Plan::new(&site(L_SHAPE, &anchors), BRIEF)
+    let loss = Plan::new(&site(L_SHAPE, &anchors), &BRIEF)
         .unwrap()
         .error
         .worst_loss;
@@ -60,18 +84,71 @@ fn the_lone_anchor_of_a_wing_is_the_worst_to_lose() {
 }
 
 #[test]
-fn the_h0_that_is_advised_holds_the_tags() {
-    let air_time = |config: &str| {
-        let plan = Plan::new(&site(config, &[]), Requirements { tags: 250, ..BRIEF }).unwrap();
-        plan.findings()
-            .into_iter()
-            .find(|(heading, _)| *heading == "Air time")
-            .unwrap()
-            .1
+fn receivers_follow_the_frames_and_not_the_tags() {
+    let hall = grid([10, 6], 4, "");
+    let network = |tags: &str| with_tags(&hall, tags).network.unwrap();
+    let receivers = |tags: &str| network(tags).uplink.receivers.len();
+    assert_eq!(["50", "3000@60s", "100"].map(receivers), [1, 1, 2]);
+
+    let most = network("1").air_time.most_tags;
+    assert_eq!(
+        [most, most + 1].map(|it| receivers(&it.to_string())),
+        [1, 2]
+    );
+}
+
+#[test]
+fn each_way_in_which_a_floor_cannot_be_served_is_a_shortfall() {
+    let found = |site: Site, tags| shortfalls(&with_tags(&site, tags));
+    assert_eq!(found(grid([5, 3], 8, ""), "1"), ["Routes"]);
+    assert_eq!(found(grid([4, 3], 4, ""), "500"), ["Air time"]);
+    assert_eq!(found(grid([6, 3], 4, "slots = 4"), "1"), ["Slots"]);
+    assert!(found(grid([6, 3], 4, "slots = 7"), "1").is_empty());
+    assert!(found(grid([2, 2], 3, ""), "1").is_empty());
+
+    let slow = grid([10, 6], 4, "h0_ms = 60000");
+    assert_eq!(found(slow, "70000@600s"), ["Air time"]);
+    let corner = site(&rectangle(20, 20), &[(0.0, 0.0), (3.0, 0.0), (0.0, 3.0)]);
+    assert_eq!(found(corner, "1"), ["Routes"]);
+}
+
+#[test]
+fn rooms_that_cannot_hear_each_other_get_a_receiver_each() {
+    let room = |x_m: f64| [(x_m, 0.0), (x_m, 4.0), (x_m + 4.0, 0.0), (x_m + 4.0, 4.0)];
+    let site = site(&rectangle(20, 4), &[room(0.0), room(16.0)].concat());
+    let uplink = with_tags(&site, "1").network.unwrap().uplink;
+    assert_eq!((uplink.receivers.len(), uplink.stranded_anchors), (2, 0));
+}
+
+#[test]
+fn listening_less_saves_the_battery_and_costs_accuracy() {
+    let plan = |listen_ms| {
+        let wanted = Requirements {
+            tags: vec![TagGroup::every_window(1)],
+            listen_ms,
+            ..BRIEF
+        };
+        Plan::new(&grid([5, 2], 2, ""), &wanted)
     };
-    let advice = air_time(L_SHAPE);
-    let (_, setting) = advice.split_once("DO NOT FIT unless [radio] has ").unwrap();
-    assert!(air_time(&format!("{L_SHAPE}\n[radio]\n{setting}")).contains("yours use"));
+    let days = |plan: &Plan| plan.network.as_ref().unwrap().tag_groups[0].battery_days;
+    let (full, brief) = (plan(None).unwrap(), plan(Some(80)).unwrap());
+    assert!(days(&brief) > 5.0 * days(&full) && brief.error.mean_m > full.error.mean_m);
+    assert!(plan(Some(39)).is_err());
+}
+
+#[test]
+fn extreme_requirements_give_finite_figures() {
+    let far_apart = site(&rectangle(90, 90), &[(0.0, 0.0), (90.0, 0.0), (0.0, 90.0)]);
+    let in_one_place = site(&rectangle(4, 4), &[(1.0, 1.0); 9]);
+    for site in [far_apart, in_one_place] {
+        for tags in ["0", "4294967295"] {
+            // JSON has no NaN or infinity, and writes null for them.
+            let json = serde_json::to_string(&with_tags(&site, tags).network).unwrap();
+            assert!(!json.contains("null"), "{json}");
+        }
+        let tags = TagGroup::parse_list("4294967295@1s,1@1s").unwrap();
+        assert!(Plan::new(&site, &Requirements { tags, ..BRIEF }).is_err());
+    }
 }
 
 #[test]
@@ -79,10 +156,10 @@ fn a_uwb_plan_has_the_kits_cables_and_limits_and_a_short_survey() {
     let plan = |outline: &str, device, tags| {
         let wanted = Requirements {
             device,
-            tags,
+            tags: vec![TagGroup::every_window(tags)],
             ..BRIEF
         };
-        Plan::new(&site(outline, &[]), wanted).unwrap()
+        Plan::new(&site(outline, &[]), &wanted).unwrap()
     };
     let cables = |plan: &Plan| -> usize {
         let parts = plan.parts().into_iter();
@@ -91,7 +168,7 @@ fn a_uwb_plan_has_the_kits_cables_and_limits_and_a_short_survey() {
             .map(|it| it.0)
             .sum()
     };
-    let says = |plan: &Plan, words: &str| plan.findings().iter().any(|it| it.1.contains(words));
+    let says = |plan: &Plan, words: &str| plan.findings().iter().any(|it| it.text.contains(words));
 
     let room = plan(L_SHAPE, Device::Dwm1001, 30);
     assert_eq!((cables(&room), room.survey_points), (30, 5));
@@ -104,4 +181,5 @@ fn a_uwb_plan_has_the_kits_cables_and_limits_and_a_short_survey() {
     assert!((2..8).contains(&cables(&wide)) && !says(&wide, "DO NOT FIT"));
     assert_eq!(wide.survey_points, 5);
     assert!(says(&plan(hall, Device::Trek1000, 1), "16 DO NOT FIT"));
+    assert_eq!(shortfalls(&plan(hall, Device::Trek1000, 1)), ["Capacity"]);
 }

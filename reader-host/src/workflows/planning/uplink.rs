@@ -1,113 +1,160 @@
-//! How many receivers a floor needs, so that a tag resting anywhere gets its frames through.
+//! How many receivers a floor needs, and where, so that every anchor has a route with room on it.
 
-use anyhow::Result;
+use std::iter::successors;
+
 use plils_engine::{Point, Polygon};
-use plils_protocol::schedule::Plan;
-use plils_sim::{Room, Scenario};
+use plils_protocol::schedule::Schedule;
 use serde::Serialize;
 
+use super::load::{Load, Receivers, Traffic};
 use super::placement;
+use super::routes::Mesh;
 
-/// The most frames that may be lost over the whole floor.
-const MEAN_LOSS: f64 = 0.01;
-/// A place that loses more is a hole.
-const HOLE_LOSS: f64 = 0.05;
-/// The most receivers that are proposed.
-pub const MAX_RECEIVERS: usize = 1000;
+/// Receivers are added until none is busier than this. The rest is for rooms that fade worse than
+/// the usual, and for tags that are not spread quite evenly.
+pub const PLANNED_LOAD: f64 = 0.85;
+/// At most one receiver is proposed for so many anchors. Closer ones only share the same air.
+const ANCHORS_PER_RECEIVER: usize = 4;
+/// Where no number of receivers is enough, more must win this share of the frames or of the load.
+/// Otherwise dozens would be proposed for a gain that is within the model's error.
+const LEAST_RELIEF: f64 = 0.05;
 
-/// The loss is tabulated in these steps up to 100 m, beyond which all frames count as lost.
-const STEP_M: f64 = 0.25;
-const STEPS: usize = 400;
-/// Simulated links for each distance.
-const LINKS: usize = 1000;
-
-/// Receivers, and the share of frames that they are predicted to miss.
+/// Receivers, and how they are predicted to fare.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Uplink {
     /// Where they stand.
     pub receivers: Vec<Point>,
-    /// Over the whole floor.
+    /// The frames and anchors' reports that the busiest has to take.
+    pub busiest_per_s: f64,
+    /// That as a share of what it can take.
+    pub load: f64,
+    /// The hops from the furthest anchor to a receiver, without detours.
+    pub most_hops: usize,
+    /// How many anchors have no route.
+    pub stranded_anchors: usize,
+    /// The share of the floor from which a frame has no route.
+    pub unserved_share: f64,
+    /// The share of frames that have no route or no room, over the whole floor.
     pub mean_loss: f64,
-    /// At the worst place.
+    /// The same at the worst place.
     pub worst_loss: f64,
 }
 
 impl Uplink {
-    /// Whether the receivers leave no holes.
-    pub fn is_whole(&self) -> bool {
-        self.mean_loss <= MEAN_LOSS && self.worst_loss <= HOLE_LOSS
+    /// Whether the busiest receiver keeps its margin.
+    pub fn has_room(&self) -> bool {
+        self.load <= PLANNED_LOAD
+    }
+
+    /// Whether it is worth its extra receivers, although it falls short as `fewer` does.
+    fn relieves(&self, fewer: &Self) -> bool {
+        // Losses come first, since receivers that serve nobody have room too.
+        let saved = fewer.mean_loss - self.mean_loss;
+        let is_roomier = self.has_room() || self.load < (1.0 - LEAST_RELIEF) * fewer.load;
+        saved > LEAST_RELIEF || (saved >= 0.0 && !fewer.has_room() && is_roomier)
     }
 }
 
-/// The share of a resting tag's frames that one receiver misses, by distance.
-pub struct LossCurve(Vec<f64>);
+/// The anchors of a floor, for which receivers are to be found.
+pub struct Backbone<'a> {
+    floor: &'a Polygon,
+    mesh: Mesh,
+    gain_db: f64,
+    reports_per_s: f64,
+    /// Whether the slots let any anchor relay to any other.
+    pub can_relay: bool,
+}
 
-impl LossCurve {
-    /// Averages over links of the simulator's channel. A frame arrives if each of its packets does
-    /// on any of the uplink's channels.
-    pub fn simulate(plan: &Plan, gain_db: f64) -> Result<Self> {
-        let mut scenario = Scenario::built_in("paper-room")?;
-        scenario.anchors.truncate(1);
-        let (channel, receiver) = (scenario.channel, scenario.anchors[0].at);
-        let probe = plils_sim::Point::new(receiver.x_m + channel.range_m, receiver.y_m);
-        // At `range_m` path loss leaves no margin, so these are shadowing and fading alone.
-        let mut fades_db = Vec::with_capacity(LINKS);
-        for seed in 0..LINKS as u64 {
-            let room = Room::new(&scenario, seed)?;
-            fades_db.push(
-                plan.uplink_channels
-                    .map(|number| room.margin_db(0, probe, number)),
-            );
-        }
-        let loss_at = |step: usize| {
-            let margin_db = channel.path_margin_db(step as f64 * STEP_M) + gain_db;
-            let missed = |fade_db: &f64| 1.0 - channel.hearing_probability(margin_db + fade_db);
-            let losses = fades_db.iter().map(|copies| {
-                let packet_loss: f64 = copies.iter().map(missed).product();
-                1.0 - (1.0 - packet_loss).powi(plan.frame_parts.into())
-            });
-            losses.sum::<f64>() / LINKS as f64
-        };
-        Ok(Self((0..STEPS).map(loss_at).collect()))
-    }
-
-    fn at(&self, distance_m: f64) -> f64 {
-        let step = (distance_m / STEP_M).round() as usize;
-        self.0.get(step).copied().unwrap_or(1.0)
-    }
-
-    /// What `receivers`, which fade independently, miss at `places`.
-    pub fn judge(&self, places: &[Point], receivers: Vec<Point>) -> Uplink {
-        let loss = |place: &Point| -> f64 {
-            (receivers.iter().map(|at| self.at(at.distance_m(*place)))).product()
-        };
-        let losses: Vec<f64> = places.iter().map(loss).collect();
-        Uplink {
-            mean_loss: losses.iter().sum::<f64>() / losses.len() as f64,
-            worst_loss: losses.into_iter().fold(0.0, f64::max),
-            receivers,
+impl<'a> Backbone<'a> {
+    /// For receivers that add `gain_db`.
+    pub fn new(floor: &'a Polygon, mesh: Mesh, schedule: &Schedule, gain_db: f64) -> Self {
+        let slots = 0..schedule.plan().slots;
+        let relays_to_all = |one| slots.clone().all(|other| schedule.can_relay([one, other]));
+        Self {
+            floor,
+            mesh,
+            gain_db,
+            reports_per_s: 1e3 / f64::from(schedule.link_period_ticks()),
+            can_relay: slots.clone().all(relays_to_all),
         }
     }
 
-    /// About the fewest evenly spread receivers that leave no holes, or else [`MAX_RECEIVERS`].
-    pub fn cover(&self, floor: &Polygon, places: &[Point]) -> Uplink {
-        let with = |count| self.judge(places, placement::spread(floor, places, count));
-        let (mut too_few, mut enough) = (0, 1);
-        let mut best = with(enough);
-        while !best.is_whole() {
-            if enough == MAX_RECEIVERS {
-                return best;
+    pub fn anchors(&self) -> usize {
+        self.mesh.relays.len()
+    }
+
+    /// About the fewest receivers that serve every anchor and have room for `frames_per_s`. If no
+    /// number does, it is the one beyond which more help little.
+    pub fn serve(&self, frames_per_s: f64) -> Uplink {
+        let anchors: Vec<_> = self.mesh.relays.iter().map(|it| it.position).collect();
+        let most = anchors.len().div_ceil(ANCHORS_PER_RECEIVER);
+        // Spread among the anchors rather than over the floor, so that each has some in reach.
+        let with = |count| self.judge(placement::spread(self.floor, &anchors, count), frames_per_s);
+        let is_enough = |it: &Uplink| it.has_room() && it.stranded_anchors == 0;
+
+        let mut best = with(1);
+        // Load does not fall steadily with the count, so bisection would miss the fewest.
+        let counts = successors(Some(2), |count| Some(count + 1 + count / 16));
+        for count in counts.take_while(|&count| count <= most) {
+            if is_enough(&best) {
+                break;
             }
-            (too_few, enough) = (enough, (2 * enough).min(MAX_RECEIVERS));
-            best = with(enough);
-        }
-        while enough - too_few > 1 + enough / 50 {
-            let count = usize::midpoint(too_few, enough);
-            match with(count) {
-                fewer if fewer.is_whole() => (best, enough) = (fewer, count),
-                _ => too_few = count,
+            let next = with(count);
+            if is_enough(&next) || next.relieves(&best) {
+                best = next;
             }
         }
         best
+    }
+
+    /// How many tags that each send `tag_per_s` frames a second `receivers` have room for.
+    pub fn room_for(&self, receivers: &[Point], tag_per_s: f64) -> u16 {
+        let fits = |tags: u16| {
+            let uplink = self.judge(receivers.to_vec(), f64::from(tags) * tag_per_s);
+            uplink.has_room() && uplink.stranded_anchors < self.anchors()
+        };
+        // A bisection, which settles one bit at a time.
+        let bits = (0..u16::BITS).rev().map(|bit| 1 << bit);
+        bits.fold(
+            0,
+            |most, bit| if fits(most | bit) { most | bit } else { most },
+        )
+    }
+
+    fn judge(&self, positions: Vec<Point>, frames_per_s: f64) -> Uplink {
+        let routes = self.mesh.routes(&positions, self.gain_db);
+        let receivers = Receivers {
+            positions: &positions,
+            gain_db: self.gain_db,
+            can_relay: self.can_relay,
+        };
+        let traffic = Traffic {
+            frames_per_s,
+            reports_per_s: self.reports_per_s,
+        };
+        let loads = receivers.loads(&self.mesh, &routes, traffic);
+        let busiest = loads.iter().max_by(|a, b| a.share.total_cmp(&b.share));
+        let busiest = busiest.copied().unwrap_or_default();
+
+        let stranded = (self.mesh.relays.iter().zip(&routes)).filter(|(_, route)| route.is_none());
+        let stranded_share: f64 = stranded.clone().map(|(it, _)| it.floor_share).sum();
+        let unserved_share = (self.mesh.bare_share + stranded_share).min(1.0);
+        // An overloaded receiver throttles its tags down to what it can take.
+        let throttled = |load: &Load| 1.0 - load.share.max(1.0).recip();
+        let throttled_share: f64 = loads.iter().map(|it| it.floor_share * throttled(it)).sum();
+        Uplink {
+            busiest_per_s: busiest.messages_per_s,
+            load: busiest.share,
+            most_hops: routes.iter().flatten().map(|it| it.hops).max().unwrap_or(0),
+            stranded_anchors: stranded.count(),
+            unserved_share,
+            mean_loss: (unserved_share + throttled_share).min(1.0),
+            worst_loss: if unserved_share > 0.0 {
+                1.0
+            } else {
+                throttled(&busiest)
+            },
+            receivers: positions,
+        }
     }
 }

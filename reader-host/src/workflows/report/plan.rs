@@ -6,7 +6,7 @@ use plils_engine::Bounds;
 use super::Subject;
 use super::chart::Scale;
 use super::map::Map;
-use crate::workflows::planning::{CAVEAT, Plan, is_shortfall};
+use crate::workflows::planning::{CAVEAT, Plan};
 
 const TERMS: [(&str, &str); 3] = [
     ("Anchor", "A fixed board, against which tags are located."),
@@ -19,7 +19,7 @@ const TERMS: [(&str, &str); 3] = [
         "The anchor whose failure would raise the error most.",
     ),
 ];
-const NETWORK_TERMS: [(&str, &str); 4] = [
+const NETWORK_TERMS: [(&str, &str); 6] = [
     (
         "Beacons",
         "The packets that anchors send at four power levels. Each anchor sends in its own slot of \
@@ -27,15 +27,24 @@ const NETWORK_TERMS: [(&str, &str); 4] = [
     ),
     (
         "Air time",
-        "Each tag needs some milliseconds in every window to send its report.",
+        "A tag uses the air only when it sends a report, which is called a frame.",
     ),
     (
-        "h0",
-        "The length of a window, in which each tag gives one position.",
+        "Window",
+        "The shortest time from one of a tag's positions to the next. Its length is h0.",
     ),
     (
         "Receivers",
-        "The boards that pass the tags' reports, which are called frames, to the reader.",
+        "The boards that pass messages to the reader: the tags' frames, and the anchors' reports \
+         of their own health.",
+    ),
+    (
+        "Routes",
+        "Anchors pass each message on to a neighbour, hop by hop, until it reaches a receiver.",
+    ),
+    (
+        "Price",
+        "From rough prices of parts, without the reader, cables, amplifiers, cases or labour.",
     ),
 ];
 const KIT_TERMS: [(&str, &str); 2] = [
@@ -72,11 +81,11 @@ pub fn plan(subject: Subject, plan: &Plan) -> Markup {
     let marks = html! { (map.receivers(receivers)) (map.anchors(&anchors)) };
     let findings = plan.findings();
     let body = html! {
-        @for (heading, finding) in findings.iter().filter(|(_, finding)| is_shortfall(finding)) {
-            p.shortfall { strong { "This plan does not work as it stands. " } (heading) ": " (finding) "." }
+        @for finding in findings.iter().filter(|finding| finding.is_shortfall) {
+            p.shortfall { strong { "This plan does not work as it stands. " } (finding.heading) ": " (finding.text) "." }
         }
         p { (CAVEAT) }
-        table.findings { @for (heading, finding) in &findings { tr { th { (heading) } td { (finding) } } } }
+        table.findings { @for finding in &findings { tr { th { (finding.heading) } td { (finding.text) } } } }
         h2 { "Predicted error" }
         p { "For one observation of a resting tag. Diamonds are anchors, and discs are receivers." }
         (map.draw("Heat map of the predicted error", cells, marks))

@@ -10,6 +10,7 @@ mod site_folder;
 mod uwb;
 
 use anyhow::Result;
+use plils_protocol::Key;
 use plils_sim::{Room, Scenario};
 use plils_site::Device;
 
@@ -48,10 +49,15 @@ impl Simulation {
         }
     }
 
-    /// Switches on the hardware. A tag that it does not name is known by `port_name`.
-    pub fn bench(self, port_name: &str) -> Result<Box<dyn Bench>> {
+    /// Switches on the hardware. A tag that it does not name is known by `port_name`, and nRF24
+    /// boards have `key` if one is given.
+    pub fn bench(self, port_name: &str, key: Option<Key>) -> Result<Box<dyn Bench>> {
         Ok(match self {
-            Self::Nrf24(room) => Box::new(Nrf24Bench::new(&room)?),
+            Self::Nrf24(room) => {
+                let mut bench = Nrf24Bench::new(&room)?;
+                bench.rekey(key.unwrap_or(Key::SIMULATED));
+                Box::new(bench)
+            }
             Self::Uwb(site) => Box::new(site.bench(port_name)?),
         })
     }

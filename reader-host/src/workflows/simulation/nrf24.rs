@@ -2,7 +2,8 @@
 
 use anyhow::{Result, ensure};
 use plils_engine::Tag;
-use plils_protocol::link::{Deframer, Message, ToReader};
+use plils_protocol::Key;
+use plils_protocol::link::{Deframer, Framed, ToBoard, ToReader};
 use plils_protocol::settings::RoleKind;
 use plils_sim::network::BoardId;
 use plils_sim::{Network, Point, Room, Scenario};
@@ -10,11 +11,13 @@ use plils_sim::{Network, Point, Room, Scenario};
 use super::bench::Bench;
 use super::convert;
 
-/// The port is the first receiver's. What the others hear is passed on through it too.
+/// The port is the first receiver's. What the others hear is passed on through it too, and they get
+/// the reader's commands as well.
 pub struct Nrf24Bench {
     network: Network,
     first_receiver: BoardId,
     first_target: BoardId,
+    requests: Deframer,
 }
 
 impl Nrf24Bench {
@@ -30,8 +33,16 @@ impl Nrf24Bench {
         Ok(Self {
             first_receiver: receivers.start,
             first_target: network.boards_of(RoleKind::Target).start,
+            requests: Deframer::default(),
             network,
         })
+    }
+
+    /// Gives every board `key`, as if each had been set up from the site that has it.
+    pub fn rekey(&mut self, key: Key) {
+        self.network
+            .boards()
+            .for_each(|board| self.network.rekey(board, key));
     }
 
     /// Where each tag was in the middle of the counting that a frame sent now would report.
@@ -69,7 +80,22 @@ impl Bench for Nrf24Bench {
     }
 
     fn write(&mut self, bytes: &[u8]) {
-        self.network.write(self.first_receiver, bytes);
+        let requests: Vec<ToBoard> = bytes
+            .iter()
+            .filter_map(|&it| self.requests.push(it)?.ok())
+            .collect();
+        for request in requests {
+            let mut receivers = self.network.boards_of(RoleKind::Receiver);
+            match request {
+                ToBoard::Command(_) | ToBoard::Prove(_) => {}
+                ToBoard::Configure(_, key) => {
+                    self.rekey(key);
+                    receivers.end = receivers.start + 1;
+                }
+                _ => receivers.end = receivers.start + 1,
+            }
+            receivers.for_each(|board| self.network.write(board, &request.encode()));
+        }
     }
 
     fn put(&mut self, index: usize, at: Point) {

@@ -13,11 +13,13 @@ use std::thread;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use plils_protocol::frame::{Entry, Frame, FrameId, Head};
-use plils_protocol::link::{Activity, Message, Status, Suspects, ToReader};
-use plils_protocol::schedule::Tick;
-use plils_protocol::settings::{Identity, RoleKind, Settings};
-use plils_protocol::{ReferenceId, TagId};
+use plils_protocol::counts::Entry;
+use plils_protocol::frame::{Frame, FrameId, Head};
+use plils_protocol::hop::Throttle;
+use plils_protocol::link::{Activity, Framed, ReceiverStatus, Status, Suspects, ToReader};
+use plils_protocol::schedule::{Epoch, Stamp, Tick};
+use plils_protocol::settings::{Identity, Pace, RoleKind, Settings};
+use plils_protocol::{Key, ReferenceId, TagId};
 use plils_sim::{Conditions, Point, Window};
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios;
@@ -59,11 +61,21 @@ pub fn status_bytes(activity: Activity) -> Vec<u8> {
         serial: 1,
         identity: Identity::Receiver { id: 1 },
         plan: ROOM.schedule().plan().clone(),
+        revision: 0,
     };
     let status = Status {
         role: RoleKind::Receiver,
-        firmware: [0, 1, 0],
+        firmware: [0, 2, 0],
         settings: Some(settings),
+        key_check: Some(Key::SIMULATED.check()),
+        receiver: (activity == Activity::InStep).then_some(ReceiverStatus {
+            now: Stamp {
+                epoch: Epoch(1),
+                tick: Tick(0),
+            },
+            worst_offset_us: 0,
+            throttle: Throttle(0),
+        }),
         activity,
         recoveries: 0,
         dropped: 0,
@@ -88,14 +100,15 @@ pub fn frame_bytes(tag: u16, sequence: u16, window: &Window) -> Vec<u8> {
         sent: window.sent,
         cut: window.cut,
         clash: None,
-        report_every: 1,
+        pace: Pace::FULL,
+        retries: 0,
         recoveries: 0,
     };
     let frame = Frame {
         head,
         entries: window.readings.iter().map(entry).collect(),
     };
-    plils::ingest::devices::nrf24::serial_bytes(ROOM.schedule().plan().network, &frame)
+    plils::ingest::devices::nrf24::serial_bytes(&frame)
 }
 
 /// What the receiver does.

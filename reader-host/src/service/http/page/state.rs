@@ -50,6 +50,8 @@ struct PageState {
     status: Status,
     problems: Vec<Problem>,
     keeps_history: bool,
+    /// Whether `/api/v1/network` has an answer.
+    has_network: bool,
     /// The state of each anchor that is not simply heard.
     anchors: BTreeMap<String, AnchorState>,
     unknown_nodes: Vec<String>,
@@ -80,6 +82,7 @@ async fn show(State(bench): State<Bench>, Params(known): Params<Known>) -> PageJ
         status: health.status,
         problems: health.problems,
         keeps_history: health.history.is_some(),
+        has_network: reader.network.view().is_some(),
         anchors: anchors.collect(),
         unknown_nodes: unknown_nodes.map(|node| node.name).collect(),
         site_revision: reader.deployment.get().site_revision.clone(),
