@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
-use atomic_write_file::AtomicWriteFile;
+use atomic_write_file::OpenOptions;
 
 /// Changes whenever a file does. It is `None` for one that is absent or empty.
 pub(crate) type Stamp = Option<(u64, SystemTime)>;
@@ -62,8 +62,28 @@ pub fn write_atomically(
     path: &Path,
     fill: impl FnOnce(&mut dyn Write) -> Result<()>,
 ) -> Result<()> {
+    write_with(&OpenOptions::new(), path, fill)
+}
+
+/// Does the same for a secret. On Unix, only the file's owner can read it, even while it is written.
+pub(crate) fn write_privately(path: &Path, text: &str) -> Result<()> {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    {
+        use atomic_write_file::unix::OpenOptionsExt as _;
+        use std::os::unix::fs::OpenOptionsExt as _;
+        options.mode(0o600).preserve_mode(false);
+    }
+    write_with(&options, path, |file| Ok(file.write_all(text.as_bytes())?))
+}
+
+fn write_with(
+    options: &OpenOptions,
+    path: &Path,
+    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
     let write = || {
-        let mut file = BufWriter::new(AtomicWriteFile::open(path)?);
+        let mut file = BufWriter::new(options.open(path)?);
         fill(&mut file)?;
         let file = file.into_inner().map_err(|error| error.into_error())?;
         anyhow::Ok(file.commit()?)

@@ -2,8 +2,6 @@
 //!
 //! It has a file of its own, which only its owner can read, so that site.toml can be shown and shared.
 
-use std::fs::OpenOptions;
-use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -11,6 +9,7 @@ use plils_protocol::Key;
 use serde::Deserialize;
 
 use crate::boards::{self, Register};
+use crate::disk::write_privately;
 use crate::{Site, read_text};
 
 /// The file's name in a site folder.
@@ -66,21 +65,7 @@ pub fn read_or_draw(site: &Site) -> Result<Key> {
          version = {VERSION}\nkey = \"{:032x}\"\n",
         u128::from_be_bytes(bytes)
     );
-    let (path, draft) = (site.path(FILE), site.path(&format!(".{FILE}.new")));
-    let write = || {
-        let mut options = OpenOptions::new();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let mut file = options
-            .write(true)
-            .create(true)
-            .truncate(true)
-            .open(&draft)?;
-        file.write_all(text.as_bytes())?;
-        file.sync_all()?;
-        std::fs::rename(&draft, &path)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))?;
+    write_privately(&site.path(FILE), &text)?;
     Ok(Key(bytes))
 }
 
