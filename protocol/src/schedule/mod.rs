@@ -177,6 +177,12 @@ impl Plan {
         plan
     }
 
+    /// Whether boards can go from this plan to `other` over the air. They find adverts by their
+    /// network number and uplink channels, so those must stay.
+    pub fn can_change_to(&self, other: &Self) -> bool {
+        (self.network, self.uplink_channels) == (other.network, other.uplink_channels)
+    }
+
     /// Whether nodes can keep it.
     pub fn check(&self) -> Result<(), PlanError> {
         if !matches!(self.slots, MIN_SLOTS..=MAX_SLOTS) {

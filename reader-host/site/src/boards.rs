@@ -9,7 +9,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use plils_protocol::schedule::{Plan, Schedule};
+use plils_protocol::schedule::Plan;
 use plils_protocol::settings::{Identity, Pace, RoleKind, Settings};
 use serde::{Deserialize, Serialize};
 
@@ -71,7 +71,8 @@ impl StoredPlan {
             window_ms: self.h0_ms,
             frame_parts: self.frame_packets,
         };
-        Ok(Schedule::new(plan)?.plan().clone())
+        plan.check()?;
+        Ok(plan)
     }
 }
 

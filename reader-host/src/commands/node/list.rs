@@ -109,7 +109,7 @@ pub fn summary(settings: &Settings, rollout: Option<&Rollout>) -> String {
         (Identity::Target { pace, .. }, Ok(schedule)) => format!(
             "listens {} ms in every {} ms, ",
             u32::from(pace.counted_sweeps(&schedule)) * plan.sweep_ticks(),
-            u32::from(pace.report_every) * u32::from(plan.window_ms)
+            pace.period_ms(plan)
         ),
         _ => String::new(),
     };

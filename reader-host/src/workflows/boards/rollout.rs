@@ -46,7 +46,8 @@ pub struct PaceRequest {
 }
 
 impl PaceRequest {
-    fn applied_to(self, mut pace: Pace, plan: &Plan) -> Result<Pace> {
+    /// `pace` with this change, if a target can keep that under `plan`.
+    pub fn applied_to(self, mut pace: Pace, plan: &Plan) -> Result<Pace> {
         if let Some(listen_ms) = self.listen_ms {
             let sweep_ms = plan.sweep_ticks();
             ensure!(
@@ -115,14 +116,11 @@ impl<'a> Rollout<'a> {
 
     /// How the site's plan compares with the one that its boards were last given.
     pub fn plan_change(&self) -> PlanChange {
-        let (fixed, plan) = (
-            |it: &Plan| (it.network, it.uplink_channels),
-            self.schedule.plan(),
-        );
+        let plan = self.schedule.plan();
         match self.register.plan() {
             None => PlanChange::First,
             Some((_, old)) if old == *plan => PlanChange::None,
-            Some((_, old)) if fixed(&old) == fixed(plan) => PlanChange::OverTheAir,
+            Some((_, old)) if old.can_change_to(plan) => PlanChange::OverTheAir,
             Some(_) => PlanChange::ByCable,
         }
     }

@@ -4,6 +4,8 @@ use anyhow::{Context, Result, bail, ensure};
 use plils_protocol::schedule::Schedule;
 use plils_protocol::settings::{MAX_REPORT_PERIOD_MS, Pace};
 
+use crate::workflows::boards::rollout::PaceRequest;
+
 /// `ms` comes before `s`, which it ends with.
 const UNITS_MS: [(&str, f64); 3] = [("ms", 1.0), ("s", 1e3), ("min", 60e3)];
 
@@ -71,15 +73,11 @@ impl TagGroup {
 
 /// The sweeps that a tag counts for a frame if it listens for `listen_ms`, or else all that it can.
 pub fn sweeps_within(schedule: &Schedule, listen_ms: Option<u32>) -> Result<u8> {
-    let mut pace = Pace::FULL;
-    if let Some(listen_ms) = listen_ms {
-        let sweep_ms = schedule.plan().sweep_ticks();
-        ensure!(
-            listen_ms >= sweep_ms,
-            "--listen-ms is {listen_ms}, but one sweep of the four levels takes {sweep_ms} ms here"
-        );
-        pace.sweeps = (listen_ms / sweep_ms).try_into().unwrap_or(u8::MAX);
-    }
+    let request = PaceRequest {
+        listen_ms,
+        report_every: None,
+    };
+    let pace = request.applied_to(Pace::FULL, schedule.plan())?;
     Ok(pace.counted_sweeps(schedule))
 }
 

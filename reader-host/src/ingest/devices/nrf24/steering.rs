@@ -137,8 +137,7 @@ impl Steering {
     /// What to tell a receiver whose plan is `own`, of `revision`.
     fn advert(&mut self, revision: u32, own: &Plan, now_s: f64) -> Option<Advert> {
         let (wanted, plan) = self.register.plan()?;
-        let can_change = (plan.network, plan.uplink_channels) == (own.network, own.uplink_channels);
-        if wanted <= revision || !can_change {
+        if wanted <= revision || !own.can_change_to(&plan) {
             return None;
         }
         let is_under_way =
