@@ -5,6 +5,7 @@
 import { button, canvas, part, setText, showFailure } from "./dom.js";
 import { keepFocusAboveFooters } from "./fields.js";
 import { Feed } from "./live/feed.js";
+import { showHeard } from "./live/heard.js";
 import { LiveView } from "./live/live.js";
 import { FloorMap } from "./map/map.js";
 import { ignoreSecondTaps } from "./presses.js";
@@ -52,6 +53,7 @@ function refresh() {
   showProblems(reader.state, [open === "live" ? page.feed.unplaced : null, saved.imageProblem]);
   showStanding(reader.state, saved.floor.site.anchors.length > 0, open);
   showAnchorChanges(reader, reader.state);
+  showHeard(reader);
   views.get(open)?.show(reader.state);
 }
 

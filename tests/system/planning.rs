@@ -138,7 +138,7 @@ fn replanned(name: &str, tags: &str) -> (Plan, Scenario) {
     let mut scenario = Scenario::built_in(name).unwrap();
     let row = |anchor: NamedPlace| AnchorRow {
         name: anchor.name.into(),
-        position: Point::new(anchor.at.x_m, anchor.at.y_m),
+        position: Some(Point::new(anchor.at.x_m, anchor.at.y_m)),
         ..AnchorRow::default()
     };
     let site = Site {

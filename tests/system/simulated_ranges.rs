@@ -61,10 +61,7 @@ fn the_bench_misleads_trilateration_as_in_table_v_and_learning_undoes_it() {
     let (room, layout, test) = room("uwb-bench", 1);
     let survey: Vec<_> = room.survey().map(ranges::sample).collect();
     // The paper's fixes may leave the bench.
-    let layout = Layout {
-        outline: None,
-        ..layout
-    };
+    let layout = Layout::of_one_floor(layout.anchors, None);
     let mean_m = |method| {
         let accuracy = measure(method, &[], Training::new(&layout, &survey), &test);
         accuracy.mean_m.unwrap()

@@ -258,7 +258,7 @@ fn anchors_along_one_wall_and_no_survey_give_a_radius_that_spans_the_room() {
     let rooms = rooms("paper-room", 4, |scenario| scenario.anchors.truncate(4));
     let case = |room: &Room| {
         let mut layout = convert::layout(room);
-        layout.outline = None;
+        layout.floors[0].outline = None;
         let training = Training::new(&layout, &[]);
         let trained = plils_engine::train(Method::Bayes, &Variant::default(), training);
         (trained.unwrap().model, resting(room))

@@ -28,6 +28,7 @@ fn zone(name: &str, min: Point, max: Point) -> Zone {
     Zone {
         name: name.into(),
         area: corners.try_into().unwrap(),
+        floor: Default::default(),
     }
 }
 

@@ -75,12 +75,11 @@ fn scipy_rate(script: &Path, site: &Path) -> Result<f64> {
 fn read_layout(path: &Path) -> Result<Layout> {
     let mut layout = Layout::default();
     for row in csv::Reader::from_path(path)?.deserialize() {
-        let (name, x_m, y_m, z_m) = row?;
+        let (name, x_m, y_m, z_m): (String, _, _, _) = row?;
         let position = Some(Point::new(x_m, y_m));
         layout.anchors.push(Anchor {
-            name,
-            position,
             z_m,
+            ..Anchor::new(name, position)
         });
     }
     Ok(layout)
@@ -97,14 +96,14 @@ fn read_samples(path: &Path, layout: &Layout) -> Result<Vec<Sample>> {
     };
     let sample = |round: &[Row]| {
         let (time_s, ref tag, x_m, y_m, z_m, ..) = round[0];
+        let observation = Observation {
+            tag: tag.as_str().into(),
+            time_s: Some(time_s),
+            readings: Readings::Ranges(round.iter().filter_map(range).collect()),
+        };
         Sample {
-            observation: Observation {
-                tag: tag.as_str().into(),
-                time_s: Some(time_s),
-                readings: Readings::Ranges(round.iter().filter_map(range).collect()),
-            },
-            position: Point::new(x_m, y_m),
             z_m,
+            ..Sample::new(observation, Point::new(x_m, y_m))
         }
     };
     let rounds = rows.chunk_by(|a, b| a.0 == b.0 && a.1 == b.1);

@@ -2,7 +2,7 @@
 
 use strum::{Display, IntoStaticStr};
 
-use crate::Point;
+use crate::{FloorName, Point};
 
 /// The share of fixes whose radius is meant to hold the truth.
 pub const COVERAGE: f64 = 0.95;
@@ -16,17 +16,35 @@ pub struct Fix {
     pub position: Point,
     /// The distance within which the tag is, with probability [`COVERAGE`].
     pub radius_m: f64,
-    /// Whether the tag is beyond the site's outline.
+    /// Whether the tag is beyond its floor's outline.
     pub outside: bool,
+    /// The floor that it is on.
+    pub floor: FloorName,
+    /// Its velocity, where a filter follows it.
+    pub velocity: Option<Velocity>,
+    /// Its height above the floor, where ranges tell that.
+    pub z_m: Option<f64>,
+}
+
+/// How a tag moves over the floor.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Velocity {
+    /// To the right.
+    pub x_m_s: f64,
+    /// Up the map.
+    pub y_m_s: f64,
 }
 
 impl Fix {
-    /// A fix that is not known to be beyond an outline.
-    pub const fn new(position: Point, radius_m: f64) -> Self {
+    /// A fix of which nothing more is known.
+    pub fn new(position: Point, radius_m: f64) -> Self {
         Self {
             position,
             radius_m,
             outside: false,
+            floor: FloorName::default(),
+            velocity: None,
+            z_m: None,
         }
     }
 

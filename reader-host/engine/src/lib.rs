@@ -35,17 +35,18 @@ pub use accuracy::Accuracy;
 pub use audit::Suspicion;
 pub use error::TrainError;
 pub use fingerprint::StepLimit;
-pub use fix::{COVERAGE, Fix, NoFix};
+pub use fix::{COVERAGE, Fix, NoFix, Velocity};
 pub use forecast::{Forecast, PlaceForecast, WeakArea, Weakness};
 pub use geometry::{Bounds, Point, Polygon, PolygonError};
 pub use grid::Grid;
-pub use layout::{Anchor, Layout, MAX_ANCHORS};
+pub use layout::{Anchor, Floor, Layout, MAX_ANCHORS, MAX_FLOORS};
 pub use locator::Locator;
 pub use method::{Method, UnknownMethod};
 pub use model::{Model, train};
-pub use names::{AnchorId, AnchorName, Tag};
+pub use names::{AnchorId, AnchorName, BadFloorName, FloorName, Tag};
 pub use observation::{
-    Kind, LEVELS, LinkCounts, LinkMrpl, Mrpl, Observation, Range, Readings, Sample, Window,
+    Kind, LEVELS, LinkCounts, LinkMrpl, LinkStrength, Mrpl, Observation, Range, Readings, Sample,
+    Strengths, Window,
 };
 pub use ranging::{MIN_RANGES, without_range_outliers};
 pub use statistics::quantile;

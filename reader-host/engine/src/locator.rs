@@ -3,14 +3,15 @@
 use crate::tracker::{Handover, Tracker};
 use crate::tracks::Tracks;
 use crate::{
-    AnchorId, Filtering, Fix, Method, Model, NoFix, Observation, Polygon, Suspicion, ranging,
+    AnchorId, Filtering, Fix, Floor, Layout, Method, Model, NoFix, Observation, Suspicion, ranging,
 };
 
 /// Locates tags with a [`Model`]. Its memory is bounded however many tags pass.
 pub struct Locator {
     method: Method,
     filtering: Filtering,
-    outline: Option<Polygon>,
+    /// Those whose outlines tell inside from outside.
+    floors: Vec<Floor>,
     tracker: Box<dyn Tracker>,
     /// The tags that earlier models followed, until each is next seen.
     inherited: Tracks<Handover>,
@@ -25,7 +26,7 @@ impl Model {
         Locator {
             method: self.method(),
             filtering,
-            outline: self.layout().outline.clone(),
+            floors: self.layout().floors.clone(),
             tracker: self.tracker(filtering),
             inherited: Tracks::new(filtering),
             known: self.suspicions(),
@@ -46,7 +47,9 @@ impl Locator {
         self.wild_ranges += observation.readings.ranges().map_or(0, ranging::count_wild) as u64;
         let inherited = self.inherited.take(observation);
         let mut fix = self.tracker.locate(observation, inherited)?;
-        let inside = (self.outline.as_ref()).map_or(fix.position, |it| it.confine(fix.position));
+        let floor = self.floors.iter().find(|floor| floor.name == fix.floor);
+        let outline = floor.and_then(|floor| floor.outline.as_ref());
+        let inside = outline.map_or(fix.position, |it| it.confine(fix.position));
         let beyond_m = inside.distance_m(fix.position);
         fix.outside = beyond_m > if fix.outside { 0.0 } else { fix.radius_m };
         if !fix.outside {
@@ -87,8 +90,8 @@ impl Locator {
         std::mem::take(&mut self.wild_ranges)
     }
 
-    /// Tells inside from outside by another outline than the model's, or by none.
-    pub fn set_outline(&mut self, outline: Option<Polygon>) {
-        self.outline = outline;
+    /// Tells inside from outside by the outlines of `layout`, and not by the model's.
+    pub fn set_outlines(&mut self, layout: &Layout) {
+        self.floors.clone_from(&layout.floors);
     }
 }

@@ -74,12 +74,12 @@ impl Method {
     /// Whether the method can use readings of this kind.
     pub fn accepts(self, kind: Kind) -> bool {
         match (self.family(), kind) {
-            (Family::Bayes, Kind::Counts)
+            (Family::Bayes, Kind::Counts | Kind::Strengths)
             | (Family::Fingerprint, Kind::Counts | Kind::Mrpl)
             | (Family::Ranging, Kind::Ranges) => true,
             (Family::Bayes, Kind::Mrpl | Kind::Ranges)
-            | (Family::Fingerprint, Kind::Ranges)
-            | (Family::Ranging, Kind::Counts | Kind::Mrpl) => false,
+            | (Family::Fingerprint, Kind::Strengths | Kind::Ranges)
+            | (Family::Ranging, Kind::Counts | Kind::Mrpl | Kind::Strengths) => false,
         }
     }
 

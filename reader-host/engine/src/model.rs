@@ -76,7 +76,7 @@ pub fn train(
     let trained = match settings {
         Settings::Bayes => match kinds.next() {
             None | Some(Kind::Counts) => Bayes::train(training)?.map(|it| Fitted::Bayes(it.into())),
-            Some(kind @ (Kind::Mrpl | Kind::Ranges)) => return Err(wrong(kind)),
+            Some(kind @ (Kind::Mrpl | Kind::Strengths | Kind::Ranges)) => return Err(wrong(kind)),
         },
         Settings::Fingerprint(settings) => {
             fingerprint::train(settings, training)?.map(|it| Fitted::Fingerprint(it.into()))

@@ -1,11 +1,13 @@
-//! What anchors and tags are called, and how anchors are numbered.
+//! What anchors, floors and tags are called, and how anchors are numbered.
 
 use std::borrow::Borrow;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use arrayvec::ArrayString;
 use derive_more::{Deref, Display, From};
 use serde::{Deserialize, Serialize};
+use std::str::FromStr;
 
 /// An anchor's place in [`Layout::anchors`](crate::Layout::anchors).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -67,6 +69,65 @@ impl Eq for AnchorName {}
 impl Hash for AnchorName {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.to_lowercase().hash(state);
+    }
+}
+
+/// The name of a floor. It is empty on a site that has only one, and where the floor is not known.
+/// Names that differ only in letter case are equal. It is held inline, so that fixes stay `Copy`.
+#[derive(Clone, Copy, Debug, Default, Deref, Display, Serialize, Deserialize)]
+#[deref(forward)]
+#[serde(try_from = "String")]
+pub struct FloorName(ArrayString<{ FloorName::MAX_BYTES }>);
+
+/// Text that cannot be a floor's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("a floor's name is one line of at most {} bytes", FloorName::MAX_BYTES)]
+pub struct BadFloorName;
+
+impl FloorName {
+    /// The longest name.
+    pub const MAX_BYTES: usize = 60;
+
+    /// This name, unless it is empty.
+    pub fn given(self) -> Option<Self> {
+        (!self.is_empty()).then_some(self)
+    }
+
+    fn lowercase(&self) -> impl Iterator<Item = char> {
+        self.chars().flat_map(char::to_lowercase)
+    }
+}
+
+impl FromStr for FloorName {
+    type Err = BadFloorName;
+
+    fn from_str(name: &str) -> Result<Self, BadFloorName> {
+        let name = Some(name.trim()).filter(|name| !name.contains(char::is_control));
+        name.and_then(|name| name.parse().ok())
+            .map(Self)
+            .ok_or(BadFloorName)
+    }
+}
+
+impl TryFrom<String> for FloorName {
+    type Error = BadFloorName;
+
+    fn try_from(name: String) -> Result<Self, BadFloorName> {
+        name.parse()
+    }
+}
+
+impl PartialEq for FloorName {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0 || self.lowercase().eq(other.lowercase())
+    }
+}
+
+impl Eq for FloorName {}
+
+impl Hash for FloorName {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.lowercase().for_each(|letter| letter.hash(state));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AnchorId, Point, Tag};
+use crate::{AnchorId, FloorName, Point, Tag};
 
 /// How many power levels a reference sweeps: −18, −12, −6 and 0 dBm, in that order.
 pub const LEVELS: usize = 4;
@@ -87,6 +87,24 @@ pub struct Range {
     pub range_m: f64,
 }
 
+/// How strongly one anchor and the tag heard each other. Either of them may be the sender.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LinkStrength {
+    /// The anchor.
+    pub anchor: AnchorId,
+    /// The received signal strength, which is finite.
+    pub rssi_dbm: f64,
+}
+
+/// The signal strengths of one scan.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Strengths {
+    /// At most one entry for each anchor. An anchor with none was not heard, unless `cut`.
+    pub links: Vec<LinkStrength>,
+    /// The others are unknown, as when each scanner reports in its own time.
+    pub cut: bool,
+}
+
 /// The measurements of one observation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Readings {
@@ -94,6 +112,8 @@ pub enum Readings {
     Counts(Window),
     /// Only the MRPL of each anchor heard, as in the paper's tables.
     Mrpl(Vec<LinkMrpl>),
+    /// Signal strengths.
+    Strengths(Strengths),
     /// At most one range for each anchor.
     Ranges(Vec<Range>),
 }
@@ -104,6 +124,7 @@ impl Readings {
         match self {
             Self::Counts(_) => Kind::Counts,
             Self::Mrpl(_) => Kind::Mrpl,
+            Self::Strengths(_) => Kind::Strengths,
             Self::Ranges(_) => Kind::Ranges,
         }
     }
@@ -113,6 +134,7 @@ impl Readings {
         match self {
             Self::Counts(window) => Box::new(window.mrpls().map(|link| link.anchor)),
             Self::Mrpl(links) => Box::new(links.iter().map(|link| link.anchor)),
+            Self::Strengths(scan) => Box::new(scan.links.iter().map(|link| link.anchor)),
             Self::Ranges(ranges) => Box::new(ranges.iter().map(|range| range.anchor)),
         }
     }
@@ -121,7 +143,15 @@ impl Readings {
     pub fn ranges(&self) -> Option<&[Range]> {
         match self {
             Self::Ranges(ranges) => Some(ranges),
-            Self::Counts(_) | Self::Mrpl(_) => None,
+            Self::Counts(_) | Self::Mrpl(_) | Self::Strengths(_) => None,
+        }
+    }
+
+    /// The signal strengths, or `None` for another kind of readings.
+    pub fn strengths(&self) -> Option<&Strengths> {
+        match self {
+            Self::Strengths(scan) => Some(scan),
+            Self::Counts(_) | Self::Mrpl(_) | Self::Ranges(_) => None,
         }
     }
 
@@ -130,6 +160,7 @@ impl Readings {
         match self {
             Self::Counts(window) => window.links.retain_mut(|link| keep(&mut link.anchor)),
             Self::Mrpl(links) => links.retain_mut(|link| keep(&mut link.anchor)),
+            Self::Strengths(scan) => scan.links.retain_mut(|link| keep(&mut link.anchor)),
             Self::Ranges(ranges) => ranges.retain_mut(|range| keep(&mut range.anchor)),
         }
     }
@@ -139,7 +170,7 @@ impl Readings {
         match self {
             Self::Counts(window) => Some(window.mrpls().collect()),
             Self::Mrpl(links) => Some(links.clone()),
-            Self::Ranges(_) => None,
+            Self::Strengths(_) | Self::Ranges(_) => None,
         }
     }
 }
@@ -153,6 +184,9 @@ pub enum Kind {
     /// MRPL codes alone.
     #[strum(to_string = "MRPL codes")]
     Mrpl,
+    /// Signal strengths.
+    #[strum(to_string = "signal strengths")]
+    Strengths,
     /// UWB ranges.
     #[strum(to_string = "ranges")]
     Ranges,
@@ -176,6 +210,20 @@ pub struct Sample {
     pub observation: Observation,
     /// Where the tag was.
     pub position: Point,
-    /// How high the tag was, if known.
+    /// How high the tag was above its floor, if known.
     pub z_m: Option<f64>,
+    /// The floor that it was on.
+    pub floor: FloorName,
+}
+
+impl Sample {
+    /// A sample of unknown height, on a site with one floor.
+    pub fn new(observation: Observation, position: Point) -> Self {
+        Self {
+            observation,
+            position,
+            z_m: None,
+            floor: FloorName::default(),
+        }
+    }
 }

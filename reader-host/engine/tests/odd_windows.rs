@@ -41,30 +41,22 @@ fn odd_sites_and_senseless_counts_give_finite_fixes() {
             origin + Point::new(size[0] * rng.random::<f64>(), size[1] * rng.random::<f64>())
         };
         let anchors = *[1, 2, 12].choose(&mut rng).unwrap();
-        let anchor = |number: usize| Anchor {
-            name: number.to_string().into(),
-            position: Some(anywhere(&mut rng)),
-            z_m: None,
-        };
+        let anchor = |number: usize| Anchor::new(number.to_string(), Some(anywhere(&mut rng)));
         // The outline may well lie away from every anchor.
         let corners = [[0.0, 0.0], [3.0, 0.0], [0.0, 0.4]]
             .map(|[x_m, y_m]| origin + Point::new(x_m - 30.0 * (seed % 2) as f64, y_m));
-        let layout = Layout {
-            anchors: (0..anchors).map(anchor).collect(),
-            outline: Polygon::new(corners.to_vec())
+        let layout = Layout::of_one_floor(
+            (0..anchors).map(anchor).collect(),
+            Polygon::new(corners.to_vec())
                 .ok()
                 .filter(|_| seed % 3 == 0),
-        };
+        );
         let samples = if size[0].max(size[1]) < 1.0 {
             0
         } else {
             *[0, 30].choose(&mut rng).unwrap()
         };
-        let sample = |_| Sample {
-            observation: any_observation(anchors, 0.0, &mut rng),
-            position: anywhere(&mut rng),
-            z_m: None,
-        };
+        let sample = |_| Sample::new(any_observation(anchors, 0.0, &mut rng), anywhere(&mut rng));
         let survey: Vec<_> = (0..samples).map(sample).collect();
         let model = train(
             Method::Bayes,
@@ -97,7 +89,7 @@ fn odd_sites_and_senseless_counts_give_finite_fixes() {
                     "seed {seed}: {fix:?}"
                 );
                 assert!(
-                    layout.outline.as_ref().is_none_or(
+                    layout.floors[0].outline.as_ref().is_none_or(
                         |outline| fix.outside == (outline.depth_m(fix.position) < -1e-6)
                     )
                 );

@@ -5,11 +5,12 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use plils_engine::{AnchorName, MAX_ANCHORS, Point};
+use plils_engine::{AnchorName, FloorName, MAX_ANCHORS, Point};
 use plils_protocol::ReferenceId;
 
+use crate::floors::{FLOOR, FloorColumn, FloorRoster};
 use crate::header::{Field, Header};
-use crate::place::{OF_ANCHOR, OneFloor, PlaceColumns};
+use crate::place::{OF_ANCHOR, PlaceColumns};
 use crate::table::{Notes, Table};
 use crate::{Change, holds_other_than, read_text, spreadsheet};
 
@@ -33,16 +34,32 @@ static SLOT: Field = Field::plain("slot");
 pub struct AnchorRow {
     /// Unique.
     pub name: AnchorName,
-    /// Where it stands.
-    pub position: Point,
-    /// How high it is.
+    /// Where it stands, unless that is left to a survey.
+    pub position: Option<Point>,
+    /// How high it is above its floor.
     pub z_m: Option<f64>,
+    /// The floor that it stands on, as the file has it.
+    pub floor: FloorName,
     /// The id of its reference node. Unique.
     pub node_id: Option<u16>,
     /// The slot in which its reference node beacons.
     pub slot: Option<u8>,
     /// The user's own columns, which survive a rewrite.
     pub other_cells: BTreeMap<String, String>,
+}
+
+impl AnchorRow {
+    /// Its name, and where it stands as far as that is known.
+    pub fn describe(&self) -> String {
+        let at = self.position.map(|at| format!(" at {at}"));
+        let on = self.floor.given().map(|floor| format!(" on floor {floor}"));
+        format!(
+            "anchor {}{}{}",
+            self.name,
+            at.unwrap_or_default(),
+            on.unwrap_or_default()
+        )
+    }
 }
 
 /// Whether both would be written alike, in which even the letter case of a name counts.
@@ -52,16 +69,16 @@ pub fn are_identical(a: &[AnchorRow], b: &[AnchorRow]) -> bool {
 
 /// Reads the file at `path`.
 pub fn read(path: &Path) -> Result<Vec<AnchorRow>> {
-    let (rows, notes) = read_with_notes(path)?;
+    let (rows, notes) = read_with_notes(path, FloorRoster::open([]))?;
     notes.log();
     Ok(rows)
 }
 
-pub(super) fn read_with_notes(path: &Path) -> Result<(Vec<AnchorRow>, Notes)> {
-    parse(path, &read_text(path, MAX_FILE_MB)?)
+pub(super) fn read_with_notes(path: &Path, floors: FloorRoster) -> Result<(Vec<AnchorRow>, Notes)> {
+    parse(path, &read_text(path, MAX_FILE_MB)?, floors)
 }
 
-fn parse(path: &Path, text: &str) -> Result<(Vec<AnchorRow>, Notes)> {
+fn parse(path: &Path, text: &str, mut floors: FloorRoster) -> Result<(Vec<AnchorRow>, Notes)> {
     let [x_m, y_m, z_m] = &OF_ANCHOR;
     let find = |fields: &[&Field], least| {
         let is_header =
@@ -70,25 +87,33 @@ fn parse(path: &Path, text: &str) -> Result<(Vec<AnchorRow>, Notes)> {
     };
     // Failing a whole header, the error is about what looks most like one.
     let mut table = find(&[&NAME, x_m, y_m], 3)
-        .or_else(|_| find(&[&NAME, x_m, y_m, z_m, &NODE_ID, &SLOT], 2))?;
+        .or_else(|_| find(&[&NAME, x_m, y_m, z_m, &NODE_ID, &SLOT], 2))
+        .or_else(|error| Table::find(path, text, "", lists_no_places).map_err(|_| error))?;
+    let is_placed = !lists_no_places(table.header());
     let name = table.required(&NAME)?;
     table.know_rows_by(name);
-    let place = PlaceColumns::find(&mut table, &OF_ANCHOR)?;
+    let place = is_placed
+        .then(|| PlaceColumns::find(&mut table, &OF_ANCHOR))
+        .transpose()?;
+    let floor = FloorColumn::of_anchors(&mut table)?;
     let (node_id, slot) = (table.optional(&NODE_ID)?, table.optional(&SLOT)?);
     let other_columns: Vec<_> = (table.header().free())
         .map(|(column, written)| (column, spreadsheet::unescape(written).to_owned()))
         .collect();
-    let mut floor = OneFloor::of_anchors(&mut table);
 
     let mut rows = Vec::new();
     let (mut names, mut node_ids) = (HashSet::new(), HashSet::new());
     while table.advance()? {
-        floor.check(&table)?;
-        let (position, z_m) = place.read(&mut table)?;
+        let (position, z_m) = match &place {
+            Some(place) if place.is_blank(&table) => (None, place.height_m(&mut table)?),
+            Some(place) => place.read(&mut table).map(|(at, z_m)| (Some(at), z_m))?,
+            None => (None, None),
+        };
         let row = AnchorRow {
             name: table.name(name)?.into(),
             position,
             z_m,
+            floor: floor.read(&table, &mut floors)?,
             node_id: table
                 .filled(node_id)
                 .map(|id| table.whole(id, NODE_IDS))
@@ -126,6 +151,14 @@ fn parse(path: &Path, text: &str) -> Result<(Vec<AnchorRow>, Notes)> {
     Ok((rows, table.finish()))
 }
 
+/// Whether a header is that of a bare list of anchors. Any further column could be a coordinate
+/// under a name that is not known, and must not be passed over.
+fn lists_no_places(header: &Header) -> bool {
+    let known = [&NAME, &FLOOR, &NODE_ID, &SLOT].map(|field| header.find(field).len());
+    let has_own_name = header.find(&NAME).iter().any(|it| it.unit.is_some());
+    has_own_name && known.iter().sum::<usize>() == header.free().count()
+}
+
 /// Replaces the file at `path`, unless the rows would not read back.
 pub fn write(path: &Path, rows: &[AnchorRow]) -> Result<()> {
     let mut change = Change::beside(path)?;
@@ -141,13 +174,17 @@ pub fn stage(change: &mut Change, path: &Path, rows: &[AnchorRow]) -> Result<()>
     let escaped = |text: &str| spreadsheet::escape(text).into_owned();
     let other_names: BTreeSet<_> = rows.iter().flat_map(|row| row.other_cells.keys()).collect();
     let mut csv = csv::Writer::from_writer(Vec::new());
-    let header = COLUMNS.map(str::to_owned).into_iter();
+    let has_floor = rows.iter().any(|row| !row.floor.is_empty());
+    let header = COLUMNS
+        .into_iter()
+        .chain(has_floor.then_some(FLOOR.name))
+        .map(str::to_owned);
     csv.write_record(header.chain(other_names.iter().map(|name| escaped(name))))?;
     for row in rows {
         let cells = [
             escaped(&row.name),
-            row.position.x_m.to_string(),
-            row.position.y_m.to_string(),
+            cell(row.position.map(|at| at.x_m)),
+            cell(row.position.map(|at| at.y_m)),
             cell(row.z_m),
             cell(row.node_id),
             cell(row.slot),
@@ -155,11 +192,12 @@ pub fn stage(change: &mut Change, path: &Path, rows: &[AnchorRow]) -> Result<()>
         let others = other_names
             .iter()
             .map(|&name| cell(row.other_cells.get(name).map(|it| escaped(it))));
-        csv.write_record(cells.into_iter().chain(others))?;
+        let floor = has_floor.then(|| escaped(&row.floor));
+        csv.write_record(cells.into_iter().chain(floor).chain(others))?;
     }
     let text = String::from_utf8(csv.into_inner()?)?;
     ensure!(
-        parse(path, &text)?.0.len() == rows.len(),
+        parse(path, &text, FloorRoster::open([]))?.0.len() == rows.len(),
         "an anchor has no name, or one such as `Total` that marks a summary"
     );
     // A title above the header, or a spreadsheet's spelling, is not written back.
@@ -193,7 +231,7 @@ mod tests {
     use super::*;
 
     fn parsed(text: &str) -> Result<Vec<AnchorRow>, String> {
-        let parsed = parse(Path::new("anchors.csv"), text);
+        let parsed = parse(Path::new("anchors.csv"), text, FloorRoster::open([]));
         Ok(parsed.map_err(|error| error.to_string())?.0)
     }
 
@@ -213,12 +251,18 @@ mod tests {
             assert_eq!(parsed(text).as_ref(), Ok(&clean), "{text}");
         }
         let feet = parsed("id,x (ft),y (in)\na,10,100").unwrap()[0].position;
-        assert!(feet.distance_m(Point::new(3.048, 2.54)) < 1e-9);
+        assert!(feet.unwrap().distance_m(Point::new(3.048, 2.54)) < 1e-9);
     }
 
     #[test]
     fn what_is_assumed_or_not_read_is_named() {
-        let notes = |text| parse(Path::new("f"), text).unwrap().1.0.join("\n");
+        let notes = |text| {
+            parse(Path::new("f"), text, FloorRoster::open([]))
+                .unwrap()
+                .1
+                .0
+                .join("\n")
+        };
         assert_eq!(
             notes("anchor,x_m,y_m,z_cm,floor,spare\na,1,2,3,1,\nb,1,2,3,1.0,"),
             ""

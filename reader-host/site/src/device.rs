@@ -36,6 +36,10 @@ pub enum Device {
     ArduinoDw1000,
     /// A Makerfabs MaUWB module.
     Mauwb,
+    /// ESP32 scanners running ESPresense, on the site's broker.
+    Espresense,
+    /// Scanners running OpenMQTTGateway or Theengs Gateway, on the site's broker.
+    Openmqttgateway,
 }
 
 impl Device {
@@ -46,6 +50,7 @@ impl Device {
             Self::Dwm1001 | Self::Dwm3001 | Self::Trek1000 | Self::ArduinoDw1000 | Self::Mauwb => {
                 Kind::Ranges
             }
+            Self::Espresense | Self::Openmqttgateway => Kind::Strengths,
         }
     }
 
@@ -53,7 +58,7 @@ impl Device {
     pub fn keeps_schedule(self) -> bool {
         match self.kind() {
             Kind::Counts | Kind::Mrpl => true,
-            Kind::Ranges => false,
+            Kind::Strengths | Kind::Ranges => false,
         }
     }
 }

@@ -10,7 +10,8 @@ use plils_protocol::schedule::{Schedule, spread_over};
 use crate::anchors::{self, AnchorRow};
 use crate::boards::Register;
 use crate::config::{self, Config};
-use crate::observations::{self, Scope};
+use crate::floors::FloorRoster;
+use crate::observations::{self, Roster, Scope};
 use crate::table::Notes;
 use crate::{Change, read_text, read_whole};
 
@@ -63,7 +64,7 @@ impl Site {
         // A model is complete in itself, so it needs no site, nor one that is in order.
         let beside = || {
             let site = Self::unread(std::path::absolute(path).ok()?.parent()?);
-            anchors::read_with_notes(&site.existing(Self::ANCHORS)?).ok()
+            anchors::read_with_notes(&site.existing(Self::ANCHORS)?, FloorRoster::open([])).ok()
         };
         let rows = beside().into_iter().flat_map(|(rows, _)| rows);
         let others = rows.map(|row| anchors::plain_name(&row.name)).collect();
@@ -111,7 +112,8 @@ impl Site {
     fn read(folder: &Path) -> Result<(Self, Notes)> {
         let (mut site, mut notes) = (Self::without_anchors(folder)?, Notes::default());
         if let Some(path) = site.existing(Self::ANCHORS) {
-            (site.anchors, notes) = anchors::read_with_notes(&path)?;
+            (site.anchors, notes) =
+                anchors::read_with_notes(&path, FloorRoster::of_config(&site.config))?;
         }
         Ok((site, notes))
     }
@@ -144,16 +146,46 @@ impl Site {
             .unwrap_or_else(|| self.folder.join(name))
     }
 
-    /// The anchors, in file order, and the outline.
+    /// The anchors, in file order, and the floors. A survey may name more of both.
     pub fn layout(&self) -> Layout {
+        self.layout_with(&self.floor_roster())
+    }
+
+    /// The same, with the anchors and floors that a model has from a survey where the site lists none.
+    pub fn layout_beside(&self, trained: &Layout) -> Layout {
+        let mut floors = self.floor_roster();
+        for name in trained.floors.iter().filter_map(|floor| floor.name.given()) {
+            _ = floors.resolve(name);
+        }
+        let mut layout = self.layout_with(&floors);
+        if self.anchors.is_empty() {
+            layout.anchors.clone_from(&trained.anchors);
+            for floor in layout.floors.iter_mut().filter(|it| it.outline.is_none()) {
+                floor.outline = trained.outline(floor.name).cloned();
+            }
+        }
+        layout
+    }
+
+    /// The floors that site.toml lists, or else those that the anchors stand on.
+    fn floor_roster(&self) -> FloorRoster {
+        if self.config.floors.is_empty() {
+            FloorRoster::open(self.anchors.iter().map(|row| row.floor))
+        } else {
+            FloorRoster::of_config(&self.config)
+        }
+    }
+
+    fn layout_with(&self, floors: &FloorRoster) -> Layout {
         let anchor = |row: &AnchorRow| Anchor {
             name: row.name.clone(),
-            position: Some(row.position),
+            position: row.position,
             z_m: row.z_m,
+            floor: floors.in_layout(row.floor),
         };
         Layout {
             anchors: self.anchors.iter().map(anchor).collect(),
-            outline: self.config.outline.clone(),
+            floors: floors.floors(&self.config),
         }
     }
 
@@ -169,7 +201,8 @@ impl Site {
     }
 
     /// The survey, which is empty if there is none, and the layout that its anchor ids refer to.
-    /// Without `anchors.csv`, the anchors are those that the survey names.
+    /// Without `anchors.csv` the anchors are those that the survey names, and without `[[floors]]`
+    /// its floors count too.
     ///
     /// The layout is read again with the survey, since anchors may have been renamed meanwhile.
     pub fn survey(&self) -> Result<(Layout, Vec<Sample>)> {
@@ -177,13 +210,14 @@ impl Site {
             let Some(path) = self.existing(Self::SURVEY) else {
                 return Ok((self.layout(), Vec::new()));
             };
-            let mut layout = Self::read(&self.folder)?.0.layout();
-            if !layout.anchors.is_empty() {
-                let samples = observations::read_samples(&path, &layout)?;
-                return Ok((layout, samples));
+            let site = Self::read(&self.folder)?.0;
+            let mut roster = Roster::of(Scope::from(&site.layout()));
+            (roster.is_open, roster.floors) = (site.anchors.is_empty(), site.floor_roster());
+            let contents = observations::read_with(&path, &mut roster)?;
+            let mut layout = site.layout_with(&roster.floors);
+            if roster.is_open {
+                layout.anchors = roster.into_layout().anchors;
             }
-            let (named, contents) = observations::read_samples_and_anchors(&path)?;
-            layout.anchors = named.anchors;
             Ok((layout, contents.samples))
         })
     }

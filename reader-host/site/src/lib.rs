@@ -10,6 +10,7 @@ mod change;
 pub mod config;
 mod device;
 mod disk;
+mod floors;
 mod folder;
 mod header;
 pub mod key;

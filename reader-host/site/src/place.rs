@@ -53,15 +53,6 @@ pub static OF_ANCHOR: Axes = axes!("anchor|antenna|mount|mounting|install|instal
 /// Where a tag truly was.
 pub static OF_TAG: Axes = axes!("tag|true|truth|groundtruth|gt|real|actual|ref|reference");
 
-/// The storey that a row is on.
-pub static FLOOR: Field = Field::new(
-    "floor",
-    "(?:floor|store?y|[eé]tage|stockwerk|geschoss)(?:id|no|nr|num|number|name|level|index)?",
-    &[],
-);
-/// Among observations this could as well be a battery's level, or a power level.
-static LEVEL: Field = Field::plain("level");
-
 /// The columns of a position and a height.
 pub struct PlaceColumns {
     x: Column,
@@ -76,11 +67,21 @@ impl PlaceColumns {
         Ok(Self { x, y, z })
     }
 
+    /// Whether the current row leaves both coordinates empty.
+    pub fn is_blank(&self, table: &Table) -> bool {
+        [self.x, self.y].iter().all(|&it| table.cell(it).is_empty())
+    }
+
     /// The current row's position, and its height if it has one.
     pub fn read(&self, table: &mut Table) -> Result<(Point, Option<f64>)> {
         let position = Point::new(coordinate_m(table, self.x)?, coordinate_m(table, self.y)?);
+        Ok((position, self.height_m(table)?))
+    }
+
+    /// The current row's height, if it has one.
+    pub fn height_m(&self, table: &mut Table) -> Result<Option<f64>> {
         let Some(z) = table.measured(self.z) else {
-            return Ok((position, None));
+            return Ok(None);
         };
         if z.unit.is_none() && !table.cell(z).contains(|it: char| it.is_ascii_digit()) {
             let complaint = "but must be a number; if the column does not hold heights, rename it";
@@ -92,7 +93,7 @@ impl PlaceColumns {
                 `x_mm,y_mm,z_mm`";
             return Err(table.cell_error(z, complaint));
         }
-        Ok((position, Some(z_m)))
+        Ok(Some(z_m))
     }
 }
 
@@ -104,47 +105,4 @@ fn coordinate_m(table: &mut Table, column: Column) -> Result<f64> {
         return Err(table.cell_error(column, complaint));
     }
     Ok(value_m)
-}
-
-/// Keeps the rows of two storeys from being taken for those of one.
-pub struct OneFloor {
-    /// Each column that tells the floor, with the first one that it names.
-    columns: Vec<(Column, Option<String>)>,
-}
-
-impl OneFloor {
-    pub fn of_anchors(table: &mut Table) -> Self {
-        Self::find(table, &[&FLOOR, &LEVEL])
-    }
-
-    pub fn of_observations(table: &mut Table) -> Self {
-        Self::find(table, &[&FLOOR])
-    }
-
-    fn find(table: &mut Table, fields: &[&Field]) -> Self {
-        let columns = fields.iter().flat_map(|field| table.take_all(field));
-        Self {
-            columns: columns.map(|column| (column, None)).collect(),
-        }
-    }
-
-    /// Fails if the current row is on another floor than those before it.
-    pub fn check(&mut self, table: &Table) -> Result<()> {
-        for (column, first) in &mut self.columns {
-            let floor = table.cell(*column);
-            if floor.is_empty() {
-                continue;
-            }
-            let first = first.get_or_insert_with(|| floor.to_owned());
-            let is_same_number = floor.parse::<f64>().is_ok_and(|it| first.parse() == Ok(it));
-            if !first.eq_ignore_ascii_case(floor) && !is_same_number {
-                let complaint = format!(
-                    "but earlier rows have `{first:.40}`; a site has one floor, so make a site for \
-                     each. If the column does not hold storeys, rename it"
-                );
-                return Err(table.cell_error(*column, complaint));
-            }
-        }
-        Ok(())
-    }
 }

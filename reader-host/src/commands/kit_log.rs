@@ -43,8 +43,8 @@ impl LogArgs {
         };
         let kit = match Family::of(device) {
             Family::Uwb(kit) => kit,
-            Family::Nrf24 => bail!(
-                "only a UWB kit's log can be replayed; for nRF24, record with `plils run --record` \
+            Family::Nrf24 | Family::Scanners(_) => bail!(
+                "only a UWB kit's log can be replayed; for others, record with `plils run --record` \
                  and leave out --device"
             ),
         };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use plils_engine::{Fix, NoFix, Point, Tag};
+use plils_engine::{Fix, FloorName, NoFix, Point, Tag};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -23,14 +23,32 @@ pub struct Place {
     pub y_m: Option<f64>,
     /// The distance within which the tag is, 95% of the time.
     pub radius_m: Option<f64>,
+    /// The floor, on a site that has several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub floor: Option<FloorName>,
+    /// The velocity to the right, where a filter follows the tag.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vx_m_s: Option<f64>,
+    /// The velocity up the map, where a filter follows the tag.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vy_m_s: Option<f64>,
+    /// The height above the floor, where ranges tell it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub z_m: Option<f64>,
 }
 
 impl From<Option<Fix>> for Place {
     fn from(fix: Option<Fix>) -> Self {
+        let velocity = fix.and_then(|fix| fix.velocity);
         Self {
             x_m: fix.map(|fix| rounded(fix.position.x_m)),
             y_m: fix.map(|fix| rounded(fix.position.y_m)),
             radius_m: fix.map(|fix| rounded(fix.radius_m)),
+            floor: fix.and_then(|fix| fix.floor.given()),
+            vx_m_s: velocity.map(|it| rounded(it.x_m_s)),
+            vy_m_s: velocity.map(|it| rounded(it.y_m_s)),
+            z_m: fix.and_then(|fix| fix.z_m).map(rounded),
         }
     }
 }

@@ -1,14 +1,20 @@
 //! A site's floor, and the values that plans and reports lay over it.
 
-use plils_engine::{Bounds, Grid, Layout, Point, Polygon};
+use plils_engine::{Bounds, FloorName, Grid, Layout, Point, Polygon};
 
 /// A floor that is known only from points along one line is taken to be this wide.
 const LEAST_WIDTH_M: f64 = 1.0;
 
-/// The layout's outline, or else the box around its anchors and `places`.
-pub fn outline(layout: &Layout, places: impl IntoIterator<Item = Point>) -> Option<Polygon> {
-    layout.outline.clone().or_else(|| {
-        let anchors = layout.anchors.iter().filter_map(|anchor| anchor.position);
+/// A floor's outline, or else the box around its anchors and `places`.
+pub fn outline(
+    layout: &Layout,
+    floor: FloorName,
+    places: impl IntoIterator<Item = Point>,
+) -> Option<Polygon> {
+    layout.outline(floor).cloned().or_else(|| {
+        let anchors = layout
+            .anchors_on(floor)
+            .filter_map(|(_, anchor)| anchor.position);
         let bounds = Bounds::around(anchors.chain(places))?;
         rectangle(bounds.widened((LEAST_WIDTH_M - bounds.breadth_m()).max(0.0) / 2.0))
     })

@@ -59,10 +59,9 @@ impl<'a> Survey<'a> {
 
     /// The best method that this survey can serve.
     pub fn default_method(&self) -> Method {
-        let placed = self.layout.positions().is_ok();
         match self.kind().unwrap_or_else(|| self.intended_kind()) {
-            Kind::Counts if placed => Method::Bayes,
-            Kind::Counts | Kind::Mrpl => Method::SomSvmBp,
+            Kind::Counts | Kind::Strengths => Method::Bayes,
+            Kind::Mrpl => Method::SomSvmBp,
             Kind::Ranges => Method::Robust,
         }
     }
@@ -85,7 +84,7 @@ impl<'a> Survey<'a> {
         let uses_nrf24 = !self.site.anchors.is_empty()
             && match self.kind() {
                 Some(Kind::Counts | Kind::Mrpl) => true,
-                Some(Kind::Ranges) => false,
+                Some(Kind::Strengths | Kind::Ranges) => false,
                 None => method.accepts(Kind::Counts),
             };
         let schedule = uses_nrf24.then(|| self.site.schedule()).transpose()?;

@@ -155,7 +155,7 @@ fn a_recording_has_the_anchors_that_the_model_lacks() {
     let mut rows = rig::anchor_rows();
     let mut newer = rows[0].clone();
     (newer.name, rows[0].node_id) = ("newer".into(), Some(99));
-    newer.position.x_m += 0.5;
+    newer.position.as_mut().unwrap().x_m += 0.5;
     rows.push(newer);
     plils_site::anchors::write(&site.path().join("anchors.csv"), &rows).unwrap();
     rig::configure(site.path(), "radio.slots = 10");

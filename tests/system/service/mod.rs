@@ -3,6 +3,7 @@
 mod access;
 mod anchors;
 mod broker;
+mod floors;
 mod history;
 mod inputs;
 mod network;

@@ -120,7 +120,7 @@ fn train_asks_about_an_anchor_that_was_moved_after_the_survey_until_it_is_told()
         reader.shows("page", "/survey/outcome/number", number);
     }
     let mut anchors = rig::anchor_rows();
-    anchors[0].position.x_m += 1.5;
+    anchors[0].position.as_mut().unwrap().x_m += 1.5;
     plils_site::anchors::write(&site.path().join("anchors.csv"), &anchors).unwrap();
     reader.shows("page", "/survey/summary/displacements/0/shift_m", 1.5);
     assert!(

@@ -52,7 +52,7 @@ fn with_no_site_toml_to_add_an_input_to_run_asks_for_a_port() {
 fn a_model_that_does_not_match_is_named_and_not_used() {
     let site = rig::site("radio.channels = [40]");
     let mut rows = rig::anchor_rows();
-    rows[1].position.x_m += 1.5;
+    rows[1].position.as_mut().unwrap().x_m += 1.5;
     let removed = rows.pop().unwrap().name;
     anchors::write(&site.path().join("anchors.csv"), &rows).unwrap();
     let refusal = fails(site.path(), "check .");

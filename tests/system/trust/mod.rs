@@ -110,7 +110,7 @@ fn assert_is_forgiven(model: &Model, earlier: Vec<Sample>, boards: [u16; 2], lat
 
 /// A place 1.5 m to `farthest_m` beyond the layout's outline.
 fn outside(layout: &Layout, farthest_m: f64, rng: &mut SimRng) -> plils_sim::Point {
-    let outline = layout.outline.as_ref().unwrap();
+    let outline = layout.floors[0].outline.as_ref().unwrap();
     let around = outline.bounds().widened(farthest_m);
     loop {
         let x_m = rng.random_range(around.min.x_m..around.max.x_m);

@@ -103,7 +103,7 @@ pub fn run(args: &Args) -> Result<()> {
 fn one_run(room: &UwbRoom, seed: u64) -> Result<Errors> {
     // The paper's trilateration may leave the bench, so no outline holds fixes in.
     let mut layout = ranges::layout(room);
-    layout.outline = None;
+    layout.floors[0].outline = None;
     let survey: Vec<_> = room.survey().map(ranges::sample).collect();
     let test: Vec<_> = room.test_set().map(ranges::sample).collect();
     let stays = test.chunk_by(|a, b| a.position == b.position);

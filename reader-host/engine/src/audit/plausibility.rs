@@ -20,7 +20,7 @@ impl Layout {
         let fault = if Bounds::around(anchors.iter().copied())?.diagonal_m() < ONE_SPOT_M {
             Some(Fault::Coincident)
         } else {
-            (self.outline.as_ref())
+            (self.floors[0].outline.as_ref())
                 .and_then(|outline| against_outline(&anchors, outline))
                 .or_else(|| are_far_apart(&anchors).then_some(Fault::FarApart))
         };
@@ -69,17 +69,15 @@ mod tests {
     const ROOM: [[f64; 2]; 4] = [[0.0, 0.0], [7.0, 0.0], [7.0, 5.0], [0.0, 5.0]];
 
     fn said(anchors: [[f64; 2]; 4], has_outline: bool) -> Option<String> {
-        let anchor = |(number, [x_m, y_m]): (usize, [f64; 2])| Anchor {
-            name: number.to_string().into(),
-            position: Some(Point::new(x_m, y_m)),
-            z_m: None,
+        let anchor = |(number, [x_m, y_m]): (usize, [f64; 2])| {
+            Anchor::new(number.to_string(), Some(Point::new(x_m, y_m)))
         };
-        let layout = Layout {
-            anchors: anchors.into_iter().enumerate().map(anchor).collect(),
-            outline: Polygon::try_from(ROOM.to_vec())
+        let layout = Layout::of_one_floor(
+            anchors.into_iter().enumerate().map(anchor).collect(),
+            Polygon::try_from(ROOM.to_vec())
                 .ok()
                 .filter(|_| has_outline),
-        };
+        );
         Some(layout.suspicion()?.describe(&layout))
     }
 

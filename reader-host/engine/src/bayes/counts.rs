@@ -87,7 +87,7 @@ impl LinkReading for Counts {
     fn scan(readings: &Readings) -> Option<Scan<Self>> {
         match readings {
             Readings::Counts(window) => Some(scan_of(window)),
-            Readings::Mrpl(_) | Readings::Ranges(_) => None,
+            Readings::Mrpl(_) | Readings::Strengths(_) | Readings::Ranges(_) => None,
         }
     }
 

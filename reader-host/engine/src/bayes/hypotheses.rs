@@ -127,10 +127,10 @@ impl Alternatives {
         let position = Some(self.surroundings.estimate().position)
             .filter(|&median| maps.floor.confine(median) != median)
             .unwrap_or_else(|| self.surroundings.mode());
+        let radius_m = reach_m(position, &parts).hypot(self.surroundings.evidence.cell_size.x_m);
         Fix {
-            position,
-            radius_m: reach_m(position, &parts).hypot(self.surroundings.evidence.cell_size.x_m),
             outside: maps.floor.outline.is_some(),
+            ..Fix::new(position, radius_m)
         }
     }
 }

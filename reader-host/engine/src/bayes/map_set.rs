@@ -104,7 +104,7 @@ impl MapSet {
         let stations = Suspicion::settled(findings, layout.stations().unwrap_or_default());
         let anchors: Vec<_> = stations.iter().map(|station| station.at).collect();
         let floor = Floor {
-            outline: layout.outline.clone(),
+            outline: layout.floors[0].outline.clone(),
             bounds: map.grid.bounds(),
         };
         let (path_loss, around) = if is_surveyed {

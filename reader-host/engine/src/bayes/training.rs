@@ -24,7 +24,7 @@ pub fn train<R: LinkReading>(
     training: Training,
 ) -> Result<Trained<(Fitted, Noise<R>)>, TrainError> {
     let Training { layout, survey, .. } = training;
-    let (mut anchors, outline) = (layout.positions()?, layout.outline.as_ref());
+    let (mut anchors, outline) = (layout.positions()?, layout.floors[0].outline.as_ref());
     let mut places = places::pool::<R>(survey, &anchors, &[]);
     let is_surveyed = !survey.is_empty();
     if is_surveyed {

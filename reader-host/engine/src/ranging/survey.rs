@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::ranges::plausible;
 use crate::layout::Station;
 use crate::statistics::mean;
-use crate::{Bounds, Layout, Point, Range, Sample, Training, quantile};
+use crate::{Bounds, FloorName, Layout, Point, Polygon, Range, Sample, Training, quantile};
 
 /// The standard deviation of a Gaussian over its median absolute deviation.
 const MAD_TO_SIGMA: f64 = 1.4826;
@@ -153,6 +153,11 @@ pub struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
+    /// The border of the one floor that it covers.
+    pub fn outline(&self) -> Option<&Polygon> {
+        self.layout.outline(FloorName::default())
+    }
+
     pub fn new(training: Training<'a>, stations: Vec<Station>, height_m: Option<f64>) -> Self {
         let surveyed = Spread::of(training.survey.iter().filter_map(|sample| sample.z_m));
         // Anchors go at or above the tags, so a site with every height written as 0 is flat.
@@ -212,11 +217,7 @@ mod tests {
     fn sample(tag: &str, x_m: f64, range_m: f64) -> Sample {
         let mut observation = round(0.0, [range_m]);
         observation.tag = tag.into();
-        Sample {
-            observation,
-            position: Point::new(x_m, 0.0),
-            z_m: None,
-        }
+        Sample::new(observation, Point::new(x_m, 0.0))
     }
 
     #[test]

@@ -39,15 +39,10 @@ pub struct Site {
 
 impl Site {
     pub fn flat(anchors: &[[f64; 2]]) -> Self {
-        let anchor = |(number, &[x_m, y_m]): (usize, &[f64; 2])| Anchor {
-            name: format!("A{number}").into(),
-            position: Some(Point::new(x_m, y_m)),
-            z_m: None,
+        let anchor = |(number, &[x_m, y_m]): (usize, &[f64; 2])| {
+            Anchor::new(format!("A{number}"), Some(Point::new(x_m, y_m)))
         };
-        let layout = Layout {
-            anchors: anchors.iter().enumerate().map(anchor).collect(),
-            outline: None,
-        };
+        let layout = Layout::of_one_floor(anchors.iter().enumerate().map(anchor).collect(), None);
         Self { layout }
     }
 
@@ -76,9 +71,8 @@ impl Site {
             let distances_m = self.distances_m(position, TAG_HEIGHT_M).into_iter();
             let ranges_m = distances_m.enumerate().map(|(anchor, it)| kit(anchor, it));
             Sample {
-                observation: round(step as f64 / 10.0, ranges_m),
-                position,
                 z_m: Some(TAG_HEIGHT_M),
+                ..Sample::new(round(step as f64 / 10.0, ranges_m), position)
             }
         };
         path.into_iter().enumerate().map(sample).collect()
@@ -299,7 +293,7 @@ fn anchors_in_a_row_give_a_steady_fix_whose_radius_holds_both_sides() {
         }
     }
     let corners = vec![[0.0, 0.0], [12.0, 0.0], [12.0, -4.0], [0.0, -4.0]];
-    site.layout.outline = Polygon::try_from(corners).ok();
+    site.layout.floors[0].outline = Polygon::try_from(corners).ok();
     let samples = site.samples(walk(-2.0), jittery(6));
     for (fix, sample) in fixes(site.unsurveyed(Filtering::On), &samples)
         .iter()

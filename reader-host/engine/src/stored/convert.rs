@@ -96,8 +96,7 @@ unchanged! { bool, u8, u16, u32, usize, f32, [usize; 2], map::ByCell<u8>, map::B
 structs! {
     Point => Point { x_m, y_m }
     Bounds => Bounds { min, max }
-    Layout => Layout { anchors, outline }
-    Anchor => Anchor { name, position, z_m }
+
     layout::Station => Station { at, z_m }
     Suspicion => Suspicion { faults }
 
@@ -204,6 +203,39 @@ impl Convert<String> for AnchorName {
     }
     fn load(name: String) -> Result<Self, InvalidModel> {
         Ok(name.into())
+    }
+}
+
+impl Convert<format::Anchor> for Anchor {
+    fn store(&self) -> format::Anchor {
+        format::Anchor {
+            name: self.name.store(),
+            position: self.position.store(),
+            z_m: self.z_m,
+        }
+    }
+
+    fn load(stored: format::Anchor) -> Result<Self, InvalidModel> {
+        Ok(Self {
+            z_m: Convert::load(stored.z_m)?,
+            ..Self::new(stored.name, Convert::load(stored.position)?)
+        })
+    }
+}
+
+impl Convert<format::Layout> for Layout {
+    fn store(&self) -> format::Layout {
+        format::Layout {
+            anchors: self.anchors.store(),
+            outline: self.floors[0].outline.store(),
+        }
+    }
+
+    fn load(stored: format::Layout) -> Result<Self, InvalidModel> {
+        Ok(Self::of_one_floor(
+            Convert::load(stored.anchors)?,
+            Convert::load(stored.outline)?,
+        ))
     }
 }
 

@@ -83,11 +83,9 @@ impl World {
                 self.rng.random_range(0.0..8.0),
                 self.rng.random_range(0.0..6.0),
             );
-            survey.extend([(); 5].map(|()| Sample {
-                observation: self.observe(method, 0.0, position),
-                position,
-                z_m: None,
-            }));
+            survey.extend(
+                [(); 5].map(|()| Sample::new(self.observe(method, 0.0, position), position)),
+            );
         }
         survey
     }

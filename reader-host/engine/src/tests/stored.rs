@@ -12,7 +12,7 @@ fn small_model(method: Method) -> (Model, World) {
     let mut world = World::new(&super::ROOM[..4], 1);
     let side_m = if method == Method::Bayes { 3.0 } else { 0.05 };
     let corners = [[0.0, 0.0], [side_m, 0.0], [0.0, side_m]];
-    world.layout.outline = Polygon::try_from(corners.to_vec()).ok();
+    world.layout.floors[0].outline = Polygon::try_from(corners.to_vec()).ok();
     let mut model = world.model(method, 10);
     let (a, b) = (AnchorId(1), AnchorId(2));
     let faults = [

@@ -6,7 +6,11 @@ use std::ops::RangeInclusive;
 use toml::de::DeTable;
 
 use super::broker_url::check_prefix;
-use super::{Config, Input, KEEP_DAYS, MAX_NAMED_TAGS, MOST_HISTORY_MB, VERSION, holds_login};
+use super::{
+    Config, Input, KEEP_DAYS, MAX_NAMED_TAGS, MOST_HISTORY_MB, Plan, VERSION, holds_login,
+};
+use crate::floors::FloorRoster;
+use plils_engine::MAX_FLOORS;
 
 /// These limits are far above any real site, and bound the work that each fix causes.
 const MAX_ZONES: usize = 2000;
@@ -104,6 +108,7 @@ pub fn version(document: &DeTable) -> Result<(), Fault> {
 
 pub fn all(config: &Config) -> Result<(), Fault> {
     for (table, count, most) in [
+        ("floors", config.floors.len(), MAX_FLOORS),
         ("zones", config.zones.len(), MAX_ZONES),
         ("tags", config.tags.len(), MAX_NAMED_TAGS),
         ("inputs", config.inputs.len(), MAX_INPUTS),
@@ -123,14 +128,9 @@ pub fn all(config: &Config) -> Result<(), Fault> {
         Key("tags", Some(index), "name").name(&tag.name)?;
     }
     if let Some(plan) = &config.plan {
-        let plain = !plan.image.contains(['/', '\\', ':']) && !plan.image.starts_with('.');
-        Key("plan", None, "image").name(&plan.image)?;
-        Key("plan", None, "image").require(plain, "it must name a file in the site folder")?;
-        Key("plan", None, "width_m").within(plan.width_m, 0.01..=1e5)?;
-        for coordinate_m in plan.lower_left {
-            Key("plan", None, "lower_left").within(coordinate_m, -1e8..=1e8)?;
-        }
+        self::plan(plan, |name| Key("plan", None, name))?;
     }
+    floors(config)?;
     let (presence, history) = (&config.presence, &config.history);
     Key("presence", None, "stale_after_s").within(presence.stale_after_s, 0.5..=86_400.0)?;
     Key("presence", None, "away_after_s").within(presence.away_after_s, 0.5..=2_592_000.0)?;
@@ -157,6 +157,47 @@ pub fn all(config: &Config) -> Result<(), Fault> {
         )?;
     }
     inputs(config)
+}
+
+fn plan(plan: &Plan, key: impl Fn(&'static str) -> Key) -> Result<(), Fault> {
+    let plain = !plan.image.contains(['/', '\\', ':']) && !plan.image.starts_with('.');
+    key("image").name(&plan.image)?;
+    key("image").require(plain, "it must name a file in the site folder")?;
+    key("width_m").within(plan.width_m, 0.01..=1e5)?;
+    (plan.lower_left.iter()).try_for_each(|&it| key("lower_left").within(it, -1e8..=1e8))
+}
+
+fn floors(config: &Config) -> Result<(), Fault> {
+    let (mut names, mut below_m) = (HashSet::new(), f64::NEG_INFINITY);
+    for (index, floor) in config.floors.iter().enumerate() {
+        let key = |name| Key("floors", Some(index), name);
+        key("name").name(&floor.name)?;
+        key("name").require(
+            names.insert(floor.name),
+            format_args!("`{}` is given twice", floor.name),
+        )?;
+        if let Some(own) = &floor.plan {
+            plan(own, |_| key("plan"))?;
+        }
+        if let Some(elevation_m) = floor.elevation_m {
+            key("elevation_m").within(elevation_m, -1e4..=1e4)?;
+            key("elevation_m")
+                .require(elevation_m >= below_m, "list the floors from the lowest up")?;
+            below_m = elevation_m;
+        }
+    }
+    let mut roster = FloorRoster::of_config(config);
+    for (index, zone) in config.zones.iter().enumerate() {
+        let fault = zone
+            .floor
+            .given()
+            .and_then(|floor| roster.resolve(floor).err());
+        Key("zones", Some(index), "floor").require(
+            fault.is_none(),
+            format_args!("it is `{}`, {}", zone.floor, fault.unwrap_or_default()),
+        )?;
+    }
+    Ok(())
 }
 
 fn inputs(config: &Config) -> Result<(), Fault> {

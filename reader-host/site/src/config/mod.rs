@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use plils_engine::{Polygon, Tag};
+use plils_engine::{FloorName, Polygon, Tag};
 use plils_protocol::radio_config::RadioConfig;
 use serde::{Deserialize, Deserializer, Serialize};
 use toml::de::DeTable;
@@ -46,10 +46,12 @@ pub struct Config {
     pub version: Option<u32>,
     /// What people call the site.
     pub name: Option<String>,
-    /// The floor's border. A fix beyond it has the status `outside`.
+    /// The border of each floor that has none of its own. A fix beyond it has the status `outside`.
     pub outline: Option<Polygon>,
-    /// The image under the map.
+    /// The image under the map of each floor that has none of its own.
     pub plan: Option<Plan>,
+    /// The floors, lowest first. Without any, they are those that the anchors and the survey name.
+    pub floors: Vec<FloorConfig>,
     /// What is plugged into the inputs that do not say.
     pub device: Option<Device>,
     /// The nRF24 network's settings.
@@ -71,6 +73,22 @@ pub struct Config {
     /// The keys that the file sets, as in `zones` and `history.keep_days`.
     #[serde(skip)]
     pub keys: BTreeSet<String>,
+}
+
+/// One `[[floors]]` table.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[serde(expecting = "a table: the line [[floors]], with keys such as `name` below it")]
+pub struct FloorConfig {
+    /// Unique in its site.
+    #[serde(deserialize_with = "floor_name")]
+    pub name: FloorName,
+    /// Its border.
+    pub outline: Option<Polygon>,
+    /// The image under its map.
+    pub plan: Option<Plan>,
+    /// Its height above any level that all floors share.
+    pub elevation_m: Option<f64>,
 }
 
 /// The `[plan]` table. The image's height follows from its width.
@@ -111,6 +129,20 @@ pub struct Zone {
     /// Its border.
     #[serde(rename = "corners")]
     pub area: Polygon,
+    /// The floor that it is on. Without one it reaches through all, as a stairwell does.
+    #[serde(
+        default,
+        deserialize_with = "floor_name",
+        skip_serializing_if = "str::is_empty"
+    )]
+    pub floor: FloorName,
+}
+
+impl Zone {
+    /// Whether it is on `floor`. On a site with one floor, every zone is.
+    pub fn is_on(&self, floor: FloorName) -> bool {
+        self.floor.is_empty() || floor.is_empty() || self.floor == floor
+    }
 }
 
 /// One `[[tags]]` table.
@@ -218,17 +250,26 @@ fn usual_discovery_prefix() -> String {
     "homeassistant".to_owned()
 }
 
-fn text_or_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Tag, D::Error> {
+fn text_or_number<'de, D: Deserializer<'de>, T: From<String>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     #[derive(Deserialize)]
-    #[serde(untagged, expecting = "a tag's id is text or a whole number")]
-    enum Id {
+    #[serde(untagged, expecting = "it must be text or a whole number")]
+    enum Name {
         Text(String),
-        Number(u64),
+        Number(i64),
     }
-    Ok(match Id::deserialize(deserializer)? {
-        Id::Text(text) => text.into(),
-        Id::Number(number) => number.to_string().into(),
+
+    Ok(match Name::deserialize(deserializer)? {
+        Name::Text(text) => text.into(),
+        Name::Number(number) => number.to_string().into(),
     })
+}
+
+fn floor_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<FloorName, D::Error> {
+    text_or_number::<_, String>(deserializer)?
+        .parse()
+        .map_err(serde::de::Error::custom)
 }
 
 impl Config {
@@ -237,6 +278,32 @@ impl Config {
         let of_input = self.inputs.iter().find_map(|input| input.device);
         let suits_inputs = |device: &Device| of_input.is_none_or(|it| it.kind() == device.kind());
         self.device.filter(suits_inputs).or(of_input)
+    }
+
+    /// The `[[floors]]` table of a layout's floor. A site's only floor has no name in a layout.
+    pub fn floor(&self, name: FloorName) -> Option<&FloorConfig> {
+        match &self.floors[..] {
+            [only] => Some(only),
+            floors => floors.iter().find(|floor| floor.name == name),
+        }
+    }
+
+    /// A floor's own outline, or else the site's.
+    pub fn outline_of(&self, floor: FloorName) -> Option<&Polygon> {
+        let own = self.floor(floor).and_then(|it| it.outline.as_ref());
+        own.or(self.outline.as_ref())
+    }
+
+    /// A floor's own plan image, or else the site's.
+    pub fn plan_of(&self, floor: FloorName) -> Option<&Plan> {
+        let own = self.floor(floor).and_then(|it| it.plan.as_ref());
+        own.or(self.plan.as_ref())
+    }
+
+    /// Every plan image that the file names.
+    pub fn plans(&self) -> impl Iterator<Item = &Plan> {
+        let of_floors = self.floors.iter().filter_map(|floor| floor.plan.as_ref());
+        self.plan.iter().chain(of_floors)
     }
 
     /// Whether the file gives `key` a value, be it the default.

@@ -1,11 +1,12 @@
 //! The columns that say who observed, when and where, in every kind of table.
 
 use anyhow::Result;
-use plils_engine::{Observation, Readings, Sample, Tag};
+use plils_engine::{Observation, Point, Readings, Sample, Tag};
 
 use super::times::{TIME, TimeColumn};
+use crate::floors::{FLOOR, FloorColumn, FloorRoster};
 use crate::header::{Column, Field, Header};
-use crate::place::{FLOOR, OF_TAG, OneFloor, PlaceColumns};
+use crate::place::{OF_TAG, PlaceColumns};
 use crate::table::Table;
 
 static TAG: Field = Field::new("tag", "tag(?:id|name|no|number|addr|address)", &[]);
@@ -21,8 +22,7 @@ pub(super) enum Truth {
 pub(super) struct LabelColumns {
     pub time: Option<TimeColumn>,
     tag: Option<Column>,
-    truth: Option<PlaceColumns>,
-    floor: OneFloor,
+    truth: Option<(PlaceColumns, FloorColumn)>,
     /// Most rows repeat the tag of the row before, and share its allocation.
     last_tag: Tag,
 }
@@ -39,20 +39,30 @@ impl LabelColumns {
             time: TimeColumn::find(table)?,
             tag: table.optional(&TAG)?,
             truth: match truth {
-                Truth::Required => Some(PlaceColumns::find(table, &OF_TAG)?),
+                Truth::Required => Some((
+                    PlaceColumns::find(table, &OF_TAG)?,
+                    FloorColumn::of_observations(table)?,
+                )),
                 Truth::Ignored => {
-                    OF_TAG.iter().for_each(|axis| _ = table.take_all(axis));
+                    OF_TAG
+                        .iter()
+                        .chain([&FLOOR])
+                        .for_each(|field| _ = table.take_all(field));
                     None
                 }
             },
-            floor: OneFloor::of_observations(table),
+
             last_tag: "".into(),
         })
     }
 
     /// The sample that the current row labels.
-    pub fn read(&mut self, table: &mut Table, readings: Readings) -> Result<Sample> {
-        self.floor.check(table)?;
+    pub fn read(
+        &mut self,
+        table: &mut Table,
+        floors: &mut FloorRoster,
+        readings: Readings,
+    ) -> Result<Sample> {
         let tag = self.tag.map(|tag| table.name(tag)).transpose()?;
         let tag = tag.unwrap_or_default();
         if *tag != *self.last_tag {
@@ -64,13 +74,12 @@ impl LabelColumns {
             time_s: time_s.transpose()?.flatten(),
             readings,
         };
-        let place = self.truth.as_ref().map(|truth| truth.read(table));
-        let (position, z_m) = place.transpose()?.unwrap_or_default();
-        Ok(Sample {
-            observation,
-            position,
-            z_m,
-        })
+        let mut sample = Sample::new(observation, Point::default());
+        if let Some((place, floor)) = &self.truth {
+            (sample.position, sample.z_m) = place.read(table)?;
+            sample.floor = floor.read(table, floors)?;
+        }
+        Ok(sample)
     }
 
     /// Settles what only all the samples together can tell.

@@ -1,4 +1,4 @@
-//! Observation files: surveys, tests and recordings, of counts, MRPL codes or ranges.
+//! Observation files: surveys, tests and recordings, of every kind of readings.
 
 mod labels;
 mod mixing;
@@ -6,6 +6,7 @@ mod order;
 mod roster;
 mod rounds;
 mod rows;
+mod strengths;
 #[cfg(test)]
 mod tests;
 mod times;
@@ -19,12 +20,14 @@ use plils_engine::{Kind, Layout, Observation, Readings, Sample, quantile};
 
 use self::labels::Truth;
 pub use self::mixing::are_of_several_tags;
-use self::roster::Roster;
+pub(crate) use self::roster::Roster;
 pub use self::roster::Scope;
 use self::rows::{ANCHOR, RANGE, SENT};
+use self::strengths::RSSI;
+pub use self::strengths::heard_dbm;
 use self::times::TIME;
 pub use self::times::{spread_shared_times, to_microseconds};
-pub use self::write::ObservationWriter;
+pub use self::write::{Columns, ObservationWriter};
 use super::header::{Column, Header};
 use super::place::OF_TAG;
 use super::read_text;
@@ -35,8 +38,8 @@ const MAX_FILE_MB: u64 = 2000;
 const HEARD_COLUMNS: [&str; plils_engine::LEVELS] =
     ["heard_m18", "heard_m12", "heard_m6", "heard_0"];
 const EXPECTED_HEADER: &str = "`time_s,tag,x_m,y_m,anchor` followed by \
-    `sent,heard_m18,heard_m12,heard_m6,heard_0` or `range_m`, or else `x_m,y_m` and a column of \
-    ranges or MRPL codes for each anchor";
+    `sent,heard_m18,heard_m12,heard_m6,heard_0`, `rssi_dbm` or `range_m`, or else `x_m,y_m` and a \
+    column of signal strengths, ranges or MRPL codes for each anchor";
 /// Ranges that are usually longer than this, and name no unit, are not in metres.
 const LONGEST_USUAL_RANGE_M: f64 = 100.0;
 /// What kits and scripts write for an anchor that did not answer.
@@ -70,8 +73,13 @@ pub struct Contents {
 /// Like [`read_samples`], where the anchors are whichever the file names.
 pub fn read_samples_and_anchors(path: &Path) -> Result<(Layout, Contents)> {
     let mut roster = Roster::open();
-    let contents = read(path, &mut roster, Truth::Required)?;
+    let contents = read_with(path, &mut roster)?;
     Ok((roster.into_layout(), contents))
+}
+
+/// Reads observations with their true positions, and adds to `roster` what it allows.
+pub(crate) fn read_with(path: &Path, roster: &mut Roster) -> Result<Contents> {
+    read(path, roster, Truth::Required)
 }
 
 /// The kind of readings that the header of the file at `path` is for, if it has a row for each
@@ -79,14 +87,18 @@ pub fn read_samples_and_anchors(path: &Path) -> Result<(Layout, Contents)> {
 pub fn kind_of_header(path: &Path) -> Option<Kind> {
     let text = read_text(path, MAX_FILE_MB).ok()?;
     let has = |field| Table::find(path, &text, EXPECTED_HEADER, |it| it.has(field)).is_ok();
-    let kinds = [(&RANGE, Kind::Ranges), (&SENT, Kind::Counts)];
+    let kinds = [
+        (&RANGE, Kind::Ranges),
+        (&SENT, Kind::Counts),
+        (&RSSI, Kind::Strengths),
+    ];
     (kinds.into_iter()).find_map(|(field, kind)| has(field).then_some(kind))
 }
 
 /// Whether the heights of tags and anchors bear on readings of `kind`.
 pub fn uses_heights(kind: Kind) -> bool {
     match kind {
-        Kind::Counts | Kind::Mrpl => false,
+        Kind::Counts | Kind::Mrpl | Kind::Strengths => false,
         Kind::Ranges => true,
     }
 }
@@ -103,7 +115,7 @@ fn parse(path: &Path, text: &str, roster: &mut Roster, truth: Truth) -> Result<(
     // A title may hold two of the words, so a line that is only part of a header comes second.
     let mut table = find(&is_whole_header).or_else(|_| {
         find(&|header| {
-            let fields = [&ANCHOR, &SENT, &RANGE, &TIME].into_iter();
+            let fields = [&ANCHOR, &SENT, &RANGE, &RSSI, &TIME].into_iter();
             fields.filter(|field| header.has(field)).count() >= 2
                 || OF_TAG[..2].iter().all(|axis| header.has(axis))
                 || roster.is_listed_by(header)
@@ -115,12 +127,15 @@ fn parse(path: &Path, text: &str, roster: &mut Roster, truth: Truth) -> Result<(
     } else {
         rows::read(&mut table, truth, roster)?
     };
+    for sample in &mut samples {
+        sample.floor = roster.floors.in_layout(sample.floor);
+    }
     order::put_in_time_order(&mut samples);
     rounds::gather(&mut samples);
     let observations = samples.iter_mut().map(|it| &mut it.observation);
     let rounds = observations.filter(|it| match it.readings {
         Readings::Counts(_) | Readings::Mrpl(_) => false,
-        Readings::Ranges(_) => true,
+        Readings::Strengths(_) | Readings::Ranges(_) => true,
     });
     spread_shared_times(rounds, SHARED_STAMP_PERIOD_S);
     if truth == Truth::Ignored {
@@ -138,14 +153,18 @@ fn parse(path: &Path, text: &str, roster: &mut Roster, truth: Truth) -> Result<(
 
 fn is_whole_header(header: &Header) -> bool {
     let has_unit = |axis| header.find(axis).iter().any(|column| column.unit.is_some());
-    header.has(&TIME) && header.has(&ANCHOR) && (header.has(&SENT) || header.has(&RANGE))
+    header.has(&TIME) && header.has(&ANCHOR) && has_measurement(header)
         || OF_TAG[..2].iter().all(has_unit)
+}
+
+fn has_measurement(header: &Header) -> bool {
+    [&SENT, &RANGE, &RSSI].iter().any(|field| header.has(field))
 }
 
 /// A wide table may have a column `id` or `distance` of the user's own.
 fn is_wide(header: &Header, roster: &Roster) -> bool {
     let has_own_name = |column: &Column| column.unit.is_some();
-    let is_measured = header.has(&SENT) || header.has(&RANGE);
+    let is_measured = has_measurement(header);
     !header.find(&ANCHOR).iter().any(has_own_name) && (!is_measured || roster.is_listed_by(header))
 }
 

@@ -1,10 +1,12 @@
-//! From the anchor names in a file to anchor ids.
+//! From the names in a file to a layout's anchors and floors.
 
 use std::collections::{HashMap, HashSet};
 
 use plils_engine::{Anchor, AnchorId, AnchorName, Layout, MAX_ANCHORS};
 
 use crate::anchors::plain_name;
+use crate::config::Config;
+use crate::floors::FloorRoster;
 use crate::header::{self, Header};
 use crate::table::MAX_NAME_BYTES;
 use crate::units::{LENGTHS, Unit};
@@ -37,12 +39,19 @@ pub struct Roster {
     others: HashSet<AnchorName>,
     /// Whether a new name makes a new anchor.
     pub is_open: bool,
+    /// Whether no anchor has a position. They were then found by a survey, and later scans will hear
+    /// access points that it did not.
+    pub(super) is_from_survey: bool,
+    pub(crate) floors: FloorRoster,
 }
 
 impl Roster {
     pub fn of(Scope { layout, others }: Scope) -> Self {
+        let is_unplaced = |anchor: &Anchor| anchor.position.is_none();
         let mut roster = Self {
             others,
+            is_from_survey: !layout.anchors.is_empty() && layout.anchors.iter().all(is_unplaced),
+            floors: FloorRoster::of_layout(layout),
             ..Self::default()
         };
         for anchor in &layout.anchors {
@@ -54,6 +63,7 @@ impl Roster {
     pub fn open() -> Self {
         Self {
             is_open: true,
+            floors: FloorRoster::open([]),
             ..Self::default()
         }
     }
@@ -79,9 +89,9 @@ impl Roster {
             .copied()
     }
 
-    /// Whether `name` is an anchor of the site, and not of the layout.
+    /// Whether `name` is not an anchor of the layout, and yet no mistake.
     pub fn is_newer(&self, name: &str) -> bool {
-        self.get(name).is_none() && self.others.contains(&plain_name(name))
+        self.get(name).is_none() && (self.is_from_survey || self.others.contains(&plain_name(name)))
     }
 
     /// The id for `name`, or why there is none.
@@ -135,14 +145,12 @@ impl Roster {
     }
 
     pub fn into_layout(self) -> Layout {
-        let unplaced = |name: String| Anchor {
-            name: name.into(),
-            position: None,
-            z_m: None,
-        };
-        let anchors = self.names.into_iter().map(unplaced).collect();
-        let outline = None;
-        Layout { anchors, outline }
+        let floors = self.floors.floors(&Config::default());
+        let anchors = self.names.into_iter().map(|name| Anchor::new(name, None));
+        Layout {
+            anchors: anchors.collect(),
+            floors,
+        }
     }
 }
 

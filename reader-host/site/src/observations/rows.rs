@@ -3,10 +3,13 @@
 use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
-use plils_engine::{AnchorId, LEVELS, LinkCounts, Range, Readings, Sample, Tag, Window};
+use plils_engine::{
+    AnchorId, LEVELS, LinkCounts, LinkStrength, Range, Readings, Sample, Strengths, Tag, Window,
+};
 
 use super::labels::{LabelColumns, Truth};
 use super::rounds::LONGEST_MOVE_M;
+use super::strengths::{RSSI, read_dbm};
 use super::times::TIME;
 use super::{HEARD_COLUMNS, Roster, check_metres, is_placeholder};
 use crate::header::{Column, Field};
@@ -16,10 +19,11 @@ use crate::wording::quoted_list;
 
 pub(super) static ANCHOR: Field = Field::new(
     "anchor",
-    "(?:anchor|beacon|responder)(?:id|name|no|number|index|addr|address)?|id|addr|address|mac",
+    "(?:anchor|beacon|responder|scanner|gateway)(?:id|name|no|number|index|addr|address)?|id|addr|address|mac|bssid",
     &[],
 );
 pub(super) static SENT: Field = Field::plain("sent");
+static CUT: Field = Field::plain("cut");
 pub(super) static RANGE: Field = Field::new(
     "range_m",
     "(?:measured|uwb)?(?:ranges?|dist|distances?)(?:measured)?",
@@ -37,11 +41,21 @@ enum Measurements {
         heard: [Column; LEVELS],
         cut: Option<Column>,
     },
+    Strengths {
+        rssi: Column,
+        cut: Option<Column>,
+    },
     Ranges(Column),
 }
 
 impl Measurements {
     fn find(table: &mut Table) -> Result<Self> {
+        // Kits log a signal strength beside each range, so that counts only where it stands alone.
+        let has = |field| table.header().has(field);
+        if has(&RSSI) && !has(&SENT) && !has(&RANGE) {
+            let (rssi, cut) = (table.required(&RSSI)?, table.optional(&CUT)?);
+            return Ok(Self::Strengths { rssi, cut });
+        }
         match (table.optional(&SENT)?, table.optional(&RANGE)?) {
             (None, Some(range_m)) => Ok(Self::Ranges(range_m)),
             (Some(sent), None) => {
@@ -49,11 +63,11 @@ impl Measurements {
                 Ok(Self::Counts {
                     sent,
                     heard: [a?, b?, c?, d?],
-                    cut: table.optional(&Field::plain("cut"))?,
+                    cut: table.optional(&CUT)?,
                 })
             }
             _ => Err(table.error(format!(
-                "the header needs either `sent`, for counts, or `range_m`, and has {}",
+                "the header needs one of `sent`, for counts, `rssi_dbm` and `range_m`, and has {}",
                 table.header().list_all()
             ))),
         }
@@ -62,6 +76,7 @@ impl Measurements {
     fn nothing(self) -> Readings {
         match self {
             Self::Counts { .. } => Readings::Counts(Window::default()),
+            Self::Strengths { .. } => Readings::Strengths(Strengths::default()),
             Self::Ranges(_) => Readings::Ranges(Vec::new()),
         }
     }
@@ -71,9 +86,7 @@ impl Measurements {
         const NO_ANCHOR: &str = "but the row names no anchor";
         match (self, to) {
             (Self::Counts { sent, heard, cut }, Readings::Counts(window)) => {
-                if let Some(cut) = table.filled(cut) {
-                    window.cut |= table.whole(cut, 0..=1)? == 1;
-                }
+                window.cut |= is_cut(table, cut)?;
                 let Some(anchor) = anchor else {
                     for column in heard {
                         if table.filled(Some(column)).is_some() && table.number(column)? != 0.0 {
@@ -96,6 +109,16 @@ impl Measurements {
                 }
                 window.links.push(link);
             }
+            (Self::Strengths { rssi, cut }, Readings::Strengths(scan)) => {
+                scan.cut |= is_cut(table, cut)?;
+                match (anchor, read_dbm(table, rssi)?) {
+                    (Some(anchor), Some(rssi_dbm)) => {
+                        scan.links.push(LinkStrength { anchor, rssi_dbm })
+                    }
+                    (None, Some(_)) => return Err(table.cell_error(rssi, NO_ANCHOR)),
+                    (_, None) => {}
+                }
+            }
             (Self::Ranges(column), Readings::Ranges(ranges)) => {
                 match (anchor, table.measured(Some(column))) {
                     (Some(anchor), Some(_)) => ranges.push(Range {
@@ -113,6 +136,12 @@ impl Measurements {
     }
 }
 
+fn is_cut(table: &mut Table, column: Option<Column>) -> Result<bool> {
+    table
+        .filled(column)
+        .map_or(Ok(false), |cut| Ok(table.whole(cut, 0..=1)? == 1))
+}
+
 /// How many rows the readings came from, and whether one was `anchor`'s.
 fn rows_and_repeat(readings: &Readings, anchor: Option<AnchorId>) -> (usize, bool) {
     match readings {
@@ -120,7 +149,7 @@ fn rows_and_repeat(readings: &Readings, anchor: Option<AnchorId>) -> (usize, boo
             links.len(),
             links.iter().any(|link| Some(link.anchor) == anchor),
         ),
-        Readings::Mrpl(_) | Readings::Ranges(_) => {
+        Readings::Mrpl(_) | Readings::Strengths(_) | Readings::Ranges(_) => {
             let repeated = readings.anchors_heard().any(|heard| Some(heard) == anchor);
             (readings.anchors_heard().count(), repeated)
         }
@@ -132,7 +161,7 @@ fn drop_placeholders(sample: &mut Sample, column: Column) {
     let is_measured = |range: &Range| !is_placeholder(column, range.range_m);
     match &mut sample.observation.readings {
         Readings::Ranges(ranges) if ranges.iter().any(is_measured) => ranges.retain(is_measured),
-        Readings::Counts(_) | Readings::Mrpl(_) | Readings::Ranges(_) => {}
+        Readings::Counts(_) | Readings::Mrpl(_) | Readings::Strengths(_) | Readings::Ranges(_) => {}
     }
 }
 
@@ -144,7 +173,8 @@ pub(super) fn read(table: &mut Table, truth: Truth, roster: &mut Roster) -> Resu
     let time_s =
         (labels.time.as_ref()).map_or_else(|| table.required(&TIME), |it| Ok(it.column))?;
     // A logger's stamp may be too coarse to tell one round from the next.
-    let may_share_times = time_s.unit.is_none() && matches!(measurements, Measurements::Ranges(_));
+    let may_share_times =
+        time_s.unit.is_none() && !matches!(measurements, Measurements::Counts { .. });
     let mut newer = BTreeSet::new();
 
     let mut samples: Vec<Sample> = Vec::new();
@@ -161,7 +191,7 @@ pub(super) fn read(table: &mut Table, truth: Truth, roster: &mut Roster) -> Resu
             }
             _ => Some(roster.resolve(name).map_err(|cause| table.error(cause))?),
         };
-        let row = labels.read(table, measurements.nothing())?;
+        let row = labels.read(table, &mut roster.floors, measurements.nothing())?;
         let Some(row_time_s) = row.observation.time_s else {
             return Err(
                 table.cell_error(time_s, "but it tells which observation the row is part of")
@@ -179,7 +209,8 @@ pub(super) fn read(table: &mut Table, truth: Truth, roster: &mut Roster) -> Resu
         }
         if let Some(begun) = samples.get(index) {
             let (rows, comes_again) = rows_and_repeat(&begun.observation.readings, anchor);
-            let is_elsewhere = begun.position.distance_m(row.position) > LONGEST_MOVE_M;
+            let is_elsewhere = begun.position.distance_m(row.position) > LONGEST_MOVE_M
+                || begun.floor != row.floor;
             // A place that changes with every row is the anchor's.
             let has_moved_on = is_elsewhere && (!continues || rows != 1);
             if may_share_times && (comes_again || has_moved_on) {
@@ -213,7 +244,7 @@ pub(super) fn read(table: &mut Table, truth: Truth, roster: &mut Roster) -> Resu
     if !newer.is_empty() {
         let newer = quoted_list(newer);
         table.note(format!(
-            "the model lacks the site's {newer}, whose rows are passed over"
+            "the model lacks {newer}, whose rows are passed over"
         ));
     }
     labels.finish(table, &mut samples);

@@ -378,7 +378,7 @@ proptest! {
     ) {
         let (mut bytes, kind) = (Vec::new(), readings.kind());
         let observation = Observation { tag: tag.into(), time_s: Some(time_s), readings };
-        let sample = Sample { observation, position: Point::new(1.5, -2.0), z_m: None };
+        let sample = Sample::new(observation, Point::new(1.5, -2.0));
         ObservationWriter::new(&mut bytes, kind).unwrap().sample(&layout(), &sample).unwrap();
         prop_assert_eq!(parsed(str::from_utf8(&bytes).unwrap()), Ok(vec![sample]));
     }

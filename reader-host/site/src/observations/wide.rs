@@ -1,19 +1,24 @@
 //! Tables with a row for each observation and a column for each anchor. The values tell whether
-//! they hold ranges, or MRPL codes as the paper's tables do.
+//! they hold signal strengths, ranges, or MRPL codes as the paper's tables do.
 
 use anyhow::{Error, Result};
-use plils_engine::{AnchorId, LinkMrpl, Mrpl, Range, Readings, Sample};
+use plils_engine::{AnchorId, LinkMrpl, LinkStrength, Mrpl, Range, Readings, Sample, Strengths};
 
 use super::labels::{LabelColumns, Truth};
+use super::strengths::heard_dbm;
 use super::{Roster, check_metres, is_placeholder};
 use crate::header::{self, Column};
 use crate::table::Table;
 use crate::wording::quoted_list;
 
 /// These columns are never an anchor's, though `z_m` could be anchor `z` in metres.
-const LABELS: [&str; 5] = ["times", "tag", "xm", "ym", "zm"];
+const LABELS: [&str; 6] = ["times", "tag", "xm", "ym", "zm", "floor"];
 /// Signal strengths lie below this, and ranges do not.
 const STRONGEST_DBM: f64 = -10.0;
+
+/// A table of strengths with no gaps has filled them with its lowest value, if that is at most this
+/// and makes up this share of it.
+const FILLER: (f64, f64) = (-100.0, 0.02);
 
 /// How many values of each sort a table has.
 #[derive(Default)]
@@ -23,10 +28,15 @@ struct Tally {
     others: usize,
     /// What is wrong with the table, if it is meant to hold codes.
     first_non_code: Option<Error>,
+    /// And if it is meant to hold signal strengths.
+    first_non_strength: Option<Error>,
 }
 
 impl Tally {
     fn add(&mut self, table: &Table, column: Column, value: f64) {
+        if let Err(complaint) = heard_dbm(value) {
+            (self.first_non_strength).get_or_insert_with(|| table.cell_error(column, complaint));
+        }
         if mrpl(value).is_some() {
             self.codes += 1;
         } else if value != 0.0 {
@@ -96,15 +106,20 @@ pub(super) fn read(table: &mut Table, truth: Truth, roster: &mut Roster) -> Resu
                 }
             }
         }
-        samples.push(labels.read(table, Readings::Ranges(ranges))?);
+        samples.push(labels.read(table, &mut roster.floors, Readings::Ranges(ranges))?);
     }
     labels.finish(table, &mut samples);
 
     let has_unit = |(column, _): &(Column, _)| column.unit.is_some();
     if !columns.iter().any(has_unit) {
         if tally.strengths > tally.codes + tally.others {
-            let cause = "the table holds signal strengths, and Plils reads ranges or MRPL codes";
-            return Err(table.header_error(cause));
+            if !unlisted.is_empty() {
+                table.note(format!(
+                    "there is no column for {unlisted}, which count as not heard"
+                ));
+            }
+            take_as_strengths(&mut samples, columns.len());
+            return tally.first_non_strength.map_or(Ok(samples), Err);
         }
         if tally.codes >= tally.others {
             // An anchor with no column would count as never heard.
@@ -143,6 +158,30 @@ fn take_known(table: &mut Table, roster: &Roster) -> Vec<(Column, AnchorId)> {
     let columns: Vec<_> = table.header().free().filter_map(known).collect();
     columns.iter().for_each(|&(column, _)| table.take(column));
     columns
+}
+
+fn take_as_strengths(samples: &mut [Sample], columns: usize) {
+    let cells = samples
+        .iter()
+        .filter_map(|it| it.observation.readings.ranges());
+    let values = cells.flatten().map(|it| it.range_m);
+    let lowest = values.clone().fold(0.0, f64::min);
+    let [all, filled] = [
+        samples.len() * columns,
+        values.clone().filter(|&it| it == lowest).count(),
+    ];
+    let has_no_gaps = values.filter(|&it| it < 0.0).count() == all;
+    let filler = (has_no_gaps && lowest <= FILLER.0 && filled as f64 >= FILLER.1 * all as f64)
+        .then_some(lowest);
+    for Sample { observation, .. } in samples {
+        let link = |&Range { anchor, range_m }| {
+            let rssi_dbm = heard_dbm(range_m).ok()?.filter(|&it| Some(it) != filler)?;
+            Some(LinkStrength { anchor, rssi_dbm })
+        };
+        let values = observation.readings.ranges().unwrap_or_default();
+        let links = values.iter().filter_map(link).collect();
+        observation.readings = Readings::Strengths(Strengths { links, cut: false });
+    }
 }
 
 fn take_as_codes(sample: &mut Sample) {

@@ -3,56 +3,82 @@
 use std::io::Write;
 
 use anyhow::{Result, bail, ensure};
-use plils_engine::{Kind, Layout, Observation, Point, Readings, Sample};
+use plils_engine::{Kind, Layout, Observation, Readings, Sample};
 
 use super::{HEARD_COLUMNS, uses_heights};
 use crate::spreadsheet;
 
-/// Writes counts or ranges, a row for each anchor.
+/// Which columns a file has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Columns {
+    /// What it holds.
+    pub kind: Kind,
+    /// Whether it gives the true floor.
+    pub has_floor: bool,
+}
+
+impl Columns {
+    /// Those for samples of a site with this layout.
+    pub fn of(kind: Kind, layout: &Layout) -> Self {
+        Self {
+            kind,
+            has_floor: layout.has_floors(),
+        }
+    }
+}
+
+impl From<Kind> for Columns {
+    fn from(kind: Kind) -> Self {
+        Self {
+            kind,
+            has_floor: false,
+        }
+    }
+}
+
+/// Writes observations, a row for each anchor.
 pub struct ObservationWriter<W: Write> {
     csv: csv::Writer<W>,
-    kind: Kind,
+    columns: Columns,
 }
 
 impl<W: Write> ObservationWriter<W> {
     /// Starts a file, with its header.
-    pub fn new(output: W, kind: Kind) -> Result<Self> {
-        let mut writer = Self::appending(output, kind);
-        writer.csv.write_record(Self::header(kind))?;
+    pub fn new(output: W, columns: impl Into<Columns>) -> Result<Self> {
+        let mut writer = Self::appending(output, columns);
+        writer.csv.write_record(Self::header(writer.columns))?;
         Ok(writer)
     }
 
     /// Goes on with a file whose header is [`Self::header`].
-    pub fn appending(output: W, kind: Kind) -> Self {
-        let csv = csv::Writer::from_writer(output);
-        Self { csv, kind }
+    pub fn appending(output: W, columns: impl Into<Columns>) -> Self {
+        let (csv, columns) = (csv::Writer::from_writer(output), columns.into());
+        Self { csv, columns }
     }
 
     /// The names of the columns.
-    pub fn header(kind: Kind) -> Vec<&'static str> {
+    pub fn header(columns: impl Into<Columns>) -> Vec<&'static str> {
+        let Columns { kind, has_floor } = columns.into();
         let readings = match kind {
             Kind::Counts => [&["sent"][..], &HEARD_COLUMNS, &["cut"]].concat(),
             Kind::Mrpl => Vec::new(),
+            Kind::Strengths => vec!["rssi_dbm", "cut"],
             Kind::Ranges => vec!["range_m"],
         };
         let labels = ["time_s", "tag", "x_m", "y_m"].into_iter();
         let labels = labels.chain(uses_heights(kind).then_some("z_m"));
+        let labels = labels.chain(has_floor.then_some("floor"));
         labels.chain(["anchor"]).chain(readings).collect()
     }
 
     /// Writes an observation whose true position is not known.
     pub fn observation(&mut self, layout: &Layout, observation: &Observation) -> Result<()> {
-        self.write(layout, observation, None, None)
+        self.write(layout, observation, None)
     }
 
     /// Writes an observation with its true position, to the millimetre.
     pub fn sample(&mut self, layout: &Layout, sample: &Sample) -> Result<()> {
-        self.write(
-            layout,
-            &sample.observation,
-            Some(sample.position),
-            sample.z_m,
-        )
+        self.write(layout, &sample.observation, Some(sample))
     }
 
     /// Hands all rows so far to the output.
@@ -64,8 +90,7 @@ impl<W: Write> ObservationWriter<W> {
         &mut self,
         layout: &Layout,
         observation: &Observation,
-        position: Option<Point>,
-        z_m: Option<f64>,
+        truth: Option<&Sample>,
     ) -> Result<()> {
         let Some(time_s) = observation.time_s else {
             bail!("an observation with no time cannot be written");
@@ -74,11 +99,14 @@ impl<W: Write> ObservationWriter<W> {
         let mut labels = vec![
             time_s.to_string(),
             spreadsheet::escape(&observation.tag).into_owned(),
-            length(position.map(|position| position.x_m)),
-            length(position.map(|position| position.y_m)),
+            length(truth.map(|it| it.position.x_m)),
+            length(truth.map(|it| it.position.y_m)),
         ];
-        if uses_heights(self.kind) {
-            labels.push(length(z_m));
+        if uses_heights(self.columns.kind) {
+            labels.push(length(truth.and_then(|it| it.z_m)));
+        }
+        if self.columns.has_floor {
+            labels.push(spreadsheet::escape(truth.map_or("", |it| &it.floor)).into_owned());
         }
         let mut row = |anchor: &str, cells: &[String]| {
             let anchor = spreadsheet::escape(anchor);
@@ -86,7 +114,7 @@ impl<W: Write> ObservationWriter<W> {
             self.csv
                 .write_record(labels.chain(cells.iter().map(String::as_str)))
         };
-        let (kind, of_file) = (observation.readings.kind(), self.kind);
+        let (kind, of_file) = (observation.readings.kind(), self.columns.kind);
         ensure!(
             kind == of_file,
             "{kind} cannot be written to a file of {of_file}"
@@ -101,6 +129,18 @@ impl<W: Write> ObservationWriter<W> {
                 }
                 if window.links.is_empty() {
                     row("", &cells(0, [0; 4]))?;
+                }
+            }
+            Readings::Strengths(scan) => {
+                let cut = u8::from(scan.cut).to_string();
+                for link in &scan.links {
+                    row(
+                        layout.name(link.anchor),
+                        &[link.rssi_dbm.to_string(), cut.clone()],
+                    )?;
+                }
+                if scan.links.is_empty() {
+                    row("", &[String::new(), cut])?;
                 }
             }
             Readings::Ranges(ranges) => {

@@ -49,7 +49,7 @@ impl AnchorChanges {
         };
         let needs_every_anchor = match kind {
             Kind::Mrpl => true,
-            Kind::Counts | Kind::Ranges => false,
+            Kind::Counts | Kind::Strengths | Kind::Ranges => false,
         };
         // A wide table's columns may spell the names in other ways.
         if !self.renamed.is_empty() || needs_every_anchor && !keeps_anchors {
@@ -103,7 +103,10 @@ impl AnchorChanges {
             // An anchor with no row counts as not heard. One that was not listened for is unknown.
             let window = match &mut observation.readings {
                 Readings::Counts(window) if !window.cut => window,
-                Readings::Counts(_) | Readings::Mrpl(_) | Readings::Ranges(_) => continue,
+                Readings::Counts(_)
+                | Readings::Mrpl(_)
+                | Readings::Strengths(_)
+                | Readings::Ranges(_) => continue,
             };
             let near = (unknown.iter()).filter(|(_, at)| at.distance_m(*position) <= EARSHOT_M);
             for &(anchor, _) in near {

@@ -99,7 +99,7 @@ pub fn summary(settings: &Settings, rollout: Option<&Rollout>) -> String {
     let own = match (settings.identity, settings.schedule()) {
         (Identity::Reference { id, slot }, _) => {
             let anchor = rollout.and_then(|rollout| rollout.anchor(id.get()));
-            let place = anchor.map(|row| format!("anchor {} at {}, ", row.name, row.position));
+            let place = anchor.map(|row| format!("{}, ", row.describe()));
             format!(
                 "{}slot {slot} of {}, ",
                 place.unwrap_or_default(),

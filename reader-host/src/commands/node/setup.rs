@@ -220,6 +220,6 @@ fn set_up_next(
     board.identify()?;
     let id = settings.identity.number();
     let anchor = rollout.anchor(id).filter(|_| role == RoleKind::Reference);
-    let place = anchor.map(|row| format!(": anchor {} at {}", row.name, row.position));
+    let place = anchor.map(|row| format!(": {}", row.describe()));
     Ok(format!("{role} {id}{}", place.unwrap_or_default()))
 }

@@ -58,7 +58,8 @@ pub fn run(args: Args) -> Result<()> {
         "{} has no anchors; list them there, or place them on the map of `plils run`",
         site.path(Site::ANCHORS).display()
     );
-    let floor = floor::outline(&site.layout(), []).context("the anchors span no floor")?;
+    let floor = floor::outline(&site.layout(), Default::default(), [])
+        .context("the anchors span no floor")?;
     let surveyor = Surveyor::open(&args.out.unwrap_or(site.path(Site::SURVEY)))?;
     let source = Source::open(&site, &args.input.into())?;
     let tag = match args.tag {

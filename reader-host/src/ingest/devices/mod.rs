@@ -58,6 +58,7 @@ impl Setup {
         Ok(match Family::of(device) {
             Family::Nrf24 => Box::new(nrf24::Nrf24::new(self)),
             Family::Uwb(kit) => Box::new(KitDecoder::new(kit, &self.layout)?),
+            Family::Scanners(_) => anyhow::bail!("`{device}` cannot be read yet"),
         })
     }
 }
@@ -70,6 +71,17 @@ pub enum Family {
     Nrf24,
     /// UWB kits, which print lines of text.
     Uwb(Kit),
+    /// Bluetooth scanners, which publish signal strengths to a broker.
+    Scanners(Scanner),
+}
+
+/// The firmware of a Bluetooth scanner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scanner {
+    /// ESPresense, version 3 or 4.
+    Espresense,
+    /// OpenMQTTGateway, or Theengs Gateway.
+    OpenMqttGateway,
 }
 
 impl Family {
@@ -82,6 +94,8 @@ impl Family {
             Device::Trek1000 => Self::Uwb(Kit::Trek1000),
             Device::ArduinoDw1000 => Self::Uwb(Kit::Arduino),
             Device::Mauwb => Self::Uwb(Kit::Mauwb),
+            Device::Espresense => Self::Scanners(Scanner::Espresense),
+            Device::Openmqttgateway => Self::Scanners(Scanner::OpenMqttGateway),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use plils_engine::{Kind, Layout};
+use plils_engine::{Floor, Kind, Layout};
 use plils_protocol::radio_config::Channels;
 use plils_site::model::ModelFile;
 use plils_site::observations::uses_heights;
@@ -86,17 +86,40 @@ fn conflicts(file: &ModelFile, site: &Site, kind: Kind) -> Result<Vec<String>> {
     let mut found = Vec::new();
     for anchor in &file.model.layout().anchors {
         let name = &anchor.name;
-        match (rows.get(name), anchor.position) {
-            (None, _) => found.push(format!("anchor `{name}` is not in {}", Site::ANCHORS)),
-            (Some(row), Some(then)) if row.position.distance_m(then) > SAME_PLACE_M => {
-                let moved_m = row.position.distance_m(then);
-                found.push(format!("anchor `{name}` has moved by {moved_m:.2} m"));
-            }
-            (Some(row), _) if uses_heights(kind) && !is_same_height(row.z_m, anchor.z_m) => {
-                found.push(format!("the height of anchor `{name}` has changed"));
-            }
-            _ => {}
+        let Some(row) = rows.get(name) else {
+            found.push(format!("anchor `{name}` is not in {}", Site::ANCHORS));
+            continue;
+        };
+        let moved_m = row
+            .position
+            .zip(anchor.position)
+            .map(|(now, then)| now.distance_m(then));
+        if let Some(moved_m) = moved_m.filter(|&it| it > SAME_PLACE_M) {
+            found.push(format!("anchor `{name}` has moved by {moved_m:.2} m"));
+        } else if row
+            .floor
+            .given()
+            .zip(anchor.floor.given())
+            .is_some_and(|(now, then)| now != then)
+        {
+            found.push(format!("anchor `{name}` is on another floor"));
+        } else if uses_heights(kind) && !is_same_height(row.z_m, anchor.z_m) {
+            found.push(format!("the height of anchor `{name}` has changed"));
         }
+    }
+    // A survey may name floors that the site's other files do not.
+    let (now, then) = (site.layout(), file.model.layout());
+    if now.has_floors() || !site.config.floors.is_empty() {
+        let lacks = |layout: &Layout, floor: &&Floor| {
+            !floor.name.is_empty() && layout.floor_index(floor.name).is_none()
+        };
+        let new = now.floors.iter().filter(|it| lacks(then, it));
+        found.extend(new.map(|floor| format!("floor `{}` is new", floor.name)));
+        let gone = then
+            .floors
+            .iter()
+            .filter(|it| !site.config.floors.is_empty() && lacks(&now, it));
+        found.extend(gone.map(|floor| format!("floor `{}` is gone", floor.name)));
     }
     if let Some(then) = &file.radio {
         let schedule = site.schedule()?;
@@ -140,10 +163,12 @@ fn additions(layout: &Layout, site: &Site) -> Vec<String> {
         .anchors
         .iter()
         .filter(|row| !known.contains_key(&row.name));
-    let outline = match (&layout.outline, &site.config.outline) {
-        (Some(_), None) => Some("the outline is gone"),
-        (then, now) => (then != now).then_some("the outline has changed"),
-    };
+    let outline = layout.floors.iter().find_map(|floor| {
+        match (floor.outline.as_ref(), site.config.outline_of(floor.name)) {
+            (Some(_), None) => Some("the outline is gone"),
+            (then, now) => (then != now).then_some("the outline has changed"),
+        }
+    });
     new_anchors
         .map(|row| format!("anchor `{}` is new", row.name))
         .chain(outline.map(str::to_owned))

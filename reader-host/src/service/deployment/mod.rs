@@ -41,7 +41,7 @@ pub struct Overrides {
 pub struct Deployment {
     /// The site.
     pub site: Site,
-    /// The anchors that observations refer to: the site's, or the model's if the site lists none.
+    /// The anchors that observations refer to, and the floors: the site's, or else the model's.
     pub layout: Arc<Layout>,
     /// What locates. There is none while the site has too few anchors.
     pub model: Option<Model>,
@@ -184,8 +184,8 @@ impl Deployment {
         }
         let path = model_path(&site, &overrides);
         let layout = match &trained {
-            Some(file) if site.anchors.is_empty() => file.model.layout().clone(),
-            _ => site.layout(),
+            Some(file) => site.layout_beside(file.model.layout()),
+            None => site.layout(),
         };
         let (is_usable, mut problem) = match &trained {
             Some(file) => judge(file, &path, &site, device)?,

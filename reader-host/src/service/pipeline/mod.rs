@@ -50,7 +50,7 @@ impl Pipeline {
             (locator, model) => *locator = model.as_ref().map(|it| it.locator(Filtering::On)),
         }
         if let Some(locator) = &mut self.locator {
-            locator.set_outline(new.layout.outline.clone());
+            locator.set_outlines(&new.layout);
         }
         self.reception.rearrange(&new.layout);
         self.tags.configure(&new.site.config, now);

@@ -158,7 +158,7 @@ impl AnchorLog {
                     self.entries[range.anchor.index()].tallies[0].rounds += 1;
                 }
             }
-            Readings::Mrpl(_) => {}
+            Readings::Mrpl(_) | Readings::Strengths(_) => {}
         }
     }
 

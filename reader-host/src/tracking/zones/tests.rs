@@ -20,6 +20,7 @@ pub(crate) fn strip(name: &str, left_m: f64, right_m: f64) -> Zone {
     Zone {
         name: name.into(),
         area: corners.try_into().unwrap(),
+        floor: Default::default(),
     }
 }
 

@@ -9,6 +9,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
 use plils_engine::AnchorName;
+use plils_engine::Point;
 use plils_protocol::link::Status;
 use plils_protocol::radio_config::RadioConfig;
 use plils_protocol::schedule::{MAX_SLOTS, Plan, Schedule};
@@ -360,7 +361,8 @@ fn assign(rows: &[AnchorRow], slots: u8) -> Result<Vec<AnchorRow>> {
     }
     let places: Vec<_> = rows
         .iter()
-        .map(|row| ([row.position.x_m, row.position.y_m], row.slot))
+        .map(|row| (place_for_slots(row), row.slot))
+        .map(|(at, slot)| ([at.x_m, at.y_m], slot))
         .collect();
     let assigned = anchors::node_ids(rows)
         .into_iter()
@@ -385,6 +387,12 @@ fn assign(rows: &[AnchorRow], slots: u8) -> Result<Vec<AnchorRow>> {
     Ok(assigned)
 }
 
+/// An anchor with no position could be beside any other, and a ceiling keeps too little of a beacon
+/// out to count. So all such anchors are taken to be at one spot, and floors are not told apart.
+fn place_for_slots(row: &AnchorRow) -> Point {
+    row.position.unwrap_or_default()
+}
+
 /// The nearest pair that shares a slot within [`LEAST_REUSE_M`], of which the first is `chosen`.
 fn nearest_sharers(
     rows: &[AnchorRow],
@@ -395,7 +403,7 @@ fn nearest_sharers(
         let sharers = rows
             .iter()
             .filter(move |b| b.slot == a.slot && b.name != a.name);
-        sharers.map(move |b| (a, b, a.position.distance_m(b.position)))
+        sharers.map(move |b| (a, b, place_for_slots(a).distance_m(place_for_slots(b))))
     });
     pairs
         .filter(|pair| pair.2 < LEAST_REUSE_M)

@@ -37,6 +37,7 @@ impl Hardware {
                     sweeps,
                 })
             }
+            Family::Scanners(_) => anyhow::bail!("scanners cannot be planned yet"),
             Family::Uwb(kit) => {
                 let has_periods = wanted.tags.iter().any(|it| it.period_ms.is_some());
                 ensure!(

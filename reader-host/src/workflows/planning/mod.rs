@@ -109,7 +109,7 @@ pub struct Plan {
 impl Plan {
     /// Plans `site`, which needs an outline or anchors.
     pub fn new(site: &Site, wanted: &Requirements) -> Result<Self> {
-        let outline = floor::outline(&site.layout(), []).with_context(|| {
+        let outline = floor::outline(&site.layout(), Default::default(), []).with_context(|| {
             let path = site.path(Site::CONFIG);
             format!("there is no floor to plan; give {} an `outline`, such as [[0, 0], [6, 0], [6, 4], [0, 4]]", path.display())
         })?;
@@ -157,7 +157,7 @@ impl Plan {
             &with_slots(&rows, hardware.slots()),
         )
         .context("the floor is too narrow to plan")?;
-        let positions: Vec<_> = rows.iter().map(|row| row.position).collect();
+        let positions: Vec<_> = rows.iter().filter_map(|row| row.position).collect();
         let (network, kit) = match hardware {
             Hardware::Nrf24 {
                 schedule,
@@ -181,7 +181,7 @@ impl Plan {
             .len();
         let planned = |row: AnchorRow| PlannedAnchor {
             anchor: row.name.to_string(),
-            position: row.position,
+            position: row.position.unwrap_or_default(),
         };
         Ok(Self {
             anchors: rows.into_iter().map(planned).collect(),
@@ -200,7 +200,7 @@ impl Plan {
     pub fn anchor_rows(&self) -> Vec<AnchorRow> {
         let row = |planned: &PlannedAnchor| AnchorRow {
             name: planned.anchor.clone().into(),
-            position: planned.position,
+            position: Some(planned.position),
             ..AnchorRow::default()
         };
         self.anchors.iter().map(row).collect()
@@ -211,6 +211,7 @@ impl Plan {
 fn usual_anchors(kind: Kind, area_m2: f64) -> usize {
     let (least, each_m2) = match kind {
         Kind::Counts | Kind::Mrpl => (8, 16.0),
+        Kind::Strengths => (4, 16.0),
         Kind::Ranges => (4, 150.0),
     };
     ((area_m2 / each_m2).ceil() as usize).clamp(least, MAX_ANCHORS.into())
@@ -219,15 +220,23 @@ fn usual_anchors(kind: Kind, area_m2: f64) -> usize {
 fn numbered(positions: Vec<Point>) -> Vec<AnchorRow> {
     let row = |(position, number)| AnchorRow {
         name: format!("A{number}").into(),
-        position,
+        position: Some(position),
         ..AnchorRow::default()
     };
     positions.into_iter().zip(1..).map(row).collect()
 }
 
 fn with_slots(rows: &[AnchorRow], slots: u8) -> Vec<(Point, u8)> {
-    let place = |row: &AnchorRow| ([row.position.x_m, row.position.y_m], row.slot);
+    let place = |row: &AnchorRow| {
+        (
+            row.position.map_or([0.0; 2], |at| [at.x_m, at.y_m]),
+            row.slot,
+        )
+    };
     let places: Vec<_> = rows.iter().map(place).collect();
     let slots = assign_slots(&places, slots);
-    rows.iter().map(|row| row.position).zip(slots).collect()
+    rows.iter()
+        .filter_map(|row| row.position)
+        .zip(slots)
+        .collect()
 }

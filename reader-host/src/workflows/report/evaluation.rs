@@ -169,7 +169,11 @@ struct Floor {
 
 impl Floor {
     fn under(evaluation: &Evaluation) -> Option<Self> {
-        let outline = floor::outline(evaluation.model.layout(), evaluation.places())?;
+        let outline = floor::outline(
+            evaluation.model.layout(),
+            Default::default(),
+            evaluation.places(),
+        )?;
         let anchors = evaluation.anchors().into_iter().map(|(_, at)| at);
         let corners = outline.corners().iter().copied();
         let view = Bounds::around(corners.chain(anchors).chain(evaluation.places()))?;
@@ -304,6 +308,10 @@ fn measure(evaluation: &Evaluation) -> (&'static str, Scale) {
             "The true distance less the measured range, in the file. Red areas are likely out of sight.",
             scale(-1.0, 1.0, " m", colorous::SPECTRAL),
         ),
+        Some(Kind::Strengths) => (
+            "The mean signal strength, in the file.",
+            scale(-100.0, -40.0, " dBm", colorous::VIRIDIS),
+        ),
         Some(Kind::Counts | Kind::Mrpl) | None => (
             "How many of the four power levels were heard, in the file.",
             scale(0.0, LEVELS as f64, "", colorous::VIRIDIS),
@@ -324,6 +332,11 @@ fn measured_by_anchor(evaluation: &Evaluation) -> Vec<Vec<(Point, f64)>> {
                     let shortfall =
                         |from: Point| (at, from.distance_m(at).hypot(rise_m) - range.range_m);
                     measured[range.anchor.index()].extend(anchor.position.map(shortfall));
+                }
+            }
+            Readings::Strengths(scan) => {
+                for link in &scan.links {
+                    measured[link.anchor.index()].push((at, link.rssi_dbm));
                 }
             }
             levels @ (Readings::Counts(_) | Readings::Mrpl(_)) => {

@@ -73,8 +73,8 @@ impl Drawing {
         let anchor = |row: AnchorRow| DrawnAnchor {
             saved_as: Some(row.name.to_string()),
             name: row.name.to_string(),
-            x_m: row.position.x_m,
-            y_m: row.position.y_m,
+            x_m: row.position.unwrap_or_default().x_m,
+            y_m: row.position.unwrap_or_default().y_m,
             z_m: row.z_m,
             node_id: row.node_id,
             corrected: false,
@@ -125,7 +125,7 @@ impl Drawing {
             let old_id = placed_again.and_then(|it| it.node_id.filter(|id| !taken.contains(id)));
             AnchorRow {
                 name: anchor.name(),
-                position: anchor.position(),
+                position: Some(anchor.position()),
                 z_m: anchor.z_m.or(placed_again.and_then(|it| it.z_m)),
                 node_id: anchor.node_id.or(old_id),
                 ..origin.cloned().unwrap_or_default()

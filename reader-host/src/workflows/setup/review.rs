@@ -105,7 +105,7 @@ impl Drawing {
             let is_fit = is_name(&row.name) || origin.is_some_and(|it| it.name == row.name);
             let is_new = names.insert(row.name.clone());
             add("name", name_fault("anchor", &row.name, is_fit, is_new));
-            let (x_m, y_m) = (Some(row.position.x_m), Some(row.position.y_m));
+            let (x_m, y_m) = (row.position.map(|at| at.x_m), row.position.map(|at| at.y_m));
             for (key, value_m) in [("x_m", x_m), ("y_m", y_m), ("z_m", row.z_m)] {
                 let is_absurd = value_m.is_some_and(|m| m.abs() > Polygon::MAX_COORDINATE_M);
                 add(key, is_absurd.then(|| "No floor is that large.".to_owned()));
@@ -133,7 +133,7 @@ impl Drawing {
             .iter()
             .flatten()
             .map(|&[x, y]| Point::new(x, y));
-        let saved = site.anchors.iter().map(|row| row.position);
+        let saved = site.anchors.iter().filter_map(|row| row.position);
         let floor =
             Bounds::around(corners).or(Bounds::around(saved).filter(|it| it.breadth_m() > 0.0));
         let mut doubts = Vec::new();
@@ -144,7 +144,7 @@ impl Drawing {
             .enumerate()
         {
             let (name, at) = (anchor.name(), anchor.position());
-            if let Some(floor) = floor.filter(|_| origin.is_none_or(|it| it.position != at)) {
+            if let Some(floor) = floor.filter(|_| origin.is_none_or(|it| it.position != Some(at))) {
                 let (off, size) = (at - floor.confine(at), floor.size());
                 let off_m = off.x_m.hypot(off.y_m);
                 let key = if off.x_m.abs() >= off.y_m.abs() {

@@ -109,7 +109,7 @@ impl Drawing {
         let rows = self.rows(site, around.device).into_iter();
         let shifts_m = rows.zip(self.origins(&site.anchors)).map(|(row, origin)| {
             let origin = origin.filter(|it| (it.position, it.z_m) != (row.position, row.z_m))?;
-            (placements.get(&origin.name)?).shift_m(row.position, row.z_m, around.device.kind())
+            (placements.get(&origin.name)?).shift_m(row.position?, row.z_m, around.device.kind())
         });
         shifts_m.collect()
     }

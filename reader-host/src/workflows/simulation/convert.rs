@@ -17,15 +17,12 @@ pub fn point(at: plils_sim::Point) -> Point {
 
 /// The room's anchors, in its own order, and its walls as the outline.
 pub fn layout(room: &Room) -> Layout {
-    let anchor = |anchor: &plils_sim::Anchor| Anchor {
-        name: anchor.name.as_str().into(),
-        position: Some(point(anchor.at)),
-        z_m: None,
-    };
-    Layout {
-        anchors: room.anchors().iter().map(anchor).collect(),
-        outline: outline(room.scenario()),
-    }
+    let anchor =
+        |anchor: &plils_sim::Anchor| Anchor::new(anchor.name.as_str(), Some(point(anchor.at)));
+    Layout::of_one_floor(
+        room.anchors().iter().map(anchor).collect(),
+        outline(room.scenario()),
+    )
 }
 
 fn outline(scenario: &Scenario) -> Option<Polygon> {
@@ -56,5 +53,6 @@ pub fn sample(sample: plils_sim::Sample) -> Sample {
         },
         position: point(sample.at),
         z_m: None,
+        floor: Default::default(),
     }
 }

@@ -37,6 +37,7 @@ impl Simulation {
         let usual = scenario.uwb.is_some().then_some(Device::Mauwb);
         Ok(match Family::of(device.or(usual).unwrap_or_default()) {
             Family::Nrf24 => Self::Nrf24(Room::new(&scenario, seed)?),
+            Family::Scanners(_) => anyhow::bail!("scanners cannot be simulated yet"),
             Family::Uwb(kit) => Self::Uwb(UwbSite::new(&scenario, kit, seed)?),
         })
     }

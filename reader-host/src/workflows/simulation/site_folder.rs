@@ -47,7 +47,7 @@ impl<'a> SiteFolder<'a> {
         };
         let row = |anchor: &plils_sim::Anchor| AnchorRow {
             name: anchor.name.as_str().into(),
-            position: convert::point(anchor.at),
+            position: Some(convert::point(anchor.at)),
             node_id: Some(anchor.node_id),
             slot: Some(anchor.slot),
             ..AnchorRow::default()

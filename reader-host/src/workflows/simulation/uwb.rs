@@ -54,7 +54,7 @@ impl UwbSite {
             } else {
                 self.kit.spell_id(id).into()
             },
-            position: convert::point(anchor.at),
+            position: Some(convert::point(anchor.at)),
             z_m: Some(anchor.z_m),
             ..AnchorRow::default()
         };

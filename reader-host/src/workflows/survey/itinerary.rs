@@ -29,7 +29,9 @@ impl Itinerary {
     pub fn suiting(floor: &Polygon, spacing_m: Option<f64>, kind: Kind, anchors: usize) -> Self {
         match (spacing_m, kind) {
             (Some(spacing_m), _) => Self::new(floor, spacing_m),
-            (None, Kind::Counts | Kind::Mrpl) => Self::new(floor, USUAL_SPACING_M),
+            (None, Kind::Counts | Kind::Mrpl | Kind::Strengths) => {
+                Self::new(floor, USUAL_SPACING_M)
+            }
             (None, Kind::Ranges) => Self::few(floor, RANGE_STOPS.max(anchors / ANCHORS_PER_STOP)),
         }
     }

@@ -29,7 +29,7 @@ const SPACING_M: RangeInclusive<f64> = itinerary::LEAST_SPACING_M..=50.0;
 /// The samples that a point takes unless the user says otherwise. Ranges come ten times as fast.
 pub fn usual_samples(kind: Kind) -> usize {
     match kind {
-        Kind::Counts | Kind::Mrpl => 15,
+        Kind::Counts | Kind::Mrpl | Kind::Strengths => 15,
         Kind::Ranges => 50,
     }
 }

@@ -237,9 +237,8 @@ impl Recording {
         };
         let sample = |(measured_s, observation)| {
             Some(Sample {
-                observation,
-                position: place(measured_s)?,
                 z_m: task.z_m,
+                ..Sample::new(observation, place(measured_s)?)
             })
         };
         let samples: Vec<_> = self.taken.into_iter().filter_map(sample).collect();

@@ -20,17 +20,10 @@ impl Bench {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("survey.csv");
         fs::write(&path, text).unwrap();
-        let anchor = |name: &str| Anchor {
-            name: name.into(),
-            position: None,
-            z_m: None,
-        };
+        let anchor = |name: &str| Anchor::new(name, None);
         let anchors = vec![anchor("a"), anchor("=b")];
         Self {
-            layout: Arc::new(Layout {
-                anchors,
-                outline: None,
-            }),
+            layout: Arc::new(Layout::of_one_floor(anchors, None)),
             surveyor: Surveyor::open(&path).unwrap(),
             folder,
             now_s: 0.0,

@@ -68,7 +68,7 @@ pub fn configure(folder: &Path, config: &str) {
 pub fn anchor_rows() -> Vec<anchors::AnchorRow> {
     let row = |anchor: &plils_sim::Anchor| anchors::AnchorRow {
         name: anchor.name.clone().into(),
-        position: convert::point(anchor.at),
+        position: Some(convert::point(anchor.at)),
         node_id: Some(anchor.node_id),
         ..anchors::AnchorRow::default()
     };

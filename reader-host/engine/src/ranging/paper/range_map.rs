@@ -65,7 +65,8 @@ impl RangeMap {
         let rounds = survey.places.iter().flat_map(|place| &place.rounds);
         let known = (rounds.map(|round| round.position))
             .chain(survey.stations.iter().map(|station| station.at));
-        let bounds = (survey.layout.outline.as_ref())
+        let bounds = survey
+            .outline()
             .map(|outline| outline.bounds())
             .or_else(|| Bounds::around(known))
             .filter(|_| survey.places.len() >= MIN_PLACES)

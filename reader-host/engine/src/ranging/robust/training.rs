@@ -128,7 +128,7 @@ pub fn train(settings: Settings, survey: &Survey) -> Trained<Robust> {
 }
 
 fn fit(survey: &Survey, places: &[&Place], extent: Extent) -> Robust {
-    let outline = survey.layout.outline.clone();
+    let outline = survey.outline().cloned();
     let tie_breaker = Point::mean(places.iter().map(|place| place.centre))
         .or_else(|| Point::mean(outline.as_ref()?.corners().iter().copied()))
         .or_else(|| Point::mean(survey.stations.iter().map(|station| station.at)));

@@ -26,15 +26,8 @@ const SAMPLES: [(Kit, &str); 7] = [
 ];
 
 fn layout(names: &str) -> Layout {
-    let anchor = |name: &str| Anchor {
-        name: name.into(),
-        position: None,
-        z_m: None,
-    };
-    Layout {
-        anchors: names.split(' ').map(anchor).collect(),
-        outline: None,
-    }
+    let anchor = |name: &str| Anchor::new(name, None);
+    Layout::of_one_floor(names.split(' ').map(anchor).collect(), None)
 }
 
 fn replay(kit: Kit, log: &str) -> Replay {

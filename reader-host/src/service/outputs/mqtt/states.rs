@@ -205,6 +205,7 @@ mod tests {
                 x_m: Some(second as f64 / 1e4),
                 y_m: Some(0.0),
                 radius_m: Some(0.7),
+                ..Place::from(None)
             },
             status: "ok",
             last_heard: None,

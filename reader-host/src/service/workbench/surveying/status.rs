@@ -97,10 +97,11 @@ pub(super) fn describe(surveyor: &Surveyor, deployment: &Deployment) -> (Summary
     let (store, layout, spacing_m) = (&surveyor.store, &*deployment.layout, surveyor.spacing_m());
     let kind = deployment.device.kind();
     let trained = deployment.trained_layout();
-    let guidance = floor::outline(layout, []).map_or_else(Guidance::default, |floor| {
-        let itinerary = Itinerary::suiting(&floor, spacing_m, kind, layout.anchors.len());
-        surveyor.guidance(&itinerary, layout, trained)
-    });
+    let guidance =
+        floor::outline(layout, Default::default(), []).map_or_else(Guidance::default, |floor| {
+            let itinerary = Itinerary::suiting(&floor, spacing_m, kind, layout.anchors.len());
+            surveyor.guidance(&itinerary, layout, trained)
+        });
     let summary = Summary {
         coverage: guidance.summary(),
         remaining: guidance.remaining.len(),

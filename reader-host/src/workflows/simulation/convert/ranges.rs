@@ -11,11 +11,12 @@ pub fn layout(room: &UwbRoom) -> Layout {
         name: anchor.name.as_str().into(),
         position: Some(point(anchor.at)),
         z_m: Some(anchor.z_m),
+        floor: Default::default(),
     };
-    Layout {
-        anchors: room.anchors().iter().map(anchor).collect(),
-        outline: outline(room.scenario()),
-    }
+    Layout::of_one_floor(
+        room.anchors().iter().map(anchor).collect(),
+        outline(room.scenario()),
+    )
 }
 
 /// The same sample, with the anchor ids of [`layout`].
@@ -32,5 +33,6 @@ pub fn sample(sample: RangeSample) -> Sample {
         },
         position: point(sample.at),
         z_m: Some(sample.z_m),
+        floor: Default::default(),
     }
 }

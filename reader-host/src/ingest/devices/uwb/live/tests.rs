@@ -29,11 +29,7 @@ struct Reader {
 
 impl Reader {
     fn new(kit: Kit) -> Self {
-        let anchor = Anchor {
-            name: "0".into(),
-            position: None,
-            z_m: None,
-        };
+        let anchor = Anchor::new("0", None);
         let layout = Layout {
             anchors: vec![anchor],
             ..Layout::default()

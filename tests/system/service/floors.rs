@@ -1,0 +1,1 @@
+//! A running reader on a site with several floors.
