@@ -8,10 +8,11 @@
 //! - multipath, a direct ray plus scattered plane waves with exponential delays, which is Rician,
 //!   changes within centimetres and from channel to channel, and never with time;
 //! - drift, drawn afresh for each link and second;
-//! - the loss of each obstacle on the straight path;
+//! - the loss of each obstacle and ceiling on the straight path;
 //! - the gains of the two modules, and what the body of a tag's wearer takes.
 //!
-//! The floor is flat: heights and antenna patterns are not modelled.
+//! A station's shadowing and multipath are independent from floor to floor. Heights within a
+//! storey, stairwells and antenna patterns are not modelled.
 
 use std::array;
 use std::f64::consts::TAU;
@@ -20,7 +21,7 @@ use rand::RngExt;
 use rand_distr::{Exp1, StandardNormal};
 use serde::Deserialize;
 
-use crate::{Point, SimRng};
+use crate::{Point, Scenario, SimRng};
 
 /// A packet survives only this far above the sum of all other signals on its channel.
 pub const CAPTURE_DB: f64 = 12.0;
@@ -209,6 +210,29 @@ fn sum_cos<const N: usize>(phases: &[f32; N], shift: f32) -> f64 {
 #[derive(Clone, Debug)]
 pub(crate) struct Field {
     pub(crate) origin: Point,
+    floors: Vec<FloorField>,
+}
+
+impl Field {
+    pub(crate) fn draw(scenario: &Scenario, origin: Point, rng: &mut SimRng) -> Self {
+        let draw = |_| FloorField::draw(&scenario.channel, origin, rng);
+        let floors = (0..scenario.floor_count()).map(draw).collect();
+        Self { origin, floors }
+    }
+
+    pub(crate) fn shadowing_db(&self, at: Point) -> f64 {
+        self.floors[at.floor].shadowing_db(at)
+    }
+
+    pub(crate) fn multipath_db(&self, at: Point, channel: u8) -> f64 {
+        self.floors[at.floor].multipath_db(at, channel)
+    }
+}
+
+/// The part of a [`Field`] that lies on one floor.
+#[derive(Clone, Debug)]
+struct FloorField {
+    origin: Point,
     shadow: Waves<SHADOW_WAVES>,
     shadow_amplitude_db: f64,
     rays: Waves<RAYS>,
@@ -217,8 +241,8 @@ pub(crate) struct Field {
     direct_amplitude: f64,
 }
 
-impl Field {
-    pub(crate) fn draw(model: &ChannelModel, origin: Point, rng: &mut SimRng) -> Self {
+impl FloorField {
+    fn draw(model: &ChannelModel, origin: Point, rng: &mut SimRng) -> Self {
         // A field's correlation is the Fourier transform of its wave vectors' distribution: Gaussian
         // for Gaussian ones, and exponential for Cauchy ones, which are ratios of Gaussians.
         let shadow = Waves::draw(rng, |rng| {
@@ -256,11 +280,11 @@ impl Field {
         ]
     }
 
-    pub(crate) fn shadowing_db(&self, at: Point) -> f64 {
+    fn shadowing_db(&self, at: Point) -> f64 {
         self.shadow_amplitude_db * sum_cos(&self.shadow.phases(self.offset_m(at)), 0.0)
     }
 
-    pub(crate) fn multipath_db(&self, at: Point, channel: u8) -> f64 {
+    fn multipath_db(&self, at: Point, channel: u8) -> f64 {
         let direct_turns = (self.origin.distance_m(at) / WAVELENGTH_M) as f32;
         let mut phases = self.rays.phases(self.offset_m(at));
         for (phase, turns_per_mhz) in phases.iter_mut().zip(&self.ray_turns_per_mhz) {
@@ -280,13 +304,13 @@ mod tests {
     use crate::random::{Purpose, stream};
 
     /// The mean of `value` over many fields.
-    fn mean(value: impl Fn(&Field) -> f64) -> f64 {
+    fn mean(value: impl Fn(&FloorField) -> f64) -> f64 {
         mean_in(&ChannelModel::default(), value)
     }
 
-    fn mean_in(model: &ChannelModel, value: impl Fn(&Field) -> f64) -> f64 {
+    fn mean_in(model: &ChannelModel, value: impl Fn(&FloorField) -> f64) -> f64 {
         let mut rng = stream(1, Purpose::AnchorField, 0);
-        let draw = |_| value(&Field::draw(model, Point::default(), &mut rng));
+        let draw = |_| value(&FloorField::draw(model, Point::default(), &mut rng));
         (0..20_000).map(draw).sum::<f64>() / 20_000.0
     }
 
@@ -321,7 +345,7 @@ mod tests {
 
     #[test]
     fn a_lived_in_channel_has_its_stated_terms() {
-        let model = crate::Scenario::built_in("lived-in").unwrap().channel;
+        let model = Scenario::built_in("lived-in").unwrap().channel;
         for apart_m in [0.0_f64, 0.3, 1.2, 3.0] {
             let there = Point::new(HERE.x_m + apart_m, HERE.y_m);
             let covariance = mean_in(&model, |f| f.shadowing_db(HERE) * f.shadowing_db(there));
@@ -343,7 +367,7 @@ mod tests {
 
     #[test]
     fn multipath_is_rician_with_the_stated_delay_spread() {
-        let power = |f: &Field, channel| power_ratio(f.multipath_db(HERE, channel));
+        let power = |f: &FloorField, channel| power_ratio(f.multipath_db(HERE, channel));
         assert!((mean(|f| power(f, 40)) - 1.0).abs() < 0.02);
         // For Rician K the power has variance (2K + 1) / (K + 1)².
         assert!((mean(|f| (power(f, 40) - 1.0).powi(2)) - 5.0 / 9.0).abs() < 0.04);

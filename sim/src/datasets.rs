@@ -3,11 +3,9 @@
 use std::sync::Arc;
 
 use crate::counts::{Drift, Walk};
-use crate::geometry::cell_centres;
 use crate::random::{Purpose, stream};
-use crate::route::anywhere;
 use crate::wearer::Wearer;
-use crate::{Conditions, Point, Room, Route, SimRng, Spot, Window};
+use crate::{Conditions, Point, Room, SimRng, Spot, Window};
 
 /// A window with its truth. The samples of a data set follow one another in time, tag by tag.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,14 +16,16 @@ pub struct Sample {
     pub tag: Arc<str>,
     /// Where the tag was in the middle of its counting.
     pub at: Point,
+    /// The name of its floor, which is empty if there is only one.
+    pub floor: String,
     /// What it heard.
     pub window: Window,
 }
 
 impl Room {
-    /// The middles of the survey's cells.
+    /// The middles of the survey's cells, floor by floor.
     pub fn survey_points(&self) -> Vec<Point> {
-        cell_centres(self.scenario().size_m, self.scenario().survey.spacing_m).collect()
+        self.scenario().grid(self.scenario().survey.spacing_m)
     }
 
     /// The scenario's survey.
@@ -60,12 +60,12 @@ impl Room {
             .chain(self.walking(conditions).map(later))
     }
 
-    /// Tags resting anywhere on the floor. Their places do not depend on `conditions`.
+    /// Tags resting anywhere on the floors. Their places do not depend on `conditions`.
     pub fn resting(&self, conditions: &Conditions) -> impl Iterator<Item = Sample> {
         let test = &self.scenario().test;
         (0..test.resting_tags).flat_map(move |index| {
             let mut rng = stream(self.seed(), Purpose::Resting, index as u64);
-            let at = anywhere(self.scenario().size_m, &mut rng);
+            let at = self.scenario().resting_place(index, &mut rng);
             let spot = self.spot_of(self.wearer(Purpose::Resting, index), at, conditions);
             self.stay(("rest", index), test.resting_windows, at, spot, rng)
         })
@@ -74,22 +74,25 @@ impl Room {
     /// Tags walking between random places. Their routes do not depend on `conditions`.
     pub fn walking(&self, conditions: &Conditions) -> impl Iterator<Item = Sample> {
         let test = &self.scenario().test;
+        let windows = test.walking_steps(self.window_s());
         (0..test.walking_tags).flat_map(move |index| {
             let mut rng = stream(self.seed(), Purpose::Walking, index as u64);
-            let route = Route::wander(self.scenario().size_m, test.speed_m_s, &mut rng);
+            let route = self.scenario().wander(test.speed_m_s, &mut rng);
             let tag: Arc<str> = format!("walk-{}", index + 1).into();
             let (wearer, mut drift) = (self.wearer(Purpose::Walking, index), Drift::default());
-            (0..test.walking_windows).map(move |step| {
+            (0..windows).map(move |step| {
                 let walk = Walk {
                     room: self,
                     route: &route,
                     conditions,
                     wearer,
                 };
+                let at = route.position(self.time_s(step));
                 Sample {
-                    time_s: self.time_s(index * test.walking_windows + step),
+                    time_s: self.time_s(index * windows + step),
                     tag: tag.clone(),
-                    at: route.position(self.time_s(step)),
+                    at,
+                    floor: self.scenario().floor_name(at.floor).to_owned(),
                     window: walk.window(step, self.time_s(step), &mut drift, &mut rng),
                 }
             })
@@ -117,6 +120,7 @@ impl Room {
             time_s: self.time_s(index * windows + step),
             tag: tag.clone(),
             at,
+            floor: self.scenario().floor_name(at.floor).to_owned(),
             window: spot.numbered_window(step, &mut drift, &mut rng),
         })
     }

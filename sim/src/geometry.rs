@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-/// A place on the floor, written `[x, y]` in scenarios.
+/// A place on a floor or on the stairs, written `[x, y]` in scenarios.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "[f64; 2]")]
 pub struct Point {
@@ -10,11 +10,15 @@ pub struct Point {
     pub x_m: f64,
     /// Metres up.
     pub y_m: f64,
+    /// How far the floor or the step is above the lowest floor.
+    pub elevation_m: f64,
+    /// The floor's number, from 0 for the lowest. On stairs it is the nearer one.
+    pub floor: usize,
 }
 
 impl From<[f64; 2]> for Point {
     fn from([x_m, y_m]: [f64; 2]) -> Self {
-        Self { x_m, y_m }
+        Self::new(x_m, y_m)
     }
 }
 
@@ -25,14 +29,33 @@ impl From<Point> for [f64; 2] {
 }
 
 impl Point {
-    /// The point at these coordinates.
+    /// The point at these coordinates on the lowest floor.
     pub const fn new(x_m: f64, y_m: f64) -> Self {
-        Self { x_m, y_m }
+        Self {
+            x_m,
+            y_m,
+            elevation_m: 0.0,
+            floor: 0,
+        }
     }
 
     /// The straight distance to `other`.
     pub fn distance_m(self, other: Self) -> f64 {
-        ((self.x_m - other.x_m).powi(2) + (self.y_m - other.y_m).powi(2)).sqrt()
+        (self.level_square_m2(other) + (self.elevation_m - other.elevation_m).powi(2)).sqrt()
+    }
+
+    /// The distance to `other` as a floor plan shows it.
+    pub fn level_distance_m(self, other: Self) -> f64 {
+        self.level_square_m2(other).sqrt()
+    }
+
+    fn level_square_m2(self, other: Self) -> f64 {
+        (self.x_m - other.x_m).powi(2) + (self.y_m - other.y_m).powi(2)
+    }
+
+    /// How many ceilings lie between this place and `other`.
+    pub fn ceilings_to(self, other: Self) -> usize {
+        self.floor.abs_diff(other.floor)
     }
 
     /// The direction to `other`, anticlockwise from the x axis.
@@ -43,7 +66,12 @@ impl Point {
     /// The point `fraction` of the way to `other`.
     pub fn towards(self, other: Self, fraction: f64) -> Self {
         let along = |from: f64, to: f64| from + fraction * (to - from);
-        Self::new(along(self.x_m, other.x_m), along(self.y_m, other.y_m))
+        Self {
+            x_m: along(self.x_m, other.x_m),
+            y_m: along(self.y_m, other.y_m),
+            elevation_m: along(self.elevation_m, other.elevation_m),
+            floor: along(self.floor as f64, other.floor as f64).round() as usize,
+        }
     }
 
     /// Whether the point lies in the rectangle from `min` to `max`, edges included.

@@ -56,7 +56,7 @@ impl Room {
             .collect();
         let field = |anchor: &Anchor| {
             let mut rng = stream(seed, Purpose::AnchorField, anchor.node_id.into());
-            Field::draw(&scenario.channel, anchor.at, &mut rng)
+            Field::draw(&scenario, anchor.at, &mut rng)
         };
         let fields = anchors.iter().map(field).collect();
         let module = |anchor: &Anchor| {
@@ -113,6 +113,7 @@ impl Room {
 
     pub(crate) fn remove_walls(&mut self) {
         self.scenario.walls.clear();
+        (self.scenario.floors.iter_mut()).for_each(|floor| floor.walls.clear());
     }
 
     /// The part of a margin that all channels share.

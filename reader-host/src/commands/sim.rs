@@ -20,11 +20,12 @@ const SPEEDS: std::ops::RangeInclusive<f64> = 0.01..=1000.0;
   plils sim paper-room --pty room.tty      then: plils run room --port room.tty
   plils sim uwb-room --device dwm1001 --out lab --pty tag
 
-With --pty, a line `move TAG X Y` on standard input carries a tag to that place."
+With --pty, a line `move TAG X Y` on standard input carries a tag to that place.
+In a building with floors, the line is `move TAG X Y FLOOR`."
 )]
 pub struct Args {
-    /// A TOML file, or one of paper-room, paper-lab, flat, lived-in, hall, racks, warehouse,
-    /// uwb-room, uwb-bench and uwb-hall
+    /// A TOML file, or one of paper-room, paper-lab, flat, lived-in, house, hall, racks,
+    /// warehouse, uwb-room, uwb-bench and uwb-hall
     scenario: String,
     /// The same seed gives the same room, with --out and with --pty
     #[arg(long, default_value_t = 0)]

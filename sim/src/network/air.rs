@@ -69,14 +69,14 @@ impl Air {
         let mut fields = room.fields.clone();
         fields.extend(receivers.iter().zip(0..).map(|(receiver, index)| {
             let mut rng = stream(seed, Purpose::ReceiverField, index);
-            Field::draw(&scenario.channel, receiver.at, &mut rng)
+            Field::draw(scenario, receiver.at, &mut rng)
         }));
         let (anchors, tags) = (room.anchors().iter(), scenario.tags.iter().zip(0..));
         let anchors = anchors.map(|anchor| (Route::rest(anchor.at), 0.0));
         let receivers = receivers.iter().map(|it| (Route::rest(it.at), it.gain_db));
         let tags = tags.map(|(tag, index)| {
             let mut rng = stream(seed, Purpose::LiveRoute, index);
-            (tag.path(scenario.size_m, &mut rng), tag.gain_db)
+            (scenario.route_of(tag, &mut rng), tag.gain_db)
         });
         let wearer = |index: usize| match room.modules.get(index) {
             Some(&module) => Wearer {

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use plils_protocol::ReferenceId;
 
-use super::{Scenario, UwbConfig};
+use super::{Floor, Scenario, UwbConfig, Waypoint};
 use crate::Point;
 use crate::channel::ChannelModel;
 use crate::geometry::cell_counts;
@@ -15,6 +15,10 @@ type Limits = RangeInclusive<f64>;
 type Checked<T = ()> = Result<T, (String, String)>;
 
 const ANCHORS: Limits = 1.0..=ReferenceId::MAX as f64;
+/// A site has no more floors than this, nor longer names for them.
+const FLOORS: Limits = 0.0..=64.0;
+const MAX_FLOOR_NAME_BYTES: usize = 60;
+const STAIRS: Limits = 0.0..=100.0;
 const RECEIVERS: Limits = 0.0..=1000.0;
 const TAGS: Limits = 0.0..=10_000.0;
 const OBSTACLES: Limits = 0.0..=10_000.0;
@@ -42,8 +46,9 @@ impl Scenario {
         for side_m in self.size_m {
             check_range("size_m", side_m, 0.5..=1000.0)?;
         }
+        self.check_storeys()?;
         self.check_nodes()?;
-        self.check_floor()?;
+        self.check_interior()?;
         check_channel(&self.channel)?;
         if let Some(uwb) = &self.uwb {
             self.check_uwb(uwb)?;
@@ -51,24 +56,69 @@ impl Scenario {
         self.check_data_sets()
     }
 
+    fn check_storeys(&self) -> Checked {
+        check_range("storey_m", self.storey_m, 1.0..=100.0)?;
+        check_range("ceiling_db", self.ceiling_db, LOSS_DB)?;
+        check_count("floors", self.floors.len() as f64, FLOORS)?;
+        let names = Vec::from_iter(self.floors.iter().map(|it| it.name.to_lowercase()));
+        check_names("floors", names.iter())?;
+        for (number, Floor { name, stairs, .. }) in (1..).zip(&self.floors) {
+            if name.len() > MAX_FLOOR_NAME_BYTES
+                || name.contains(char::is_control)
+                || name.trim() != name
+            {
+                let problem = format!(
+                    "has the name {name:?}, which is not one line of at most \
+                     {MAX_FLOOR_NAME_BYTES} bytes with no space at its ends"
+                );
+                return refuse("floors", problem);
+            }
+            match (number == self.floors.len(), stairs.is_empty()) {
+                (true, false) => refuse(
+                    "floors.stairs",
+                    format!("lead up from `{name}`, which is the top floor"),
+                ),
+                (false, true) => refuse(
+                    "floors.stairs",
+                    format!("is needed on `{name}`, to reach the floor above"),
+                ),
+                _ => check_count("floors.stairs", stairs.len() as f64, STAIRS),
+            }?;
+            for flight in stairs {
+                self.check_places("floors.stairs", &[flight.foot, flight.head])?;
+            }
+        }
+        Ok(())
+    }
+
     fn check_nodes(&self) -> Checked {
+        let anchors = self.by_floor(&self.anchors, |floor| &floor.anchors).count();
         let on_grid = self.cells("anchor_grid_m", self.anchor_grid_m)?;
-        check_count("anchors", self.anchors.len() as f64 + on_grid, ANCHORS)?;
+        check_count("anchors", anchors as f64 + on_grid, ANCHORS)?;
+        let receivers = self.by_floor(&self.receivers, |it| &it.receivers).count();
         let on_grid = self.cells("receiver_grid_m", self.receiver_grid_m)?;
-        let receivers = self.receivers.len() as f64 + on_grid;
-        check_count("receivers", receivers, RECEIVERS)?;
+        check_count("receivers", receivers as f64 + on_grid, RECEIVERS)?;
         check_count("tags", self.tags.len() as f64, TAGS)?;
-        check_names("anchors", self.all_anchors().iter().map(|it| &it.name))?;
+        let anchors = self.all_anchors();
+        check_names("anchors", anchors.iter().map(|it| &it.name))?;
         check_names("tags", self.tags.iter().map(|tag| &tag.name))?;
-        for anchor in &self.anchors {
+        for anchor in &anchors {
             self.check_places("anchors", &[anchor.at])?;
         }
-        for receiver in &self.receivers {
+        for receiver in self.all_receivers() {
             self.check_places("receivers", &[receiver.at])?;
             check_range("receivers.gain_db", receiver.gain_db, GAIN_DB)?;
         }
         for tag in &self.tags {
-            self.check_places("tags.route", &tag.route)?;
+            for (at, floor) in tag.route.iter().map(Waypoint::parts) {
+                self.check_places("tags.route", &[at])?;
+                if let Some(name) = floor.filter(|name| self.floor_named(name).is_none()) {
+                    return refuse(
+                        "tags.route",
+                        format!("has `{name}`, which is not in [[floors]]"),
+                    );
+                }
+            }
             check_range("tags.speed_m_s", tag.speed_m_s, SPEED_M_S)?;
             check_range("tags.gain_db", tag.gain_db, GAIN_DB)?;
             check_range("tags.drain_v_per_h", tag.drain_v_per_h, DRAIN_V_PER_H)?;
@@ -76,19 +126,21 @@ impl Scenario {
         Ok(())
     }
 
-    fn check_floor(&self) -> Checked {
-        check_count("walls", self.walls.len() as f64, OBSTACLES)?;
-        check_count("furniture", self.furniture.len() as f64, OBSTACLES)?;
-        for wall in &self.walls {
+    fn check_interior(&self) -> Checked {
+        let walls = || self.by_floor(&self.walls, |floor| &floor.walls);
+        let furniture = || self.by_floor(&self.furniture, |floor| &floor.furniture);
+        check_count("walls", walls().count() as f64, OBSTACLES)?;
+        check_count("furniture", furniture().count() as f64, OBSTACLES)?;
+        for (_, wall) in walls() {
             self.check_places("walls", &[wall.from, wall.to])?;
             check_range("walls.loss_db", wall.loss_db, LOSS_DB)?;
         }
-        for piece in &self.furniture {
+        for (_, piece) in furniture() {
             self.check_rectangle("furniture", piece.min, piece.max)?;
             check_range("furniture.loss_db", piece.loss_db, LOSS_DB)?;
         }
-        check_names("rooms", self.rooms.iter().map(|room| &room.name))?;
-        for room in &self.rooms {
+        check_names("rooms", self.all_rooms().map(|(_, room)| &room.name))?;
+        for (_, room) in self.all_rooms() {
             self.check_rectangle("rooms", room.min, room.max)?;
         }
         Ok(())
@@ -103,6 +155,7 @@ impl Scenario {
             tag_height_m in HEIGHT_M,
             reach_m in LENGTH_M,
             lost_share in SHARE,
+            ceiling_lost_share in SHARE,
             offset_m in -100.0..=100.0,
             anchor_offset_m in ERROR_M,
             slope in -0.5..=1.0,
@@ -116,7 +169,8 @@ impl Scenario {
             spike_share in SHARE,
             spike_m in ERROR_M,
         }
-        let rounds = uwb.survey_points.len() as f64 * self.survey.windows as f64;
+        let rounds =
+            (uwb.survey_points.len() * self.floor_count()) as f64 * self.survey.windows as f64;
         check_count("survey.windows", rounds, WINDOWS)?;
         self.check_places("uwb.survey_points", &uwb.survey_points)?;
         self.check_places("uwb.test_points", &uwb.test_points)
@@ -133,21 +187,28 @@ impl Scenario {
         ] {
             check_count(key, tags * windows.max(1) as f64, WINDOWS)?;
         }
+        check_range("test.min_walking_s", test.min_walking_s, 0.0..=86_400.0)?;
+        check_count(
+            "test.min_walking_s",
+            walking * test.min_walking_s,
+            0.0..=1e6,
+        )?;
         check_range("test.speed_m_s", test.speed_m_s, SPEED_M_S)
     }
 
-    /// How many cells a grid has, worked out without building it.
+    /// How many cells a grid has on all floors, worked out without building it.
     fn cells(&self, key: &str, spacing_m: Option<f64>) -> Checked<f64> {
         let Some(spacing_m) = spacing_m else {
             return Ok(0.0);
         };
         check_range(key, spacing_m, 0.01..=1000.0)?;
-        Ok(cell_counts(self.size_m, spacing_m).iter().product())
+        let [columns, rows] = cell_counts(self.size_m, spacing_m);
+        Ok(columns * rows * self.floor_count() as f64)
     }
 
     fn check_places(&self, key: &str, places: &[Point]) -> Checked {
         let is_off = |at: &&Point| !at.is_within(Point::default(), self.size_m.into());
-        let Some(Point { x_m, y_m }) = places.iter().find(is_off) else {
+        let Some(Point { x_m, y_m, .. }) = places.iter().find(is_off) else {
             return Ok(());
         };
         refuse(key, format!("has [{x_m}, {y_m}], which is off the floor"))
@@ -155,7 +216,7 @@ impl Scenario {
 
     fn check_rectangle(&self, key: &str, min: Point, max: Point) -> Checked {
         self.check_places(key, &[min, max])?;
-        let Point { x_m, y_m } = min;
+        let Point { x_m, y_m, .. } = min;
         if x_m < max.x_m && y_m < max.y_m {
             return Ok(());
         }

@@ -15,6 +15,7 @@ pub const BUILT_IN: &[(&str, &str)] = &[
     ("paper-lab", include_str!("../../scenarios/paper-lab.toml")),
     ("flat", include_str!("../../scenarios/flat.toml")),
     ("lived-in", include_str!("../../scenarios/lived-in.toml")),
+    ("house", include_str!("../../scenarios/house.toml")),
     ("hall", include_str!("../../scenarios/hall.toml")),
     ("racks", include_str!("../../scenarios/racks.toml")),
     ("warehouse", include_str!("../../scenarios/warehouse.toml")),

@@ -1,6 +1,7 @@
 //! Sites to simulate, written in TOML. Every field can also be changed from code.
 
 mod check;
+mod floors;
 mod load;
 mod uwb;
 
@@ -9,20 +10,31 @@ use std::num::NonZeroU8;
 use plils_protocol::radio_config::RadioConfig;
 use serde::Deserialize;
 
+pub use self::floors::{Floor, Stairs, Waypoint};
 pub use self::load::{BUILT_IN, ScenarioError};
 pub use self::uwb::UwbConfig;
+use crate::Point;
 use crate::channel::ChannelModel;
-use crate::geometry::{cell_centres, crosses, touches_box};
-use crate::{Point, Route, SimRng};
 
-/// A rectangular floor with its nodes, obstacles, channel and the data to collect there.
+/// A rectangular building with its nodes, obstacles, channel and the data to collect there.
+///
+/// What is listed outside [`Self::floors`] is on the lowest floor, and the grids cover every floor.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Scenario {
     /// The site's name.
     pub name: String,
-    /// Width and depth; the floor runs from (0, 0) to here.
+    /// Width and depth; each floor runs from (0, 0) to here.
     pub size_m: [f64; 2],
+    /// The storeys, lowest first. With none there is one, which has no name.
+    #[serde(default)]
+    pub floors: Vec<Floor>,
+    /// The height from one floor to the next.
+    #[serde(default = "usual_storey_m")]
+    pub storey_m: f64,
+    /// The loss of a path for each ceiling that it crosses.
+    #[serde(default = "usual_ceiling_db")]
+    pub ceiling_db: f64,
     /// Anchors placed one by one.
     #[serde(default)]
     pub anchors: Vec<NamedPlace>,
@@ -61,6 +73,14 @@ pub struct Scenario {
     pub test: TestPlan,
 }
 
+fn usual_storey_m() -> f64 {
+    3.0
+}
+
+fn usual_ceiling_db() -> f64 {
+    12.0
+}
+
 /// An anchor's name and place.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -90,7 +110,7 @@ pub struct Tag {
     pub name: String,
     /// One place to rest at, or several to go round. With none, places are drawn at random.
     #[serde(default)]
-    pub route: Vec<Point>,
+    pub route: Vec<Waypoint>,
     /// Its speed; 0 rests at the first place.
     #[serde(default)]
     pub speed_m_s: f64,
@@ -102,16 +122,6 @@ pub struct Tag {
     /// How fast its battery's voltage falls.
     #[serde(default)]
     pub drain_v_per_h: f64,
-}
-
-impl Tag {
-    /// Where it goes on a floor of `size_m`.
-    pub(crate) fn path(&self, size_m: [f64; 2], rng: &mut SimRng) -> Route {
-        match &self.route[..] {
-            [] => Route::wander(size_m, self.speed_m_s, rng),
-            [start, rest @ ..] => Route::through(*start, rest.iter().copied(), self.speed_m_s),
-        }
-    }
 }
 
 /// A straight wall.
@@ -181,6 +191,8 @@ pub struct TestPlan {
     pub walking_tags: usize,
     /// Windows from each walking tag.
     pub walking_windows: usize,
+    /// Each walks for at least this long, however short the device's windows are.
+    pub min_walking_s: f64,
     /// How fast they walk.
     pub speed_m_s: f64,
 }
@@ -192,51 +204,62 @@ impl Default for TestPlan {
             resting_windows: 10,
             walking_tags: 10,
             walking_windows: 100,
+            min_walking_s: 0.0,
             speed_m_s: 0.8,
         }
     }
 }
 
+impl TestPlan {
+    /// How many windows of `window_s` each walk has.
+    pub(crate) fn walking_steps(&self, window_s: f64) -> usize {
+        (self.walking_windows).max((self.min_walking_s / window_s).round() as usize)
+    }
+}
+
 impl Scenario {
-    /// The listed anchors, then those of the grid, named `A001` and so on.
+    /// The listed anchors, floor by floor, then those of the grid, named `A001` and so on.
     pub fn all_anchors(&self) -> Vec<NamedPlace> {
-        let grid = self.grid(self.anchor_grid_m).zip(1..);
-        let named = grid.map(|(at, number)| NamedPlace {
+        let listed = self.by_floor(&self.anchors, |floor| &floor.anchors);
+        let listed = listed.map(|(floor, anchor)| NamedPlace {
+            name: anchor.name.clone(),
+            at: self.on_floor(anchor.at, floor),
+        });
+        let grid = self.anchor_grid_m.into_iter().flat_map(|it| self.grid(it));
+        let named = grid.zip(1..).map(|(at, number)| NamedPlace {
             name: format!("A{number:03}"),
             at,
         });
-        self.anchors.iter().cloned().chain(named).collect()
+        listed.chain(named).collect()
     }
 
-    /// The listed receivers, then those of the grid.
+    /// The listed receivers, floor by floor, then those of the grid.
     pub fn all_receivers(&self) -> Vec<Receiver> {
+        let listed = self.by_floor(&self.receivers, |floor| &floor.receivers);
+        let listed = listed.map(|(floor, &receiver)| Receiver {
+            at: self.on_floor(receiver.at, floor),
+            ..receiver
+        });
         let grid = self
-            .grid(self.receiver_grid_m)
-            .map(|at| Receiver { at, gain_db: 0.0 });
-        self.receivers.iter().copied().chain(grid).collect()
+            .receiver_grid_m
+            .into_iter()
+            .flat_map(|it| self.grid(it));
+        listed
+            .chain(grid.map(|at| Receiver { at, gain_db: 0.0 }))
+            .collect()
     }
 
-    /// How many observations a survey of so many places and the test set have together.
-    pub fn sample_count(&self, survey_places: usize) -> usize {
+    /// Every room, with the number of its floor.
+    pub fn all_rooms(&self) -> impl Iterator<Item = (usize, &Area)> {
+        self.by_floor(&self.rooms, |floor| &floor.rooms)
+    }
+
+    /// How many windows of `window_s` a survey of so many places and the test set have together.
+    pub fn sample_count(&self, survey_places: usize, window_s: f64) -> usize {
         let (survey, test) = (&self.survey, &self.test);
         survey_places * survey.windows
             + test.resting_tags * test.resting_windows
-            + test.walking_tags * test.walking_windows
-    }
-
-    fn grid(&self, spacing_m: Option<f64>) -> impl Iterator<Item = Point> {
-        spacing_m
-            .into_iter()
-            .flat_map(|spacing_m| cell_centres(self.size_m, spacing_m))
-    }
-
-    /// What the walls and furniture between two places take from a signal.
-    pub fn obstacle_loss_db(&self, from: Point, to: Point) -> f64 {
-        let (path, walls, pieces) = ([from, to], self.walls.iter(), self.furniture.iter());
-        let walls = walls.filter(|wall| crosses(path, [wall.from, wall.to]));
-        let pieces = pieces.filter(|piece| touches_box(path, piece.min, piece.max));
-        let losses_db = walls.map(|wall| wall.loss_db);
-        losses_db.chain(pieces.map(|piece| piece.loss_db)).sum()
+            + test.walking_tags * test.walking_steps(window_s)
     }
 }
 

@@ -18,6 +18,8 @@ pub struct UwbConfig {
     pub reach_m: f64,
     /// The share of the other ranges that is lost.
     pub lost_share: f64,
+    /// The share of ranges that each ceiling on their way stops.
+    pub ceiling_lost_share: f64,
     /// Added to every range.
     pub offset_m: f64,
     /// The standard deviation of each anchor's own offset.
@@ -42,9 +44,10 @@ pub struct UwbConfig {
     pub spike_share: f64,
     /// The mean size of a spike.
     pub spike_m: f64,
-    /// Where the survey is taken. With none, it is near the corners and in the middle.
+    /// Where the survey is taken on each floor. With none, it is near the corners and in the middle.
     pub survey_points: Vec<Point>,
-    /// Where the first of the test set's resting tags are. The others are anywhere.
+    /// Where the first of the test set's resting tags are, on the lowest floor. The others are
+    /// anywhere.
     pub test_points: Vec<Point>,
 }
 
@@ -56,6 +59,7 @@ impl Default for UwbConfig {
             anchor_heights_m: vec![2.0],
             reach_m: 60.0,
             lost_share: 0.01,
+            ceiling_lost_share: 0.6,
             offset_m: 0.15,
             anchor_offset_m: 0.05,
             slope: 0.0,

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::room::{Ranged, UwbRoom};
 use crate::random::{Purpose, stream};
-use crate::route::anywhere;
 use crate::{Point, Route, SimRng};
 
 /// The usual survey, as shares of the floor's width and depth.
@@ -19,7 +18,9 @@ pub struct RangeSample {
     pub tag: Arc<str>,
     /// Where the tag was.
     pub at: Point,
-    /// How high it was.
+    /// The name of its floor, which is empty if there is only one.
+    pub floor: String,
+    /// How high it was above its floor.
     pub z_m: f64,
     /// What it measured.
     pub ranges: Vec<Ranged>,
@@ -29,10 +30,12 @@ impl UwbRoom {
     /// Where the scenario's survey is taken.
     pub fn survey_points(&self) -> Vec<Point> {
         let [width_m, depth_m] = self.scenario.size_m;
-        match &self.config.survey_points[..] {
-            [] => (FIVE_POINTS.map(|[x, y]| Point::new(x * width_m, y * depth_m))).to_vec(),
-            given => given.to_vec(),
-        }
+        let usual = FIVE_POINTS.map(|[x, y]| Point::new(x * width_m, y * depth_m));
+        self.scenario
+            .on_every_floor(match &self.config.survey_points[..] {
+                [] => &usual,
+                given => given,
+            })
     }
 
     /// The scenario's survey.
@@ -57,19 +60,21 @@ impl UwbRoom {
 
     /// The scenario's test set: tags that rest, then tags that walk.
     pub fn test_set(&self) -> impl Iterator<Item = RangeSample> {
-        let (test, size_m) = (&self.scenario.test, self.scenario.size_m);
+        let (scenario, test) = (&self.scenario, &self.scenario.test);
         let resting = (0..test.resting_tags).flat_map(move |index| {
             let mut rng = stream(self.seed, Purpose::Resting, index as u64);
             let given = self.config.test_points.get(index).copied();
-            let route = Route::rest(given.unwrap_or_else(|| anywhere(size_m, &mut rng)));
+            let route =
+                Route::rest(given.unwrap_or_else(|| scenario.resting_place(index, &mut rng)));
             let rounds = test.resting_windows;
             self.follow(("rest", index), route, index * rounds, rounds, rng)
         });
         let walking = (0..test.walking_tags).flat_map(move |index| {
             let mut rng = stream(self.seed, Purpose::Walking, index as u64);
-            let route = Route::wander(size_m, test.speed_m_s, &mut rng);
-            let first = test.resting_tags * test.resting_windows + index * test.walking_windows;
-            self.follow(("walk", index), route, first, test.walking_windows, rng)
+            let route = scenario.wander(test.speed_m_s, &mut rng);
+            let rounds = test.walking_steps(self.config.rate_hz.recip());
+            let first = test.resting_tags * test.resting_windows + index * rounds;
+            self.follow(("walk", index), route, first, rounds, rng)
         });
         resting.chain(walking)
     }
@@ -94,7 +99,9 @@ impl UwbRoom {
                 time_s: (first + step) as f64 / self.config.rate_hz,
                 tag: tag.clone(),
                 at,
-                z_m: self.config.tag_height_m,
+                floor: self.scenario.floor_name(at.floor).to_owned(),
+                z_m: self.config.tag_height_m
+                    + (at.elevation_m - self.scenario.elevation_m(at.floor)),
                 ranges: self.round(&links, &mut rng),
             }
         })

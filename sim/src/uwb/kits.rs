@@ -81,7 +81,7 @@ impl Board {
         assert_eq!(anchor_ids.len(), room.anchors().len());
         assert!(anchor_ids.iter().all(|&id| id <= firmware.max_anchor_id()));
         let mut rng = room.rng(0);
-        let route = |tag: &Tag| tag.path(room.scenario().size_m, &mut rng);
+        let route = |tag: &Tag| room.scenario().route_of(tag, &mut rng);
         let heard = if firmware.names_tags() { usize::MAX } else { 1 };
         let routes = room.scenario().tags.iter().take(heard).map(route).collect();
         Self {
@@ -167,7 +167,7 @@ impl Board {
                 write!(out, "DIST,{}", ranges.len())?;
                 for (slot, &(index, range_m)) in ranges.iter().enumerate() {
                     let anchor = &self.room.anchors()[index];
-                    let (id, Point { x_m, y_m }, z_m) = (ids[index], anchor.at, anchor.z_m);
+                    let (id, Point { x_m, y_m, .. }, z_m) = (ids[index], anchor.at, anchor.z_m);
                     write!(
                         out,
                         ",AN{slot},{id:04X},{x_m:.2},{y_m:.2},{z_m:.2},{range_m:.2}"

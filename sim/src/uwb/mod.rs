@@ -8,6 +8,8 @@
 //!   too, so that it never averages out for a resting tag;
 //! - jitter, and now and then a spike.
 //!
+//! A link through a ceiling is obstructed, and its range is often lost.
+//!
 //! This is a statistical model for testing estimators. It knows nothing of pulses or receivers.
 
 mod datasets;

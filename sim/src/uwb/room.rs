@@ -50,11 +50,26 @@ pub struct UwbAnchor {
     pub name: String,
     /// Its place.
     pub at: Point,
-    /// Its height.
+    /// Its height above its floor.
     pub z_m: f64,
     offset_m: f64,
+    floors: Vec<FloorErrors>,
+}
+
+/// The errors of one anchor's links to one floor.
+#[derive(Clone, Debug)]
+struct FloorErrors {
     multipath: Field,
     obstruction: [Field; 2],
+}
+
+impl FloorErrors {
+    fn draw(config: &UwbConfig, rng: &mut SimRng) -> Self {
+        Self {
+            multipath: Field::draw(config.multipath_length_m, rng),
+            obstruction: [(); 2].map(|()| Field::draw(config.obstruction_length_m, rng)),
+        }
+    }
 }
 
 /// What a tag at one place reads from one anchor, before jitter.
@@ -66,6 +81,8 @@ pub struct ExpectedRange {
     pub mean_m: f64,
     /// Whether something stands in the way.
     pub is_obstructed: bool,
+    /// The share of its ranges that is lost.
+    pub lost_share: f64,
 }
 
 /// A scenario with its range errors drawn from a seed.
@@ -90,8 +107,9 @@ impl UwbRoom {
                 at: place.at,
                 z_m: heights_m.next().unwrap_or(config.tag_height_m),
                 offset_m: config.anchor_offset_m * rng.sample::<f64, _>(StandardNormal),
-                multipath: Field::draw(config.multipath_length_m, &mut rng),
-                obstruction: [(); 2].map(|()| Field::draw(config.obstruction_length_m, &mut rng)),
+                floors: (0..scenario.floor_count())
+                    .map(|_| FloorErrors::draw(&config, &mut rng))
+                    .collect(),
             }
         };
         let anchors = (0..).zip(scenario.all_anchors()).map(anchor).collect();
@@ -127,11 +145,15 @@ impl UwbRoom {
     pub fn links(&self, at: Point) -> Vec<ExpectedRange> {
         let config = &self.config;
         let link = |anchor: &UwbAnchor| {
-            let distance_m = (anchor.at.distance_m(at)).hypot(anchor.z_m - config.tag_height_m);
+            let rise_m =
+                anchor.z_m - config.tag_height_m + (anchor.at.elevation_m - at.elevation_m);
+            let distance_m = anchor.at.level_distance_m(at).hypot(rise_m);
+            let (errors, ceilings) = (&anchor.floors[at.floor], anchor.at.ceilings_to(at));
+            let stopped = 1.0 - (1.0 - config.ceiling_lost_share).powi(ceilings as i32);
             // Half the sum of two squared Gaussians is exponential, and so is its part above any
-            // threshold. A wall or furniture on the path takes the threshold away.
-            let [a, b] = anchor.obstruction.each_ref().map(|field| field.at(at));
-            let is_walled = self.scenario.obstacle_loss_db(anchor.at, at) > 0.0;
+            // threshold. A ceiling, a wall or furniture on the path takes the threshold away.
+            let [a, b] = errors.obstruction.each_ref().map(|field| field.at(at));
+            let is_walled = ceilings > 0 || self.scenario.obstacle_loss_db(anchor.at, at) > 0.0;
             let share = if is_walled {
                 1.0
             } else {
@@ -142,12 +164,13 @@ impl UwbRoom {
                 + anchor.offset_m
                 + config.slope * distance_m
                 + config.far_slope * (distance_m - FAR_M).max(0.0)
-                + config.multipath_m * anchor.multipath.at(at)
+                + config.multipath_m * errors.multipath.at(at)
                 + config.obstruction_m * depth.max(0.0);
             ExpectedRange {
                 distance_m,
                 mean_m: distance_m + bias_m,
                 is_obstructed: depth > 0.0,
+                lost_share: (config.lost_share + stopped * (1.0 - config.lost_share)).min(1.0),
             }
         };
         self.anchors.iter().map(link).collect()
@@ -158,7 +181,7 @@ impl UwbRoom {
         let config = &self.config;
         let mut ranges = Vec::with_capacity(links.len());
         for (anchor, link) in links.iter().enumerate() {
-            if link.distance_m > config.reach_m || rng.random_bool(config.lost_share) {
+            if link.distance_m > config.reach_m || rng.random_bool(link.lost_share) {
                 continue;
             }
             let widening = if link.is_obstructed {

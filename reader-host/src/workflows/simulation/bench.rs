@@ -29,15 +29,11 @@ pub trait Bench {
     fn tag_id(&self, index: usize) -> String;
 }
 
-/// Carries out a line `move TAG X Y`, where `TAG` is a tag's name or id, and says what it did.
+/// Carries out a line `move TAG X Y [FLOOR]`, where `TAG` is a tag's name or id, and says what it
+/// did.
 pub fn carry_out(bench: &mut dyn Bench, line: &str) -> Result<String> {
-    const USAGE: &str = "expected `move TAG X Y`, in metres, such as `move 1 2.5 1`";
-    let words: Vec<_> = line.split_whitespace().collect();
-    let ["move", tag @ .., x_m, y_m] = &words[..] else {
-        anyhow::bail!(USAGE)
-    };
-    let (tag, scenario) = (tag.join(" "), bench.scenario());
-    let at = Point::new(x_m.parse().context(USAGE)?, y_m.parse().context(USAGE)?);
+    let scenario = bench.scenario();
+    let (tag, at) = parse_move(scenario, line)?;
     let known = || {
         (0..)
             .zip(&scenario.tags)
@@ -49,13 +45,46 @@ pub fn carry_out(bench: &mut dyn Bench, line: &str) -> Result<String> {
             let tags: Vec<_> = known().map(|(id, name)| format!("{id} ({name})")).collect();
             format!("there is no tag `{tag}`; the tags are {}", tags.join(", "))
         })?;
-    let [width_m, depth_m] = scenario.size_m;
+    let (Point { x_m, y_m, .. }, [width_m, depth_m]) = (at, scenario.size_m);
     ensure!(
         at.is_within(Point::default(), scenario.size_m.into()),
         "({x_m}, {y_m}) is off the floor, which is {width_m} by {depth_m} m"
     );
+    let done = match scenario.floor_name(at.floor) {
+        "" => format!("moved {tag} to ({x_m}, {y_m})"),
+        floor => format!("moved {tag} to ({x_m}, {y_m}) on {floor}"),
+    };
     bench.put(index, at);
-    Ok(format!("moved {tag} to ({}, {})", at.x_m, at.y_m))
+    Ok(done)
+}
+
+/// The tag and the place of a `move` line, which ends in a floor if there are several. The names of
+/// both may hold spaces and numbers.
+fn parse_move(scenario: &Scenario, line: &str) -> Result<(String, Point)> {
+    let words: Vec<_> = line.split_whitespace().collect();
+    let split_at = |end: usize| {
+        let (["move", tag @ .., x_m, y_m], floor) = words.split_at(end) else {
+            return None;
+        };
+        let floor = match floor {
+            [] => (scenario.floor_count() == 1).then_some(0),
+            name => scenario.floor_named(&name.join(" ")),
+        };
+        let at = Point::new(x_m.parse().ok()?, y_m.parse().ok()?);
+        Some((tag.join(" "), scenario.on_floor(at, floor?)))
+    };
+    (0..=words.len())
+        .find_map(split_at)
+        .with_context(|| match &scenario.floors[..] {
+            [] | [_] => "expected `move TAG X Y`, in metres, such as `move 1 2.5 1`".to_owned(),
+            floors => {
+                let names: Vec<_> = floors.iter().map(|floor| &*floor.name).collect();
+                format!(
+                    "expected `move TAG X Y FLOOR`, in metres; the floors are {}",
+                    names.join(", ")
+                )
+            }
+        })
 }
 
 /// Keeps a simulation in time with the wall clock.

@@ -3,8 +3,8 @@
 pub mod ranges;
 
 use plils_engine::{
-    Anchor, AnchorId, Bounds, Layout, LinkCounts, Observation, Point, Polygon, Readings, Sample,
-    Window,
+    Anchor, AnchorId, Bounds, Floor, FloorName, Layout, LinkCounts, Observation, Point, Readings,
+    Sample, Window,
 };
 use plils_sim::{Room, Scenario};
 
@@ -15,19 +15,43 @@ pub fn point(at: plils_sim::Point) -> Point {
     Point::new(at.x_m, at.y_m)
 }
 
-/// The room's anchors, in its own order, and its walls as the outline.
-pub fn layout(room: &Room) -> Layout {
-    let anchor =
-        |anchor: &plils_sim::Anchor| Anchor::new(anchor.name.as_str(), Some(point(anchor.at)));
-    Layout::of_one_floor(
-        room.anchors().iter().map(anchor).collect(),
-        outline(room.scenario()),
-    )
+/// The name of the floor with this number, which is empty if it is the only one.
+pub fn floor_name(scenario: &Scenario, floor: usize) -> FloorName {
+    named(scenario.floor_name(floor))
 }
 
-fn outline(scenario: &Scenario) -> Option<Polygon> {
+/// A scenario's check refuses the names that a floor cannot have.
+fn named(floor: &str) -> FloorName {
+    floor.parse().unwrap_or_default()
+}
+
+/// The room's anchors, in its own order, and its floors with its walls as their outline.
+pub fn layout(room: &Room) -> Layout {
+    let anchors = room.anchors().iter().map(|it| (&*it.name, it.at, None));
+    layout_of(room.scenario(), anchors)
+}
+
+/// The layout with these anchors, each given by its name, its place and its height.
+fn layout_of<'a>(
+    scenario: &Scenario,
+    anchors: impl Iterator<Item = (&'a str, plils_sim::Point, Option<f64>)>,
+) -> Layout {
+    let anchor = |(name, at, z_m): (&str, plils_sim::Point, _)| Anchor {
+        name: name.into(),
+        position: Some(point(at)),
+        z_m,
+        floor: floor_name(scenario, at.floor),
+    };
     let (min, max) = (Point::default(), point(scenario.size_m.into()));
-    floor::rectangle(Bounds { min, max })
+    let floor = |number| Floor {
+        name: floor_name(scenario, number),
+        outline: floor::rectangle(Bounds { min, max }),
+        elevation_m: (scenario.floor_count() > 1).then(|| scenario.elevation_m(number)),
+    };
+    Layout {
+        anchors: anchors.map(anchor).collect(),
+        floors: (0..scenario.floor_count()).map(floor).collect(),
+    }
 }
 
 /// The same counts, with the anchor ids of [`layout`].
@@ -53,6 +77,6 @@ pub fn sample(sample: plils_sim::Sample) -> Sample {
         },
         position: point(sample.at),
         z_m: None,
-        floor: Default::default(),
+        floor: named(&sample.floor),
     }
 }

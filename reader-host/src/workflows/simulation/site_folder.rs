@@ -9,7 +9,7 @@ use plils_engine::{Kind, Sample};
 use plils_protocol::radio_config::RadioConfig;
 use plils_sim::{Conditions, Room, Scenario};
 use plils_site::anchors::{self, AnchorRow};
-use plils_site::observations::ObservationWriter;
+use plils_site::observations::{Columns, ObservationWriter};
 use plils_site::{Change, Site};
 use toml::{Table, toml};
 
@@ -50,6 +50,7 @@ impl<'a> SiteFolder<'a> {
             position: Some(convert::point(anchor.at)),
             node_id: Some(anchor.node_id),
             slot: Some(anchor.slot),
+            floor: convert::floor_name(room.scenario(), anchor.at.floor),
             ..AnchorRow::default()
         };
         let mut config = config(room.scenario(), |index| (index + 1).to_string());
@@ -57,7 +58,9 @@ impl<'a> SiteFolder<'a> {
         config.insert("radio".to_owned(), Table::try_from(radio)?.into());
         Ok(Self {
             name: &room.scenario().name,
-            samples: room.scenario().sample_count(room.survey_points().len()),
+            samples: room
+                .scenario()
+                .sample_count(room.survey_points().len(), room.window_s()),
             anchors: room.anchors().iter().map(row).collect(),
             config,
             kind: Kind::Counts,
@@ -84,10 +87,11 @@ impl<'a> SiteFolder<'a> {
         }
         anchors::stage(&mut change, &site.path(Site::ANCHORS), &self.anchors)?;
         site.anchors = self.anchors;
+        site.config = self.config.clone().try_into()?;
         let layout = site.layout();
         for (name, samples) in [(Site::SURVEY, self.survey), (Site::TEST, self.test)] {
             change.write(&site.path(name), |file| {
-                let mut writer = ObservationWriter::new(file, self.kind)?;
+                let mut writer = ObservationWriter::new(file, Columns::of(self.kind, &layout))?;
                 for sample in samples {
                     writer.sample(&layout, &sample)?;
                     progress();
@@ -104,16 +108,25 @@ impl<'a> SiteFolder<'a> {
     }
 }
 
-/// The name, outline, zones and tag names of `scenario`, as `site.toml` has them.
+/// The name, outline, floors, zones and tag names of `scenario`, as `site.toml` has them.
 pub fn config(scenario: &Scenario, tag_id: impl Fn(usize) -> String) -> Table {
     let corners = |[left, bottom]: [f64; 2], [right, top]: [f64; 2]| {
         [[left, bottom], [right, bottom], [right, top], [left, top]]
             .map(Vec::from)
             .to_vec()
     };
-    let zones = scenario.rooms.iter().map(|room| {
+    let zones = scenario.all_rooms().map(|(floor, room)| {
         let corners = corners([room.min.x_m, room.min.y_m], [room.max.x_m, room.max.y_m]);
-        toml! { name = (room.name.as_str()) corners = corners }
+        let mut zone = toml! { name = (room.name.as_str()) corners = corners };
+        if scenario.floor_count() > 1 {
+            zone.insert("floor".to_owned(), scenario.floor_name(floor).into());
+        }
+        zone
+    });
+    let floors = (0..scenario.floor_count()).filter(|_| scenario.floor_count() > 1);
+    let floors = floors.map(|floor| {
+        let elevation_m = (scenario.elevation_m(floor) * 1000.0).round() / 1000.0;
+        toml! { name = (scenario.floor_name(floor)) elevation_m = elevation_m }
     });
     let tags = scenario.tags.iter().enumerate().map(|(index, tag)| {
         toml! { id = (tag_id(index)) name = (tag.name.as_str()) }
@@ -121,6 +134,7 @@ pub fn config(scenario: &Scenario, tag_id: impl Fn(usize) -> String) -> Table {
     let mut config =
         toml! { name = (scenario.name.as_str()) outline = (corners([0.0; 2], scenario.size_m)) };
     for (key, tables) in [
+        ("floors", floors.collect()),
         ("zones", zones.collect::<Vec<_>>()),
         ("tags", tags.collect()),
     ] {

@@ -56,6 +56,7 @@ impl UwbSite {
             },
             position: Some(convert::point(anchor.at)),
             z_m: Some(anchor.z_m),
+            floor: convert::floor_name(self.room.scenario(), anchor.at.floor),
             ..AnchorRow::default()
         };
         let (scenario, anchors) = (self.room.scenario(), self.room.anchors().iter());
@@ -66,7 +67,10 @@ impl UwbSite {
         }
         SiteFolder {
             name: &scenario.name,
-            samples: scenario.sample_count(self.room.survey_points().len()),
+            samples: scenario.sample_count(
+                self.room.survey_points().len(),
+                self.room.config().rate_hz.recip(),
+            ),
             anchors: anchors.zip(&self.anchor_ids).map(row).collect(),
             config,
             kind: Kind::Ranges,

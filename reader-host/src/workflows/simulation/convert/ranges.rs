@@ -1,21 +1,16 @@
 //! The simulator's UWB rooms and rounds, as the engine's layouts and samples.
 
-use plils_engine::{Anchor, AnchorId, Layout, Observation, Range, Readings, Sample};
-use plils_sim::uwb::{RangeSample, UwbAnchor, UwbRoom};
+use plils_engine::{AnchorId, Layout, Observation, Range, Readings, Sample};
+use plils_sim::uwb::{RangeSample, UwbRoom};
 
-use super::{outline, point};
+use super::{layout_of, named, point};
 
-/// The room's anchors, in its own order, and its walls as the outline.
+/// The room's anchors, in its own order, and its floors with its walls as their outline.
 pub fn layout(room: &UwbRoom) -> Layout {
-    let anchor = |anchor: &UwbAnchor| Anchor {
-        name: anchor.name.as_str().into(),
-        position: Some(point(anchor.at)),
-        z_m: Some(anchor.z_m),
-        floor: Default::default(),
-    };
-    Layout::of_one_floor(
-        room.anchors().iter().map(anchor).collect(),
-        outline(room.scenario()),
+    let anchors = room.anchors().iter();
+    layout_of(
+        room.scenario(),
+        anchors.map(|it| (&*it.name, it.at, Some(it.z_m))),
     )
 }
 
@@ -33,6 +28,6 @@ pub fn sample(sample: RangeSample) -> Sample {
         },
         position: point(sample.at),
         z_m: Some(sample.z_m),
-        floor: Default::default(),
+        floor: named(&sample.floor),
     }
 }
