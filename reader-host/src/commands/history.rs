@@ -8,12 +8,13 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use plils_site::Site;
+use plils_engine::FloorName;
 use plils_site::config::Config;
 use plils_site::spreadsheet::escape;
+use plils_site::{Site, anchors};
 
 use crate::ingest::time::Utc;
-use crate::tracking::history::{FILE_NAME, Filter, History, LastPlace, StoredFix};
+use crate::tracking::history::{FILE_NAME, Filter, Floors, History, LastPlace, Search, StoredFix};
 
 const FIX_COLUMNS: [&str; 5] = ["time", "tag", "x_m", "y_m", "radius_m"];
 const EVENTS_AT_ONCE: usize = 10_000;
@@ -24,11 +25,15 @@ const EVENTS_AT_ONCE: usize = 10_000;
   plils history my-site last
   plils history my-site track forklift-3 --from 2h --step-s 10
   plils history my-site dwell --zone dock --from 2026-03-01 --to 2026-03-08
+  plils history my-site export --floor upstairs > upstairs.csv
   plils history my-site export --events > events.csv
   plils history my-site erase visitor-7")]
 pub struct Args {
     /// The site's folder
     site: PathBuf,
+    /// Only the fixes on this floor, or the zones on it
+    #[arg(long, global = true)]
+    floor: Option<String>,
     #[command(subcommand)]
     query: Query,
 }
@@ -104,7 +109,7 @@ struct Period {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let open = || NamedHistory::open(&args.site);
+    let open = || NamedHistory::open(&args.site, args.floor.as_deref());
     match args.query {
         Query::Last { tag } => {
             let stored = open()?;
@@ -135,12 +140,16 @@ pub fn run(args: Args) -> Result<()> {
             let stored = open()?;
             let filter = stored.filter(tag, None, period)?;
             if events {
-                stored.write_events(&filter)
+                stored.write_events(filter)
             } else {
                 stored.write_fixes(&filter, 0)
             }
         }
         Query::Erase { tag } => {
+            ensure!(
+                args.floor.is_none(),
+                "a tag is erased from all floors; leave --floor out"
+            );
             erase::run(&args.site, &tag.given().context("name the tag to erase")?)
         }
     }
@@ -150,16 +159,28 @@ pub fn run(args: Args) -> Result<()> {
 struct NamedHistory {
     history: History,
     config: Config,
+    floors: Floors,
+    /// The floor that is asked for.
+    only: Option<FloorName>,
 }
 
 impl NamedHistory {
     /// A mistake in site.toml does not keep anybody from history.
-    fn open(folder: &Path) -> Result<Self> {
+    fn open(folder: &Path, floor: Option<&str>) -> Result<Self> {
         let history = History::open(&folder.join(FILE_NAME))?;
         let site = Site::without_anchors(folder)
             .inspect_err(|error| eprintln!("note: tags have no names here, since {error:#}"));
-        let config = site.unwrap_or_default().config;
-        Ok(Self { history, config })
+        let mut site = site.unwrap_or_default();
+        // Without [[floors]], the anchors tell the floors.
+        let anchors = site.existing(Site::ANCHORS).map(|it| anchors::read(&it));
+        site.anchors = anchors.and_then(Result::ok).unwrap_or_default();
+        let floors = Floors::new(&site.layout(), &site.config.zones, history.floors()?);
+        Ok(Self {
+            only: floor.map(|given| floors.named(given)).transpose()?,
+            config: site.config,
+            history,
+            floors,
+        })
     }
 
     fn tag_id(&self, tag: TagArg) -> Result<Option<String>> {
@@ -199,10 +220,13 @@ impl NamedHistory {
 
     fn table(&self, columns: &[&str]) -> Result<Table<'_>> {
         let mut csv = csv::Writer::from_writer(io::stdout().lock());
-        csv.write_record(columns.iter().chain(&["name"]))?;
+        let has_floor = !self.floors.is_empty();
+        let last = has_floor.then_some(&"floor");
+        csv.write_record(columns.iter().chain(&["name"]).chain(last))?;
         let tags = self.config.tags.iter();
         Ok(Table {
             csv,
+            has_floor,
             names: tags.map(|tag| (&*tag.id, &*tag.name)).collect(),
         })
     }
@@ -211,10 +235,12 @@ impl NamedHistory {
         let mut table = self.table(&[&FIX_COLUMNS[..], &["zones", "status"]].concat())?;
         let mut known = self.history.last_known(tag, usize::MAX)?;
         known.sort_by(|a, b| a.tag.cmp(&b.tag));
-        for LastPlace { fix, zones } in known.into_iter().map(LastPlace::from) {
+        let places = known.into_iter().map(LastPlace::from);
+        for LastPlace { fix, zones } in places.filter(|it| it.fix.is_on(self.only)) {
             let zones = escape(&zones.join(" | ")).into_owned();
             table.add(
                 &fix.tag,
+                fix.floor,
                 cells(&fix)
                     .into_iter()
                     .chain([zones, fix.status.to_owned()]),
@@ -226,8 +252,11 @@ impl NamedHistory {
     fn write_fixes(&self, filter: &Filter, step_s: u32) -> Result<()> {
         let mut table = self.table(&[&FIX_COLUMNS[..], &["status"]].concat())?;
         let write = |fix: StoredFix| {
+            if !fix.is_on(self.only) {
+                return ControlFlow::Continue(());
+            }
             let cells = cells(&fix).into_iter().chain([fix.status.to_owned()]);
-            match table.add(&fix.tag, cells) {
+            match table.add(&fix.tag, fix.floor, cells) {
                 Ok(()) => ControlFlow::Continue(()),
                 Err(error) => ControlFlow::Break(error),
             }
@@ -240,19 +269,22 @@ impl NamedHistory {
 
     fn write_dwell(&self, filter: &Filter) -> Result<()> {
         let mut table = self.table(&["tag", "zone", "visits", "time_s"])?;
-        for row in self.history.dwell(filter, usize::MAX)? {
+        for row in (self.history).dwell_on(&self.floors, self.only, filter, usize::MAX)? {
             let (visits, time_s) = (row.visits.to_string(), format!("{:.1}", row.time_s));
             let cells = [&*escape(&row.tag), &escape(&row.zone), &visits, &time_s];
-            table.add(&row.tag, cells)?;
+            table.add(&row.tag, row.floor, cells)?;
         }
         table.finish()
     }
 
-    fn write_events(&self, filter: &Filter) -> Result<()> {
+    fn write_events(&self, mut filter: Filter) -> Result<()> {
+        filter.search = self
+            .only
+            .map(|it| Search::default().within(self.floors.zones_on(it)));
         let mut table = self.table(&["id", "time", "tag", "zone", "type", "cause"])?;
         let mut after = 0;
         loop {
-            let events = self.history.events(filter, after, EVENTS_AT_ONCE)?;
+            let events = self.history.events(&filter, after, EVENTS_AT_ONCE)?;
             for event in &events {
                 let (id, crossing) = (event.id.to_string(), &event.crossing);
                 let cells = [
@@ -263,7 +295,7 @@ impl NamedHistory {
                     crossing.direction.into(),
                     crossing.cause.into(),
                 ];
-                table.add(&crossing.tag, cells)?;
+                table.add(&crossing.tag, self.floors.of_zone(&crossing.zone), cells)?;
                 after = event.id;
             }
             if events.len() < EVENTS_AT_ONCE {
@@ -273,19 +305,29 @@ impl NamedHistory {
     }
 }
 
-/// CSV on standard output, whose last column is the name of each row's tag.
+/// CSV on standard output, whose rows end with their tag's name and, if there are several, a floor.
 struct Table<'a> {
     csv: csv::Writer<StdoutLock<'static>>,
     names: HashMap<&'a str, &'a str>,
+    has_floor: bool,
 }
 
 impl Table<'_> {
-    fn add(&mut self, tag: &str, cells: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<()> {
+    fn add(
+        &mut self,
+        tag: &str,
+        floor: Option<FloorName>,
+        cells: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<()> {
         for cell in cells {
             self.csv.write_field(cell)?;
         }
         let name = self.names.get(tag).copied().unwrap_or_default();
-        Ok(self.csv.write_record([&*escape(name)])?)
+        self.csv.write_field(&*escape(name))?;
+        let floor = self
+            .has_floor
+            .then(|| escape(&floor.unwrap_or_default()).into_owned());
+        Ok(self.csv.write_record(floor)?)
     }
 
     fn finish(mut self) -> Result<()> {

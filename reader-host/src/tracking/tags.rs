@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hashlink::LinkedHashMap;
-use plils_engine::{Fix, NoFix, Tag};
+use plils_engine::{Fix, FloorName, NoFix, Tag};
 use plils_site::config::{self, Zone};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -144,7 +144,7 @@ pub struct TagState {
 pub struct Changes {
     /// Entries and exits, in order.
     pub crossings: Vec<Crossing>,
-    /// Tags whose presence or zones changed, or that were forgotten.
+    /// Tags whose presence, floor or zones changed, or that were forgotten.
     pub tags: Vec<Tag>,
 }
 
@@ -286,6 +286,18 @@ impl Tags {
         }
     }
 
+    /// Follows floors from their old names to their new ones.
+    pub fn rename_floors(&mut self, names: &[(FloorName, FloorName)], changes: &mut Changes) {
+        for (tag, state) in &mut self.by_id {
+            if let Some(Located { fix, .. }) = &mut state.located
+                && let Some(&(_, new)) = names.iter().find(|(old, _)| *old == fix.floor)
+            {
+                fix.floor = new;
+                changes.tags.push(tag.clone());
+            }
+        }
+    }
+
     /// Takes up a tag from before a restart. It keeps its zones until it is heard or times out.
     pub fn resume(&mut self, known: LastKnown, now: Moment, changes: &mut Changes) {
         let mut inside = Vec::new();
@@ -300,7 +312,7 @@ impl Tags {
         state.located = Some(known.located);
         (state.input, state.period) = (Some(known.input), known.period);
         if !inside.is_empty() {
-            state.occupancy = Occupancy::resumed(known.located.fix.position, inside);
+            state.occupancy = Occupancy::resumed(known.located.fix, inside);
         }
     }
 
@@ -386,7 +398,8 @@ impl Tags {
         state.reports += 1;
         if let Ok(fix) = outcome {
             let time = measured.utc;
-            state.located = Some(Located { time, fix });
+            let before = state.located.replace(Located { time, fix });
+            changed |= before.map(|it| it.fix.floor).unwrap_or_default() != fix.floor;
             state.unlocated = Silence::starting(sent.uptime);
             for (direction, zone) in state.occupancy.update(&self.zones, fix, measured.uptime) {
                 changed = true;

@@ -12,6 +12,8 @@
 //!   fall on the other side. The sum stops at zero, so a long rest does not delay the next change.
 //! - **Beyond the outline.** A fix there may be only just past the wall, with a wide radius. Once
 //!   such fixes have changed the tag's [`side`], it leaves its indoor zones with no margin.
+//! - **On another floor.** The engine has weighed that already. So the tag at once leaves the zones of
+//!   the floor before, and its first fix decides those of the new one.
 //!
 //! A fix weighs as much as the time since the one before, so that the rules hold at any rate.
 
@@ -20,7 +22,7 @@ mod side;
 use std::ops::Range;
 use std::time::Duration;
 
-use plils_engine::{Bounds, Fix, Point};
+use plils_engine::{Bounds, Fix, FloorName, Point};
 use plils_site::config::Zone;
 
 use self::side::{Side, Verdict};
@@ -164,11 +166,12 @@ pub struct Occupancy {
     stay: Option<Stay>,
     side: Side,
     previous: Option<(Point, Duration)>,
+    floor: FloorName,
 }
 
 impl Occupancy {
-    /// A tag that was resting at `position`, inside these zones, before a restart.
-    pub fn resumed(position: Point, inside: impl IntoIterator<Item = usize>) -> Self {
+    /// A tag that was resting at `fix`, inside these zones, before a restart.
+    pub fn resumed(fix: Fix, inside: impl IntoIterator<Item = usize>) -> Self {
         let watch = |zone| Membership::new(zone, true);
         let mut watches: Vec<_> = inside.into_iter().map(watch).collect();
         watches.sort_by_key(|watch| watch.zone);
@@ -176,8 +179,9 @@ impl Occupancy {
             watches,
             stay: Some(Stay {
                 settling: None,
-                ..Stay::at(position, false)
+                ..Stay::at(fix.position, false)
             }),
+            floor: fix.floor,
             ..Self::default()
         }
     }
@@ -214,15 +218,20 @@ impl Occupancy {
         } else {
             uptime.saturating_sub(then)
         };
-        let Some(motion) = self.motion(fix, radius_m, elapsed) else {
+        let has_climbed = self.follow_floor(fix);
+        let motion = match has_climbed {
+            true => Some(Motion::Moving),
+            false => self.motion(fix, radius_m, elapsed),
+        };
+        let Some(motion) = motion else {
             self.previous = Some((from, uptime));
             return Vec::new();
         };
         self.previous = Some((position, uptime));
         let path = match motion {
             Motion::Placed(place) => vec![place],
-            Motion::Moving => path(from, position, elapsed),
-            Motion::Resting => vec![position],
+            Motion::Moving if !has_climbed => path(from, position, elapsed),
+            Motion::Moving | Motion::Resting => vec![position],
         };
         let has_left = fix.outside && self.side.outside;
 
@@ -238,10 +247,17 @@ impl Occupancy {
                 None => continue,
             };
             watch.outdoors |= fix.outside && zone.area.depth_m(position) > LEAST_RADIUS_M;
-            if has_left && !watch.outdoors {
+            if !zone.is_on(fix.floor) || has_left && !watch.outdoors {
                 crossings.extend(watch.inside.then_some((0, Direction::Exit, index)));
                 continue;
             }
+            // A zone that reaches through the floors goes on with its margin.
+            let is_new = has_climbed && !zone.floor.is_empty();
+            let motion = if is_new {
+                Motion::Placed(position)
+            } else {
+                motion
+            };
             for (step, &point) in path.iter().enumerate() {
                 let depth = zone.area.depth_m(point) / radius_m;
                 if let Some(direction) = watch.judge(depth, motion, elapsed) {
@@ -264,6 +280,18 @@ impl Occupancy {
         crossings.sort_unstable();
         let without_step = |(_, direction, zone)| (direction, zone);
         crossings.into_iter().map(without_step).collect()
+    }
+
+    /// Whether the tag has changed floor. Where it rested before then says nothing.
+    fn follow_floor(&mut self, fix: Fix) -> bool {
+        let before = std::mem::replace(&mut self.floor, fix.floor).given();
+        let has_climbed = before.zip(fix.floor.given()).is_some_and(|(a, b)| a != b);
+        if has_climbed {
+            let outside = self.side.outside && fix.outside;
+            (self.stay, self.side) = (Some(Stay::at(fix.position, true)), Side::default());
+            self.side.outside = outside;
+        }
+        has_climbed
     }
 
     /// What the tag is doing, unless the fix is to be passed over.

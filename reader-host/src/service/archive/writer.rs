@@ -188,6 +188,7 @@ impl Writer {
             Record::Fix { .. }
             | Record::LeftUnseen(..)
             | Record::Occupants(_)
+            | Record::FloorsRenamed(_)
             | Record::ClockStep(_) => None,
         };
         self.archive.journal.store_batch(|batch| {

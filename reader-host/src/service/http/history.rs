@@ -8,6 +8,7 @@ use aide::axum::routing::get_with;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use plils_engine::FloorName;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -16,9 +17,9 @@ use super::error::ApiError;
 use super::names;
 use super::request::{Answer, Params, Shared, blocking};
 use crate::ingest::time::Utc;
-use crate::service::journal::EventPage;
 use crate::service::reader::Reader;
-use crate::tracking::history::{Dwell, History, LastPlace, Search, StoredFix};
+use crate::tracking::Event;
+use crate::tracking::history::{Dwell, Floors, History, LastPlace, Search, StoredFix};
 
 const USUAL_EVENTS: usize = 100;
 const USUAL_ROWS: usize = 10_000;
@@ -39,8 +40,8 @@ pub fn routes() -> ApiRouter<Arc<Reader>> {
         .api_route("/api/v1/history/dwell", dwell)
 }
 
-/// A query string with `tag`, `limit` and the given parameters. Serde cannot flatten shared fields
-/// into one that refuses unknown keys.
+/// A query string with `tag`, `floor`, `limit` and the given parameters. Serde cannot flatten shared
+/// fields into one that refuses unknown keys.
 macro_rules! query {
     ($name:ident { $($fields:tt)* }) => {
         #[derive(Deserialize, JsonSchema)]
@@ -48,6 +49,8 @@ macro_rules! query {
         struct $name {
             /// Only the tag with this id or, if none has it, with this name.
             tag: Option<String>,
+            /// Only the fixes on this floor, or the zones on it. An unknown one is refused.
+            floor: Option<String>,
             /// The most rows: by default 100 events, or 10,000 of anything else.
             #[schemars(range(min = 1, max = MOST_ROWS))]
             limit: Option<usize>,
@@ -96,15 +99,65 @@ pub(super) fn history(reader: &Reader) -> Result<History, ApiError> {
     Ok(reader.archive.history().ok_or_else(off)??)
 }
 
+/// The site's floors, and the one that is `given`, which may be gone by now. It blocks.
+fn floors(reader: &Reader, given: Option<&str>) -> Result<(Floors, Option<FloorName>), ApiError> {
+    let deployment = reader.deployment.get();
+    let stored = given.and_then(|_| reader.archive.history()?.ok()?.floors().ok());
+    let zones = &deployment.site.config.zones;
+    let floors = Floors::new(&deployment.layout, zones, stored.unwrap_or_default());
+    let only = given.map(|given| floors.named(given)).transpose();
+    Ok((floors, only.map_err(ApiError::bad_request)?))
+}
+
+/// An event, and where its zone is.
+#[derive(Serialize, JsonSchema)]
+struct ListedEvent {
+    #[serde(flatten)]
+    event: Event,
+    /// The zone's floor, if it is on one of several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    floor: Option<FloorName>,
+}
+
+/// Consecutive events.
+#[derive(Serialize, JsonSchema)]
+struct EventPage {
+    /// Oldest first.
+    events: Vec<ListedEvent>,
+    /// Whether events after the given id may be missing, having expired or never been stored.
+    gap: bool,
+    /// The `after` that gives the next page.
+    last_id: i64,
+}
+
 async fn events(State(reader): Shared, Params(query): Params<EventQuery>) -> Answer<EventPage> {
     let most = limit(query.limit, USUAL_EVENTS)?;
     blocking(move || {
         let mut filter = names::filter(&reader, query.tag, query.zone, query.from..query.to)?;
+        let (floors, only) = floors(&reader, query.floor.as_deref())?;
         let tags = &reader.deployment.get().site.config.tags;
         filter.search = query.search.map(|text| Search::new(&text, tags));
-        Ok(Json(match query.after.or(query.from.map(|_| 0)) {
+        if let Some(floor) = only {
+            filter.search = Some(
+                filter
+                    .search
+                    .unwrap_or_default()
+                    .within(floors.zones_on(floor)),
+            );
+        }
+        let found = match query.after.or(query.from.map(|_| 0)) {
             Some(after) => reader.archive.events_after(&filter, after, most)?,
             None => reader.archive.latest_events(&filter, most)?,
+        };
+        let listed = |event: Event| ListedEvent {
+            floor: floors.of_zone(&event.crossing.zone),
+            event,
+        };
+        Ok(Json(EventPage {
+            events: found.events.into_iter().map(listed).collect(),
+            gap: found.gap,
+            last_id: found.last_id,
         }))
     })
     .await
@@ -120,8 +173,11 @@ async fn last(State(reader): Shared, Params(query): Params<LastQuery>) -> Answer
     let most = limit(query.limit, USUAL_ROWS)?;
     blocking(move || {
         let filter = names::filter(&reader, query.tag, None, None..None)?;
-        let known = history(&reader)?.last_known(filter.tag.as_deref(), most)?;
-        let tags = known.into_iter().map(LastPlace::from).collect();
+        let (_, only) = floors(&reader, query.floor.as_deref())?;
+        let searched = only.map_or(most, |_| usize::MAX);
+        let known = history(&reader)?.last_known(filter.tag.as_deref(), searched)?;
+        let places = known.into_iter().map(LastPlace::from);
+        let tags = places.filter(|it| it.fix.is_on(only)).take(most).collect();
         Ok(Json(LastPlaces { tags }))
     })
     .await
@@ -142,13 +198,14 @@ async fn fixes(State(reader): Shared, Params(query): Params<FixQuery>) -> Answer
         .ok_or_else(|| ApiError::bad_request("`step_s` must be a number of seconds"))?;
     blocking(move || {
         let filter = names::filter(&reader, query.tag, None, query.from..query.to)?;
+        let (_, only) = floors(&reader, query.floor.as_deref())?;
         let mut fixes: Vec<StoredFix> = Vec::new();
         let next = history(&reader)?.fixes(&filter, (step_s * 1000.0) as i64, |fix| {
             // A page ends between milliseconds, so that the next one neither repeats nor skips.
             if fixes.len() >= most && fixes.last().is_some_and(|last| last.time < fix.time) {
                 return ControlFlow::Break(fix.time);
             }
-            fixes.push(fix);
+            fixes.extend(fix.is_on(only).then_some(fix));
             ControlFlow::Continue(())
         })?;
         Ok(Json(Track { fixes, next }))
@@ -168,7 +225,8 @@ async fn dwell(State(reader): Shared, Params(query): Params<DwellQuery>) -> Answ
     let most = limit(query.limit, USUAL_ROWS)?;
     blocking(move || {
         let filter = names::filter(&reader, query.tag, query.zone, query.from..query.to)?;
-        let mut dwell = history(&reader)?.dwell(&filter, most + 1)?;
+        let (floors, only) = floors(&reader, query.floor.as_deref())?;
+        let mut dwell = history(&reader)?.dwell_on(&floors, only, &filter, most + 1)?;
         let more = dwell.len() > most;
         dwell.truncate(most);
         Ok(Json(Dwells { dwell, more }))

@@ -19,9 +19,13 @@ use crate::service::health::Health;
 use crate::service::outputs::mqtt::erase_retained;
 use crate::service::reader::Reader;
 use crate::service::reports::TagReport;
+use crate::tracking::history::Floors;
 
 pub fn routes() -> ApiRouter<Arc<Reader>> {
-    let all = about("listTags", "Every tag as it is now, or those in a zone");
+    let all = about(
+        "listTags",
+        "Every tag as it is now, or those in a zone or on a floor",
+    );
     let one = get_with(tag, about("getTag", "One tag as it is now")).delete_with(erase, |it| {
         it.id("eraseTag")
             .summary("Delete all that the reader, history and the broker hold on a tag")
@@ -44,6 +48,8 @@ struct Selection {
     tag: Option<String>,
     /// Only the tags in this zone. An unknown one is refused.
     zone: Option<String>,
+    /// Only the tags whose last fix is on this floor. An unknown one is refused.
+    floor: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -60,13 +66,18 @@ struct Tags {
 
 async fn tags(
     State(reader): Shared,
-    Params(Selection { tag, zone }): Params<Selection>,
+    Params(Selection { tag, zone, floor }): Params<Selection>,
 ) -> Answer<Tags> {
     let mut tags = reader.tags.all();
     if let Some(zone) = zone {
         let config = &reader.deployment.get().site.config;
         config.check_zone(&zone).map_err(ApiError::bad_request)?;
         tags.retain(|report| report.zones.iter().any(|name| **name == zone));
+    }
+    if let Some(given) = floor {
+        let floors = Floors::new(&reader.deployment.get().layout, &[], Vec::new());
+        let floor = floors.named(&given).map_err(ApiError::bad_request)?;
+        tags.retain(|report| report.place.floor == Some(floor));
     }
     if let Some(given) = tag {
         let id = names::present_tag_id(&reader, &given)?;

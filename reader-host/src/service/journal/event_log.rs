@@ -7,8 +7,6 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use parking_lot::Mutex;
-use schemars::JsonSchema;
-use serde::Serialize;
 use tokio::sync::watch;
 
 use crate::tracking::Event;
@@ -18,7 +16,7 @@ use crate::tracking::history::Filter;
 const KEPT_IN_MEMORY: usize = 10_000;
 
 /// Consecutive events.
-#[derive(Debug, Default, Serialize, JsonSchema)]
+#[derive(Debug, Default)]
 pub struct EventPage {
     /// Oldest first.
     pub events: Vec<Event>,

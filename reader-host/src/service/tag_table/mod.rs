@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use plils_engine::{Fix, NoFix, Point, Tag};
+use plils_engine::{Fix, FloorName, NoFix, Point, Tag};
 use plils_site::config::Config;
 
 pub use self::revisions::TagChanges;
@@ -137,6 +137,16 @@ impl TagTable {
         self.revisions.lock().touch_all();
         state.keeps_history = config.history.enabled;
         (self.journal).review(state.keeps_history, &state.tags, now.uptime);
+    }
+
+    /// Follows floors from their old names to their new ones, here and in history.
+    pub(super) fn rename_floors(&self, names: Vec<(FloorName, FloorName)>, now: Moment) {
+        if !names.is_empty() {
+            self.change(&mut self.state.lock().tags, now, |tags, changes| {
+                tags.rename_floors(&names, changes);
+                self.journal.add(Record::FloorsRenamed(names));
+            });
+        }
     }
 
     /// Corrects the dates so far, if the step shows that they were wrong.

@@ -4,7 +4,7 @@
 use super::{CHUNK, History, HistoryError};
 
 /// SQLite checks a table in one go, which is quick enough for all but the fixes.
-const SMALL_TABLES: [&str; 3] = ["tags", "visits", "events"];
+const SMALL_TABLES: [&str; 4] = ["floors", "tags", "visits", "events"];
 
 /// How far a check of the file has come.
 #[derive(Clone, Copy, Debug)]

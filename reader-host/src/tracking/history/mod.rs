@@ -5,6 +5,7 @@
 mod copiers;
 mod erase;
 mod expiry;
+mod floors;
 mod inspection;
 mod moment;
 mod query;
@@ -17,6 +18,7 @@ use std::time::Duration;
 
 pub use erase::Erasure;
 pub use expiry::Limits;
+pub use floors::Floors;
 pub use inspection::Inspection;
 pub use query::{Dwell, Filter, LastPlace, StoredFix};
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
@@ -28,7 +30,11 @@ pub use write::Record;
 pub const FILE_NAME: &str = "history.sqlite";
 
 /// What makes each format from the one before.
-const MIGRATIONS: [&str; 2] = [include_str!("schema/1.sql"), include_str!("schema/2.sql")];
+const MIGRATIONS: [&str; 3] = [
+    include_str!("schema/1.sql"),
+    include_str!("schema/2.sql"),
+    include_str!("schema/3.sql"),
+];
 const VERSION: usize = MIGRATIONS.len();
 /// "Plls", which tells this file from another program's database.
 const APPLICATION_ID: i32 = 0x506c_6c73;

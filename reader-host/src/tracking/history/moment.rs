@@ -27,7 +27,7 @@ impl History {
             "SELECT max(fixes.time_ms), name, fixes.x_mm, fixes.y_mm, fixes.radius_mm, {}
              FROM fixes CROSS JOIN tags ON id = tag
              WHERE fixes.time_ms BETWEEN ?1 AND ?2 GROUP BY tag",
-            self.outside_of("fixes")
+            self.later_columns_of("fixes")
         ))?;
         let places = fixes.query_map([at.minus(look_back).unix_ms, at.unix_ms], |row| {
             let (tag, located) = located(row)?;

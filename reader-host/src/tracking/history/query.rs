@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use plils_engine::{Fix, Point, Tag};
+use plils_engine::{Fix, FloorName, Point, Tag};
 use rusqlite::types::FromSqlError;
 use rusqlite::{Row, params};
 use schemars::JsonSchema;
@@ -73,6 +73,10 @@ pub struct StoredFix {
     /// `ok`, or `outside` if it is beyond the outline.
     #[schemars(extend("enum" = ["ok", "outside"]))]
     pub status: &'static str,
+    /// The floor, if the site had several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub floor: Option<FloorName>,
 }
 
 impl StoredFix {
@@ -84,7 +88,13 @@ impl StoredFix {
             y_m: fix.position.y_m,
             radius_m: fix.radius_m,
             status: fix.status(),
+            floor: fix.floor.given(),
         }
+    }
+
+    /// Whether it passes a filter that wants `only` one floor, or any.
+    pub fn is_on(&self, only: Option<FloorName>) -> bool {
+        only.is_none() || self.floor == only
     }
 }
 
@@ -118,6 +128,10 @@ pub struct Dwell {
     pub visits: u32,
     /// Their length in all. A stay that goes on counts up to the tag's last fix.
     pub time_s: f64,
+    /// The zone's floor, if it is on one of several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub floor: Option<FloorName>,
 }
 
 impl History {
@@ -136,7 +150,7 @@ impl History {
              WHERE ?1 IS NULL OR name = ?1
              ORDER BY name IN (SELECT tag FROM visits WHERE left_ms IS NULL) DESC, time_ms DESC
              LIMIT ?2",
-            self.outside_of("tags")
+            self.later_columns_of("tags")
         ))?;
         let most = i64::try_from(most).unwrap_or(i64::MAX);
         let rows = tags.query_map(params![tag, most], |row| {
@@ -144,8 +158,8 @@ impl History {
             let zones = zones.query_map([&*tag], |row| row.get::<_, Arc<str>>(0))?;
             Ok(LastKnown {
                 located,
-                input: row.get(6)?,
-                period: Duration::from_millis(row.get::<_, u32>(7)?.into()),
+                input: row.get(7)?,
+                period: Duration::from_millis(row.get::<_, u32>(8)?.into()),
                 zones: zones.collect::<Result<_, _>>()?,
                 tag,
             })
@@ -154,7 +168,8 @@ impl History {
     }
 
     /// Hands over fixes in order of time until `take` breaks: for each tag, only the first in
-    /// each interval of `step_ms`, if that is above 0. The file is not held while `take` runs.
+    /// each interval of `step_ms`, if that is above 0, and any on another floor than the one before.
+    /// The file is not held while `take` runs.
     pub fn fixes<B>(
         &self,
         filter: &Filter,
@@ -167,19 +182,19 @@ impl History {
              WHERE (fixes.time_ms, serial) > (?2, ?3) AND fixes.time_ms < ?4
              AND (?1 IS NULL OR tag = (SELECT id FROM tags WHERE name = ?1))
              ORDER BY fixes.time_ms, serial LIMIT {PAGE}",
-            self.outside_of("fixes")
+            self.later_columns_of("fixes")
         ))?;
         let (mut after, mut last_intervals) = ((filter.start_ms(), -1), HashMap::new());
         loop {
             let bounds = params![filter.tag, after.0, after.1, filter.end_ms()];
             let page: Vec<_> = statement
-                .query_map(bounds, |row| Ok((located(row)?, row.get::<_, i64>(6)?)))?
+                .query_map(bounds, |row| Ok((located(row)?, row.get::<_, i64>(7)?)))?
                 .collect::<Result<_, _>>()?;
             let before = after;
             for ((tag, located), serial) in page {
                 after = (located.time.unix_ms, serial);
                 if step_ms > 0 {
-                    let interval = located.time.unix_ms.div_euclid(step_ms);
+                    let interval = (located.time.unix_ms.div_euclid(step_ms), located.fix.floor);
                     if last_intervals.insert(tag.clone(), interval) == Some(interval) {
                         continue;
                     }
@@ -194,11 +209,15 @@ impl History {
         }
     }
 
-    /// The `outside` column of `table`, which format 1 lacks.
-    pub(super) fn outside_of(&self, table: &str) -> String {
+    /// `outside` and the floor's name for a row of `table`, which earlier formats lack.
+    pub(super) fn later_columns_of(&self, table: &str) -> String {
         match self.version {
-            1 => "FALSE".to_owned(),
-            _ => format!("{table}.outside"),
+            1 => "FALSE, ''".to_owned(),
+            2 => format!("{table}.outside, ''"),
+            _ => format!(
+                "{table}.outside,
+                 coalesce((SELECT floors.name FROM floors WHERE floors.id = {table}.floor), '')"
+            ),
         }
     }
 
@@ -300,13 +319,14 @@ impl History {
                 zone,
                 visits,
                 time_s,
+                floor: None,
             })
         })?;
         Ok(rows.collect::<Result<_, _>>()?)
     }
 }
 
-/// Reads a row that starts with a time, a tag, x, y, a radius and `outside`.
+/// Reads a row that starts with a time, a tag, x, y, a radius, `outside` and a floor.
 pub(super) fn located(row: &Row) -> rusqlite::Result<(Tag, Located)> {
     let metres = |column| row.get::<_, i64>(column).map(|mm| mm as f64 / 1000.0);
     let time = Utc {
@@ -314,12 +334,13 @@ pub(super) fn located(row: &Row) -> rusqlite::Result<(Tag, Located)> {
     };
     let fix = Fix {
         outside: row.get(5)?,
+        floor: parsed(row, 6)?,
         ..Fix::new(Point::new(metres(2)?, metres(3)?), metres(4)?)
     };
     Ok((row.get::<_, String>(1)?.into(), Located { time, fix }))
 }
 
-fn parsed<T: FromStr>(row: &Row, column: usize) -> rusqlite::Result<T> {
+pub(super) fn parsed<T: FromStr>(row: &Row, column: usize) -> rusqlite::Result<T> {
     let name = row.get_ref(column)?.as_str()?;
     Ok(name.parse().or(Err(FromSqlError::InvalidType))?)
 }

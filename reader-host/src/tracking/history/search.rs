@@ -1,6 +1,7 @@
-//! Finding events by a part of a tag's or a zone's name.
+//! Finding events by a part of a tag's or a zone's name, and by where their zone is.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use plils_engine::Tag;
 use plils_site::config::TagName;
@@ -10,11 +11,13 @@ use unicode_normalization::char::is_combining_mark;
 use crate::tracking::Crossing;
 
 /// Text to look for, whatever its letter case and accents.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Search {
     sought: String,
     /// The tags that have it in their names, which events do not hold.
     named: HashSet<Tag>,
+    /// The only zones in which to look.
+    zones: Option<HashSet<Arc<str>>>,
 }
 
 impl Search {
@@ -27,12 +30,21 @@ impl Search {
         Self {
             named: named.map(|tag| tag.id.clone()).collect(),
             sought,
+            zones: None,
         }
+    }
+
+    /// Looks only among the events of `zones`.
+    #[must_use]
+    pub fn within(self, zones: HashSet<Arc<str>>) -> Self {
+        let zones = Some(zones);
+        Self { zones, ..self }
     }
 
     pub(super) fn finds(&self, Crossing { tag, zone, .. }: &Crossing) -> bool {
         let holds = |text: &str| plain(text).contains(&self.sought);
-        self.named.contains(tag) || holds(tag) || holds(zone)
+        self.zones.as_ref().is_none_or(|zones| zones.contains(zone))
+            && (self.named.contains(tag) || holds(tag) || holds(zone))
     }
 }
 

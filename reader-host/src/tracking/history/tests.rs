@@ -434,8 +434,8 @@ fn a_newer_foreign_or_damaged_file_is_refused_by_name() {
     let (folder, history) = history(&[]);
     let path = folder.path().join(FILE_NAME);
     let complaint = || History::create(&path).unwrap_err().to_string();
-    history.db.execute_batch("PRAGMA user_version = 3").unwrap();
-    assert!(complaint().contains("history.sqlite has history format 3"));
+    history.db.execute_batch("PRAGMA user_version = 4").unwrap();
+    assert!(complaint().contains("history.sqlite has history format 4"));
     history
         .db
         .execute_batch("PRAGMA application_id = 0")
@@ -445,3 +445,5 @@ fn a_newer_foreign_or_damaged_file_is_refused_by_name() {
     std::fs::write(&path, "not a database at all, but long enough").unwrap();
     assert!(complaint().contains("history.sqlite: file is not a database"));
 }
+
+mod floors;

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use plils_engine::Tag;
+use plils_engine::{FloorName, Tag};
 use rusqlite::{Connection, params};
 
-use super::{History, HistoryError};
+use super::{History, HistoryError, floors};
 use crate::ingest::time::{ClockStep, Utc};
 use crate::tracking::{Cause, Direction, Event, LastKnown, Located};
 
@@ -42,6 +42,8 @@ pub enum Record {
     Occupants(Vec<LastKnown>),
     /// The records that follow are dated by another setting of the clock.
     ClockStep(ClockStep),
+    /// Floors' old names, each with its new one. The only floor of a site has an empty name.
+    FloorsRenamed(Vec<(FloorName, FloorName)>),
 }
 
 impl Record {
@@ -54,7 +56,9 @@ impl Record {
                 occupants.retain(|known| *known.tag != *erased);
                 true
             }
-            Self::Gap(_) | Self::SkippedIds(_) | Self::ClockStep(_) => true,
+            Self::Gap(_) | Self::SkippedIds(_) | Self::ClockStep(_) | Self::FloorsRenamed(_) => {
+                true
+            }
         }
     }
 }
@@ -81,6 +85,7 @@ impl History {
                 Record::SkippedIds(id) => mark_taken(&db, *id)?,
                 Record::Occupants(occupants) => set_occupants(&db, occupants)?,
                 Record::ClockStep(step) => redate(&db, *step)?,
+                Record::FloorsRenamed(names) => floors::rename(&db, names)?,
             }
         }
         Ok(db.commit()?)
@@ -102,18 +107,18 @@ fn set_last_fix(
 ) -> rusqlite::Result<i64> {
     let [x_mm, y_mm, radius_mm] = millimetres(located);
     let (time_ms, period_ms) = (located.time.unix_ms, period.as_millis() as i64);
-    let outside = located.fix.outside;
+    let (outside, floor) = (located.fix.outside, floors::id(db, located.fix.floor)?);
     db.prepare_cached(
-        "INSERT INTO tags (name, time_ms, x_mm, y_mm, radius_mm, input, period_ms, outside)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+        "INSERT INTO tags (name, time_ms, x_mm, y_mm, radius_mm, input, period_ms, outside, floor)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
          ON CONFLICT (name) DO UPDATE
          SET time_ms = ?2, x_mm = ?3, y_mm = ?4, radius_mm = ?5, input = ?6, outside = ?8,
-             period_ms = iif(?7 > 0, ?7, period_ms), ahead_ms = max(ahead_ms, time_ms)
+             floor = ?9, period_ms = iif(?7 > 0, ?7, period_ms), ahead_ms = max(ahead_ms, time_ms)
          RETURNING id",
     )?
     .query_one(
         params![
-            tag, time_ms, x_mm, y_mm, radius_mm, input, period_ms, outside
+            tag, time_ms, x_mm, y_mm, radius_mm, input, period_ms, outside, floor
         ],
         |row| row.get(0),
     )
@@ -122,9 +127,10 @@ fn set_last_fix(
 fn add_fix(db: &Connection, tag_id: i64, located: &Located, serial: u16) -> rusqlite::Result<()> {
     let [x_mm, y_mm, radius_mm] = millimetres(located);
     let (time_ms, outside) = (located.time.unix_ms, located.fix.outside);
-    db.prepare_cached("INSERT OR IGNORE INTO fixes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)")?
+    let floor = floors::id(db, located.fix.floor)?;
+    db.prepare_cached("INSERT OR IGNORE INTO fixes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)")?
         .execute(params![
-            time_ms, serial, tag_id, x_mm, y_mm, radius_mm, outside
+            time_ms, serial, tag_id, x_mm, y_mm, radius_mm, outside, floor
         ])
         .map(drop)
 }

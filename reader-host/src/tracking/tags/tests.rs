@@ -256,3 +256,15 @@ fn a_tag_of_unknown_period_may_take_a_little_over_the_limit_for_its_second_repor
     hall.hear("cart", Ok(fix(2.0)));
     assert_eq!([61, 6].map(|it| hall.wait(it, "north")), [Stale, Away]);
 }
+
+#[test]
+fn a_change_of_floor_is_announced_even_outside_all_zones() {
+    let mut hall = Hall::new();
+    for (floor, is_news) in [("down", true), ("down", false), ("up", true)] {
+        let floor = floor.parse().unwrap();
+        hall.changes = Changes::default();
+        hall.hear("cart", Ok(Fix { floor, ..fix(20.0) }));
+        assert_eq!(!hall.changes.tags.is_empty(), is_news);
+    }
+    assert_eq!(hall.tags.iter().len(), 1);
+}

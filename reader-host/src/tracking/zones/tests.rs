@@ -231,3 +231,48 @@ fn zones_that_are_drawn_beyond_the_outline_go_by_position() {
     assert_eq!(stay(9.0), [(Exit, 2)]);
     assert_eq!(stay(12.0), [(Exit, 1)]);
 }
+
+/// A room on each of two floors, one above the other, and a stairwell that ends at x = 1.
+fn two_storeys() -> Vec<Zone> {
+    let on = |floor: &str| Zone {
+        floor: floor.parse().unwrap(),
+        ..strip(floor, -9.0, 9.0)
+    };
+    vec![on("up"), on("down"), strip("stairs", -1.0, 1.0)]
+}
+
+fn fix_on(floor: &str, x_m: f64) -> Fix {
+    Fix {
+        floor: floor.parse().unwrap(),
+        ..Fix::new(Point::new(x_m, 0.0), RADIUS_M)
+    }
+}
+
+#[test]
+fn a_change_of_floor_changes_rooms_at_once_and_keeps_the_stairwell() {
+    let (zones, mut occupancy) = (two_storeys(), Occupancy::default());
+    let mut crossings = Vec::new();
+    for second in 0..200 {
+        let fix = match second {
+            ..100 => fix_on("down", 0.9),
+            100 => fix_on("UP", 1.1),
+            _ => fix_on("up", 0.9),
+        };
+        let crossed = occupancy.update(&zones, fix, Duration::from_secs(second));
+        crossings.extend(crossed.into_iter().map(|it| (second, it)));
+    }
+    let below = [(0, (Entry, 1)), (0, (Entry, 2))];
+    assert_eq!(
+        crossings,
+        [below, [(100, (Exit, 1)), (100, (Entry, 0))]].concat()
+    );
+}
+
+#[test]
+fn a_tag_that_changed_floor_during_a_restart_is_placed_by_its_first_fix() {
+    for (floor, expected) in [("down", &[][..]), ("up", &[(Exit, 1), (Entry, 0)])] {
+        let mut occupancy = Occupancy::resumed(fix_on("down", 5.0), [1]);
+        let crossed = occupancy.update(&two_storeys(), fix_on(floor, 5.0), Duration::ZERO);
+        assert_eq!(crossed, expected);
+    }
+}
