@@ -25,6 +25,7 @@ pub mod network;
 mod random;
 mod room;
 mod route;
+pub mod scanners;
 pub mod scenario;
 pub mod trials;
 pub mod uwb;

@@ -22,6 +22,8 @@ pub(crate) enum Purpose {
     /// The modules of receivers and live tags, and where those tags face at rest.
     Station,
     Wearer,
+    ScannerClock,
+    Advertiser,
 }
 
 pub(crate) fn stream(seed: u64, purpose: Purpose, index: u64) -> SimRng {

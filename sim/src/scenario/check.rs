@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use plils_protocol::ReferenceId;
 
-use super::{Floor, Scenario, UwbConfig, Waypoint};
+use super::{Floor, ScannerConfig, Scenario, UwbConfig, Waypoint};
 use crate::Point;
 use crate::channel::ChannelModel;
 use crate::geometry::cell_counts;
@@ -50,6 +50,7 @@ impl Scenario {
         self.check_nodes()?;
         self.check_interior()?;
         check_channel(&self.channel)?;
+        check_scanners(&self.scanners)?;
         if let Some(uwb) = &self.uwb {
             self.check_uwb(uwb)?;
         }
@@ -242,6 +243,22 @@ fn check_channel(channel: &ChannelModel) -> Checked {
         edge_db in 0.1..=30.0,
     }
     Ok(())
+}
+
+fn check_scanners(scanners: &ScannerConfig) -> Checked {
+    check_fields! { scanners:
+        rssi_1m_dbm in -100.0..=-10.0,
+        sensitivity_dbm in -120.0..=-30.0,
+        lost_share in SHARE,
+        noise_db in SIGMA_DB,
+        tag_gain_db in SIGMA_DB,
+        advert_s in 0.02..=60.0,
+        max_distance_m in 0.0..=1000.0,
+        scan_s in 0.1..=600.0,
+        pause_s in 0.0..=600.0,
+    }
+    check_range("scanners.espresense", scanners.espresense.into(), 3.0..=4.0)?;
+    check_range("scanners.passers_by", scanners.passers_by as f64, TAGS)
 }
 
 fn check_range(key: &str, value: f64, limits: Limits) -> Checked {

@@ -3,6 +3,7 @@
 mod check;
 mod floors;
 mod load;
+mod scanners;
 mod uwb;
 
 use std::num::NonZeroU8;
@@ -12,6 +13,7 @@ use serde::Deserialize;
 
 pub use self::floors::{Floor, Stairs, Waypoint};
 pub use self::load::{BUILT_IN, ScenarioError};
+pub use self::scanners::ScannerConfig;
 pub use self::uwb::UwbConfig;
 use crate::Point;
 use crate::channel::ChannelModel;
@@ -65,6 +67,9 @@ pub struct Scenario {
     pub radio: RadioConfig,
     /// Makes it a site of UWB kits.
     pub uwb: Option<UwbConfig>,
+    /// How Bluetooth scanners and their tags behave, where those are simulated.
+    #[serde(default)]
+    pub scanners: ScannerConfig,
     /// How the survey is taken.
     #[serde(default)]
     pub survey: SurveyPlan,

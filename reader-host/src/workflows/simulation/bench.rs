@@ -1,4 +1,4 @@
-//! Simulated hardware behind a port, in real time.
+//! Simulated hardware, in real time.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -7,20 +7,14 @@ use anyhow::{Context, Result, ensure};
 use plils_sim::{Point, Scenario};
 
 /// How often simulated time catches up with the wall clock.
-const STEP: Duration = Duration::from_millis(10);
+pub(super) const STEP: Duration = Duration::from_millis(10);
 /// A simulation that cannot keep up runs slower, in steps no longer than this.
 const LONGEST_STEP_S: f64 = 0.25;
 
-/// Hardware behind one serial port.
-pub trait Bench {
+/// The tags of a running simulation.
+pub trait Tags {
     /// What is simulated.
     fn scenario(&self) -> &Scenario;
-
-    /// Lets `seconds` pass, and gives the bytes that the hardware sent meanwhile.
-    fn advance(&mut self, seconds: f64) -> Vec<u8>;
-
-    /// Takes bytes from the reader.
-    fn write(&mut self, bytes: &[u8]);
 
     /// Carries the scenario's tag number `index` to `at`, and leaves it there.
     fn put(&mut self, index: usize, at: Point);
@@ -29,15 +23,24 @@ pub trait Bench {
     fn tag_id(&self, index: usize) -> String;
 }
 
+/// Hardware behind one serial port.
+pub trait Bench: Tags {
+    /// Lets `seconds` pass, and gives the bytes that the hardware sent meanwhile.
+    fn advance(&mut self, seconds: f64) -> Vec<u8>;
+
+    /// Takes bytes from the reader.
+    fn write(&mut self, bytes: &[u8]);
+}
+
 /// Carries out a line `move TAG X Y [FLOOR]`, where `TAG` is a tag's name or id, and says what it
 /// did.
-pub fn carry_out(bench: &mut dyn Bench, line: &str) -> Result<String> {
-    let scenario = bench.scenario();
+pub fn carry_out(tags: &mut dyn Tags, line: &str) -> Result<String> {
+    let scenario = tags.scenario();
     let (tag, at) = parse_move(scenario, line)?;
     let known = || {
         (0..)
             .zip(&scenario.tags)
-            .map(|(index, it)| (bench.tag_id(index), &it.name))
+            .map(|(index, it)| (tags.tag_id(index), &it.name))
     };
     let index = known()
         .position(|(id, name)| id == tag || *name == tag)
@@ -54,7 +57,7 @@ pub fn carry_out(bench: &mut dyn Bench, line: &str) -> Result<String> {
         "" => format!("moved {tag} to ({x_m}, {y_m})"),
         floor => format!("moved {tag} to ({x_m}, {y_m}) on {floor}"),
     };
-    bench.put(index, at);
+    tags.put(index, at);
     Ok(done)
 }
 

@@ -1,6 +1,7 @@
 //! The simulator's rooms and windows, as the engine's layouts and samples.
 
 pub mod ranges;
+pub mod strengths;
 
 use plils_engine::{
     Anchor, AnchorId, Bounds, Floor, FloorName, Layout, LinkCounts, Observation, Point, Readings,

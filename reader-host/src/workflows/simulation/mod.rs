@@ -6,17 +6,19 @@ mod demo;
 mod nrf24;
 #[cfg(unix)]
 pub mod pty;
+mod scanners;
 mod site_folder;
 mod uwb;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use plils_protocol::Key;
 use plils_sim::{Room, Scenario};
 use plils_site::Device;
 
-pub use self::bench::{Bench, Pacer, carry_out};
+pub use self::bench::{Bench, Pacer, Tags, carry_out};
 pub use self::demo::Demo;
 pub use self::nrf24::Nrf24Bench;
+pub use self::scanners::{ScannerSite, Uplink};
 pub use self::site_folder::SiteFolder;
 pub use self::uwb::UwbSite;
 use crate::ingest::devices::Family;
@@ -27,6 +29,8 @@ pub enum Simulation {
     Nrf24(Room),
     /// A UWB kit.
     Uwb(UwbSite),
+    /// Bluetooth scanners.
+    Scanners(ScannerSite),
 }
 
 impl Simulation {
@@ -37,7 +41,9 @@ impl Simulation {
         let usual = scenario.uwb.is_some().then_some(Device::Mauwb);
         Ok(match Family::of(device.or(usual).unwrap_or_default()) {
             Family::Nrf24 => Self::Nrf24(Room::new(&scenario, seed)?),
-            Family::Scanners(_) => anyhow::bail!("scanners cannot be simulated yet"),
+            Family::Scanners(scanner) => {
+                Self::Scanners(ScannerSite::new(&scenario, scanner, seed)?)
+            }
             Family::Uwb(kit) => Self::Uwb(UwbSite::new(&scenario, kit, seed)?),
         })
     }
@@ -47,6 +53,7 @@ impl Simulation {
         match self {
             Self::Nrf24(room) => SiteFolder::of_room(room),
             Self::Uwb(site) => Ok(site.folder()),
+            Self::Scanners(site) => Ok(site.folder()),
         }
     }
 
@@ -60,6 +67,7 @@ impl Simulation {
                 Box::new(bench)
             }
             Self::Uwb(site) => Box::new(site.bench(port_name)?),
+            Self::Scanners(_) => bail!("scanners have no serial port; they publish to a broker"),
         })
     }
 }

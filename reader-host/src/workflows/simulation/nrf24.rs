@@ -8,7 +8,7 @@ use plils_protocol::settings::RoleKind;
 use plils_sim::network::BoardId;
 use plils_sim::{Network, Point, Room, Scenario};
 
-use super::bench::Bench;
+use super::bench::{Bench, Tags};
 use super::convert;
 
 /// The port is the first receiver's. What the others hear is passed on through it too, and they get
@@ -59,10 +59,6 @@ impl Nrf24Bench {
 }
 
 impl Bench for Nrf24Bench {
-    fn scenario(&self) -> &Scenario {
-        self.network.room().scenario()
-    }
-
     fn advance(&mut self, seconds: f64) -> Vec<u8> {
         self.network.run_until(self.network.time_s() + seconds);
         let mut bytes = self.network.read(self.first_receiver);
@@ -96,6 +92,12 @@ impl Bench for Nrf24Bench {
             }
             receivers.for_each(|board| self.network.write(board, &request.encode()));
         }
+    }
+}
+
+impl Tags for Nrf24Bench {
+    fn scenario(&self) -> &Scenario {
+        self.network.room().scenario()
     }
 
     fn put(&mut self, index: usize, at: Point) {

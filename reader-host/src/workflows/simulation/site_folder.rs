@@ -9,6 +9,7 @@ use plils_engine::{Kind, Sample};
 use plils_protocol::radio_config::RadioConfig;
 use plils_sim::{Conditions, Room, Scenario};
 use plils_site::anchors::{self, AnchorRow};
+use plils_site::config::BrokerUrl;
 use plils_site::observations::{Columns, ObservationWriter};
 use plils_site::{Change, Site};
 use toml::{Table, toml};
@@ -67,6 +68,23 @@ impl<'a> SiteFolder<'a> {
             survey: Box::new(room.survey().map(convert::sample)),
             test: Box::new(room.test_set(AS_SURVEYED).map(convert::sample)),
         })
+    }
+
+    /// Has the site's reader listen for its device on the broker at `url`. No password is written.
+    pub fn listen_on(&mut self, url: &BrokerUrl) {
+        let mut mqtt = toml! { url = (url.to_string()) };
+        mqtt.extend(
+            url.username
+                .clone()
+                .map(|it| ("username".to_owned(), it.into())),
+        );
+        let input = Table::from_iter(
+            self.config
+                .get("device")
+                .map(|it| ("device".to_owned(), it.clone())),
+        );
+        self.config.insert("mqtt".to_owned(), mqtt.into());
+        self.config.insert("inputs".to_owned(), vec![input].into());
     }
 
     /// Writes the files, calling `progress` for each sample. It replaces only what it wrote itself

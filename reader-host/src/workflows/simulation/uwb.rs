@@ -6,7 +6,7 @@ use plils_sim::uwb::{Board, Firmware, UwbAnchor, UwbRoom};
 use plils_sim::{Point, Scenario};
 use plils_site::anchors::AnchorRow;
 
-use super::bench::Bench;
+use super::bench::{Bench, Tags};
 use super::site_folder::{self, SiteFolder};
 use crate::ingest::devices::uwb::Kit;
 use crate::workflows::simulation::convert::{self, ranges};
@@ -112,16 +112,18 @@ pub struct UwbBench {
 }
 
 impl Bench for UwbBench {
-    fn scenario(&self) -> &Scenario {
-        &self.scenario
-    }
-
     fn advance(&mut self, seconds: f64) -> Vec<u8> {
         self.board.advance(seconds)
     }
 
     fn write(&mut self, bytes: &[u8]) {
         self.board.write(bytes);
+    }
+}
+
+impl Tags for UwbBench {
+    fn scenario(&self) -> &Scenario {
+        &self.scenario
     }
 
     fn put(&mut self, index: usize, at: Point) {
