@@ -4,6 +4,7 @@
 /** @import {State} from "./reader/state.js" */
 import { button, canvas, part, setText, showFailure } from "./dom.js";
 import { keepFocusAboveFooters } from "./fields.js";
+import { FloorPicker } from "./floors.js";
 import { Feed } from "./live/feed.js";
 import { showHeard } from "./live/heard.js";
 import { LiveView } from "./live/live.js";
@@ -23,7 +24,7 @@ import { SurveyView } from "./survey/survey.js";
  * `show` is called for each change of the reader's state.
  * @typedef {Layer & {leave?: () => void, show: (state: State) => void}} View
  */
-/** @typedef {{reader: Reader, map: FloorMap, saved: SavedSite, feed: Feed, refresh: () => void}} Page */
+/** @typedef {{reader: Reader, map: FloorMap, picker: FloorPicker, saved: SavedSite, feed: Feed, refresh: () => void}} Page */
 
 // Handlers simply throw, or let a request fail, and the user is told here.
 addEventListener("error", (event) => showFailure(event.error ?? event.message));
@@ -34,8 +35,9 @@ keepFocusAboveFooters();
 
 const reader = new Reader();
 const map = new FloorMap(canvas("map"));
-const saved = new SavedSite(reader);
-const page = { reader, map, saved, feed: new Feed(reader, map), refresh };
+const picker = new FloorPicker();
+const saved = new SavedSite(reader, picker);
+const page = { reader, map, picker, saved, feed: new Feed(reader, map), refresh };
 const live = new LiveView(page);
 
 /** @type {Map<string, View>} */
@@ -44,6 +46,8 @@ const views = new Map(
 );
 /** The name of the view that is open. There is none until the site is known. */
 let open = "";
+/** What the map was last fitted to, beyond the site itself. */
+let fittedTo = "";
 
 /** Shows the reader's state, as far as the page knows it. */
 function refresh() {
@@ -51,15 +55,25 @@ function refresh() {
   if (!reader.state || !saved.isKnown) return;
   if (open === "") return switchView();
   showProblems(reader.state, [open === "live" ? page.feed.unplaced : null, saved.imageProblem]);
-  showStanding(reader.state, saved.floor.site.anchors.length > 0, open);
+  showStanding(reader.state, saved.site.anchors.length > 0, open);
   showAnchorChanges(reader, reader.state);
   showHeard(reader);
   views.get(open)?.show(reader.state);
+  showFloor();
+}
+
+function showFloor() {
+  const floor = views.get(open)?.floor();
+  if (!floor) return;
+  picker.show(floor, (name) => (open === "live" ? live.countOn(name) : 0));
+  const key = JSON.stringify([floor.name, floor.surveyed]);
+  if (key !== fittedTo) map.refit();
+  fittedTo = key;
 }
 
 function switchView() {
   if (!saved.isKnown) return;
-  const usual = saved.floor.site.anchors.length > 0 ? "live" : "setup";
+  const usual = saved.site.anchors.length > 0 ? "live" : "setup";
   const left = views.get(open);
   open = views.has(location.hash.slice(1)) ? location.hash.slice(1) : usual;
   for (const name of views.keys()) part(`${name}-panel`).hidden = name !== open;
@@ -80,10 +94,14 @@ function switchView() {
 }
 
 saved.addEventListener("change", () => {
-  const { name } = saved.floor.site;
+  const { name } = saved.site;
   document.title = name ? `${name} · Plils` : "Plils";
   setText(part("site-name"), (part("site-name").title = name ?? "Plils"));
   map.refit();
+});
+picker.addEventListener("change", () => {
+  reader.updateCopies();
+  refresh();
 });
 addEventListener("hashchange", switchView);
 reader.addEventListener("change", refresh);

@@ -1,34 +1,55 @@
 // The site as the reader has it on disk.
 
 /** @import {Corner} from "./geometry.js" */
+/** @import {FloorPicker} from "./floors.js" */
 /** @import {Reader} from "./reader/reader.js" */
 import { PROMPT_MS, ask, download } from "./api.js";
+import { floorOf, hasFloors, isSameName } from "./floors.js";
 
 /**
  * @typedef {object} Anchor
  * @property {string} name
- * @property {number} x_m
- * @property {number} y_m
+ * @property {number | null} x_m
+ * @property {number | null} y_m
+ * @property {string | null} floor
  * @property {number | null} z_m
  * @property {number | null} node_id
  * @property {string | null} saved_as Its name on disk, by which a renamed anchor keeps its survey.
  * @property {boolean} [corrected] Whether its board has stayed, although its position has changed.
  */
-/** @typedef {{name: string, corners: Corner[], saved_as: string | null}} Zone */
+/** @typedef {{name: string, corners: Corner[], floor: string | null, saved_as: string | null}} Zone Without a floor, it is on all. */
 /** @typedef {{image: string, lower_left: Corner, width_m: number}} Plan */
+/**
+ * @typedef {object} Storey A floor, as the site lists it.
+ * @property {string} name
+ * @property {Corner[] | null} outline
+ * @property {Plan | null} plan
+ * @property {number | null} elevation_m
+ * @property {string | null} saved_as Empty for what was the only floor, and had no name.
+ */
 /**
  * @typedef {object} Site
  * @property {string} revision Lets the reader refuse a save over someone else's change.
  * @property {string | null} name
- * @property {Corner[] | null} outline
+ * @property {string | null} device
+ * @property {Corner[] | null} outline This and the plan hold only while there are no `floors`.
  * @property {Plan | null} plan
+ * @property {Storey[]} floors Lowest first.
  * @property {Anchor[]} anchors
  * @property {Zone[]} zones
  */
-/** @typedef {{site: Site, image: HTMLImageElement | null}} Floor */
 
 /** @type {Site} */
-const UNKNOWN = { revision: "", name: null, outline: null, plan: null, anchors: [], zones: [] };
+const UNKNOWN = {
+  revision: "",
+  name: null,
+  device: null,
+  outline: null,
+  plan: null,
+  floors: [],
+  anchors: [],
+  zones: [],
+};
 /** Browsers round an image's size to whole pixels, which must not change its shape. */
 const SVG_WIDTH_PX = 2000;
 
@@ -63,37 +84,81 @@ export async function decodeImage(file) {
   return image;
 }
 
-/** Sends a `change` event whenever `floor` is replaced. */
-export class SavedSite extends EventTarget {
-  /** @type {Floor} */
-  floor = { site: UNKNOWN, image: null };
-  #image;
+/** @param {Site} site */
+export const plansOf = (site) => [site, ...site.floors].flatMap((it) => it.plan ?? []);
 
-  /** @param {Reader} reader */
-  constructor(reader) {
+/** Sends a `change` event whenever `site` is replaced, or an image arrives. */
+export class SavedSite extends EventTarget {
+  /** @type {Site} */
+  site = UNKNOWN;
+  /** @type {Map<string, HTMLImageElement>} By their files' names. */
+  #images = new Map();
+  #image;
+  #reader;
+  #picker;
+
+  /**
+   * @param {Reader} reader
+   * @param {FloorPicker} picker
+   */
+  constructor(reader, picker) {
     super();
+    this.#reader = reader;
+    this.#picker = picker;
     const site = reader.copy(
       (state) => [state.site_revision],
       () => /** @type {Promise<Site>} */ (ask("site", { patience_ms: PROMPT_MS })),
     );
-    const image = (this.#image = reader.copy(
-      () => (site.value?.plan ? [site.value.plan.image] : null),
-      async () => decodeImage(await download("site/plan")),
-    ));
+    const wanted = () => [...new Set(plansOf(site.value ?? UNKNOWN).map((plan) => plan.image))];
+    this.#image = reader.copy(
+      () => (wanted().length > 0 ? wanted() : null),
+      () => this.#fetchImages(wanted()),
+    );
     reader.addEventListener("change", () => {
-      const floor = {
-        site: site.value ?? UNKNOWN,
-        image: (image.isCurrent && image.value) || null,
-      };
-      if (floor.site === this.floor.site && floor.image === this.floor.image) return;
-      this.floor = floor;
+      if (!site.value || site.value === this.site) return;
+      this.site = site.value;
       this.dispatchEvent(new Event("change"));
       reader.updateCopies();
     });
   }
 
+  /** The one that is picked. */
+  get floor() {
+    const surveyedOn = (/** @type {string | null} */ name) => this.surveyedOn(name);
+    return floorOf(this.site, this.#picker.picked, (it) => this.imageOf(it), surveyedOn);
+  }
+
   get isKnown() {
-    return this.floor.site !== UNKNOWN;
+    return this.site !== UNKNOWN;
+  }
+
+  /** @param {string} name */
+  imageOf(name) {
+    return this.#images.get(name);
+  }
+
+  /** @param {string | null | undefined} name A floor's name on disk. */
+  surveyedOn(name) {
+    const floors = this.#reader.state?.survey.summary?.floors ?? [];
+    return floors.find((it) => !hasFloors(this.site) || isSameName(it.name, name))?.corners ?? [];
+  }
+
+  /** One that fails does not hold up the others. */
+  async #fetchImages(/** @type {string[]} */ names) {
+    this.#images = new Map([...this.#images].filter(([name]) => names.includes(name)));
+    const failures = [];
+    for (const image of names.filter((name) => !this.#images.has(name))) {
+      try {
+        this.#images.set(
+          image,
+          await decodeImage(await download("site/plan", { query: { image } })),
+        );
+        this.dispatchEvent(new Event("change"));
+      } catch (failure) {
+        failures.push(failure);
+      }
+    }
+    if (failures.length > 0) throw failures[0];
   }
 
   /** Why the plan image is not shown, if the site has one. */

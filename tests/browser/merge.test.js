@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { merge, withKeys } from "../../reader-host/web/setup/merge.js";
 
 const anchor = (name, x_m, node_id) => ({ name, x_m, y_m: 0, z_m: null, node_id, saved_as: name });
-const SITE = { revision: "1", name: null, outline: null, plan: null, zones: [] };
+const SITE = { revision: "1", name: null, outline: null, plan: null, floors: [], zones: [] };
 
 /** Each change is given the anchors. Those that were changed elsewhere have been saved. */
 function merged(myChange, theirChange) {

@@ -1,7 +1,9 @@
 // The network on the map: an arrow for each hop, the receivers, and the missing references.
 
+/** @import {Floor} from "../floors.js" */
 /** @import {Painter, Style} from "../map/painter.js" */
 /** @import {Hop, Network} from "./network.js" */
+import { isOn } from "../floors.js";
 import { distance, holds, towards } from "../geometry.js";
 import { RANKS, around } from "../map/labels.js";
 
@@ -16,21 +18,31 @@ const MOST_NAMED = 50;
 /**
  * @param {Painter} painter
  * @param {Network} network
+ * @param {Floor} floor
  * @param {number | undefined} selected
  * @param {boolean} isCurrent False while the page cannot tell whether the routes still hold.
  */
-export function drawNetwork(painter, network, selected, isCurrent) {
+export function drawNetwork(painter, network, floor, selected, isCurrent) {
+  const { hops, receivers, places } = network.on(floor);
   const { accent, warn, bad, muted, ink } = painter.palette;
   const busiest = Math.max(LEAST_BUSY, ...network.hops.map((it) => it.reference.relayed ?? 0));
-  for (const hop of network.hops) {
+  for (const hop of hops) {
     const { state, relayed, dropped } = hop.reference;
     const width = 1 + 4 * Math.sqrt((relayed ?? 0) / busiest);
     if (!isCurrent || state !== "reporting")
       drawArrow(painter, hop, muted, { width: 1, alpha: 0.6, dash: [3, 4] });
     else drawArrow(painter, hop, dropped ? warn : accent, { width, alpha: dropped ? 1 : 0.6 });
+    if (!isOn(floor, hop.to.floor)) {
+      const style = { spots: around(6), rank: RANKS.anchor, size: 11, fill: accent };
+      painter.label(
+        `to ${hop.to.floor ?? floor.site.floors[0].name}`,
+        towards(hop.from, hop.to, 0.5),
+        style,
+      );
+    }
   }
 
-  for (const [id, place] of network.receivers) {
+  for (const [id, place] of receivers) {
     const colour = isCurrent ? ink : muted;
     painter.disc(place, RECEIVER_PX, { stroke: colour, width: 1.5, dash: [3, 4] });
     const style = { spots: around(RECEIVER_PX + 2), rank: RANKS.trouble, fill: colour };
@@ -38,7 +50,7 @@ export function drawNetwork(painter, network, selected, isCurrent) {
   }
 
   const visible = painter.view.visible();
-  const missing = [...network.places].filter(
+  const missing = [...places].filter(
     ([id, place]) => network.references.get(id)?.state === "missing" && holds(visible, place),
   );
   for (const [id, place] of missing) {
@@ -54,7 +66,7 @@ export function drawNetwork(painter, network, selected, isCurrent) {
     });
   }
 
-  const chosen = selected === undefined ? undefined : network.places.get(selected);
+  const chosen = selected === undefined ? undefined : places.get(selected);
   if (selected === undefined || !chosen) return;
   painter.disc(chosen, 16, { stroke: ink, width: 2 });
   painter.label(network.nameOf(selected), chosen, { spots: around(18), rank: RANKS.chosen });

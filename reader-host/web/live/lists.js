@@ -25,10 +25,12 @@ export function showRunningError(scores) {
 /** @type {(tag: Tag, isCurrent: boolean) => string} */
 function describe({ fix, trouble, zones, battery_v }, isCurrent) {
   const battery = battery_v === null ? [] : [`${battery_v.toFixed(2)} V`];
-  const last = fix && `Last placed ${fix.outside ? "outside, " : ""}${clockTime(fix.time_ms)}`;
+  const where = `${fix?.outside ? "outside, " : ""}${fix?.floor ? `on ${fix.floor}, ` : ""}`;
+  const last = fix && `Last placed ${where}${clockTime(fix.time_ms)}`;
   if (!isCurrent) return last ?? "Not placed";
   if (trouble) return [last ? `${trouble}. ${last}` : trouble, ...battery].join(" · ");
   return [
+    ...(fix?.floor ? [fix.floor] : []),
     ...(fix?.outside ? ["Outside"] : []),
     ...(zones.length > 0 ? [zones.join(", ")] : []),
     ...(fix ? [written(fix)] : []),

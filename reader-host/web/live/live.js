@@ -5,7 +5,9 @@
 /** @import {Painter} from "../map/painter.js" */
 /** @import {State} from "../reader/state.js" */
 import { button, input, part, select } from "../dom.js";
+import { isOn } from "../floors.js";
 import { distance, holds, nearest } from "../geometry.js";
+import { landmarks } from "../map/floor.js";
 import { BlinkButton } from "./blink.js";
 import { drawTags } from "./draw.js";
 import { EventList } from "./events.js";
@@ -21,6 +23,8 @@ export class LiveView {
   #blink;
   /** @type {string | undefined} */
   #selected;
+  /** @type {string | undefined} The floor that it was last seen on. */
+  #followed;
   /** Whether the map has made room for a tag that is outside. */
   #widened = false;
 
@@ -73,11 +77,12 @@ export class LiveView {
   show(state) {
     const { feed, saved } = this.#page;
     const { isOpen } = this.#replay;
+    this.#follow();
     showRunningError(isOpen ? [] : feed.scores);
     button("replay-toggle").hidden = !state.keeps_history && !isOpen;
     const none = isOpen ? "History has no tag at this time." : "No tag has been heard.";
     showTags(this.#matching(), this.#source.tags.size, this.#selected, this.#isCurrent, none);
-    this.#events.show(state, (id) => feed.nameOf(id), saved.floor.site.zones.length > 0);
+    this.#events.show(state, (id) => feed.nameOf(id), saved.site.zones.length > 0);
     this.#routes.show();
     // An nRF24 tag's id is its node id, so a tag with any other id is of other hardware.
     const id = this.#source.tags.get(this.#selected ?? "")?.id ?? "";
@@ -85,13 +90,36 @@ export class LiveView {
     this.#keepOutsidersInView();
   }
 
-  /** @returns {Point[]} Two corners of the square around the circle of each tag that is outside. */
+  /** @param {string} name A floor, whose tags that match the search are counted. */
+  countOn(name) {
+    return this.#matchingOn(name).filter((tag) => tag.presence !== "away").length;
+  }
+
+  /** @returns {Point[]} Two corners of the square around the circle of each tag that is off the map. */
   beyond() {
+    const floor = this.floor();
+    const isBlank = landmarks(floor).length < 2;
     return [...this.#source.tags.values()].flatMap(({ fix, presence }) => {
-      if (!fix?.outside || presence === "away") return [];
+      if (!fix || !(fix.outside || isBlank) || presence === "away" || !isOn(floor, fix.floor))
+        return [];
       const { x_m, y_m, radius_m } = fix;
       return [-radius_m, radius_m].map((by_m) => ({ x_m: x_m + by_m, y_m: y_m + by_m }));
     });
+  }
+
+  /** The map goes up and down with the selected tag. In between, any floor can be looked at. */
+  #follow() {
+    const { fix } = this.#source.tags.get(this.#selected ?? "") ?? {};
+    if (!fix || fix.floor === this.#followed) return;
+    this.#followed = fix.floor;
+    this.#goTo(fix.floor);
+  }
+
+  /** @param {string | null | undefined} named */
+  #goTo(named) {
+    const { site } = this.#page.saved;
+    const floor = site.floors.find(({ name }) => isOn({ site, name }, named));
+    if (floor) this.#page.picker.pick(floor.name);
   }
 
   /** The map stays still while they are in view, and goes back to the floor when none is left. */
@@ -114,20 +142,26 @@ export class LiveView {
 
   /** @param {Painter} painter */
   drawStill(painter) {
-    this.#routes.draw(painter);
+    this.#routes.draw(painter, this.floor());
   }
 
   /** @param {Painter} painter */
   draw(painter) {
-    return drawTags(painter, this.#matching(), this.#selected, this.#isCurrent);
+    return drawTags(painter, this.#matchingOn(this.floor().name), this.#selected, this.#isCurrent);
   }
 
   /** @type {(at: Point, reach_m: number) => void} */
   pick(at, reach_m) {
-    const present = this.#matching().filter((tag) => tag.presence !== "away");
+    const floor = this.floor();
+    const present = this.#matchingOn(floor.name).filter((tag) => tag.presence !== "away");
     const tag = nearest(present, (tag) => tag.fix, at, 1.5 * reach_m);
     const within_m = tag?.fix ? distance(tag.fix, at) : 1.5 * reach_m;
-    const anchor = nearest(this.#routes.network?.places ?? [], ([, place]) => place, at, within_m);
+    const anchor = nearest(
+      this.#routes.network?.on(floor).places ?? [],
+      ([, place]) => place,
+      at,
+      within_m,
+    );
     if (anchor || !tag) return this.#selectReference(anchor?.[0]);
     this.#select(tag.id);
     part("tags").querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
@@ -158,8 +192,20 @@ export class LiveView {
   #matching() {
     const isWanted = this.#searchTest();
     return [...this.#source.tags.values()].filter((tag) =>
-      isWanted([tag.id, tag.name, ...tag.zones, tag.fix?.outside ? "outside" : ""]),
+      isWanted([
+        tag.id,
+        tag.name,
+        ...tag.zones,
+        tag.fix?.floor ?? "",
+        tag.fix?.outside ? "outside" : "",
+      ]),
     );
+  }
+
+  /** @param {string | null} name */
+  #matchingOn(name) {
+    const floor = { site: this.#page.saved.site, name };
+    return this.#matching().filter(({ fix }) => fix && isOn(floor, fix.floor));
   }
 
   /** @param {string | undefined} id */
@@ -167,6 +213,7 @@ export class LiveView {
     this.#selected = id;
     if (id !== undefined) this.#routes.selected = undefined;
     const fix = this.#source.tags.get(id ?? "")?.fix;
+    if (fix) this.#goTo(fix.floor);
     if (fix) this.#page.map.reveal(fix);
     this.#page.map.redraw();
     this.#page.refresh();
@@ -178,6 +225,7 @@ export class LiveView {
     this.#select(undefined);
     if (id === undefined) return;
     const place = this.#routes.network?.places.get(id);
+    if (place) this.#goTo(place.floor);
     if (place) this.#page.map.reveal(place);
     part("references").scrollIntoView({ block: "nearest" });
   }

@@ -1,6 +1,7 @@
 // The Routes switch. While it is on, the page follows the nRF24 network, and one reference may be
 // selected.
 
+/** @import {Floor} from "../floors.js" */
 /** @import {Page} from "../main.js" */
 /** @import {Painter} from "../map/painter.js" */
 import { PROMPT_MS, ask } from "../api.js";
@@ -39,10 +40,10 @@ export class Routes {
     this.#blink = new BlinkButton(reader, button("reference-blink"), "reference");
     this.#copy = reader.copy(
       ({ run, uptime_s }) =>
-        this.#isOn ? [run, saved.floor.site.revision, Math.floor(uptime_s / FETCH_EVERY_S)] : null,
+        this.#isOn ? [run, saved.site.revision, Math.floor(uptime_s / FETCH_EVERY_S)] : null,
       async ({ run, uptime_s }) => {
         const { references } = await ask("network", { patience_ms: PROMPT_MS });
-        return { run, uptime_s, network: new Network(references, saved.floor.site.anchors) };
+        return { run, uptime_s, network: new Network(references, saved.site.anchors) };
       },
     );
     button("routes-toggle").onclick = () => {
@@ -78,9 +79,9 @@ export class Routes {
     this.#drawn = drawn;
   }
 
-  /** @param {Painter} painter */
-  draw(painter) {
-    if (this.network) drawNetwork(painter, this.network, this.selected, this.#isCurrent);
+  /** @type {(painter: Painter, floor: Floor) => void} */
+  draw(painter, floor) {
+    if (this.network) drawNetwork(painter, this.network, floor, this.selected, this.#isCurrent);
   }
 
   get #isOn() {

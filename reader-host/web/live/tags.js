@@ -10,6 +10,7 @@ import { towards } from "../geometry.js";
  * @property {number | null} x_m
  * @property {number | null} y_m
  * @property {number | null} radius_m
+ * @property {string} [floor]
  * @property {string} [status]
  * @property {Point} [truth]
  */
@@ -42,7 +43,7 @@ export class Tag {
   zones = [];
   /** @type {number | null} */
   battery_v = null;
-  /** @type {(Point & {radius_m: number, time_ms: number, outside: boolean}) | null} Its last fix, however old. */
+  /** @type {(Point & {radius_m: number, time_ms: number, outside: boolean, floor?: string}) | null} Its last fix, however old. */
   fix = null;
   /** @type {(Point & {time_ms: number})[]} Earlier fixes, oldest first. */
   trail = [];
@@ -68,9 +69,11 @@ export class Tag {
   }
 
   /** @param {Fix} fix */
-  take({ time, x_m, y_m, radius_m, status = "ok", truth }) {
+  take({ time, x_m, y_m, radius_m, floor, status = "ok", truth }) {
     this.status = status;
     const [before, time_ms] = [this.fix, Date.parse(time ?? "")];
+    // A floor may be renamed under a fix that stays.
+    if (before?.time_ms === time_ms) before.floor = floor;
     if (x_m === null || y_m === null || radius_m === null || before?.time_ms === time_ms) return;
     const now_ms = performance.now();
     const shown = this.shownAt(now_ms);
@@ -79,7 +82,8 @@ export class Tag {
     else if (before && before.time_ms - (this.trail.at(-1)?.time_ms ?? 0) >= TRAIL_STEP_MS)
       this.trail.push(before);
     this.trail = this.trail.filter((past) => time_ms - past.time_ms <= TRAIL_MS);
-    this.fix = { x_m, y_m, radius_m, time_ms, outside: status === "outside" };
+    if (before?.floor !== floor) this.forgetPast();
+    this.fix = { x_m, y_m, radius_m, floor, time_ms, outside: status === "outside" };
     this.truth = truth ?? null;
   }
 

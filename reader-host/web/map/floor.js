@@ -1,10 +1,18 @@
 // What every view shows: the plan, the outline, zones, anchors and the axes.
 
 /** @import {Bounds} from "../geometry.js" */
-/** @import {Floor} from "../site.js" */
+/** @import {Floor} from "../floors.js" */
 /** @import {Spot} from "./labels.js" */
 /** @import {Painter} from "./painter.js" */
-import { boundsOf, holds, pointOf, roundStep, toMillimetre, towards } from "../geometry.js";
+import {
+  boundsOf,
+  distance,
+  holds,
+  pointOf,
+  roundStep,
+  toMillimetre,
+  towards,
+} from "../geometry.js";
 import { RANKS, around } from "./labels.js";
 import { RULER_PX } from "./viewport.js";
 
@@ -15,6 +23,7 @@ const TICK_PX = 48;
 const MOST_NAMED = 50;
 /** @type {Spot[]} A zone's name goes inside its top left corner, or a line or two lower. */
 const ZONE_SPOTS = [8, 24, 40].map((dy) => [12, dy, 1, 1]);
+const LEAST_SURVEYED_M = 6;
 /** What an empty site shows. */
 const BLANK = { min: { x_m: 0, y_m: 0 }, max: { x_m: 10, y_m: 7 } };
 
@@ -23,19 +32,36 @@ const BLANK = { min: { x_m: 0, y_m: 0 }, max: { x_m: 10, y_m: 7 } };
  * @param {Floor} floor
  * @returns {Bounds | null}
  */
-export function imageBounds({ site: { plan }, image }) {
+export function imageBounds({ plan, image }) {
   if (!plan || !image) return null;
   const min = pointOf(plan.lower_left);
   const height_m = (plan.width_m * image.naturalHeight) / image.naturalWidth;
   return { min, max: { x_m: min.x_m + plan.width_m, y_m: min.y_m + height_m } };
 }
 
+/**
+ * All that tells where a floor lies.
+ * @param {Floor} floor
+ */
+export function landmarks(floor) {
+  const { outline, anchors, zones, surveyed } = floor;
+  const corners = [...(outline ?? []), ...zones.flatMap((zone) => zone.corners)];
+  const image = Object.values(imageBounds(floor) ?? {});
+  return [...corners.map(pointOf), ...anchors, ...image, ...surveyed];
+}
+
 /** @param {Floor} floor */
 export function floorBounds(floor) {
-  const { outline, anchors, zones } = floor.site;
-  const corners = [...(outline ?? []), ...zones.flatMap((zone) => zone.corners)];
-  const points = [...corners.map(pointOf), ...anchors, ...Object.values(imageBounds(floor) ?? {})];
-  return points.length > 1 ? boundsOf(points) : BLANK;
+  const points = landmarks(floor);
+  const { min, max } = points.length > 1 ? boundsOf(points) : BLANK;
+  // The first point of a survey must not leave the map with nothing but that point.
+  const isTiny = floor.surveyed.length > 0 && distance(min, max) < LEAST_SURVEYED_M;
+  if (!isTiny) return { min, max };
+  const by_m = LEAST_SURVEYED_M / 2;
+  return {
+    min: { x_m: min.x_m - by_m, y_m: min.y_m - by_m },
+    max: { x_m: max.x_m + by_m, y_m: max.y_m + by_m },
+  };
 }
 
 /** @type {(painter: Painter, floor: Floor) => void} */
@@ -43,7 +69,7 @@ export function drawFloor(painter, floor) {
   const { context, view, palette } = painter;
   context.fillStyle = palette.ground;
   context.fillRect(0, 0, view.width, view.height);
-  const outline = floor.site.outline?.map(pointOf) ?? [];
+  const outline = floor.outline?.map(pointOf) ?? [];
   painter.polygon(outline, { fill: palette.floor });
 
   const bounds = imageBounds(floor);
@@ -70,7 +96,7 @@ export function drawFloor(painter, floor) {
   for (const x_m of xs) context.fillRect(Math.round(view.x(x_m)), 0, 1, view.height);
   for (const y_m of ys) context.fillRect(0, Math.round(view.y(y_m)), view.width, 1);
 
-  floor.site.zones.forEach((zone, index) => {
+  floor.zones.forEach((zone, index) => {
     const [corners, colour] = [zone.corners.map(pointOf), painter.series(index)];
     painter.polygon(corners, { fill: colour, alpha: 0.07 });
     painter.polygon(corners, { stroke: colour, alpha: 0.5, dash: [5, 5] });
@@ -90,7 +116,7 @@ const TROUBLES = { bad: "silent", warn: "suspect" };
 export function drawAnchors(painter, floor, toneOf) {
   const { palette } = painter;
   const visible = painter.view.visible();
-  const anchors = floor.site.anchors.filter((anchor) => holds(visible, anchor));
+  const anchors = floor.anchors.filter((anchor) => holds(visible, anchor));
   const { min, max } = floorBounds(floor);
   const middle = towards(min, max, 0.5);
   const few = anchors.length <= MOST_NAMED;

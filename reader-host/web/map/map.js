@@ -1,7 +1,7 @@
 // The canvas. It is drawn only when something changed, and its floor only when that did.
 
 /** @import {Point} from "../geometry.js" */
-/** @import {Floor} from "../site.js" */
+/** @import {Floor} from "../floors.js" */
 /** @import {Tone} from "./floor.js" */
 import { button, part, setText } from "../dom.js";
 import { boundsOf, holds } from "../geometry.js";

@@ -12,6 +12,7 @@
  * @property {{part: string, message: string}[]} problems
  * @property {boolean} keeps_history
  * @property {boolean} has_network Whether any input is an nRF24 receiver.
+ * @property {boolean} has_scanners Whether the anchors are scanners, which report their names.
  * @property {Record<string, "unheard" | "silent" | "suspect">} anchors All others are heard.
  * @property {string[]} unknown_nodes
  * @property {string} site_revision
@@ -26,7 +27,7 @@
  * @typedef {object} Training
  * @property {number} unix_s
  * @property {Extent | null} survey
- * @property {{mean_m: number, p90_m: number, weak_places: Corner[]} | null} forecast
+ * @property {{mean_m: number, p90_m: number, weak_places: Corner[], weak_floors?: string[]} | null} forecast
  * @property {string[]} notes
  */
 /**
@@ -45,6 +46,7 @@
  * @property {string} tag
  * @property {Point} at
  * @property {Point | null} to
+ * @property {string} [floor]
  * @property {number | null} z_m
  * @property {number} samples
  * @property {string | null} replaces
@@ -63,6 +65,7 @@
  * @property {number} outdated
  * @property {Extent} extent
  * @property {Displacement[]} displacements
+ * @property {{name: string, has_next: boolean, corners: Point[] | null}[]} floors
  */
 /**
  * @typedef {object} Survey
@@ -72,6 +75,7 @@
  * @property {Underway | null} recording
  * @property {({number: number, task: Task} & Ending) | null} outcome
  * @property {string | null} undo
+ * @property {string[]} carriers The tags that are heard, while there is no model to locate them.
  */
 
 export {};

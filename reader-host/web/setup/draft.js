@@ -1,10 +1,13 @@
 // The site while it is being edited, with every step kept for undoing.
 
 /** @import {Reading} from "../fields.js" */
-/** @import {Floor, SavedSite} from "../site.js" */
+/** @import {Floor, FloorPicker} from "../floors.js" */
+/** @import {SavedSite} from "../site.js" */
 /** @import {Conflict} from "./merge.js" */
 /** @import {Drawing, Path} from "./paths.js" */
+import { floorOf, storeyOf } from "../floors.js";
 import { Memory } from "../memory.js";
+import { plansOf } from "../site.js";
 import { changesNothing, isOpen, merge, withKeys } from "./merge.js";
 import { newKey, same, setAt, valueAt } from "./paths.js";
 
@@ -29,17 +32,21 @@ export class Draft {
   /** @type {Memory<{base: Drawing, step: Step}>} */
   #memory = new Memory(sessionStorage, "draft");
   #saved;
+  #picker;
   #changed;
 
   /**
    * @param {SavedSite} saved
+   * @param {FloorPicker} picker
    * @param {() => void} changed
    */
-  constructor(saved, changed) {
+  constructor(saved, picker, changed) {
+    this.#picker = picker;
     this.#saved = saved;
     this.#changed = changed;
-    const kept = this.#memory.value;
-    this.#base = kept?.base ?? withKeys(saved.floor.site);
+    // One that a page of an earlier release has left has another shape.
+    const kept = this.#memory.value?.base.floors ? this.#memory.value : null;
+    this.#base = kept?.base ?? withKeys(saved.site);
     if (kept) this.#steps = [kept.step];
     saved.addEventListener("change", () => this.#rebase());
     addEventListener("pagehide", () => this.#remember());
@@ -50,12 +57,28 @@ export class Draft {
     return this.#step.site;
   }
 
-  /** @returns {Floor} */
+  /** @returns {Floor<Drawing>} The one that is picked. */
   get floor() {
-    const { site } = this;
-    const isSaved = site.plan?.image === this.#base.plan?.image;
-    const image = this.#uploads.get(site.plan?.image ?? "")?.image;
-    return { site, image: image ?? (isSaved ? this.#saved.floor.image : null) };
+    const [saved, storey] = [this.#saved, this.storeyIn(this.site)];
+    return floorOf(
+      this.site,
+      this.#picker.picked,
+      (name) => this.#uploads.get(name)?.image ?? saved.imageOf(name),
+      () => saved.surveyedOn("saved_as" in storey ? storey.saved_as : null),
+    );
+  }
+
+  /**
+   * The part of `site` that holds that floor's outline and plan.
+   * @param {Drawing} site
+   */
+  storeyIn(site) {
+    return storeyOf(site, this.#picker.picked);
+  }
+
+  /** @type {(field: "outline" | "plan", storey?: Drawing | Drawing["floors"][number]) => Path} */
+  pathOf(field, storey = this.storeyIn(this.site)) {
+    return "key" in storey ? `floors/${storey.key}/${field}` : field;
   }
 
   get isUnsaved() {
@@ -79,10 +102,13 @@ export class Draft {
     return this.#step.conflicts.filter((conflict) => isOpen(conflict, this.site));
   }
 
-  /** The plan's file, if the reader does not have it yet. It is null if a reload has lost it. */
+  /** The plans that the reader does not have yet. A reload loses their files. */
   get unsent() {
-    const name = this.site.plan?.image;
-    return name?.startsWith(UNSENT) ? (this.#uploads.get(name)?.file ?? null) : undefined;
+    return [this.site, ...this.site.floors].flatMap((storey) => {
+      const name = storey.plan?.image;
+      if (!name?.startsWith(UNSENT)) return [];
+      return { name, path: this.pathOf("plan", storey), file: this.#uploads.get(name)?.file };
+    });
   }
 
   /**
@@ -141,11 +167,16 @@ export class Draft {
     return name;
   }
 
-  /** @param {string} name What the reader calls the plan's file, now that it has it. */
-  takeSentName(name) {
-    const upload = this.#uploads.get(this.site.plan?.image ?? "");
+  /**
+   * @param {string} held The name that `hold` gave.
+   * @param {string} name What the reader calls the file, now that it has it.
+   */
+  takeSentName(held, name) {
+    const upload = this.#uploads.get(held);
     if (upload) this.#uploads.set(name, upload);
-    this.amend((site) => setAt(site, "plan/image", name));
+    this.amend((site) => {
+      for (const plan of plansOf(site)) if (plan.image === held) plan.image = name;
+    });
   }
 
   undo() {
@@ -170,7 +201,7 @@ export class Draft {
   }
 
   #rebase() {
-    const [base, { site }] = [this.#base, this.#saved.floor];
+    const [base, { site }] = [this.#base, this.#saved];
     if (site.revision !== base.revision) {
       const theirs = (this.#base = withKeys(site, base));
       const carry = (/** @type {Step} */ step) =>

@@ -1,27 +1,29 @@
 // Carrying a draft over to a site that someone else has changed meanwhile.
 
-/** @import {Anchor, Site, Zone} from "../site.js" */
-/** @import {Drawing, Keyed, Path} from "./paths.js" */
+/** @import {Anchor, Site, Storey, Zone} from "../site.js" */
+/** @import {Drawing, Keyed, List, Path} from "./paths.js" */
 import { LISTS, newKey, same, valueAt } from "./paths.js";
 
 /** @typedef {{path: Path, theirs: any}} Conflict Both changed it, and the draft has this user's. */
-/** @typedef {Partial<Anchor & Zone> & {name: string}} Item */
+/** @typedef {Partial<Anchor & Storey & Zone> & {name: string}} Item */
 
 const FIELDS = /** @type {const} */ ({
-  site: ["name", "outline", "plan"],
-  anchors: ["name", "x_m", "y_m", "z_m", "node_id"],
-  zones: ["name", "corners"],
+  site: ["name", "device", "outline", "plan"],
+  floors: ["name", "outline", "plan", "elevation_m"],
+  anchors: ["name", "x_m", "y_m", "z_m", "floor", "node_id"],
+  zones: ["name", "corners", "floor"],
 });
 
 /** @type {((item: Item) => string | number | null | undefined)[]} What tells that two items are one, best first. */
 const IDENTITIES = [
   (item) => item.name,
-  (item) => JSON.stringify(item.corners ?? [item.x_m, item.y_m]),
+  ({ corners, outline, x_m, y_m, floor }) =>
+    x_m === null ? null : JSON.stringify([corners ?? outline ?? [x_m, y_m], floor]),
   (item) => item.node_id,
 ];
 
 /**
- * Gives the anchors and zones of `site` the keys that they had in `before`.
+ * Gives the floors, anchors and zones of `site` the keys that they had in `before`.
  * @param {Site} site
  * @param {Drawing} [before]
  * @returns {Drawing}
@@ -41,6 +43,7 @@ export function withKeys(site, before) {
   };
   return {
     ...site,
+    floors: keyed(site.floors ?? [], before?.floors),
     anchors: keyed(site.anchors, before?.anchors),
     zones: keyed(site.zones, before?.zones),
   };
@@ -58,7 +61,7 @@ export const changesNothing = (mine, saved) =>
       mine[list].every((item, index) => isTwin(list, item, saved[list][index])),
   );
 
-/** @type {(list: "anchors" | "zones", mine: Item, saved: Item) => boolean} */
+/** @type {(list: List, mine: Item, saved: Item) => boolean} */
 function isTwin(list, mine, saved) {
   const isLeftToReader = (/** @type {string} */ field) =>
     field === "node_id" && mine.node_id === null && mine.saved_as === null;
@@ -88,7 +91,7 @@ export function merge(base, mine, theirs, open) {
     return merged;
   };
 
-  /** @param {"anchors" | "zones"} list */
+  /** @param {List} list */
   const mergeList = (list) => {
     /** @type {Map<string, Item & Keyed>[]} */
     const [old, ours, others] = [base, mine, theirs].map(
@@ -98,7 +101,14 @@ export function merge(base, mine, theirs, open) {
       [...others.values()].filter((it) => !old.has(it.key)).map((it) => [it.name, it]),
     );
     const merged = [];
-    for (const key of new Set([...others.keys(), ...ours.keys()])) {
+    // Only floors can be put in another order, and this user's then holds.
+    const [before, now] = [
+      [old, ours],
+      [ours, old],
+    ].map(([a, b]) => [...a.keys()].filter((key) => b.has(key)));
+    const [first, second] =
+      list !== "floors" || same(before, now) ? [others, ours] : [ours, others];
+    for (const key of new Set([...first.keys(), ...second.keys()])) {
       const [then, own, other] = [old.get(key), ours.get(key), others.get(key)];
       const kept = own ?? other;
       if (then && own && other)

@@ -1,22 +1,27 @@
 // Naming one value of a site, such as an anchor's x, in a way that outlasts other edits.
 
-/** @import {Anchor, Site, Zone} from "../site.js" */
+/** @import {Anchor, Site, Storey, Zone} from "../site.js" */
 
 /**
- * In a draft, each anchor and zone has a key that stays while its name and its place in the list
- * change.
- * @typedef {Omit<Site, "anchors" | "zones"> & {anchors: (Anchor & Keyed)[], zones: (Zone & Keyed)[]}} Drawing
+ * In a draft, each floor, anchor and zone has a key that stays while its name and its place in the
+ * list change.
+ * @typedef {Omit<Site, List> & {floors: (Storey & Keyed)[], anchors: (Anchor & Keyed)[], zones: (Zone & Keyed)[]}} Drawing
  * @typedef {{key: string}} Keyed
  */
-/** @typedef {string} Path As in `name`, `outline/2/0`, `anchors/KEY` or `zones/KEY/corners`. */
+/** @typedef {string} Path As in `name`, `outline/2/0`, `floors/KEY/outline`, `anchors/KEY` or `zones/KEY/corners`. */
 
-export const LISTS = /** @type {const} */ (["anchors", "zones"]);
+export const LISTS = /** @type {const} */ (["floors", "anchors", "zones"]);
+/** @typedef {typeof LISTS[number]} List */
 
 export const newKey = () => `k${Math.random().toString(36).slice(2)}`;
 
-/** The path of the corners of what `chosen` names, if that is the outline or a zone. */
+/** The path of the corners of what `chosen` names, if that is an outline or a zone. */
 export const cornersOf = (/** @type {Path | undefined} */ chosen) =>
-  chosen?.startsWith("zones/") ? `${chosen}/corners` : chosen === "outline" ? chosen : undefined;
+  chosen?.startsWith("zones/")
+    ? `${chosen}/corners`
+    : chosen?.endsWith("outline")
+      ? chosen
+      : undefined;
 
 /** Whether two plain values are the same, whatever the order of their keys. */
 /** @type {(a: any, b: any) => boolean} */
@@ -36,7 +41,7 @@ const child = (parent, step) =>
 export const valueAt = (site, path) => path.split("/").reduce(child, site);
 
 /**
- * A whole anchor or zone is added by setting it, and removed by setting null.
+ * A whole floor, anchor or zone is added by setting it, and removed by setting null.
  * @type {(site: Drawing, path: Path, value: unknown) => void}
  */
 export function setAt(site, path, value) {
@@ -53,9 +58,14 @@ export function setAt(site, path, value) {
  * @param {Drawing} drawing
  * @returns {Site}
  */
-export function withoutKeys({ anchors, zones, ...rest }) {
+export function withoutKeys({ floors, anchors, zones, ...rest }) {
   const plain = /** @type {<T extends Keyed>(item: T) => T} */ (
     (item) => ({ ...item, key: undefined })
   );
-  return { ...rest, anchors: anchors.map(plain), zones: zones.map(plain) };
+  return {
+    ...rest,
+    floors: floors.map(plain),
+    anchors: anchors.map(plain),
+    zones: zones.map(plain),
+  };
 }

@@ -23,7 +23,13 @@ import { setAt, valueAt, withoutKeys } from "./paths.js";
 const NOTHING = { faults: [], doubts: [], moves: [], losses: [], effects: [] };
 
 /** @type {Record<string, string>} */
-const FIELD_NAMES = { x_m: "x", y_m: "y", z_m: "height", node_id: "board" };
+const FIELD_NAMES = {
+  x_m: "x",
+  y_m: "y",
+  z_m: "height",
+  node_id: "board",
+  elevation_m: "elevation",
+};
 
 export class Review {
   #copy;
@@ -76,17 +82,20 @@ export class Review {
     const draft = this.#draft;
     const mistakes = this.#byPath(this.verdict.faults);
     for (const [field, typo] of draft.typos) mistakes.set(field, typo.mistake);
-    if (draft.unsent === null)
-      mistakes.set("plan", "The page was reloaded, so load the image again.");
+    for (const { path } of draft.unsent.filter(({ file }) => !file))
+      mistakes.set(path, "The page was reloaded, so load the image again.");
     return mistakes;
   }
 
   show() {
     const [draft, { mistakes, verdict }] = [this.#draft, this];
     const doubts = this.#byPath(verdict.doubts);
+    // Their fields are on another floor, or belong to an anchor that is not placed.
+    const unmarked = new Map(mistakes);
     for (const field of part("setup-panel").querySelectorAll("[data-path]")) {
       const path = (field instanceof HTMLElement && field.dataset.path) || "";
       const mistake = mistakes.get(path);
+      unmarked.delete(path);
       if (field instanceof HTMLElement)
         mark(field, mistake ?? doubts.get(path), mistake ? "bad" : "warn");
     }
@@ -98,14 +107,19 @@ export class Review {
     show(part("moves"), moves, () => (moves.length > 0 ? [this.#moveRow(moves)] : []));
     const conflicts = draft.conflicts.map((it) => ({ ...it, text: describe(it, draft.site) }));
     show(part("conflicts"), conflicts, () => conflicts.map((it) => this.#conflictRow(it)));
-    sayAll(part("effects"), [...doubts.values(), ...verdict.losses, ...verdict.effects]);
+    sayAll(part("effects"), [
+      ...unmarked.values(),
+      ...doubts.values(),
+      ...verdict.losses,
+      ...verdict.effects,
+    ]);
   }
 
-  /** The reader counts anchors and zones in the draft that it was sent. */
+  /** The reader counts floors, anchors and zones in the draft that it was sent. */
   #pathOf(/** @type {string} */ field) {
     const site = this.#copy.value?.site;
     return field.replace(
-      /^(anchors|zones)\/\d+/,
+      /^(floors|anchors|zones)\/\d+/,
       (item, list) => `${list}/${site && valueAt(site, item).key}`,
     );
   }

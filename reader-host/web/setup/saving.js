@@ -109,9 +109,8 @@ export class Saving {
       if (review.warnings && review.warnings !== warned)
         return "Read the above, and then save again.";
       try {
-        const file = draft.unsent;
-        if (file)
-          draft.takeSentName((await ask("site/plan", { method: "POST", body: file })).image);
+        for (const { name, file } of draft.unsent)
+          draft.takeSentName(name, (await ask("site/plan", { method: "POST", body: file })).image);
         await ask("site", { method: "PUT", body: withoutKeys(draft.site) });
       } catch (failure) {
         if (failure instanceof Refused && failure.status === CONFLICT && tries < MOST_TRIES)

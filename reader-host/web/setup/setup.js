@@ -1,12 +1,13 @@
-// The set-up view: the plan image, the outline, anchors and zones.
+// The set-up view: the floors, each with its plan image, outline, anchors and zones.
 
 /** @import {Corner, Point} from "../geometry.js" */
 /** @import {Page} from "../main.js" */
 /** @import {Painter} from "../map/painter.js" */
 /** @import {State} from "../reader/state.js" */
 /** @import {Path} from "./paths.js" */
-import { button, input, part, say, setText } from "../dom.js";
+import { button, input, part, say, select, setText } from "../dom.js";
 import { mark, optional, readSize } from "../fields.js";
+import { isPlaced } from "../floors.js";
 import {
   areaOf,
   boundsOf,
@@ -26,7 +27,9 @@ import { Review } from "./review.js";
 import { Rows } from "./rows.js";
 import { Saving } from "./saving.js";
 import { Sketch } from "./sketch.js";
+import { addFloor } from "./storeys.js";
 import { TOOLS, allCorners, grab, stretchOutline } from "./tools.js";
+import { SCANNERS, Unplaced } from "./unplaced.js";
 
 const MOST_IMAGE_MB = 20;
 const SIZES = ["width", "depth"];
@@ -34,34 +37,47 @@ const SIZES = ["width", "depth"];
 export class SetupView {
   /** @type {Path | undefined} The anchor, zone or outline that is picked out. */
   #chosen;
-  /** The version of the draft that the fields show. */
-  #shown = -1;
+  /** The version of the draft that the fields show, and its floor. */
+  #shown = "";
   /** @type {string | null} Why the last image could not be loaded. */
   #imageMistake = null;
   #page;
   #draft;
   #sketch;
   #rows;
+  #unplaced;
   #review;
   #saving;
 
   /** @param {Page} page */
   constructor(page) {
-    const { reader, map, saved, refresh } = (this.#page = page);
-    const draft = (this.#draft = new Draft(saved, refresh));
+    const { reader, map, picker, saved, refresh } = (this.#page = page);
+    const draft = (this.#draft = new Draft(saved, picker, refresh));
     const sketch = (this.#sketch = new Sketch(map, draft, refresh));
-    const rows = (this.#rows = new Rows(draft, (path, toggles) =>
+    const rows = (this.#rows = new Rows(draft, picker, (path, toggles) =>
       this.#choose(toggles && path === this.#chosen ? undefined : path),
     ));
     this.#review = new Review(reader, draft);
+    this.#unplaced = new Unplaced(draft, refresh);
     this.#saving = new Saving(page, draft, sketch, this.#review, (path) => {
-      const item = path
-        .split("/")
-        .slice(0, path.startsWith("outline") ? 1 : 2)
-        .join("/");
+      const item = /^outline|^floors\/\w+\/outline|^\w+\/\w+/.exec(path)?.[0] ?? path;
+      const owner = valueAt(draft.site, path.split("/").slice(0, 2).join("/"));
+      const floor = path.startsWith("floors/") ? owner?.name : owner?.floor;
+      if (floor) picker.pick(floor);
       this.#choose(item);
       rows.reveal(item);
     });
+    picker.addEventListener("change", () => this.#choose(undefined));
+    for (const id of ["floor-add", "floor-begin"]) {
+      button(id).onclick = () => {
+        sketch.finish();
+        draft.edit(addFloor);
+        picker.pick(draft.site.floors.at(-1)?.name ?? null);
+        part("floors-section").scrollIntoView({ block: "nearest" });
+      };
+    }
+    select("device").onchange = () =>
+      draft.edit((site) => (site.device = select("device").value || null));
     addEventListener(
       "beforeunload",
       (event) => (draft.isUnsaved || sketch.isBegun) && event.preventDefault(),
@@ -75,14 +91,14 @@ export class SetupView {
     bind(input("name"), draft, optional(readName));
     SIZES.forEach((size, axis) =>
       bind(input(`outline-${size}`), draft, readSize, (site, size_m) => {
-        stretchOutline(site, axis, size_m);
+        stretchOutline(draft.storeyIn(site), axis, size_m);
         map.fit();
       }),
     );
     button("plan-load").onclick = () => input("plan-file").click();
     input("plan-file").onchange = () => this.#loadImage();
     button("plan-remove").onclick = () => {
-      draft.edit((site) => (site.plan = null));
+      draft.edit((site) => (draft.storeyIn(site).plan = null));
       if (sketch.tool?.exact) sketch.use(undefined);
     };
     button("undo").onclick = () => (sketch.isBegun ? sketch.undo() : draft.undo());
@@ -97,7 +113,9 @@ export class SetupView {
   /** @param {State} state */
   show(state) {
     const [draft, { feed }] = [this.#draft, this.#page];
-    if (this.#shown !== draft.version) this.#showDraft();
+    if (this.#shown !== this.#toShow) this.#showDraft();
+    this.#unplaced.show(state.has_scanners ? state.unknown_nodes : []);
+    if (this.#sketch.tool === TOOLS.place && this.#unplaced.isEmpty) this.#sketch.use(undefined);
     this.#sketch.show();
     this.#review.show();
     this.#saving.show(state);
@@ -125,7 +143,7 @@ export class SetupView {
 
   /** @type {(at: Point, reach_m: number) => void} */
   pick(at, reach_m) {
-    const [{ tool }, { anchors, zones }] = [this.#sketch, this.#draft.site];
+    const [{ tool }, { anchors, zones }] = [this.#sketch, this.#draft.floor];
     const anchor = nearest(anchors, (it) => it, at, reach_m);
     // A second anchor on the same spot is never meant.
     if (tool && !(tool === TOOLS.anchors && anchor)) return this.#sketch.pick(at, reach_m);
@@ -143,13 +161,15 @@ export class SetupView {
   /** @param {Painter} painter */
   draw(painter) {
     const { accent, floor, wall } = painter.palette;
-    const { site } = this.#draft;
-    for (const corner of allCorners(site)) {
+    const { site, zones } = this.floor();
+    for (const corner of allCorners(this.floor())) {
       painter.disc(pointOf(corner), 3.5, { fill: floor, stroke: wall, width: 1.5 });
     }
     // A mistake in a polygon names its corners by these numbers.
-    const faulty = [...this.#review.mistakes.keys()].filter((path) =>
-      /(^outline|corners)$/.test(path),
+    const faulty = [...this.#review.mistakes.keys()].filter(
+      (path) =>
+        path === this.#draft.pathOf("outline") ||
+        zones.some(({ key }) => path === `zones/${key}/corners`),
     );
     for (const path of new Set([cornersOf(this.#chosen), ...faulty])) {
       const corners = /** @type {Corner[]} */ ((path && valueAt(site, path)) ?? []).map(pointOf);
@@ -164,7 +184,7 @@ export class SetupView {
       });
     }
     const anchor = this.#chosen?.startsWith("anchors/") && valueAt(site, this.#chosen);
-    if (anchor) {
+    if (anchor && isPlaced(anchor)) {
       painter.disc(anchor, 13, { stroke: accent, width: 2 });
       painter.label(anchor.name, anchor, { spots: around(15), rank: RANKS.chosen, fill: accent });
     }
@@ -174,23 +194,35 @@ export class SetupView {
   /** @param {Path | undefined} path */
   #choose(path) {
     if (path === this.#chosen) return;
-    [this.#chosen, this.#shown] = [path, -1];
+    [this.#chosen, this.#shown] = [path, ""];
     this.#page.refresh();
   }
 
+  get #toShow() {
+    return `${this.#draft.version} ${this.#draft.pathOf("outline")}`;
+  }
+
   #showDraft() {
-    const { site, typos, version } = this.#draft;
-    this.#shown = version;
-    const bounds = site.outline && boundsOf(site.outline.map(pointOf));
+    const draft = this.#draft;
+    const [{ site, outline, plan }, { typos }] = [draft.floor, draft];
+    this.#shown = this.#toShow;
+    const bounds = outline && boundsOf(outline.map(pointOf));
     const sizes_m = bounds && [bounds.max.x_m - bounds.min.x_m, bounds.max.y_m - bounds.min.y_m];
     fill(input("name"), site.name);
+    select("device").value = site.device ?? "";
+    part("device-note").hidden = !SCANNERS.includes(site.device ?? "");
+    button("plan-load").dataset.path = draft.pathOf("plan");
+    button("outline-corners").dataset.path = draft.pathOf("outline");
     SIZES.forEach((size, axis) => {
-      const text = typos.get(`outline#${size}`)?.text;
-      fill(input(`outline-${size}`), text ?? (sizes_m && toMillimetre(sizes_m[axis])));
+      const path = (input(`outline-${size}`).dataset.path = `${draft.pathOf("outline")}#${size}`);
+      fill(
+        input(`outline-${size}`),
+        typos.get(path)?.text ?? (sizes_m && toMillimetre(sizes_m[axis])),
+      );
     });
-    setText(part("outline-area"), site.outline ? `${areaOf(site.outline).toFixed(1)} m²` : "");
-    button("outline-corners").disabled = !site.outline;
-    for (const id of ["tool-scale", "tool-origin", "plan-remove"]) button(id).disabled = !site.plan;
+    setText(part("outline-area"), outline ? `${areaOf(outline).toFixed(1)} m²` : "");
+    button("outline-corners").disabled = !outline;
+    for (const id of ["tool-scale", "tool-origin", "plan-remove"]) button(id).disabled = !plan;
     this.#rows.show(this.#chosen);
     this.#page.map.redrawFloor();
   }
@@ -210,7 +242,8 @@ export class SetupView {
         width_m: Math.max(toMillimetre(max.x_m - min.x_m), 1),
       };
       this.#imageMistake = null;
-      draft.edit((site) => (site.plan = { ...(site.plan ?? guess), image }));
+      const plan = { ...(draft.floor.plan ?? guess), image };
+      draft.edit((site) => (draft.storeyIn(site).plan = plan));
     } catch (failure) {
       this.#imageMistake = failure instanceof Error ? failure.message : String(failure);
       return refresh();

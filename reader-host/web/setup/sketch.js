@@ -97,7 +97,9 @@ export class Sketch {
       const { value } = readField(input("scale-distance"), readSize);
       if (value === undefined)
         return "The scale needs its true distance. Enter that, or cancel it.";
-      this.#draft.edit((site) => scalePlan(site, value / distance(picked[0], picked[1])));
+      this.#draft.edit((site) =>
+        scalePlan(this.#draft.storeyIn(site), value / distance(picked[0], picked[1])),
+      );
       this.#map.fit();
     }
     this.use(undefined);

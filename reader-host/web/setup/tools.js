@@ -1,8 +1,11 @@
 // What a click on the map does during set-up.
 
+/** @import {Floor} from "../floors.js" */
 /** @import {Corner, Point} from "../geometry.js" */
+/** @import {Site} from "../site.js" */
 /** @import {Draft} from "./draft.js" */
 /** @import {Drawing, Path} from "./paths.js" */
+import { select } from "../dom.js";
 import { cornerOf, encloses, nearest, pointOf, rectangle, toMillimetre } from "../geometry.js";
 import { cornersOf, newKey, valueAt } from "./paths.js";
 
@@ -23,12 +26,24 @@ const polygonHint = (picked) =>
  * @param {string} stem
  * @param {{name: string}[]} others
  */
-function unusedName(stem, others) {
+export function unusedName(stem, others) {
   const taken = new Set(others.map(({ name }) => name.toLowerCase()));
   let number = others.length + 1;
   while (taken.has(`${stem}${number}`.toLowerCase())) number += 1;
   return `${stem}${number}`;
 }
+
+/** @type {(name: string) => Drawing["anchors"][number]} */
+export const newAnchor = (name) => ({
+  key: newKey(),
+  name,
+  x_m: null,
+  y_m: null,
+  z_m: null,
+  floor: null,
+  node_id: null,
+  saved_as: null,
+});
 
 /** @satisfies {Record<string, Tool>} */
 export const TOOLS = {
@@ -42,7 +57,8 @@ export const TOOLS = {
     exact: true,
     hint: () => "Pick the point of the image that is (0, 0)",
     take(draft, [origin]) {
-      draft.edit(({ plan }) => {
+      draft.edit((site) => {
+        const { plan } = draft.storeyIn(site);
         if (!plan) return;
         const [x_m, y_m] = plan.lower_left;
         plan.lower_left = [toMillimetre(x_m - origin.x_m), toMillimetre(y_m - origin.y_m)];
@@ -54,7 +70,7 @@ export const TOOLS = {
     polygon: "outline",
     hint: polygonHint,
     take(draft, picked) {
-      draft.edit((site) => (site.outline = picked.map(cornerOf)));
+      draft.edit((site) => (draft.storeyIn(site).outline = picked.map(cornerOf)));
       return "done";
     },
   },
@@ -62,16 +78,19 @@ export const TOOLS = {
     hint: () => "Pick each anchor's place",
     take(draft, [at]) {
       draft.edit(({ anchors }) => {
-        anchors.push({
-          key: newKey(),
-          name: unusedName("A", anchors),
-          ...at,
-          z_m: null,
-          node_id: null,
-          saved_as: null,
-        });
+        anchors.push({ ...newAnchor(unusedName("A", anchors)), ...at, floor: draft.floor.name });
       });
       return "again";
+    },
+  },
+  place: {
+    hint: () => `Pick the place of ${select("unplaced-anchor").selectedOptions[0]?.text}`,
+    take(draft, [at]) {
+      const path = `anchors/${select("unplaced-anchor").value}`;
+      draft.edit((site) =>
+        Object.assign(valueAt(site, path) ?? {}, at, { floor: draft.floor.name }),
+      );
+      return "done";
     },
   },
   zone: {
@@ -83,6 +102,7 @@ export const TOOLS = {
           key: newKey(),
           name: unusedName("Zone ", zones),
           corners: picked.map(cornerOf),
+          floor: draft.floor.name,
           saved_as: null,
         });
       });
@@ -93,7 +113,7 @@ export const TOOLS = {
 
 /**
  * Grows the image about the origin. Whatever was placed in metres stays.
- * @type {(site: Drawing, factor: number) => void}
+ * @type {(storey: Pick<Site, "plan">, factor: number) => void}
  */
 export function scalePlan({ plan }, factor) {
   if (!plan) return;
@@ -104,43 +124,43 @@ export function scalePlan({ plan }, factor) {
 
 /**
  * Stretches the outline from its lower left, and keeps its shape. Without one, it starts a square.
- * @type {(site: Drawing, axis: number, size_m: number) => void}
+ * @type {(storey: Pick<Site, "outline">, axis: number, size_m: number) => void}
  */
-export function stretchOutline(site, axis, size_m) {
-  site.outline ??= rectangle({ min: { x_m: 0, y_m: 0 }, max: { x_m: size_m, y_m: size_m } }).map(
+export function stretchOutline(storey, axis, size_m) {
+  storey.outline ??= rectangle({ min: { x_m: 0, y_m: 0 }, max: { x_m: size_m, y_m: size_m } }).map(
     cornerOf,
   );
-  const values_m = site.outline.map((corner) => corner[axis]);
+  const values_m = storey.outline.map((corner) => corner[axis]);
   const [low_m, high_m] = [Math.min(...values_m), Math.max(...values_m)];
   const factor = high_m > low_m ? size_m / (high_m - low_m) : 1;
-  for (const corner of site.outline)
+  for (const corner of storey.outline)
     corner[axis] = toMillimetre(low_m + (corner[axis] - low_m) * factor);
 }
 
 /**
  * Everything that can be dragged. The chosen polygon's corners and then the anchors come last, so
  * that they win over a corner beneath.
- * @param {Drawing} site
+ * @param {Floor} floor
  * @param {Corner[]} chosen
  * @returns {{at: Point, moveTo: (to: Point) => void}[]}
  */
-function handles(site, chosen) {
+function handles(floor, chosen) {
   return [
-    ...[...allCorners(site), ...chosen].map((corner) => ({
+    ...[...allCorners(floor), ...chosen].map((corner) => ({
       at: pointOf(corner),
       moveTo: (/** @type {Point} */ to) => Object.assign(corner, cornerOf(to)),
     })),
-    ...site.anchors.map((anchor) => ({
+    ...floor.anchors.map((anchor) => ({
       at: anchor,
       moveTo: (/** @type {Point} */ to) => Object.assign(anchor, to),
     })),
   ];
 }
 
-/** @param {Drawing} site */
-export const allCorners = (site) => [
-  ...(site.outline ?? []),
-  ...site.zones.flatMap((zone) => zone.corners),
+/** @param {Floor} floor */
+export const allCorners = (floor) => [
+  ...(floor.outline ?? []),
+  ...floor.zones.flatMap((zone) => zone.corners),
 ];
 
 /**
@@ -156,13 +176,13 @@ export function grab(draft, chosen, at, reach_m) {
   /** @type {(site: Drawing) => Corner[]} */
   const chosenIn = (site) => (polygon && valueAt(site, polygon)) ?? [];
   const held = nearest(
-    handles(draft.site, chosenIn(draft.site)).entries(),
+    handles(draft.floor, chosenIn(draft.site)).entries(),
     ([, it]) => it.at,
     at,
     reach_m,
   );
   const start = structuredClone(chosenIn(draft.site));
-  if (!held && (chosen === "outline" || !encloses(start, at))) return undefined;
+  if (!held && (chosen?.endsWith("outline") || !encloses(start, at))) return undefined;
   /** @type {Point | undefined} */
   let from;
   let version = draft.version;
@@ -171,7 +191,7 @@ export function grab(draft, chosen, at, reach_m) {
     if (from && version !== draft.version) return;
     const [isFirst, origin] = [!from, (from ??= to)];
     draft[isFirst ? "edit" : "amend"]((site) => {
-      if (held) return handles(site, chosenIn(site))[held[0]]?.moveTo(to);
+      if (held) return handles(draft.floor, chosenIn(site))[held[0]]?.moveTo(to);
       const shift = [to.x_m - origin.x_m, to.y_m - origin.y_m];
       chosenIn(site).forEach((corner, index) => {
         Object.assign(

@@ -2,13 +2,15 @@
 
 /** @import {Model, State, Task} from "../reader/state.js" */
 import { counted, element, part, prose, say, show } from "../dom.js";
+import { onFloor } from "../floors.js";
 import { written } from "../geometry.js";
 
 /** @typedef {{text: string, view: "setup" | "survey"}} NextStep */
 
 /** @param {Task} task */
-export const placeOf = ({ at, to }) =>
-  to ? `the line from ${written(at)} to ${written(to)}` : `the point ${written(at)}`;
+export const placeOf = ({ at, to, floor }) =>
+  (to ? `the line from ${written(at)} to ${written(to)}` : `the point ${written(at)}`) +
+  onFloor(floor);
 
 /** @param {Model} model */
 function describeModel({ method, trained, is_set_aside }) {
@@ -54,10 +56,11 @@ export function nextStep({ model, survey: { summary, recording } }, hasAnchors) 
       `Say whether the board of \`${displacements[0].anchor}\` has moved.`,
     outdated > 0 && `Redo ${counted(outdated, "point")} near a changed anchor, and train again.`,
     model.failure?.is_held_back && "Delete or redo the recording that is wrong, and train again.",
-    model.problem && !model.failure && "Train again.",
+    model.problem && !model.failure && (model.method || model.is_set_aside) && "Train again.",
     (!model.trained || (hasChanged && !canTrain)) &&
       remaining > 0 &&
       `Record ${counted(remaining, "point")}, and train.`,
+    !model.method && extent.samples === 0 && "Record points all over the site, and train.",
     !model.trained && canTrain && "Train a model on the survey.",
     hasChanged && canTrain && "Train again, since the survey has changed.",
   ].find(Boolean);

@@ -8,6 +8,8 @@ import { Memory } from "../memory.js";
 export class Carrier {
   /** @type {Memory<string>} */
   #tag = new Memory(localStorage, "tag-in-hand");
+  /** @type {string[]} Those that are heard, although nothing locates them. */
+  #unlocated = [];
   #feed;
 
   /** @param {Feed} feed */
@@ -37,13 +39,13 @@ export class Carrier {
   /** A tag that reports rarely is stale between its reports. */
   get #heard() {
     const isThere = (/** @type {string} */ presence) => presence === "live" || presence === "stale";
-    return [...this.#feed.tags.values()]
-      .filter((tag) => isThere(tag.presence))
-      .map((tag) => tag.id);
+    const located = [...this.#feed.tags.values()].filter((tag) => isThere(tag.presence));
+    return [...new Set([...located.map((tag) => tag.id), ...this.#unlocated])];
   }
 
-  /** @param {boolean} usesHeights */
-  show(usesHeights) {
+  /** @type {(usesHeights: boolean, unlocated: string[]) => void} */
+  show(usesHeights, unlocated) {
+    this.#unlocated = unlocated;
     const [{ tag }, choice] = [this, select("survey-tag")];
     const ids = new Set([...this.#heard, ...(tag === null ? [] : [tag])]);
     const options = [...ids]

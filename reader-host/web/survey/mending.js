@@ -5,10 +5,11 @@
 /** @import {State} from "../reader/state.js" */
 import { ask } from "../api.js";
 import { buttonRow, counted, element, part, show } from "../dom.js";
+import { onFloor } from "../floors.js";
 import { written } from "../geometry.js";
 import { onPress } from "../presses.js";
 
-/** @typedef {{number: number, recordings: number, samples: number, place: Point}} Removal */
+/** @typedef {{number: number, recordings: number, samples: number, place: Point, floor?: string}} Removal */
 
 /** @type {(reader: Reader, text: string, path: string, body?: unknown) => HTMLButtonElement} */
 const action = (reader, text, path, body) =>
@@ -50,7 +51,7 @@ export function showRemovals(reader, removals) {
   show(part("removals"), removals, () =>
     removals.map((it) =>
       buttonRow(
-        `${sizeOf(it)}, from ${written(it.place)}`,
+        `${sizeOf(it)}, from ${written(it.place)}${onFloor(it.floor)}`,
         putBackButton(reader, "Put back", it.number),
       ),
     ),

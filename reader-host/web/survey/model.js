@@ -1,10 +1,12 @@
 // Training from the page, and what is expected of the model in use.
 
+/** @import {Floor} from "../floors.js" */
 /** @import {Painter} from "../map/painter.js" */
 /** @import {Reader} from "../reader/reader.js" */
 /** @import {State} from "../reader/state.js" */
 import { ask } from "../api.js";
 import { button, part, progress, sayAll, showFigures } from "../dom.js";
+import { isOn } from "../floors.js";
 import { pointOf } from "../geometry.js";
 import { onPress } from "../presses.js";
 
@@ -40,9 +42,10 @@ export function showModel({ model, survey: { summary } }) {
   sayAll(part("model-notes"), model.trained?.notes ?? []);
 }
 
-/** @type {(painter: Painter, state: State) => void} */
-export function drawWeakPlaces(painter, { model }) {
-  for (const place of model.trained?.forecast?.weak_places ?? []) {
+/** @type {(painter: Painter, state: State, floor: Floor) => void} */
+export function drawWeakPlaces(painter, { model }, floor) {
+  const { weak_places = [], weak_floors = [] } = model.trained?.forecast ?? {};
+  for (const place of weak_places.filter((_, index) => isOn(floor, weak_floors[index]))) {
     painter.disc(pointOf(place), 17, { stroke: painter.palette.warn, width: 2, dash: [3, 5] });
   }
 }

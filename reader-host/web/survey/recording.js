@@ -1,9 +1,9 @@
 // A point or line that the reader is recording, and how the last one ended.
 
+/** @import {Floor} from "../floors.js" */
 /** @import {Page} from "../main.js" */
 /** @import {Painter} from "../map/painter.js" */
 /** @import {State, Task, Underway} from "../reader/state.js" */
-/** @import {Anchor} from "../site.js" */
 import { PROMPT_MS, Unanswered, ask } from "../api.js";
 import {
   button,
@@ -17,6 +17,7 @@ import {
   show,
   showFailure,
 } from "../dom.js";
+import { onFloor } from "../floors.js";
 import { written } from "../geometry.js";
 import { Memory } from "../memory.js";
 import { placeOf } from "../status/standing.js";
@@ -32,8 +33,10 @@ import { placeOf } from "../status/standing.js";
  * @property {string} [heightMistake]
  */
 
-/** With no sample for this long, the wait is explained. */
-const STALL_MS = 6000;
+/** With no sample for this long, and for this many of the tag's periods, the wait is explained. */
+const STALL = { ms: 6000, periods: 3.5 };
+/** Wi-Fi scans hear hundreds. Those that are heard most often are named. */
+const MOST_CHIPS = 60;
 
 export class Recording {
   /** @type {Memory<Watched>} The recording whose end this page has yet to tell. */
@@ -68,15 +71,15 @@ export class Recording {
       this.#watched.value = { run: query.run ?? "", number, task, newest };
   }
 
-  /** @param {Underway} underway */
-  show({ number, task, taken, heard }) {
+  /** @type {(underway: Underway, period_s: number) => void} */
+  show({ number, task, taken, heard }, period_s) {
     const press = this.#press.value;
     const isEnding = press?.number === number;
     const doing = task.to
-      ? `Walk steadily to ${written(task.to)}.`
-      : `Stay at ${written(task.at)}.`;
+      ? `Walk steadily to ${written(task.to)}${onFloor(task.floor)}.`
+      : `Stay at ${written(task.at)}${onFloor(task.floor)}.`;
     const ending = press?.saves ? "Your arrival is noted" : "It is being cancelled";
-    setText(part("recording-title"), isEnding ? `${ending}. Waiting for the reader…` : doing);
+    say(part("recording-title"), isEnding ? `${ending}. Waiting for the reader…` : doing);
     progress("recording-progress").hidden = task.to !== null;
     progress("recording-progress").value = taken / task.samples;
     setText(button("arrive"), task.to ? "I have arrived" : "Recording…");
@@ -87,7 +90,8 @@ export class Recording {
       this.#lastSample = { of: `${number} ${taken}`, at_ms: performance.now() };
     const { feed, reader } = this.#page;
     const isStalled =
-      performance.now() - this.#lastSample.at_ms > STALL_MS &&
+      performance.now() - this.#lastSample.at_ms >
+        Math.max(STALL.ms, 1000 * STALL.periods * period_s) &&
       !reader.trouble &&
       reader.state?.status !== "blind";
     const samples = task.to ? counted(taken, "sample") : `${taken} of ${task.samples} samples`;
@@ -102,7 +106,8 @@ export class Recording {
       const tone = 2 * heard[name] >= taken ? "good" : "warn";
       return element("li", { class: "state", "data-tone": tone }, `${name} · ${heard[name]}`);
     };
-    show(part("heard"), [taken, heard], () => anchors.map(chip));
+    const named = anchors.toSorted((a, b) => heard[b] - heard[a]).slice(0, MOST_CHIPS);
+    show(part("recording-heard"), [taken, heard], () => named.sort(byName).map(chip));
   }
 
   /**
@@ -194,7 +199,7 @@ function resultOf({ run, number, task, newest }, state) {
   return { ...result(true, text), removal: outcome.replaced };
 }
 
-/** @type {(painter: Painter, underway: Underway, anchors: Anchor[]) => void} */
+/** @type {(painter: Painter, underway: Underway, anchors: Floor["anchors"]) => void} */
 export function drawLinks(painter, { task, taken, heard }, anchors) {
   if (task.to) return;
   for (const anchor of anchors.filter(({ name }) => Object.hasOwn(heard, name))) {

@@ -21,6 +21,7 @@ import {
   setText,
   show,
 } from "../dom.js";
+import { hasFloors, isOn } from "../floors.js";
 import { distance, written } from "../geometry.js";
 import { onPress } from "../presses.js";
 import { Carrier } from "./carrier.js";
@@ -40,28 +41,36 @@ import { Recording, drawLinks } from "./recording.js";
  * @property {Point | null} next
  */
 /**
- * @typedef {object} Chart
+ * @typedef {object} Chart What there is on one floor.
+ * @property {string} floor
+ * @property {string} coverage
  * @property {Entry[]} entries
  * @property {Guidance} guidance
  * @property {Removal[]} removals
  * @property {number | null} spacing_m
  * @property {number} usual_samples
  * @property {boolean} uses_heights
+ * @property {number} period_s
  */
 
 /** @type {Chart} */
 const UNKNOWN = {
+  floor: "",
+  coverage: "",
   entries: [],
   guidance: { stops: 0, covered: 0, remaining: [], outdated: [], skipped: [], next: null },
   removals: [],
   spacing_m: null,
   usual_samples: 0,
   uses_heights: false,
+  period_s: 0,
 };
 
 export class SurveyView {
   /** @type {Pick<Result, "text" | "removal"> & {isSaved?: boolean} | null} What was last done. */
   #result = null;
+  /** @type {string | undefined} The floor that the choice is on. */
+  #chosenOn;
   #page;
   /** @type {Copy<Chart>} */
   #copy;
@@ -73,8 +82,9 @@ export class SurveyView {
   constructor(page) {
     const { reader, map, feed, refresh } = (this.#page = page);
     this.#copy = reader.copy(
-      ({ run, survey }) => (map.layer === this ? [run, survey.revision] : null),
-      () => /** @type {Promise<Chart>} */ (ask("survey", { patience_ms: PROMPT_MS })),
+      ({ run, survey }) => (map.layer === this ? [run, survey.revision, this.#on.floor] : null),
+      () =>
+        /** @type {Promise<Chart>} */ (ask("survey", { query: this.#on, patience_ms: PROMPT_MS })),
     );
     this.#choice = new Choice(refresh);
     this.#carrier = new Carrier(feed);
@@ -82,9 +92,11 @@ export class SurveyView {
     listenToModelButtons(reader);
     onPress(reader, button("record"), () => this.#record());
     onPress(reader, button("delete"), () => this.#delete());
-    onPress(reader, button("unskip"), () => ask("survey/skip", { method: "DELETE" }));
+    onPress(reader, button("unskip"), () =>
+      ask("survey/skip", { method: "DELETE", query: this.#on }),
+    );
     onPress(reader, button("skip"), async () => {
-      await ask("survey/skip", { method: "POST", body: this.#choice.places[0] });
+      await ask("survey/skip", { method: "POST", query: this.#on, body: this.#choice.places[0] });
       this.#choice.isProposed = true;
     });
     select("survey-spacing").onchange = async () => {
@@ -97,19 +109,22 @@ export class SurveyView {
   /** @param {State} state */
   show(state) {
     const { recording, summary } = state.survey;
-    const { guidance, removals, spacing_m, uses_heights } = this.#chart;
-    setText(part("survey-count"), summary?.coverage ?? "");
+    const { coverage, guidance, removals, spacing_m, uses_heights, period_s } = this.#chart;
+    const { floor } = this.#on;
+    if (floor !== this.#chosenOn) this.#choice.reset(this.#choice.shape);
+    this.#chosenOn = floor;
+    setText(part("survey-count"), floor ? `${floor}: ${coverage}` : (summary?.coverage ?? ""));
     progress("survey-progress").value = guidance.covered / Math.max(guidance.stops, 1);
     button("unskip").hidden = guidance.skipped.length === 0;
     if (document.activeElement !== select("survey-spacing"))
       select("survey-spacing").value = String(spacing_m ?? "");
-    this.#carrier.show(uses_heights);
+    this.#carrier.show(uses_heights, state.survey.carriers);
     for (const id of ["choosing", "choosing-buttons"]) part(id).hidden = recording !== null;
     for (const id of ["recording", "recording-buttons"]) part(id).hidden = recording === null;
     for (const id of ["carrier", "survey-spacing"])
       part(id).toggleAttribute("disabled", recording !== null);
     if (recording) {
-      this.#recording.show(recording);
+      this.#recording.show(recording, period_s);
       this.#page.map.ask(null);
     } else this.#showChoice(state);
     this.#showResult(recording ? null : this.#result);
@@ -137,21 +152,30 @@ export class SurveyView {
 
   /** @param {Painter} painter */
   draw(painter) {
-    const [{ reader, feed, map, saved }, choice, chart] = [this.#page, this.#choice, this.#chart];
+    const [{ reader, feed, map }, choice, chart] = [this.#page, this.#choice, this.#chart];
     const recording = reader.state?.survey.recording;
+    const floor = this.floor();
     drawChart(painter, chart, recording ? [] : choice.held(chart.entries));
-    if (reader.state) drawWeakPlaces(painter, reader.state);
+    if (reader.state) drawWeakPlaces(painter, reader.state, floor);
     const carried = feed.tags.get(recording?.task.tag ?? this.#carrier.tag ?? "");
-    if (carried?.fix && !carried.trouble && !reader.trouble)
+    if (carried?.fix && isOn(floor, carried.fix.floor) && !carried.trouble && !reader.trouble)
       painter.disc(carried.fix, 6, { stroke: painter.palette.ink, width: 2, alpha: 0.6 });
     if (!recording) return drawChoice(painter, choice.shape, choice.places, map.aim);
+    if (!isOn(floor, recording.task.floor)) return;
     const { at, to } = recording.task;
-    drawLinks(painter, recording, saved.floor.site.anchors);
+    drawLinks(painter, recording, floor.anchors);
     drawChoice(painter, to ? "line" : "point", to ? [at, to] : [at], null);
   }
 
   get #chart() {
-    return this.#copy.value ?? UNKNOWN;
+    const chart = this.#copy.value;
+    return chart && chart.floor === (this.#on.floor ?? "") ? chart : UNKNOWN;
+  }
+
+  /** What tells the reader which floor is meant. */
+  get #on() {
+    const { site, name } = this.floor();
+    return { floor: (hasFloors(site) && name) || undefined };
   }
 
   /** The proposal stays while there is still work at it, since the user may be on the way there. */
@@ -220,7 +244,10 @@ export class SurveyView {
       return "An anchor near here has changed. Take the tag here, and record this point again.";
     if (held.length > 0) return `This place has ${samples}, which a new recording replaces.`;
     if (isComplete) return "Take the tag here, hold it as it will be carried, and record.";
-    if (guidance.next) return "Pick a place on the map, or type it.";
+    if (guidance.next || guidance.stops === 0) return "Pick a place on the map, or type it.";
+    const open = summary.floors.find((it) => it.has_next && it.name !== this.#chart.floor);
+    if (open)
+      return `No point is left on this floor. Pick \`${open.name}\` above the map, and go on there.`;
     if (guidance.skipped.length > 0)
       return `No point is left but the ${guidance.skipped.length} that you skipped.`;
     return "The floor is covered. Train, or pick further places on the map.";
@@ -261,7 +288,14 @@ export class SurveyView {
     this.#result = null;
     part("survey-panel").scrollIntoView();
     try {
-      await this.#recording.start({ ...carried, at, to, samples: usual_samples, replaces });
+      await this.#recording.start({
+        ...carried,
+        ...this.#on,
+        at,
+        to,
+        samples: usual_samples,
+        replaces,
+      });
     } catch (failure) {
       if (failure instanceof Refused && failure.field === "z_m")
         this.#carrier.blameHeight(failure.message);
@@ -276,7 +310,7 @@ export class SurveyView {
     const ids = choice.held(this.#chart.entries).map((entry) => entry.id);
     const body = choice.shape === "area" ? { area: choice.places } : { ids };
     /** @type {Removal} */
-    const removal = await ask("survey/remove", { method: "POST", body });
+    const removal = await ask("survey/remove", { method: "POST", query: this.#on, body });
     this.#result = { text: `Deleted ${sizeOf(removal)}.`, removal: removal.number };
     choice.reset("point");
   }

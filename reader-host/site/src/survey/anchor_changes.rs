@@ -1,16 +1,16 @@
-//! What a change to a site's anchors means for the observations that were taken before it.
+//! What a change to a site's anchors and floors means for the observations that were taken before it.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use plils_engine::{
-    Anchor, AnchorId, AnchorName, Kind, LEVELS, Layout, LinkCounts, Readings, Sample,
+    Anchor, AnchorId, AnchorName, Kind, LEVELS, Layout, LinkCounts, Point, Readings, Sample,
 };
 
+use super::FloorChanges;
 use super::rows::{self, check_editable};
 use crate::disk::stamp;
-use crate::observations::read_samples_and_anchors;
 use crate::{Change, anchors};
 
 /// Further from a new anchor than this, not hearing it would have been true anyway. It is five
@@ -28,6 +28,8 @@ pub struct AnchorChanges {
     pub moved: HashSet<AnchorName>,
     /// Those whose boards have stayed, and were listed in the wrong place.
     pub corrected: HashSet<AnchorName>,
+    /// What becomes of the floors that they stand on.
+    pub floors: FloorChanges,
 }
 
 impl AnchorChanges {
@@ -35,33 +37,48 @@ impl AnchorChanges {
     /// `change`. The file as it was is kept beside it.
     pub(super) fn stage(&self, change: &mut Change, path: &Path, after: &Layout) -> Result<()> {
         let keeps_anchors = self.renamed.is_empty() && self.added.is_empty();
-        if stamp(path).is_none() || keeps_anchors && self.moved.is_empty() {
+        if stamp(path).is_none() || keeps_anchors && self.moved.is_empty() && self.floors.is_empty()
+        {
             return Ok(());
         }
         let cannot_follow = || {
             let path = path.display();
-            format!("{path} cannot follow the anchors; mend it, or move it away")
+            format!("{path} cannot follow the change; mend it, or move it away")
         };
-        let (mut layout, mut contents) =
-            read_samples_and_anchors(path).with_context(cannot_follow)?;
+        let (mut layout, mut contents) = rows::read(path).with_context(cannot_follow)?;
         let Some(kind) = (contents.samples.first()).map(|it| it.observation.readings.kind()) else {
             return Ok(());
         };
         let needs_every_anchor = match kind {
-            Kind::Mrpl => true,
-            Kind::Counts | Kind::Strengths | Kind::Ranges => false,
+            Kind::Mrpl | Kind::Strengths => true,
+            Kind::Counts | Kind::Ranges => false,
         };
         // A wide table's columns may spell the names in other ways.
         if !self.renamed.is_empty() || needs_every_anchor && !keeps_anchors {
             check_editable(path, contents.is_wide).with_context(cannot_follow)?;
         }
-        if !contents.is_wide && self.apply(&mut layout, &mut contents.samples, after) {
+        let (samples, is_wide) = (&mut contents.samples, contents.is_wide);
+        let has_changed = self.follow_floors(samples);
+        if !is_wide && self.apply(&mut layout, samples, after) || has_changed {
             change.keep_original(path)?;
-            change.write(path, |file| {
-                rows::write(file, true, kind, &[(&layout, &contents.samples)])
-            })?;
+            let written = change.write(path, |file| match is_wide {
+                true => rows::write_wide(file, (&layout, samples)),
+                false => rows::write(file, true, kind, &[(&layout, samples)]),
+            });
+            written.with_context(cannot_follow)?;
         }
         Ok(())
+    }
+
+    /// Gives samples their floors' new names, and drops those of removed floors. False if none needs to.
+    fn follow_floors(&self, samples: &mut Vec<Sample>) -> bool {
+        let mut changed = false;
+        samples.retain_mut(|sample| {
+            let new = self.floors.follow(sample.floor);
+            changed |= new.as_deref() != Some(&*sample.floor);
+            new.map(|new| sample.floor = new).is_some()
+        });
+        changed
     }
 
     /// Changes a survey and the layout of the anchors that it names. False if neither needs to.
@@ -88,7 +105,7 @@ impl AnchorChanges {
         let mut unknown = Vec::new();
         for anchor in after.anchors.iter().filter(is_unknown) {
             let id = AnchorId(layout.anchors.len() as u16);
-            unknown.extend(anchor.position.map(|at| (id, at)));
+            unknown.push((id, anchor.position));
             layout.anchors.push(anchor.clone());
         }
         for Sample {
@@ -101,21 +118,28 @@ impl AnchorChanges {
                 .readings
                 .retain_anchors(|id| !removed.contains(&id.index()));
             // An anchor with no row counts as not heard. One that was not listened for is unknown.
-            let window = match &mut observation.readings {
-                Readings::Counts(window) if !window.cut => window,
+            let is_near = |at: Point| at.distance_m(*position) <= EARSHOT_M;
+            let near = unknown.iter().filter(|(_, at)| at.is_none_or(is_near));
+            match &mut observation.readings {
+                Readings::Counts(window) if !window.cut => {
+                    for &(anchor, _) in near {
+                        changed = true;
+                        window.links.push(LinkCounts {
+                            anchor,
+                            sent: 0,
+                            heard: [0; LEVELS],
+                        });
+                    }
+                }
+                // A scan cannot say that of one anchor, so it says it of all that it lacks. Wi-Fi
+                // carries much further than power levels do, so no scan is out of earshot.
+                Readings::Strengths(scan) if !scan.cut && !unknown.is_empty() => {
+                    (scan.cut, changed) = (true, true);
+                }
                 Readings::Counts(_)
                 | Readings::Mrpl(_)
                 | Readings::Strengths(_)
-                | Readings::Ranges(_) => continue,
-            };
-            let near = (unknown.iter()).filter(|(_, at)| at.distance_m(*position) <= EARSHOT_M);
-            for &(anchor, _) in near {
-                changed = true;
-                window.links.push(LinkCounts {
-                    anchor,
-                    sent: 0,
-                    heard: [0; LEVELS],
-                });
+                | Readings::Ranges(_) => {}
             }
         }
         changed

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use plils_engine::{AnchorName, Bounds, Point, Sample};
+use plils_engine::{AnchorName, Bounds, FloorName, Point, Sample};
 use serde::Serialize;
 
 use super::rows::Rows;
@@ -22,6 +22,9 @@ pub struct Entry {
     pub ends: Option<[Point; 2]>,
     /// The place, or where each sample of the line was taken.
     pub places: Vec<Point>,
+    /// The floor that its rows name.
+    #[serde(skip)]
+    pub floor: FloorName,
     /// How many observations it holds.
     pub samples: usize,
     /// Its serial number, or 0 if another program recorded it.
@@ -37,15 +40,18 @@ pub struct Entry {
 pub enum Selection {
     /// Those of the entries with these ids.
     Entries(HashSet<String>),
-    /// Those that were taken in a rectangle, which may be a part of a line.
-    Area(Bounds),
+    /// Those that were taken in a rectangle, which may be a part of a line, and whose rows name
+    /// one of these floors.
+    Area(Bounds, HashSet<FloorName>),
 }
 
 impl Selection {
     pub(super) fn holds(&self, sample: &Sample) -> bool {
         match self {
             Self::Entries(ids) => ids.contains(&id_of(sample)),
-            Self::Area(area) => area.contains(sample.position),
+            Self::Area(area, floors) => {
+                area.contains(sample.position) && floors.contains(&sample.floor)
+            }
         }
     }
 }
@@ -67,7 +73,12 @@ pub(super) fn id_of(sample: &Sample) -> String {
     if is_on_line(sample) {
         sample.observation.tag.to_string()
     } else {
-        format!("{:.3},{:.3}", sample.position.x_m, sample.position.y_m)
+        let floor = sample
+            .floor
+            .given()
+            .map(|it| format!(",{}", it.to_lowercase()));
+        let Point { x_m, y_m } = sample.position;
+        format!("{x_m:.3},{y_m:.3}{}", floor.unwrap_or_default())
     }
 }
 
@@ -87,6 +98,7 @@ pub(super) fn index((layout, samples): Rows, lines: &BTreeMap<u32, [Point; 2]>) 
                 id: id.clone(),
                 ends: None,
                 places: Vec::new(),
+                floor: sample.floor,
                 samples: 0,
                 serial: 0,
                 heard: HashMap::new(),

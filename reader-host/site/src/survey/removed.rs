@@ -7,14 +7,13 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use plils_engine::{Kind, Layout, Point, Sample};
+use plils_engine::{FloorName, Kind, Layout, Point, Sample};
 use serde::Serialize;
 
 use super::entry;
 use super::rows::{self, Rows};
 use crate::Change;
 use crate::disk::stamp;
-use crate::observations::read_samples_and_anchors;
 
 const PREFIX: &str = "removal-";
 
@@ -29,6 +28,9 @@ pub struct Removal {
     pub samples: usize,
     /// Where the first was taken.
     pub place: Point,
+    /// And on which floor, if its row names one.
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub floor: FloorName,
     /// The highest serial number among those recordings.
     #[serde(skip)]
     pub(super) newest: u32,
@@ -55,7 +57,7 @@ impl Removed {
             path: path_beside(survey),
             ..Self::default()
         };
-        match stamp(&removed.path).map(|_| read_samples_and_anchors(&removed.path)) {
+        match stamp(&removed.path).map(|_| rows::read(&removed.path)) {
             None => {}
             Some(Err(_)) => removed.is_unreadable = true,
             Some(Ok((layout, contents))) => {
@@ -81,6 +83,7 @@ impl Removed {
                 recordings: HashSet::<_>::from_iter(samples.iter().map(entry::id_of)).len(),
                 samples: samples.len(),
                 place: samples.first()?.position,
+                floor: samples.first()?.floor,
                 newest: entry::extent(samples).newest,
             })
         };

@@ -1,15 +1,38 @@
-//! Writing a survey's rows.
+//! Reading and writing a survey's rows.
 
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
-use plils_engine::{Kind, Layout, Sample};
+use anyhow::{Result, bail, ensure};
+use plils_engine::{Kind, Layout, Readings, Sample};
 
-use crate::observations::ObservationWriter;
+use crate::floors::FloorRoster;
+use crate::observations::{Columns, Contents, ObservationWriter, Roster, read_with};
+use crate::spreadsheet::escape;
 
 /// Samples, with the anchors that they refer to.
 pub type Rows<'a> = (&'a Layout, &'a [Sample]);
+
+/// The samples at `path`, each with the floor that its row names, and the anchors that they name.
+pub fn read(path: &Path) -> Result<(Layout, Contents)> {
+    // A reader drops the name of a file's only floor, which here may be the first of several to be
+    // surveyed. So it is told of two others, whose names nobody can type.
+    let others = ["\u{fffe}", "\u{ffff}"].map(|name| name.parse().unwrap_or_default());
+    let mut roster = Roster::open();
+    roster.floors = FloorRoster::open(others);
+    let contents = read_with(path, &mut roster)?;
+    Ok((
+        Layout::of_one_floor(roster.into_layout().anchors, None),
+        contents,
+    ))
+}
+
+/// The columns that `parts` need.
+pub fn columns(kind: Kind, parts: &[Rows]) -> Columns {
+    let mut samples = parts.iter().flat_map(|(_, samples)| *samples);
+    let has_floor = samples.any(|sample| !sample.floor.is_empty());
+    Columns { kind, has_floor }
+}
 
 /// Fails if the file has a shape that is read and never written.
 pub fn check_editable(path: &Path, is_wide: bool) -> Result<()> {
@@ -22,13 +45,62 @@ pub fn check_editable(path: &Path, is_wide: bool) -> Result<()> {
 }
 
 pub fn write(file: &mut dyn Write, with_header: bool, kind: Kind, parts: &[Rows]) -> Result<()> {
+    let columns = columns(kind, parts);
     let mut writer = if with_header {
-        ObservationWriter::new(file, kind)?
+        ObservationWriter::new(file, columns)?
     } else {
-        ObservationWriter::appending(file, kind)
+        ObservationWriter::appending(file, columns)
     };
     for (layout, samples) in parts {
         (samples.iter()).try_for_each(|sample| writer.sample(layout, sample))?;
     }
     writer.flush()
+}
+
+/// Writes a table with a column for each anchor again, once its floors have changed.
+pub fn write_wide(file: &mut dyn Write, (layout, samples): Rows) -> Result<()> {
+    let text = |number: Option<f64>| number.map(|it| it.to_string()).unwrap_or_default();
+    let labels = |sample: &Sample| {
+        [
+            text(sample.observation.time_s),
+            escape(&sample.observation.tag).into_owned(),
+            sample.position.x_m.to_string(),
+            sample.position.y_m.to_string(),
+            text(sample.z_m),
+            escape(&sample.floor).into_owned(),
+        ]
+    };
+    let mut is_used = [false, false, true, true, false, true];
+    for cells in samples.iter().map(labels) {
+        (is_used.iter_mut().zip(cells)).for_each(|(used, cell)| *used |= !cell.is_empty());
+    }
+    let mut csv = csv::Writer::from_writer(file);
+    let mut row = |labels: [String; 6], cells: Vec<String>| {
+        let used = labels.into_iter().zip(is_used).filter(|it| it.1);
+        csv.write_record(used.map(|it| it.0).chain(cells))
+    };
+    let names = layout
+        .anchors
+        .iter()
+        .map(|it| escape(&it.name).into_owned());
+    let header = ["time_s", "tag", "x_m", "y_m", "z_m", "floor"];
+    row(header.map(str::to_owned), names.collect())?;
+    for sample in samples {
+        let mut cells = vec![String::new(); layout.anchors.len()];
+        match &sample.observation.readings {
+            Readings::Strengths(scan) => (scan.links.iter())
+                .for_each(|link| cells[link.anchor.index()] = link.rssi_dbm.to_string()),
+            Readings::Mrpl(links) => {
+                cells.fill("0".to_owned());
+                (links.iter()).for_each(|it| cells[it.anchor.index()] = it.mrpl.code().to_string());
+            }
+            // Their headers may name units, which were converted as they were read.
+            Readings::Counts(_) | Readings::Ranges(_) => bail!(
+                "it has a column of ranges for each anchor, which Plils does not edit; change its \
+                 column `floor` in a spreadsheet"
+            ),
+        }
+        row(labels(sample), cells)?;
+    }
+    Ok(csv.flush()?)
 }

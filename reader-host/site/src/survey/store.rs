@@ -12,17 +12,16 @@ use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use plils_engine::{Kind, Layout, Point, Sample, Tag};
+use plils_engine::{Anchor, Bounds, Floor, FloorName, Kind, Layout, Point, Sample, Tag};
 
 use super::entry::{self, Entry, LINE_PREFIX, POINT_PREFIX, Selection};
 use super::field_notes::{self, FieldNotes};
+use super::floors::floor_in;
 use super::removed::{self, Removal, Removed};
 use super::rows::{self, Rows, check_editable};
 use crate::anchors::plain_name;
 use crate::disk::{Stamp, stamp};
-use crate::observations::{
-    Contents, ObservationWriter, read_samples, read_samples_and_anchors, to_microseconds,
-};
+use crate::observations::{Columns, ObservationWriter, to_microseconds};
 use crate::trainings::Extent;
 use crate::{Change, read_whole};
 
@@ -33,6 +32,8 @@ pub struct Store {
     entries: Vec<Entry>,
     removals: Vec<Removal>,
     notes: FieldNotes,
+    /// Those that the file named when it was read.
+    anchors: Vec<Anchor>,
     kind: Option<Kind>,
     is_wide: bool,
     stamps: [Stamp; 3],
@@ -58,9 +59,10 @@ impl Store {
             ..Self::default()
         };
         if store.exists() {
-            let (layout, contents) = read_samples_and_anchors(path)?;
+            let (layout, contents) = rows::read(path)?;
             store.index((&layout, &contents.samples));
             store.is_wide = contents.is_wide && store.kind.is_some();
+            store.anchors = layout.anchors;
         }
         Ok(store)
     }
@@ -91,6 +93,35 @@ impl Store {
     /// Every point and line, oldest first.
     pub fn entries(&self) -> &[Entry] {
         &self.entries
+    }
+
+    /// Those on one floor of `layout`.
+    pub fn entries_on(&self, layout: &Layout, floor: FloorName) -> impl Iterator<Item = &Entry> {
+        (self.entries.iter()).filter(move |entry| floor_in(layout, entry.floor) == floor)
+    }
+
+    /// What was recorded within `bounds`, on one floor of `layout`.
+    pub fn area(&self, bounds: Bounds, layout: &Layout, floor: FloorName) -> Selection {
+        let named = self.entries_on(layout, floor).map(|entry| entry.floor);
+        Selection::Area(bounds, named.collect())
+    }
+
+    /// The anchors and floors that its rows name, which the site's other files may not list.
+    pub fn named(&self) -> Layout {
+        let (mut layout, mut seen) = (
+            Layout::of_one_floor(self.anchors.clone(), None),
+            HashSet::new(),
+        );
+        let names = self.entries.iter().filter_map(|it| it.floor.given());
+        let floor = |name| Floor {
+            name,
+            ..Floor::default()
+        };
+        let floors = Vec::from_iter(names.filter(|&it| seen.insert(it)).map(floor));
+        if !floors.is_empty() {
+            layout.floors = floors;
+        }
+        layout
     }
 
     /// What has been taken out and can be put back, oldest first.
@@ -137,8 +168,7 @@ impl Store {
 
     /// Saves one point's samples, in place of any that were taken there before.
     pub fn add_point(&mut self, layout: &Layout, samples: Vec<Sample>) -> Result<()> {
-        let id = samples.first().map(entry::id_of);
-        self.add(layout, None, samples, id)
+        self.add(layout, None, samples, None)
     }
 
     /// Saves the samples of one walked line, in place of the entry with the id `replaced`.
@@ -167,30 +197,28 @@ impl Store {
     /// Undoes the removal with this number, at a site with `layout`. Whatever has been recorded
     /// in the place of one of its points or lines is removed in turn.
     pub fn put_back(&mut self, number: u32, layout: &Layout) -> Result<()> {
-        let change = self.lock()?;
+        let mut change = self.lock()?;
+        self.name_floors(&mut change, layout)?;
         let mut removed = Removed::read(&self.path);
         let (named, mut restored) = removed.take(number).context("it is back already")?;
         let kind = restored[0].observation.readings.kind();
         self.check_kind(kind)?;
-        let ids = layout.iter().map(|(id, it)| (plain_name(&it.name), id));
-        let (ids, mut unknown) = (ids.collect::<HashMap<_, _>>(), None);
+        renumber(&mut restored, &named, layout)?;
         for sample in &mut restored {
-            sample.observation.readings.retain_anchors(|anchor| {
-                let name = named.name(*anchor);
-                match ids.get(&plain_name(name)) {
-                    Some(&id) => *anchor = id,
-                    None => unknown = Some(name),
-                }
-                true
-            });
-        }
-        if let Some(name) = unknown {
-            bail!("it has readings of `{name}`, which is no longer an anchor");
+            let floor = floor_in(layout, sample.floor);
+            ensure!(
+                layout.floor_index(floor).is_some(),
+                "it was recorded on `{floor}`, which is no longer a floor"
+            );
+            sample.floor = self.spelling_of(floor);
         }
         let places = self.successors_of((layout, &restored));
-        let present = (self.exists().then(|| read_samples(&self.path, layout))).transpose()?;
+        let present = self.exists().then(|| rows::read(&self.path)).transpose()?;
+        let (named, mut present) =
+            present.map_or_else(Default::default, |(named, it)| (named, it.samples));
+        renumber(&mut present, &named, layout)?;
         let (displaced, mut kept): (Vec<_>, Vec<_>) =
-            (present.into_iter().flatten()).partition(|sample| places.holds(sample));
+            present.into_iter().partition(|sample| places.holds(sample));
         kept.extend(restored);
         let kept = with_lines_joined(kept);
         self.rewrite(
@@ -212,7 +240,9 @@ impl Store {
             .filter(is_gone)
             .collect();
         let walked_again = |new: &&Entry| {
-            (lines.iter()).any(|old| old.ends == new.ends && old.serial != new.serial)
+            (lines.iter()).any(|old| {
+                (old.ends, old.floor) == (new.ends, new.floor) && old.serial != new.serial
+            })
         };
         let points = old.iter().filter(|it| it.ends.is_none());
         let all = points.chain(self.entries.iter().filter(walked_again));
@@ -227,6 +257,12 @@ impl Store {
         replaced: Option<String>,
     ) -> Result<()> {
         let mut change = self.lock()?;
+        let first = samples.first().context("there are no samples to save")?;
+        let kind = first.observation.readings.kind();
+        self.check_kind(kind)?;
+        self.name_floors(&mut change, layout)?;
+        self.admit_newcomers(&mut change, layout)?;
+        let floor = self.spelling_of(first.floor);
         let (prefix, serial) = (
             ends.map_or(POINT_PREFIX, |_| LINE_PREFIX),
             self.next_serial(),
@@ -235,20 +271,21 @@ impl Store {
         // Counted from the entry's start: a spreadsheet would round seconds since 1970.
         let start_s = samples.first().and_then(|first| first.observation.time_s);
         let since_start_s = |(time_s, start_s): (f64, f64)| to_microseconds(time_s - start_s);
-        for Sample { observation, .. } in &mut samples {
+        for sample in &mut samples {
+            sample.floor = floor;
+            let observation = &mut sample.observation;
             observation.tag = tag.clone();
             observation.time_s = observation.time_s.zip(start_s).map(since_start_s);
         }
-        let first = samples.first().context("there are no samples to save")?;
-        let kind = first.observation.readings.kind();
-        self.check_kind(kind)?;
         let mut notes = self.notes.clone();
         notes.placements = self.placements(layout, None);
         notes.lines.extend(ends.map(|ends| (serial, ends)));
         self.write_notes(&mut change, notes)?;
 
+        let replaced = ends.map_or_else(|| Some(entry::id_of(&samples[0])), |_| replaced);
         let replaced = replaced.filter(|id| self.entries.iter().any(|entry| entry.id == *id));
-        if replaced.is_some() || !self.is_appendable(kind)? {
+        let columns = rows::columns(kind, &[(layout, &samples)]);
+        if replaced.is_some() || !self.is_appendable(columns)? {
             let replaced = Selection::Entries(HashSet::from_iter(replaced));
             return self.replace(change, kind, &replaced, (layout, &samples));
         }
@@ -258,6 +295,14 @@ impl Store {
         self.stamps = stamps(&self.path);
         self.index((layout, &samples));
         Ok(())
+    }
+
+    /// How the rows spell a layout's `floor`. They may name a site's only floor, which a layout does not.
+    fn spelling_of(&self, floor: FloorName) -> FloorName {
+        match (floor.given(), &self.named().floors[..]) {
+            (None, [only]) => only.name,
+            _ => floor,
+        }
     }
 
     fn exists(&self) -> bool {
@@ -307,7 +352,7 @@ impl Store {
     }
 
     /// Whether the file is absent, or has our own header and ends its last line.
-    fn is_appendable(&self, kind: Kind) -> Result<bool> {
+    fn is_appendable(&self, columns: Columns) -> Result<bool> {
         if !self.exists() {
             return Ok(true);
         }
@@ -316,14 +361,15 @@ impl Store {
         file.read_until(b'\n', &mut header)?;
         file.seek(SeekFrom::End(-1))?;
         file.read_exact(&mut last)?;
-        let ours = ObservationWriter::<File>::header(kind).join(",");
+        let ours = ObservationWriter::<File>::header(columns).join(",");
         Ok(header.trim_ascii_end() == ours.as_bytes() && last == *b"\n")
     }
 
     /// In one step, moves some samples to the file of removed rows and adds the `new` ones.
     fn replace(&mut self, change: Change, kind: Kind, old: &Selection, new: Rows) -> Result<()> {
-        let (layout, Contents { samples, .. }) = read_samples_and_anchors(&self.path)?;
-        let (gone, kept): (Vec<_>, Vec<_>) = samples.into_iter().partition(|it| old.holds(it));
+        let (layout, contents) = rows::read(&self.path)?;
+        let (gone, kept): (Vec<_>, Vec<_>) =
+            contents.samples.into_iter().partition(|it| old.holds(it));
         if gone.is_empty() && new.1.is_empty() {
             return Ok(());
         }
@@ -345,7 +391,8 @@ impl Store {
         gone: Rows,
         kept: &[Rows],
     ) -> Result<()> {
-        if !self.is_appendable(kind)? {
+        let is_ours = |has_floor| self.is_appendable(Columns { kind, has_floor });
+        if !is_ours(false)? && !is_ours(true)? {
             change.keep_original(&self.path)?;
         }
         let (newest, mut notes) = (self.newest_removal(), self.notes.clone());
@@ -360,6 +407,30 @@ impl Store {
         (self.removals, self.notes) = (Removed::read(&self.path).removals(), notes);
         kept.iter().for_each(|&rows| self.index(rows));
         Ok(())
+    }
+}
+
+/// Makes samples that refer to the anchors of `named` refer to those of `layout`.
+fn renumber(samples: &mut [Sample], named: &Layout, layout: &Layout) -> Result<()> {
+    let ids = layout.iter().map(|(id, it)| (plain_name(&it.name), id));
+    let (ids, mut unknown) = (ids.collect::<HashMap<_, _>>(), None);
+    let new_ids = named
+        .anchors
+        .iter()
+        .map(|it| ids.get(&plain_name(&it.name)));
+    let new_ids = Vec::from_iter(new_ids);
+    for sample in samples {
+        sample.observation.readings.retain_anchors(|anchor| {
+            match new_ids[anchor.index()] {
+                Some(&id) => *anchor = id,
+                None => unknown = Some(named.name(*anchor)),
+            }
+            true
+        });
+    }
+    match unknown {
+        Some(name) => bail!("it has readings of `{name}`, which is no longer an anchor"),
+        None => Ok(()),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use plils_engine::Point;
+use plils_engine::{FloorName, Point};
 
 pub const HELP: &str = "  Enter              record at the proposed point
   X Y                record at a point of your own, or record it again
@@ -13,6 +13,7 @@ pub const HELP: &str = "  Enter              record at the proposed point
   clear X1 Y1 X2 Y2  delete a rectangle's recordings, to survey it again
   undo               put back what was last deleted or recorded over
   line X1 Y1 X2 Y2   walk steadily from the first point to the second
+  floor NAME         go on with another floor
   train              train on the survey so far
   quit               stop; the same command resumes";
 
@@ -27,6 +28,7 @@ pub enum Instruction {
     Delete(Option<Point>),
     Clear(Point, Point),
     Line(Point, Point),
+    Floor(FloorName),
     Train,
     Help,
     Quit,
@@ -42,6 +44,9 @@ impl FromStr for Instruction {
                 .find(|c: char| !c.is_alphabetic())
                 .unwrap_or(lower.len()),
         );
+        if verb == "floor" && rest.starts_with(char::is_whitespace) {
+            return Ok(Self::Floor(rest.parse()?));
+        }
         // A comma before a space parts two numbers, and any other is a decimal comma.
         let number = |word: &str| {
             word.trim_end_matches(',')
@@ -91,7 +96,9 @@ mod tests {
                 "{text}"
             );
         }
-        for text in ["1,5", "1 nan", "1 2 3", "line 1 2", "träin"] {
+        let floor = Instruction::Floor("top deck".parse().unwrap());
+        assert_eq!("Floor  Top deck".parse::<Instruction>().unwrap(), floor);
+        for text in ["1,5", "1 nan", "1 2 3", "line 1 2", "träin", "floor"] {
             assert!(text.parse::<Instruction>().is_err(), "{text}");
         }
     }

@@ -7,22 +7,26 @@ use std::thread;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
-use plils_engine::{Bounds, Point, Tag};
+use plils_engine::{Bounds, FloorName, Layout, Point, Tag};
 use plils_site::Site;
 use plils_site::survey::{Entry, Selection};
+use plils_site::wording::quoted_list;
 
 use super::instruction::{HELP, Instruction};
 use super::source::Source;
 use crate::commands::{progress, train};
 use crate::ingest::time::Utc;
-use crate::workflows::survey::{Itinerary, Surveyor, Task};
+use crate::workflows::survey::{Surveyor, Task, find_floor};
 
 /// A typed position means a recorded one that is this near.
 const SAME_PLACE_M: f64 = 0.05;
 
 pub struct Session {
     pub site: Site,
-    pub itinerary: Itinerary,
+    pub layout: Layout,
+    /// Where the person is.
+    pub floor: FloorName,
+    pub spacing_m: Option<f64>,
     pub surveyor: Surveyor,
     pub source: Source,
     pub tag: Tag,
@@ -45,21 +49,15 @@ impl Session {
             self.tag,
             self.surveyor.store.path().display()
         );
-        let layout = self.site.layout();
-        train::warn_of_displacements(&self.surveyor.store, &layout);
+        train::warn_of_displacements(&self.surveyor.store, &self.layout);
         loop {
-            let guidance = self.surveyor.guidance(&self.itinerary, &layout, None);
-            let done = guidance.summary();
-            match guidance.next {
-                Some(next) => eprint!("\n{done}. Go to {next} and press Enter: "),
-                None => eprint!("\n{done}. Type `train`, more points, or `quit`: "),
-            }
+            let next = self.prompt();
             let outcome = match typed
                 .recv()
                 .map_or(Ok(Instruction::Quit), |line| line.parse())
             {
                 Ok(Instruction::Quit) => break,
-                Ok(instruction) => self.carry_out(instruction, guidance.next, &typed),
+                Ok(instruction) => self.carry_out(instruction, next, &typed),
                 Err(error) => Err(error),
             };
             self.surveyor.cancel();
@@ -76,6 +74,33 @@ impl Session {
         Ok(writeln!(io::stdout(), "{path} has {entries} recording(s)")?)
     }
 
+    /// Says how this floor stands and what to do, and gives the point that it proposes.
+    fn prompt(&self) -> Option<Point> {
+        let kind = self.source.device.kind();
+        let mut floors = (self.surveyor).guidance(&self.layout, None, kind, self.spacing_m);
+        let (_, here) = floors.remove(self.layout.floor_index(self.floor)?);
+        floors.retain(|(_, it)| it.next.is_some() || it.stops + it.recordings == 0);
+        let advice = match here.next {
+            Some(next) => format!("Go to {next} and press Enter"),
+            None if here.stops == 0 => {
+                "No outline says where to go. Type the `X Y` where you are, `train` or `quit`"
+                    .into()
+            }
+            None if floors.is_empty() => "Type `train`, more points, or `quit`".into(),
+            None => {
+                let open = quoted_list(floors.iter().map(|(floor, _)| floor));
+                format!("Type `floor NAME` to go on with {open}, or more points")
+            }
+        };
+        let floor = self.floor.given().map(|floor| format!("Floor {floor}: "));
+        eprint!(
+            "\n{}{}. {advice}: ",
+            floor.unwrap_or_default(),
+            here.summary()
+        );
+        here.next
+    }
+
     fn carry_out(
         &mut self,
         instruction: Instruction,
@@ -86,16 +111,19 @@ impl Session {
         let last = self
             .surveyor
             .store
-            .entries()
-            .last()
-            .cloned()
-            .context("nothing has been recorded");
+            .entries_on(&self.layout, self.floor)
+            .last();
+        let last = last.cloned().context(match self.layout.has_floors() {
+            true => "nothing has been recorded on this floor",
+            false => "nothing has been recorded",
+        });
         match instruction {
             Instruction::Next => self.record(next?, None, typed),
             Instruction::Record(at) => self.record(at, None, typed),
             Instruction::Line(from, to) => self.record(from, Some(to), typed),
-            Instruction::Skip => self.surveyor.skip(next?),
-            Instruction::Unskip => self.surveyor.unskip(),
+            Instruction::Skip => self.surveyor.skip(next?, self.floor),
+            Instruction::Unskip => self.surveyor.unskip(&self.layout, self.floor),
+            Instruction::Floor(name) => find_floor(&self.layout, name).map(|it| self.floor = it),
             Instruction::Redo => match last?.places[..] {
                 [at] => self.record(at, None, typed),
                 _ => bail!("the last recording is a line; `delete` it, and walk it again"),
@@ -105,12 +133,16 @@ impl Session {
                 let is_there = |entry: &&Entry| {
                     (entry.places.iter()).all(|place| place.distance_m(at) <= SAME_PLACE_M)
                 };
-                let there = self.surveyor.store.entries().iter().filter(is_there);
+                let there = self
+                    .surveyor
+                    .store
+                    .entries_on(&self.layout, self.floor)
+                    .filter(is_there);
                 self.remove(&Selection::Entries(there.map(|it| it.id.clone()).collect()))
             }
             Instruction::Clear(a, b) => {
                 let area = Bounds::around([a, b]).context("there is no such area")?;
-                self.remove(&Selection::Area(area))
+                self.remove(&self.surveyor.store.area(area, &self.layout, self.floor))
             }
             Instruction::Undo => {
                 let store = &mut self.surveyor.store;
@@ -119,7 +151,7 @@ impl Session {
                     .last()
                     .context("nothing has been deleted")?;
                 let (number, samples) = (newest.number, newest.samples);
-                store.put_back(number, &self.site.layout())?;
+                store.put_back(number, &self.layout)?;
                 Ok(writeln!(io::stdout(), "Put back {samples} samples")?)
             }
             Instruction::Train => {
@@ -151,13 +183,18 @@ impl Session {
             tag: self.tag.clone(),
             at,
             to,
+            floor: self.floor,
             z_m: self.z_m,
             samples: self.samples,
             replaces: None,
         };
         self.source.skip_to_now();
-        self.surveyor
-            .start(task, &self.site, self.source.device.kind(), 0.0)?;
+        self.surveyor.start(
+            task,
+            (&self.site, &self.layout),
+            self.source.device.kind(),
+            0.0,
+        )?;
         if let Some(to) = to {
             eprintln!("Walk steadily to {to}, and press Enter as you arrive");
         }
@@ -200,9 +237,14 @@ impl Session {
             .last()
             .map_or(0, |entry| entry.samples);
         let end = to.map(|to| format!(" to {to}")).unwrap_or_default();
+        let on = self
+            .floor
+            .given()
+            .map(|it| format!(" on floor {it}"))
+            .unwrap_or_default();
         Ok(writeln!(
             io::stdout(),
-            "Saved {at}{end}: {samples} samples, {} anchors heard",
+            "Saved {at}{end}{on}: {samples} samples, {} anchors heard",
             anchors.len()
         )?)
     }

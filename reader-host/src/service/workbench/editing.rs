@@ -1,8 +1,13 @@
 //! Changes to the site from the page, with what follows for its survey and its model.
 
-use anyhow::{Context, Result};
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use anyhow::{Context, Result, anyhow};
+
+use plils_engine::Layout;
 
 use super::Surveying;
+use super::surveying::LastChange;
 use crate::service::deployment::Deployment;
 use crate::workflows::setup::{self, Drawing, Outdated, Review, Surroundings};
 use crate::workflows::survey::are_placed_alike;
@@ -10,10 +15,31 @@ use crate::workflows::survey::are_placed_alike;
 const MEND_FIRST: &str = "a file of the site has a mistake, which must be mended first";
 const NOT_IN_USE: &str = "the files are saved, but the reader cannot use them";
 
-fn surroundings(deployment: &Deployment) -> Surroundings<'_> {
+fn surroundings<'a>(deployment: &'a Deployment, known: &'a Layout) -> Surroundings<'a> {
     Surroundings {
+        known,
         device: deployment.device,
         trained: deployment.trained_layout(),
+    }
+}
+
+impl Surveying {
+    /// The site as the page draws it.
+    pub fn drawing(&self) -> Drawing {
+        let deployment = self.reader.deployment.get();
+        Drawing::within(
+            &deployment.site,
+            surroundings(&deployment, &self.layout(&deployment)),
+        )
+    }
+
+    /// Changes whenever that does.
+    pub fn drawing_revision(&self) -> String {
+        let deployment = self.reader.deployment.get();
+        let (known, mut hasher) = (self.layout(&deployment), DefaultHasher::new());
+        known.floors.iter().for_each(|it| it.name.hash(&mut hasher));
+        known.anchors.len().hash(&mut hasher);
+        format!("{}-{:x}", deployment.site_revision, hasher.finish())
     }
 }
 
@@ -25,9 +51,13 @@ impl Surveying {
             let (site, surveyor) = (&deployment.site, session.surveyor(deployment).ok());
             let is_recording = surveyor.as_ref().is_some_and(|it| it.progress().is_some());
             let survey = surveyor.map(|it| &it.store);
-            let mut review = drawing.review(site, surroundings(deployment), survey);
-            let drawn = drawing.laid_over(site, deployment.device);
-            if is_recording && !are_placed_alike(&site.layout(), &drawn.layout()) {
+            let known = self.layout(deployment);
+            let around = surroundings(deployment, &known);
+            let mut review = drawing.review(site, around, survey);
+            let drawn = drawing.laid_over(site, around);
+            let keeps_floors = drawing.floor_changes(&known).is_empty();
+            if is_recording && !(keeps_floors && are_placed_alike(&site.layout(), &drawn.layout()))
+            {
                 (review.losses).push("The recording that is under way will be lost.".to_owned());
             }
             if review.changes_anchors && session.undo.is_some() {
@@ -45,15 +75,32 @@ impl Surveying {
         let current = &self.reader.deployment;
         current.reload_if_refused().context(MEND_FIRST)?;
         let outcome = self.in_session(|session, deployment| {
-            let (site, around) = (&deployment.site, surroundings(deployment));
+            let known = self.layout(deployment);
+            let (site, around) = (&deployment.site, surroundings(deployment, &known));
             let survey = session.surveyor(deployment).map(|it| &mut it.store);
             let review = drawing.review(site, around, survey.as_deref().ok());
             let undo = drawing.save(&site.folder, around, survey, |new| {
                 deployment.check_site(new)
             })?;
-            if let Some(undo) = undo.filter(|_| !review.losses.is_empty()) {
-                session.undo = Some((undo, took_readings(review.lost_readings)));
+            let floors = drawing.floor_changes(&known);
+            if !floors.is_empty() {
+                session.abandon_recording(anyhow!("the site's floors changed while recording"));
             }
+            if let Some(undo) = undo.filter(|_| !review.losses.is_empty()) {
+                let sentence = match floors.is_empty() {
+                    true => took_readings(review.lost_readings),
+                    false => {
+                        "The last change to the floors took anchors or samples away.".to_owned()
+                    }
+                };
+                let renamed = floors.renamed();
+                session.undo = Some(LastChange {
+                    undo,
+                    sentence,
+                    renamed,
+                });
+            }
+            (self.reader.tags).rename_floors(floors.renamed(), self.reader.clock.now());
             current.reload_saved().context(NOT_IN_USE)
         });
         // The page merges with the site in use, which must be the one on disk by then.
@@ -81,7 +128,12 @@ impl Surveying {
             };
             let undo = setup::settle(&deployment.site.folder, survey, trained, moved, corrected)?;
             if has_moved {
-                session.undo = Some((undo, took_readings(displaced.readings)));
+                let (sentence, renamed) = (took_readings(displaced.readings), Vec::new());
+                session.undo = Some(LastChange {
+                    undo,
+                    sentence,
+                    renamed,
+                });
             }
             Ok(())
         })
@@ -90,8 +142,10 @@ impl Surveying {
     /// Undoes the last change to the anchors that took anything away.
     pub fn undo(&self) -> Result<()> {
         self.in_session(|session, deployment| {
-            let (undo, _) = session.undo.as_ref().context("there is nothing to undo")?;
-            undo.apply()?;
+            let last = session.undo.as_ref().context("there is nothing to undo")?;
+            last.undo.apply()?;
+            let names = last.renamed.iter().map(|&(old, new)| (new, old)).collect();
+            (self.reader.tags).rename_floors(names, self.reader.clock.now());
             session.undo = None;
             // Its failure is kept in the session, and shown.
             _ = session.surveyor(deployment);

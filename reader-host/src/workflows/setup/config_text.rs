@@ -1,28 +1,29 @@
 //! Puts a drawing into the text of `site.toml`, leaving comments and all other keys as they are.
 
 use anyhow::Result;
-use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, TableLike, Value};
+use plils_site::config::{Config, Plan};
+use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
-use super::{Drawing, DrawnZone};
+use super::floors::{DrawnFloor, name_of};
+use super::{Corners, Drawing, DrawnZone};
 
-pub fn edit(text: &str, drawing: &Drawing) -> Result<String> {
+/// `text` is that of `config`. Floors and outlines stay as they are, unless the drawing has no floors
+/// or `lists_floors`.
+pub fn edit(text: &str, config: &Config, drawing: &Drawing, lists_floors: bool) -> Result<String> {
     let mut document: DocumentMut = text.replace("\r\n", "\n").parse()?;
     let root = document.as_table_mut();
     set(root, "name", drawing.name.as_ref().map(Value::from));
-    set(root, "outline", drawing.outline.as_deref().map(polygon));
-    match &drawing.plan {
-        None => set(root, "plan", None),
-        Some(plan) => {
-            if let Some(table) = root
-                .entry("plan")
-                .or_insert_with(toml_edit::table)
-                .as_table_like_mut()
-            {
-                set(table, "image", Some((&plan.image).into()));
-                set(table, "lower_left", Some(pair(&plan.lower_left)));
-                set(table, "width_m", Some(number(plan.width_m)));
-            }
-        }
+    set(
+        root,
+        "device",
+        drawing.device.map(|it| it.to_string().into()),
+    );
+    if drawing.floors.is_empty() {
+        root.remove("floors");
+        set(root, "outline", drawing.outline.as_deref().map(polygon));
+        set_plan(root, drawing.plan.as_ref(), toml_edit::table);
+    } else if lists_floors {
+        set_floors(root, config, &drawing.floors);
     }
     set_zones(root, &drawing.zones);
 
@@ -33,6 +34,73 @@ pub fn edit(text: &str, drawing: &Drawing) -> Result<String> {
     } else {
         edited
     })
+}
+
+fn set_plan(parent: &mut Table, plan: Option<&Plan>, new: fn() -> Item) {
+    let Some(plan) = plan else {
+        return set(parent, "plan", None);
+    };
+    if let Some(table) = parent.entry("plan").or_insert_with(new).as_table_like_mut() {
+        set(table, "image", Some((&plan.image).into()));
+        set(table, "lower_left", Some(pair(&plan.lower_left)));
+        set(table, "width_m", Some(number(plan.width_m)));
+    }
+}
+
+/// The site's own outline and plan go on serving the floors that have them and none of their own.
+/// Each must go once a floor is to have none at all.
+fn set_floors(root: &mut Table, config: &Config, floors: &[DrawnFloor]) {
+    let outline = config.outline.clone().map(Corners::from);
+    let outline = outline.filter(|_| floors.iter().all(|it| it.outline.is_some()));
+    let plan = (config.plan.as_ref()).filter(|_| floors.iter().all(|it| it.plan.is_some()));
+    if outline.is_none() {
+        root.remove("outline");
+    }
+    if plan.is_none() {
+        root.remove("plan");
+    }
+    let saved = root
+        .remove("floors")
+        .and_then(|item| item.into_array_of_tables().ok());
+    let saved = Vec::from_iter(saved.into_iter().flatten());
+    // Tables are written in the order of their positions, so they must trade those to trade places.
+    let position = saved.iter().filter_map(Table::position).min();
+    let is_in_order = floors.len() == saved.len()
+        && (floors.iter().zip(&config.floors)).all(|(new, old)| new.origin() == Some(old.name));
+    let table = |floor: &DrawnFloor| {
+        let index = config
+            .floors
+            .iter()
+            .position(|it| Some(it.name) == floor.origin());
+        let mut table = index
+            .and_then(|it| saved.get(it))
+            .cloned()
+            .unwrap_or_default();
+        if index.is_none_or(|it| *config.floors[it].name != *floor.name()) {
+            set(&mut table, "name", Some((*floor.name()).into()));
+        }
+        set(&mut table, "elevation_m", floor.elevation_m.map(number));
+        let has_own = table.contains_key("outline") || floor.outline != outline;
+        set(
+            &mut table,
+            "outline",
+            floor.outline.as_deref().filter(|_| has_own).map(polygon),
+        );
+        let has_own = table.contains_key("plan") || floor.plan.as_ref() != plan;
+        let inline = || Value::InlineTable(InlineTable::new()).into();
+        set_plan(&mut table, floor.plan.as_ref().filter(|_| has_own), inline);
+        if !is_in_order {
+            table.set_position(position);
+            if let Some(plan) = table.get_mut("plan").and_then(Item::as_table_mut) {
+                plan.set_position(position);
+            }
+        }
+        table
+    };
+    root.insert(
+        "floors",
+        floors.iter().map(table).collect::<ArrayOfTables>().into(),
+    );
 }
 
 fn set_zones(root: &mut Table, zones: &[DrawnZone]) {
@@ -49,6 +117,16 @@ fn set_zones(root: &mut Table, zones: &[DrawnZone]) {
             .cloned()
             .unwrap_or_default();
         set(&mut table, "name", Some((&zone.name).into()));
+        // A floor may be written as a number, or in other letters.
+        let written = table.get("floor").and_then(Item::as_value);
+        let written = written.and_then(|it| {
+            it.as_str()
+                .map(str::to_owned)
+                .or(it.as_integer().map(|it| it.to_string()))
+        });
+        if name_of(written.as_ref()) != name_of(zone.floor.as_ref()) {
+            set(&mut table, "floor", zone.floor.as_ref().map(Value::from));
+        }
         set(&mut table, "corners", Some(polygon(&zone.corners)));
         table
     };

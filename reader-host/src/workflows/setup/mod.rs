@@ -1,6 +1,7 @@
 //! Setting a site up: the parts of its files that can be drawn on a map, and saving them back.
 
 mod config_text;
+mod floors;
 mod review;
 mod save;
 #[cfg(test)]
@@ -9,12 +10,13 @@ mod tests;
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use plils_engine::{AnchorName, Layout, Point};
+use plils_engine::{AnchorName, FloorName, Layout, Point};
 use plils_site::anchors::{self, AnchorRow};
 use plils_site::config::Plan as PlanImage;
 use plils_site::{Device, Site};
 use serde::{Deserialize, Serialize};
 
+use self::floors::{DrawnFloor, name_of};
 pub use self::review::Review;
 pub use self::save::{Outdated, settle};
 
@@ -24,8 +26,10 @@ type Corners = Vec<[f64; 2]>;
 #[serde(deny_unknown_fields)]
 struct DrawnAnchor {
     name: String,
-    x_m: f64,
-    y_m: f64,
+    /// It has no position unless it has both.
+    x_m: Option<f64>,
+    y_m: Option<f64>,
+    floor: Option<String>,
     z_m: Option<f64>,
     node_id: Option<u16>,
     /// Its name on disk, unless it is new.
@@ -40,6 +44,8 @@ struct DrawnAnchor {
 struct DrawnZone {
     name: String,
     corners: Corners,
+    /// Without one, it reaches through all.
+    floor: Option<String>,
     /// Its name on disk, unless it is new.
     saved_as: Option<String>,
 }
@@ -51,8 +57,14 @@ pub struct Drawing {
     /// Tells which state of the files it was made from.
     revision: String,
     name: Option<String>,
+    /// What site.toml names, if it does.
+    device: Option<Device>,
+    /// This and the plan hold only while there are no `floors`.
     outline: Option<Corners>,
     plan: Option<PlanImage>,
+    /// Lowest first.
+    #[serde(default)]
+    floors: Vec<DrawnFloor>,
     anchors: Vec<DrawnAnchor>,
     zones: Vec<DrawnZone>,
 }
@@ -64,17 +76,43 @@ pub struct Surroundings<'a> {
     pub device: Device,
     /// The layout of the site's model, whether or not that is in use.
     pub trained: Option<&'a Layout>,
+    /// The site's anchors and floors, with those that only its survey or its model names.
+    pub known: &'a Layout,
 }
 
 impl Drawing {
-    /// Draws `site`, whose inputs have `device`.
+    /// Draws what the files of `site` list, whose inputs have `device`.
     pub fn of(site: &Site, device: Device) -> Self {
-        let (config, rows) = (&site.config, with_node_ids(site.anchors.clone(), device));
+        let (trained, known) = (None, &site.layout());
+        Self::within(
+            site,
+            Surroundings {
+                device,
+                trained,
+                known,
+            },
+        )
+    }
+
+    /// Draws all that is known of `site`.
+    pub fn within(site: &Site, around: Surroundings) -> Self {
+        let (config, rows) = (&site.config, saved_rows(site, around));
+        let floors = DrawnFloor::all(config, around.known);
+        // Other files may spell a floor in other letters, and call a site's only floor anything.
+        let floor = |named: FloorName| match &floors[..] {
+            [only] => named.given().map(|_| only.name.clone()),
+            floors => {
+                let own = floors.iter().find(|it| it.name() == named);
+                own.map(|it| it.name.clone())
+                    .or(named.given().map(|it| it.to_string()))
+            }
+        };
         let anchor = |row: AnchorRow| DrawnAnchor {
             saved_as: Some(row.name.to_string()),
             name: row.name.to_string(),
-            x_m: row.position.unwrap_or_default().x_m,
-            y_m: row.position.unwrap_or_default().y_m,
+            x_m: row.position.map(|at| at.x_m),
+            y_m: row.position.map(|at| at.y_m),
+            floor: floor(row.floor),
             z_m: row.z_m,
             node_id: row.node_id,
             corrected: false,
@@ -82,15 +120,18 @@ impl Drawing {
         let zones = config.zones.iter().map(|zone| DrawnZone {
             name: zone.name.to_string(),
             corners: zone.area.clone().into(),
+            floor: floor(zone.floor),
             saved_as: Some(zone.name.to_string()),
         });
         let mut drawing = Self {
             revision: String::new(),
             name: config.name.clone(),
-            outline: config.outline.clone().map(Into::into),
-            plan: config.plan.clone(),
+            device: config.device,
+            outline: (config.outline.clone().filter(|_| floors.is_empty())).map(Into::into),
+            plan: config.plan.clone().filter(|_| floors.is_empty()),
             anchors: rows.into_iter().map(anchor).collect(),
             zones: zones.collect(),
+            floors,
         };
         let mut hasher = DefaultHasher::new();
         format!("{drawing:?}").hash(&mut hasher);
@@ -117,28 +158,38 @@ impl Drawing {
     }
 
     /// Its anchors as the rows that would replace those of `site`.
-    fn rows(&self, site: &Site, device: Device) -> Vec<AnchorRow> {
-        let saved = with_node_ids(site.anchors.clone(), device);
+    fn rows(&self, site: &Site, around: Surroundings) -> Vec<AnchorRow> {
+        let saved = saved_rows(site, around);
         let taken: HashSet<_> = self.anchors.iter().filter_map(|it| it.node_id).collect();
         let row = |(anchor, origin): (&DrawnAnchor, Option<&AnchorRow>)| {
             let placed_again = origin.filter(|_| anchor.saved_as.is_none());
             let old_id = placed_again.and_then(|it| it.node_id.filter(|id| !taken.contains(id)));
+            let floor = name_of(anchor.floor.as_ref());
             AnchorRow {
                 name: anchor.name(),
-                position: Some(anchor.position()),
+                position: anchor.position(),
+                // The file's own spelling stays.
+                floor: origin
+                    .map(|it| it.floor)
+                    .filter(|&it| it == floor)
+                    .unwrap_or(floor),
                 z_m: anchor.z_m.or(placed_again.and_then(|it| it.z_m)),
                 node_id: anchor.node_id.or(old_id),
                 ..origin.cloned().unwrap_or_default()
             }
         };
         let rows = self.anchors.iter().zip(self.origins(&saved)).map(row);
-        with_node_ids(rows.collect(), device)
+        let chosen = self.device.filter(|_| self.device != site.config.device);
+        with_node_ids(rows.collect(), chosen.unwrap_or(around.device))
     }
 
-    /// `site` with this drawing's anchors and outline, which are what a model depends on.
-    pub fn laid_over(&self, site: &Site, device: Device) -> Site {
+    /// `site` with this drawing's anchors, floors and outline, which are what a model depends on.
+    pub fn laid_over(&self, site: &Site, around: Surroundings) -> Site {
         let mut drawn = site.clone();
-        drawn.anchors = self.rows(site, device);
+        if self.changes_anchors(site, around) {
+            drawn.anchors = self.rows(site, around);
+        }
+        drawn.config.floors = self.floors.iter().map(DrawnFloor::config).collect();
         drawn.config.outline = self.outline.clone().and_then(|it| it.try_into().ok());
         drawn
     }
@@ -149,9 +200,25 @@ impl DrawnAnchor {
         self.name.trim().into()
     }
 
-    fn position(&self) -> Point {
-        Point::new(self.x_m, self.y_m)
+    fn position(&self) -> Option<Point> {
+        Some(Point::new(self.x_m?, self.y_m?))
     }
+}
+
+/// The anchors that a drawing replaces. Without anchors.csv, they are those that a survey has found.
+fn saved_rows(site: &Site, around: Surroundings) -> Vec<AnchorRow> {
+    let found = &around.known.anchors;
+    if !site.anchors.is_empty() || found.iter().any(|it| it.position.is_some()) {
+        return with_node_ids(site.anchors.clone(), around.device);
+    }
+    let row = |name| AnchorRow {
+        name,
+        ..AnchorRow::default()
+    };
+    with_node_ids(
+        found.iter().map(|it| row(it.name.clone())).collect(),
+        around.device,
+    )
 }
 
 /// Spells out the node ids that file order implies, so that removing a row renumbers no board.

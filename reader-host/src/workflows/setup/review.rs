@@ -6,10 +6,10 @@ use plils_engine::{Bounds, Point, Polygon, PolygonError};
 use plils_site::anchors::{AnchorRow, NODE_IDS, plain_name};
 use plils_site::config::{MAX_NAME_CHARS, is_name};
 use plils_site::survey::Store;
-use plils_site::{Device, HIGHEST_M, Site, wording};
+use plils_site::{HIGHEST_M, Site, wording};
 use serde::Serialize;
 
-use super::{Corners, Drawing, Surroundings};
+use super::{Corners, Drawing, Surroundings, saved_rows};
 
 /// An anchor may hang in the next room or across a yard. Beyond this, and beyond the floor's own
 /// size, a slip of the finger is likelier.
@@ -24,7 +24,7 @@ pub struct Remark {
     pub message: String,
 }
 
-fn remark(field: impl Into<String>, message: impl Into<String>) -> Remark {
+pub(super) fn remark(field: impl Into<String>, message: impl Into<String>) -> Remark {
     let (field, message) = (field.into(), message.into());
     Remark { field, message }
 }
@@ -54,7 +54,7 @@ pub struct Review {
     /// The readings that it takes out of the survey.
     #[serde(skip)]
     pub lost_readings: usize,
-    /// Whether it changes any anchor.
+    /// Whether it changes any anchor, or a floor's name.
     #[serde(skip)]
     pub changes_anchors: bool,
 }
@@ -63,9 +63,10 @@ impl Drawing {
     /// Reviews it as a replacement for `site`.
     pub fn review(&self, site: &Site, around: Surroundings, survey: Option<&Store>) -> Review {
         let mut review = Review {
-            faults: self.faults(site, around.device),
+            faults: self.faults(site, around),
             doubts: self.doubts(site),
-            changes_anchors: self.changes_anchors(site, around.device),
+            changes_anchors: self.changes_anchors(site, around)
+                || !self.floor_changes(around.known).is_empty(),
             ..Review::default()
         };
         let kept = self
@@ -90,14 +91,14 @@ impl Drawing {
         review
     }
 
-    pub(super) fn faults(&self, site: &Site, device: Device) -> Vec<Remark> {
-        let mut faults = Vec::new();
+    pub(super) fn faults(&self, site: &Site, around: Surroundings) -> Vec<Remark> {
+        let mut faults = self.floor_faults(around.known);
         if let Some(fault) = self.outline.as_ref().and_then(shape_fault) {
             faults.push(remark("outline", format!("The outline {fault}.")));
         }
         let (mut names, mut node_ids) = (HashSet::new(), HashSet::new());
-        let rows = self.rows(site, device);
-        for (index, (row, origin)) in rows.iter().zip(self.origins(&site.anchors)).enumerate() {
+        let (rows, saved) = (self.rows(site, around), saved_rows(site, around));
+        for (index, (row, origin)) in rows.iter().zip(self.origins(&saved)).enumerate() {
             let mut add = |key, fault: Option<String>| {
                 faults.extend(fault.map(|it| remark(format!("anchors/{index}/{key}"), it)));
             };
@@ -105,7 +106,12 @@ impl Drawing {
             let is_fit = is_name(&row.name) || origin.is_some_and(|it| it.name == row.name);
             let is_new = names.insert(row.name.clone());
             add("name", name_fault("anchor", &row.name, is_fit, is_new));
-            let (x_m, y_m) = (row.position.map(|at| at.x_m), row.position.map(|at| at.y_m));
+            let (x_m, y_m) = (self.anchors[index].x_m, self.anchors[index].y_m);
+            let is_half = x_m.is_some() != y_m.is_some();
+            add(
+                "x_m",
+                is_half.then(|| "An anchor has both x and y, or neither.".to_owned()),
+            );
             for (key, value_m) in [("x_m", x_m), ("y_m", y_m), ("z_m", row.z_m)] {
                 let is_absurd = value_m.is_some_and(|m| m.abs() > Polygon::MAX_COORDINATE_M);
                 add(key, is_absurd.then(|| "No floor is that large.".to_owned()));
@@ -128,11 +134,9 @@ impl Drawing {
 
     /// Only about values that differ from those on disk, which the user has let stand before.
     fn doubts(&self, site: &Site) -> Vec<Remark> {
-        let corners = self
-            .outline
-            .iter()
-            .flatten()
-            .map(|&[x, y]| Point::new(x, y));
+        let of_floors = self.floors.iter().flat_map(|it| &it.outline);
+        let corners = self.outline.iter().chain(of_floors).flatten();
+        let corners = corners.map(|&[x, y]| Point::new(x, y));
         let saved = site.anchors.iter().filter_map(|row| row.position);
         let floor =
             Bounds::around(corners).or(Bounds::around(saved).filter(|it| it.breadth_m() > 0.0));
@@ -144,7 +148,10 @@ impl Drawing {
             .enumerate()
         {
             let (name, at) = (anchor.name(), anchor.position());
-            if let Some(floor) = floor.filter(|_| origin.is_none_or(|it| it.position != Some(at))) {
+            if let Some((floor, at)) = floor
+                .zip(at)
+                .filter(|_| origin.is_none_or(|it| it.position != at))
+            {
                 let (off, size) = (at - floor.confine(at), floor.size());
                 let off_m = off.x_m.hypot(off.y_m);
                 let key = if off.x_m.abs() >= off.y_m.abs() {
@@ -171,7 +178,16 @@ impl Drawing {
         let (changes, readings) = (self.anchor_changes(site, around, survey), survey.readings());
         let readings_of = |name: &str| readings.get(&plain_name(name)).copied();
         let (mut removed, mut moved) = (Vec::new(), Vec::new());
-        for row in &site.anchors {
+        for (floor, _) in changes.floors.names.iter().filter(|(_, new)| new.is_none()) {
+            let entries = survey.entries_on(around.known, *floor);
+            let samples: usize = entries.map(|entry| entry.samples).sum();
+            let floor = floor
+                .given()
+                .map_or("the floor".into(), |it| format!("`{it}`"));
+            let loss = format!("Removing {floor} takes {samples} samples out of the survey.");
+            review.losses.extend((samples > 0).then_some(loss));
+        }
+        for row in &saved_rows(site, around) {
             if changes.renamed.get(&plain_name(&row.name)) == Some(&None) {
                 removed.extend(readings_of(&row.name).map(|count| (row.name.clone(), count)));
             }
@@ -250,7 +266,7 @@ fn node_fault(id: u16, taken: &mut HashSet<u16>) -> Option<String> {
 }
 
 /// The rest of a sentence about a polygon.
-fn shape_fault(corners: &Corners) -> Option<String> {
+pub(super) fn shape_fault(corners: &Corners) -> Option<String> {
     Some(match Polygon::try_from(corners.clone()).err()? {
         PolygonError::Crossing(first, second) => {
             format!("crosses itself, between the sides after corners {first} and {second}")

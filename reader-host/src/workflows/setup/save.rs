@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use plils_engine::{AnchorName, Layout};
+use plils_engine::{Anchor, AnchorName, Layout};
 use plils_site::anchors::{self, plain_name};
 use plils_site::config::Config;
 use plils_site::survey::{AnchorChanges, Store};
-use plils_site::{Device, Site, Undo};
+use plils_site::{Site, Undo};
 
-use super::{Drawing, Surroundings, config_text, with_node_ids};
+use super::{Drawing, Surroundings, config_text, saved_rows};
 
 /// A drawing was made from files that have changed since.
 #[derive(Debug, thiserror::Error)]
@@ -21,8 +21,8 @@ impl Drawing {
     /// Writes what differs from the site in `folder`, and keeps all that a drawing does not show.
     /// All of its files change, or none, and none does unless `accept` takes the new site.
     ///
-    /// A `survey` that could not be read stops only a change to the anchors. If they changed, this
-    /// gives the way back.
+    /// A `survey` that could not be read stops only a change to the anchors or floors. If they
+    /// changed, this gives the way back.
     pub fn save(
         &self,
         folder: &Path,
@@ -32,37 +32,38 @@ impl Drawing {
     ) -> Result<Option<Undo>> {
         let (ref site, mut change) = Site::change(folder)?;
         ensure!(
-            self.revision == Self::of(site, around.device).revision,
+            self.revision == Self::within(site, around).revision,
             Outdated
         );
-        if let Some(fault) = self.faults(site, around.device).first() {
+        if let Some(fault) = self.faults(site, around).first() {
             bail!("{}", fault.message);
         }
         let path = site.path(Site::CONFIG);
-        let text = config_text::edit(&site.config_text()?, self)?;
+        let lists_floors = self.lists_floors(site, around.known);
+        let text = config_text::edit(&site.config_text()?, &site.config, self, lists_floors)?;
         let new = Site {
             folder: site.folder.clone(),
             config: Config::parse(&path, &text)?,
-            anchors: self.rows(site, around.device),
+            anchors: self.laid_over(site, around).anchors,
         };
         accept(new.clone())?;
         if new.config != site.config {
             change.write(&path, |file| Ok(file.write_all(text.as_bytes())?))?;
         }
-        if !self.changes_anchors(site, around.device) {
+        if self.changes_anchors(site, around) {
+            anchors::stage(&mut change, &site.path(Site::ANCHORS), &new.anchors)?;
+        } else if self.floor_changes(around.known).is_empty() {
             return change.commit().map(|()| None);
         }
-        anchors::stage(&mut change, &site.path(Site::ANCHORS), &new.anchors)?;
         let survey =
-            survey.context("the survey cannot follow the anchors; mend it, or move it away")?;
+            survey.context("the survey cannot follow the change; mend it, or move it away")?;
         let changes = self.anchor_changes(site, around, survey);
         let undo = survey.follow(change, site, around.trained, &changes, &new.layout())?;
         Ok(Some(undo))
     }
 
-    pub(super) fn changes_anchors(&self, site: &Site, device: Device) -> bool {
-        let saved = with_node_ids(site.anchors.clone(), device);
-        !anchors::are_identical(&self.rows(site, device), &saved)
+    pub(super) fn changes_anchors(&self, site: &Site, around: Surroundings) -> bool {
+        !anchors::are_identical(&self.rows(site, around), &saved_rows(site, around))
     }
 
     pub(super) fn anchor_changes(
@@ -71,17 +72,16 @@ impl Drawing {
         around: Surroundings,
         survey: &Store,
     ) -> AnchorChanges {
-        let gone = site.anchors.iter().map(|row| (plain_name(&row.name), None));
+        let saved = saved_rows(site, around);
+        let gone = saved.iter().map(|row| (plain_name(&row.name), None));
         let mut changes = AnchorChanges {
             renamed: gone.collect(),
+            floors: self.floor_changes(around.known),
             ..AnchorChanges::default()
         };
         let shifts_m = self.shifts_m(site, around, survey);
-        for ((anchor, origin), shift_m) in self
-            .anchors
-            .iter()
-            .zip(self.origins(&site.anchors))
-            .zip(shifts_m)
+        for ((anchor, origin), shift_m) in
+            self.anchors.iter().zip(self.origins(&saved)).zip(shifts_m)
         {
             let name = anchor.name();
             match origin.map(|row| plain_name(&row.name)) {
@@ -106,10 +106,20 @@ impl Drawing {
         survey: &Store,
     ) -> Vec<Option<f64>> {
         let placements = survey.placements(&site.layout(), around.trained);
-        let rows = self.rows(site, around.device).into_iter();
+        let floors = self.floor_changes(around.known);
+        let follow = |floor| floors.follow(floor).unwrap_or(floor);
+        let rows = self.rows(site, around).into_iter();
         let shifts_m = rows.zip(self.origins(&site.anchors)).map(|(row, origin)| {
-            let origin = origin.filter(|it| (it.position, it.z_m) != (row.position, row.z_m))?;
-            (placements.get(&origin.name)?).shift_m(row.position?, row.z_m, around.device.kind())
+            let now = (row.position, row.z_m, row.floor);
+            let origin = origin.filter(|it| (it.position, it.z_m, follow(it.floor)) != now)?;
+            let mut then = *placements.get(&origin.name)?;
+            then.floor = follow(then.floor);
+            let now = Anchor {
+                z_m: row.z_m,
+                floor: row.floor,
+                ..Anchor::new(row.name, row.position)
+            };
+            then.shift_m(&now, around.device.kind())
         });
         shifts_m.collect()
     }

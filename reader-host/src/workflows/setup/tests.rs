@@ -7,6 +7,9 @@ use plils_site::survey::Store;
 use tempfile::TempDir;
 
 use super::*;
+use crate::workflows::survey::known_layout;
+
+mod floors;
 
 const CONFIG: &str = "\
 # Hall 2, ground floor
@@ -50,10 +53,19 @@ fn site_with(config: &str) -> TempDir {
     folder
 }
 
-const AROUND: Surroundings = Surroundings {
-    device: Device::Nrf24,
-    trained: None,
-};
+const DEVICE: Device = Device::Nrf24;
+
+/// Calls `work` as a reader without a model would.
+fn around<T>(folder: &TempDir, work: impl FnOnce(&Site, Surroundings) -> T) -> T {
+    let (site, survey) = (site(folder), Store::open(&folder.path().join(Site::SURVEY)));
+    let named = survey.map(|it| it.named()).unwrap_or_default();
+    let around = Surroundings {
+        device: site.config.device.unwrap_or(DEVICE),
+        trained: None,
+        known: &known_layout(&site, &site.layout(), &named),
+    };
+    work(&site, around)
+}
 
 fn site(folder: &TempDir) -> Site {
     Site::open(folder.path()).unwrap()
@@ -64,13 +76,15 @@ fn survey(folder: &TempDir) -> Store {
 }
 
 fn drawn(folder: &TempDir, change: impl FnOnce(&mut Drawing)) -> Drawing {
-    let mut drawing = Drawing::of(&site(folder), AROUND.device);
+    let mut drawing = around(folder, Drawing::within);
     change(&mut drawing);
     drawing
 }
 
 fn save(folder: &TempDir, drawing: &Drawing) -> Result<Option<Undo>> {
-    drawing.save(folder.path(), AROUND, Ok(&mut survey(folder)), |_| Ok(()))
+    around(folder, |_, around| {
+        drawing.save(folder.path(), around, Ok(&mut survey(folder)), |_| Ok(()))
+    })
 }
 
 fn redraw(folder: &TempDir, change: impl FnOnce(&mut Drawing)) -> Result<Site> {
@@ -79,7 +93,9 @@ fn redraw(folder: &TempDir, change: impl FnOnce(&mut Drawing)) -> Result<Site> {
 }
 
 fn review(folder: &TempDir, drawing: &Drawing) -> Review {
-    drawing.review(&site(folder), AROUND, Some(&survey(folder)))
+    around(folder, |site, around| {
+        drawing.review(site, around, Some(&survey(folder)))
+    })
 }
 
 /// Every file that people see, with its content.
@@ -116,6 +132,7 @@ fn comments_outlive_what_they_stood_by_and_names_stay_text() {
     let (folder, name) = (site_with(CONFIG), "\"]] # <script>'Küche'");
     let site = redraw(&folder, |drawing| {
         drawing.zones[1] = DrawnZone {
+            floor: None,
             name: name.into(),
             saved_as: None,
             ..drawing.zones[1].clone()
@@ -172,8 +189,9 @@ fn the_old_survey_leaves_only_a_new_anchor_unknown() {
         let site = redraw(&folder, |drawing| {
             let new = DrawnAnchor {
                 name: "d".into(),
-                x_m,
-                y_m: 0.0,
+                x_m: Some(x_m),
+                y_m: Some(0.0),
+                floor: None,
                 z_m: None,
                 node_id: None,
                 saved_as: None,
@@ -233,7 +251,7 @@ fn a_bad_or_outdated_drawing_changes_no_file() {
     let before = files();
     let refusal = |change: fn(&mut Drawing)| {
         let outcome = redraw(&folder, |drawing| {
-            (drawing.name, drawing.anchors[2].x_m) = (None, 5.0);
+            (drawing.name, drawing.anchors[2].x_m) = (None, Some(5.0));
             change(drawing);
         });
         format!("{:#}", outcome.unwrap_err())
@@ -250,7 +268,9 @@ fn a_site_that_the_reader_would_refuse_is_not_written() {
     let folder = site_with(CONFIG);
     let (before, drawing) = (files(&folder), drawn(&folder, |it| it.name = None));
     let refuse = |_| bail!("no such certificate");
-    let outcome = drawing.save(folder.path(), AROUND, Ok(&mut survey(&folder)), refuse);
+    let outcome = around(&folder, |_, around| {
+        drawing.save(folder.path(), around, Ok(&mut survey(&folder)), refuse)
+    });
     assert!(outcome.is_err());
     assert_eq!(files(&folder), before);
 }
@@ -260,7 +280,7 @@ fn each_mistake_and_doubt_names_its_field() {
     let folder = site_with(CONFIG);
     let drawing = drawn(&folder, |drawing| {
         drawing.outline = Some(vec![[0.0, 0.0], [6.0, 4.0], [6.0, 0.0], [0.0, 4.0]]);
-        (drawing.anchors[0].x_m, drawing.anchors[0].z_m) = (1180.0, Some(210.0));
+        (drawing.anchors[0].x_m, drawing.anchors[0].z_m) = (Some(1180.0), Some(210.0));
         (drawing.anchors[1].name, drawing.anchors[1].node_id) = (" ".into(), Some(1));
         drawing.anchors[2].node_id = Some(5000);
         drawing.zones[1].name = "dock".into();
@@ -285,7 +305,7 @@ fn a_moved_anchor_loses_its_readings_as_foretold_and_undoing_restores_every_file
     fs::write(folder.path().join(Site::TEST), SURVEY).unwrap();
     let before = files(&folder);
     let drawing = drawn(&folder, |drawing| {
-        drawing.anchors[1].x_m = 3.0;
+        drawing.anchors[1].x_m = Some(3.0);
         drawing.anchors.remove(0);
     });
     let review = review(&folder, &drawing);
@@ -336,7 +356,7 @@ fn an_undo_never_takes_later_work_with_it() {
 fn a_corrected_or_replaced_anchor_keeps_its_readings_and_its_row() {
     let folder = site_with(CONFIG);
     let drawing = drawn(&folder, |drawing| {
-        (drawing.anchors[0].x_m, drawing.anchors[0].corrected) = (1.0, true);
+        (drawing.anchors[0].x_m, drawing.anchors[0].corrected) = (Some(1.0), true);
         let again = DrawnAnchor {
             saved_as: None,
             node_id: None,
@@ -369,7 +389,8 @@ fn an_anchor_that_is_moved_by_hand_is_asked_about_until_that_is_settled() {
         let drawing = drawn(&folder, |drawing| drawing.anchors[0].z_m = Some(2.0));
         let around = Surroundings {
             trained: Some(&trained),
-            ..AROUND
+            device: DEVICE,
+            known: &site(&folder).layout(),
         };
         (drawing.save(folder.path(), around, Ok(&mut survey(&folder)), |_| Ok(()))).unwrap();
         let displaced = || survey(&folder).displacements(&site(&folder).layout(), None);

@@ -23,13 +23,15 @@ pub struct Guidance {
     pub skipped: Vec<Point>,
     /// The one to go to now.
     pub next: Option<Point>,
+    /// The points and lines that have been recorded.
+    pub recordings: usize,
 }
 
 impl Guidance {
     /// Proposes the stop that is nearest to `last_place`.
     pub(super) fn new(
         itinerary: &Itinerary,
-        entries: &[Entry],
+        entries: &[&Entry],
         placements: &HashMap<AnchorName, Placement>,
         skipped: &[Point],
         last_place: Option<Point>,
@@ -50,6 +52,7 @@ impl Guidance {
 
         let mut guidance = Self {
             stops: itinerary.stops().len(),
+            recordings: entries.len(),
             ..Self::default()
         };
         let mut open = Vec::new();
@@ -74,8 +77,26 @@ impl Guidance {
         guidance
     }
 
+    /// That of several floors together. It proposes no stop.
+    pub fn total<'a>(floors: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut total = Self::default();
+        for floor in floors {
+            total.stops += floor.stops;
+            total.covered += floor.covered;
+            total.recordings += floor.recordings;
+            total.remaining.extend(&floor.remaining);
+            total.outdated.extend(&floor.outdated);
+            total.skipped.extend(&floor.skipped);
+        }
+        total
+    }
+
     /// As in `9 of 12 points covered, 2 to redo`.
     pub fn summary(&self) -> String {
+        if self.stops == 0 {
+            let ending = if self.recordings == 1 { "" } else { "s" };
+            return format!("{} recording{ending}", self.recordings);
+        }
         let mut summary = format!("{} of {} points covered", self.covered, self.stops);
         for (stops, words) in [(&self.outdated, "to redo"), (&self.skipped, "skipped")] {
             if !stops.is_empty() {
@@ -88,7 +109,7 @@ impl Guidance {
 
 /// How far a usual anchor of this survey is heard at least half of the time. Lines are left out,
 /// since they do not tell where along them an anchor was heard.
-fn reach_m(entries: &[Entry], placements: &HashMap<AnchorName, Placement>) -> f64 {
+fn reach_m(entries: &[&Entry], placements: &HashMap<AnchorName, Placement>) -> f64 {
     let mut farthest_m = HashMap::new();
     for entry in entries.iter().filter(|entry| entry.ends.is_none()) {
         let usually_heard = (entry.heard.iter()).filter(|&(_, heard)| 2 * heard >= entry.samples);

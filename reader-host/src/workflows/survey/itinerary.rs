@@ -4,6 +4,9 @@ use plils_engine::{Grid, Kind, Point, Polygon};
 
 /// Gives the paper's room 12 points.
 pub const USUAL_SPACING_M: f64 = 1.5;
+/// Signal strengths change slowly with distance and each point takes half a minute, so a usual room
+/// gets two to four points.
+const STRENGTH_SPACING_M: f64 = 2.5;
 /// A survey of ranges only calibrates them, and the real sites' surveys do that with this many.
 const RANGE_STOPS: usize = 5;
 /// A round has the ranges of four anchors or more, so a stop serves that many.
@@ -29,9 +32,8 @@ impl Itinerary {
     pub fn suiting(floor: &Polygon, spacing_m: Option<f64>, kind: Kind, anchors: usize) -> Self {
         match (spacing_m, kind) {
             (Some(spacing_m), _) => Self::new(floor, spacing_m),
-            (None, Kind::Counts | Kind::Mrpl | Kind::Strengths) => {
-                Self::new(floor, USUAL_SPACING_M)
-            }
+            (None, Kind::Counts | Kind::Mrpl) => Self::new(floor, USUAL_SPACING_M),
+            (None, Kind::Strengths) => Self::new(floor, STRENGTH_SPACING_M),
             (None, Kind::Ranges) => Self::few(floor, RANGE_STOPS.max(anchors / ANCHORS_PER_STOP)),
         }
     }

@@ -11,10 +11,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use plils_engine::{Kind, Layout, Observation, Point};
+use anyhow::{Context, Result, bail, ensure};
+use plils_engine::{FloorName, Kind, Layout, Observation, Point};
 use plils_site::Site;
-use plils_site::survey::Store;
+use plils_site::survey::{Store, floor_in};
+use plils_site::wording::quoted_list;
 
 pub use self::guidance::Guidance;
 pub use self::itinerary::{Itinerary, MAX_STOPS, USUAL_SPACING_M};
@@ -23,25 +24,50 @@ pub use self::recording::{
     BadHeight, MAX_SAMPLES, Progress, SETTLING_OBSERVATIONS, Task, are_placed_alike,
 };
 use crate::ingest::time::Utc;
+use crate::workflows::floor;
 
 const SPACING_M: RangeInclusive<f64> = itinerary::LEAST_SPACING_M..=50.0;
 
-/// The samples that a point takes unless the user says otherwise. Ranges come ten times as fast.
+/// How often a scanner reports each tag.
+const SCAN_PERIOD: Duration = Duration::from_secs(5);
+
+/// The samples that a point takes unless the user says otherwise. Ranges come ten times as fast as
+/// counts, and scans 2 to 5 s apart.
 pub fn usual_samples(kind: Kind) -> usize {
     match kind {
-        Kind::Counts | Kind::Mrpl | Kind::Strengths => 15,
+        Kind::Counts | Kind::Mrpl => 15,
+        Kind::Strengths => 6,
         Kind::Ranges => 50,
     }
 }
 
-/// How often a tag reports.
+/// How often an nRF24 tag reports.
 pub fn window(site: &Site) -> Duration {
     Duration::from_millis(site.config.radio.h0_ms.into())
 }
 
+/// How long it takes at most until a tag that gives readings of `kind` reports again.
+pub fn period(site: &Site, kind: Kind) -> Duration {
+    match kind {
+        Kind::Counts | Kind::Mrpl | Kind::Ranges => window(site),
+        Kind::Strengths => SCAN_PERIOD,
+    }
+}
+
 /// How long a tag may be silent before the survey gives up on it.
-pub fn silence_limit(site: &Site) -> Duration {
-    Duration::from_secs(20) + 3 * window(site)
+pub fn silence_limit(site: &Site, kind: Kind) -> Duration {
+    Duration::from_secs(20) + 3 * period(site, kind)
+}
+
+/// The anchors and floors of `site` as far as they are known: those of `layout`, which may be a
+/// model's, and those that only its survey has `named`.
+pub fn known_layout(site: &Site, layout: &Layout, named: &Layout) -> Layout {
+    let mut known = layout.clone();
+    known.floors.extend(named.floors.iter().cloned());
+    if known.anchors.is_empty() {
+        known.anchors.clone_from(&named.anchors);
+    }
+    site.layout_beside(&known)
 }
 
 /// Reads a distance between survey points.
@@ -59,6 +85,17 @@ pub fn check_spacing_m(spacing_m: f64) -> Result<f64> {
     Ok(spacing_m)
 }
 
+/// The floor of `layout` that a user has `named`, who must name one if there are several.
+pub fn find_floor(layout: &Layout, named: FloorName) -> Result<FloorName> {
+    let listed = || quoted_list(layout.floors.iter().map(|floor| floor.name));
+    match layout.floor_index(named) {
+        Some(index) => Ok(layout.floors[index].name),
+        None if !layout.has_floors() => bail!("there is no floor `{named}`; the site has only one"),
+        None if named.is_empty() => bail!("say which floor is meant: {}", listed()),
+        None => bail!("there is no floor `{named}`; the site has {}", listed()),
+    }
+}
+
 /// Records points and lines into one survey file.
 #[derive(Debug)]
 pub struct Surveyor {
@@ -66,7 +103,7 @@ pub struct Surveyor {
     pub store: Store,
     recording: Option<Recording>,
     /// Where the person was last known to be.
-    last_place: Option<Point>,
+    last_place: Option<(Point, FloorName)>,
 }
 
 impl Surveyor {
@@ -75,7 +112,7 @@ impl Surveyor {
         let store = Store::open(path)?;
         let last_entry = store.entries().last();
         Ok(Self {
-            last_place: last_entry.and_then(|entry| entry.places.last().copied()),
+            last_place: last_entry.and_then(|entry| Some((*entry.places.last()?, entry.floor))),
             store,
             recording: None,
         })
@@ -91,45 +128,81 @@ impl Surveyor {
         (self.store.notes().spacing_m).filter(|spacing_m| SPACING_M.contains(spacing_m))
     }
 
-    /// What is left of `itinerary` at a site with `layout`, whose model has the layout `trained`.
+    /// The floor of `layout` on which the person was last, or else the lowest.
+    pub fn last_floor(&self, layout: &Layout) -> FloorName {
+        let last = self.last_place.map(|(_, floor)| floor_in(layout, floor));
+        let known = last.filter(|&floor| layout.floor_index(floor).is_some());
+        known.unwrap_or(layout.floors[0].name)
+    }
+
+    /// What is left to do on each floor of `layout`, whose model has the layout `trained`. Stops are
+    /// `spacing_m` apart, or as suits `kind`. A floor with no outline or placed anchor has none.
     pub fn guidance(
         &self,
-        itinerary: &Itinerary,
         layout: &Layout,
         trained: Option<&Layout>,
-    ) -> Guidance {
-        let store = &self.store;
-        let (placements, skipped) = (store.placements(layout, trained), &store.notes().skipped);
-        Guidance::new(
-            itinerary,
-            store.entries(),
-            &placements,
-            skipped,
-            self.last_place,
-        )
+        kind: Kind,
+        spacing_m: Option<f64>,
+    ) -> Vec<(FloorName, Guidance)> {
+        let placements = self.store.placements(layout, trained);
+        let of_floor = |floor: FloorName| {
+            let entries: Vec<_> = self.store.entries_on(layout, floor).collect();
+            let Some(outline) = floor::outline(layout, floor, []) else {
+                return Guidance {
+                    recordings: entries.len(),
+                    ..Guidance::default()
+                };
+            };
+            let is_here = |named| floor_in(layout, named) == floor;
+            let anchors = layout.anchors.iter().filter(|it| is_here(it.floor)).count();
+            let mut placements = placements.clone();
+            placements.retain(|_, it| is_here(it.floor));
+            let place_here = |&(at, named): &(Point, FloorName)| is_here(named).then_some(at);
+            Guidance::new(
+                &Itinerary::suiting(&outline, spacing_m, kind, anchors),
+                &entries,
+                &placements,
+                &Vec::from_iter(self.store.notes().skipped.iter().filter_map(place_here)),
+                // Who has changed floor has come by stairs that could be anywhere.
+                self.last_place.as_ref().and_then(place_here),
+            )
+        };
+        layout
+            .floors
+            .iter()
+            .map(|it| (it.name, of_floor(it.name)))
+            .collect()
     }
 
     /// Stops proposing a place that cannot be reached.
-    pub fn skip(&mut self, place: Point) -> Result<()> {
+    pub fn skip(&mut self, at: Point, floor: FloorName) -> Result<()> {
         self.store.note(|notes| {
-            if !notes.skipped.contains(&place) && notes.skipped.len() < MAX_STOPS {
-                notes.skipped.push(place);
+            if !notes.skipped.contains(&(at, floor)) && notes.skipped.len() < MAX_STOPS {
+                notes.skipped.push((at, floor));
             }
         })
     }
 
-    /// Proposes all skipped places again.
-    pub fn unskip(&mut self) -> Result<()> {
-        self.store.note(|notes| notes.skipped.clear())
+    /// Proposes the skipped places on one floor of `layout` again.
+    pub fn unskip(&mut self, layout: &Layout, floor: FloorName) -> Result<()> {
+        let is_elsewhere = |&(_, named): &(Point, FloorName)| floor_in(layout, named) != floor;
+        self.store.note(|notes| notes.skipped.retain(is_elsewhere))
     }
 
-    /// Starts recording from hardware that gives readings of `kind`.
-    pub fn start(&mut self, task: Task, site: &Site, kind: Kind, now_s: f64) -> Result<()> {
+    /// Starts recording from hardware that gives readings of `kind`, at a site with `layout`.
+    pub fn start(
+        &mut self,
+        mut task: Task,
+        (site, layout): (&Site, &Layout),
+        kind: Kind,
+        now_s: f64,
+    ) -> Result<()> {
         ensure!(self.recording.is_none(), "a recording is already under way");
+        task.floor = find_floor(layout, task.floor)?;
         task.check(site)?;
         self.store.refresh()?;
         self.store.check_kind(kind)?;
-        self.recording = Some(Recording::start(task, site, now_s));
+        self.recording = Some(Recording::start(task, (site, layout), kind, now_s));
         Ok(())
     }
 
@@ -167,7 +240,7 @@ impl Surveyor {
     pub fn finish(&mut self, end_s: f64) -> Result<()> {
         let recording = self.recording.take().context("nothing is being recorded")?;
         let task = recording.progress.task.clone();
-        self.last_place = Some(task.to.unwrap_or(task.at));
+        self.last_place = Some((task.to.unwrap_or(task.at), task.floor));
         let (layout, samples) = recording.finish(end_s)?;
         match task.to {
             Some(to) => self

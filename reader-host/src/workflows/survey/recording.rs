@@ -4,12 +4,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use plils_engine::{Layout, Observation, Point, Polygon, Sample, Tag};
+use plils_engine::{
+    Anchor, Floor, FloorName, Kind, Layout, Observation, Point, Polygon, Sample, Tag,
+};
 use plils_site::Site;
 use serde::{Deserialize, Serialize};
 
 /// A point passes over this many observations, which may have been counted on the way there.
 pub const SETTLING_OBSERVATIONS: usize = 2;
+/// And over the scans of this long, which hold readings from seconds before. Some scanners average
+/// their readings, and lag by as much.
+const SETTLING_SCANS_S: f64 = 8.0;
 /// The most samples of a point or line.
 pub const MAX_SAMPLES: usize = 10_000;
 /// Fewer would not show what changes along the line.
@@ -41,6 +46,9 @@ pub struct Task {
     pub at: Point,
     /// Where its walk ends.
     pub to: Option<Point>,
+    /// The floor, on a site that has several.
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    pub floor: FloorName,
     /// How high it is held.
     pub z_m: Option<f64>,
     /// How many samples a point takes.
@@ -51,7 +59,7 @@ pub struct Task {
 
 impl Task {
     pub(super) fn check(&self, site: &Site) -> Result<()> {
-        let outline = site.config.outline.as_ref();
+        let outline = site.config.outline_of(self.floor);
         let ends = [Some(self.at), self.to].into_iter().flatten();
         let mut lengths_m = ends.clone().flat_map(|at| [at.x_m, at.y_m]).chain(self.z_m);
         ensure!(
@@ -62,7 +70,7 @@ impl Task {
             let outside_m = outline.map_or(0.0, |outline| -outline.depth_m(end));
             ensure!(
                 outside_m <= OUTLINE_SLACK_M,
-                "{end} is {outside_m:.1} m outside the site's outline; correct one or the other"
+                "{end} is {outside_m:.1} m outside the outline; correct one or the other"
             );
         }
         if let Some(z_m) = self.z_m {
@@ -88,8 +96,8 @@ impl Task {
 
 /// Whether a recording can go on from one layout to the other.
 pub fn are_placed_alike(a: &Layout, b: &Layout) -> bool {
-    let (a, b) = (a.anchors.iter(), b.anchors.iter());
-    (a.map(|it| (&it.name, it.position))).eq(b.map(|it| (&it.name, it.position)))
+    let place = |it: &Anchor| (it.name.clone(), it.position, it.floor);
+    (a.anchors.iter().map(place)).eq(b.anchors.iter().map(place))
 }
 
 /// How far a recording has come.
@@ -113,12 +121,14 @@ pub(super) struct Recording {
     silence_limit_s: f64,
     passed_over: usize,
     layout: Arc<Layout>,
+    /// The site's, some of which only the survey may name.
+    floors: Vec<Floor>,
     /// Each with the time at which it was measured.
     taken: Vec<(f64, Observation)>,
 }
 
 impl Recording {
-    pub fn start(task: Task, site: &Site, now_s: f64) -> Self {
+    pub fn start(task: Task, (site, layout): (&Site, &Layout), kind: Kind, now_s: f64) -> Self {
         let name = site.config.tag_name(&task.tag);
         Self {
             tag_name: name.map_or_else(|| format!("tag {}", task.tag), |it| format!("`{it}`")),
@@ -129,9 +139,10 @@ impl Recording {
             },
             started_s: now_s,
             heard_s: now_s,
-            silence_limit_s: super::silence_limit(site).as_secs_f64(),
+            silence_limit_s: super::silence_limit(site, kind).as_secs_f64(),
             passed_over: 0,
             layout: Arc::default(),
+            floors: layout.floors.clone(),
             taken: Vec::new(),
         }
     }
@@ -181,7 +192,11 @@ impl Recording {
             return Ok(());
         }
         self.heard_s = now_s;
-        if !self.is_line() && self.passed_over < SETTLING_OBSERVATIONS {
+        let is_settled = match observation.readings.kind() {
+            Kind::Counts | Kind::Mrpl | Kind::Ranges => self.passed_over >= SETTLING_OBSERVATIONS,
+            Kind::Strengths => measured_s >= self.started_s + SETTLING_SCANS_S,
+        };
+        if !self.is_line() && !is_settled {
             self.passed_over += 1;
             return Ok(());
         }
@@ -213,7 +228,7 @@ impl Recording {
     }
 
     /// The samples, where a line's walk ended at `end_s`.
-    pub fn finish(self, end_s: f64) -> Result<(Arc<Layout>, Vec<Sample>)> {
+    pub fn finish(self, end_s: f64) -> Result<(Layout, Vec<Sample>)> {
         let (Progress { task, heard, .. }, tag) = (&self.progress, &self.tag_name);
         ensure!(!self.taken.is_empty(), "nothing arrived from {tag}");
         ensure!(
@@ -238,6 +253,7 @@ impl Recording {
         let sample = |(measured_s, observation)| {
             Some(Sample {
                 z_m: task.z_m,
+                floor: task.floor,
                 ..Sample::new(observation, place(measured_s)?)
             })
         };
@@ -246,6 +262,7 @@ impl Recording {
             task.to.is_none() || samples.len() >= LEAST_LINE_SAMPLES,
             "the walk gave fewer than {LEAST_LINE_SAMPLES} samples; walk more slowly"
         );
-        Ok((self.layout, samples))
+        let (anchors, floors) = (self.layout.anchors.clone(), self.floors);
+        Ok((Layout { anchors, floors }, samples))
     }
 }

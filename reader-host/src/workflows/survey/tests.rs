@@ -8,10 +8,13 @@ use tempfile::TempDir;
 
 use super::*;
 
+mod floors;
+
 struct Bench {
     folder: TempDir,
     layout: Arc<Layout>,
     surveyor: Surveyor,
+    floor: FloorName,
     now_s: f64,
 }
 
@@ -26,6 +29,7 @@ impl Bench {
             layout: Arc::new(Layout::of_one_floor(anchors, None)),
             surveyor: Surveyor::open(&path).unwrap(),
             folder,
+            floor: FloorName::default(),
             now_s: 0.0,
         }
     }
@@ -39,11 +43,13 @@ impl Bench {
             tag: "7".into(),
             at: Point::new(x_m, 1.0),
             to,
+            floor: self.floor,
             z_m: None,
             samples: 3,
             replaces: None,
         };
-        self.surveyor.start(task, site, Kind::Counts, self.now_s)
+        self.surveyor
+            .start(task, (site, &self.layout), Kind::Counts, self.now_s)
     }
 
     /// A second later, `tag` has heard `count` packets.
@@ -99,8 +105,14 @@ impl Bench {
     /// For stops at x = 1, 3, 5 and 7.
     fn guidance(&self) -> Guidance {
         let floor = Bounds::around([Point::default(), Point::new(8.0, 2.0)]).unwrap();
-        let itinerary = Itinerary::new(&crate::workflows::floor::rectangle(floor).unwrap(), 2.0);
-        self.surveyor.guidance(&itinerary, &self.layout, None)
+        let mut layout = (*self.layout).clone();
+        for storey in &mut layout.floors {
+            storey.outline = floor::rectangle(floor);
+        }
+        let mut floors = self
+            .surveyor
+            .guidance(&layout, None, Kind::Counts, Some(2.0));
+        floors.remove(layout.floor_index(self.floor).unwrap()).1
     }
 
     /// The x and count of every sample in one of the folder's files.
@@ -180,7 +192,10 @@ fn an_interrupted_survey_resumes_at_the_next_stop() {
     let guidance = bench.guidance();
     assert_eq!((guidance.stops, guidance.remaining.len()), (4, 3));
     assert_eq!(guidance.next, Some(Point::new(3.0, 1.0)));
-    bench.surveyor.skip(Point::new(3.0, 1.0)).unwrap();
+    bench
+        .surveyor
+        .skip(Point::new(3.0, 1.0), bench.floor)
+        .unwrap();
     assert_eq!(bench.guidance().next, Some(Point::new(5.0, 1.0)));
 }
 
@@ -188,7 +203,7 @@ fn an_interrupted_survey_resumes_at_the_next_stop() {
 fn skipped_points_are_not_covered_and_can_be_proposed_again() {
     let mut bench = Bench::with_file("");
     while let Some(next) = bench.guidance().next {
-        bench.surveyor.skip(next).unwrap();
+        bench.surveyor.skip(next, bench.floor).unwrap();
     }
     bench.reopen();
     bench.record(3.0, 9);
@@ -196,7 +211,7 @@ fn skipped_points_are_not_covered_and_can_be_proposed_again() {
         bench.guidance().summary(),
         "1 of 4 points covered, 3 skipped"
     );
-    bench.surveyor.unskip().unwrap();
+    bench.surveyor.unskip(&bench.layout, bench.floor).unwrap();
     assert_eq!(bench.guidance().remaining.len(), 3);
 }
 
@@ -228,7 +243,8 @@ fn an_area_takes_only_its_part_of_a_line_and_gives_it_back_exactly() {
     bench.record(7.5, 9);
     let before = fs::read(bench.surveyor.store.path()).unwrap();
     let area = Bounds::around([Point::new(2.0, 0.0), Point::new(6.0, 2.0)]).unwrap();
-    bench.surveyor.store.remove(&Selection::Area(area)).unwrap();
+    let area = bench.surveyor.store.area(area, &bench.layout, bench.floor);
+    bench.surveyor.store.remove(&area).unwrap();
     assert_eq!(bench.saved("survey.csv")[..2], [(1.0, 1), (7.0, 4)]);
     assert_eq!(bench.guidance().remaining.len(), 2);
     bench.surveyor.store.put_back(1, &bench.layout).unwrap();
@@ -321,11 +337,14 @@ fn a_height_that_cannot_be_is_refused_before_or_by_the_ranges() {
             tag: "7".into(),
             at: Point::default(),
             to: None,
+            floor: FloorName::default(),
             z_m: Some(z_m),
             samples: 1,
             replaces: None,
         };
-        bench.surveyor.start(task, &site, Kind::Ranges, 0.0)?;
+        bench
+            .surveyor
+            .start(task, (&site, &site.layout()), Kind::Ranges, 0.0)?;
         let observation = Observation {
             tag: "7".into(),
             time_s: Some(0.0),
@@ -433,13 +452,14 @@ fn what_cannot_be_used_is_refused_with_its_cause() {
         tag: "7".into(),
         at: Point::default(),
         to: None,
+        floor: FloorName::default(),
         z_m: None,
         samples: 3,
         replaces: None,
     };
     let error = bench
         .surveyor
-        .start(task, &Site::default(), Kind::Counts, 0.0)
+        .start(task, (&Site::default(), &bench.layout), Kind::Counts, 0.0)
         .unwrap_err();
     assert!(error.to_string().contains("holds ranges"), "{error}");
 }

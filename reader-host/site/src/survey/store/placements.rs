@@ -1,13 +1,15 @@
-//! Where the anchors stood for a survey, and what happens to it when they change.
+//! Where the anchors stood for a survey, and what happens to it when they or the floors change.
 
 use std::collections::HashMap;
 
 use anyhow::Result;
-use plils_engine::{Anchor, AnchorName, Layout};
+use plils_engine::{Anchor, AnchorName, FloorName, Kind, Layout};
 
 use super::Store;
 use crate::survey::removed::{self, Removed};
-use crate::survey::{AnchorChanges, Displacement, FieldNotes, Placement, field_notes};
+use crate::survey::{
+    AnchorChanges, Displacement, FieldNotes, FloorChanges, Placement, field_notes,
+};
 use crate::{Change, Site, Undo, anchors};
 
 impl Store {
@@ -39,7 +41,14 @@ impl Store {
         let next = self.next_serial();
         let of_model = (trained.iter().flat_map(|it| &it.anchors))
             .filter_map(|it| Some((it.name.clone(), Placement::of(it, 0)?)));
-        let noted: HashMap<_, _> = of_model.chain(self.notes.placements.clone()).collect();
+        let mut noted: HashMap<_, _> = of_model.chain(self.notes.placements.clone()).collect();
+        // Floors that were named or renamed by hand have moved nothing.
+        for anchor in &layout.anchors {
+            let is_unknown = |it: &&mut Placement| layout.floor_index(it.floor).is_none();
+            if let Some(then) = noted.get_mut(&anchor.name).filter(is_unknown) {
+                then.floor = anchor.floor;
+            }
+        }
         let place = |anchor: &Anchor| {
             let is_heard = readings.contains_key(&anchors::plain_name(&anchor.name));
             let placement = match noted.get(&anchor.name) {
@@ -69,12 +78,64 @@ impl Store {
     }
 
     fn shift_m(&self, then: &Placement, now: &Anchor) -> Option<f64> {
-        then.shift_m(now.position?, now.z_m, self.kind?)
+        then.shift_m(now, self.kind?)
+    }
+
+    /// Puts the rows that name no floor on the first, if the site has been given floors by hand.
+    pub(super) fn name_floors(&mut self, change: &mut Change, layout: &Layout) -> Result<()> {
+        if !layout.has_floors() || self.entries.iter().all(|it| !it.floor.is_empty()) {
+            return Ok(());
+        }
+        let names = layout
+            .floors
+            .iter()
+            .map(|it| (it.name, Some(it.name)))
+            .collect();
+        let changes = AnchorChanges {
+            floors: FloorChanges { names },
+            ..AnchorChanges::default()
+        };
+        self.apply(change, &changes, layout)
+    }
+
+    /// Keeps anchors that were added by hand from counting as unheard in the scans before them.
+    pub(super) fn admit_newcomers(&mut self, change: &mut Change, layout: &Layout) -> Result<()> {
+        if self.kind != Some(Kind::Strengths) {
+            return Ok(());
+        }
+        let (readings, noted) = (self.readings(), &self.notes.placements);
+        let is_new = |it: &&Anchor| {
+            // One with no position is never noted, so it is known to be new only to others' scans.
+            (it.position.is_some() || self.extent().newest == 0)
+                && !noted.contains_key(&it.name)
+                && !readings.contains_key(&anchors::plain_name(&it.name))
+        };
+        let changes = AnchorChanges {
+            added: layout
+                .anchors
+                .iter()
+                .filter(is_new)
+                .map(|it| it.name.clone())
+                .collect(),
+            ..AnchorChanges::default()
+        };
+        self.apply(change, &changes, layout)
+    }
+
+    fn apply(
+        &mut self,
+        change: &mut Change,
+        changes: &AnchorChanges,
+        after: &Layout,
+    ) -> Result<()> {
+        changes.stage(change, &self.path, after)?;
+        change.commit()?;
+        self.catch_up(change)
     }
 
     /// Commits `change`, with all that `changes` to the anchors of `site` mean for this survey, its
     /// removed rows and the test set. The anchors are then as in `after`. The way back leaves
-    /// `site.toml` alone, whose changes have no bearing on the survey.
+    /// `site.toml` alone, unless the floors change, since nothing else in it bears on the survey.
     pub fn follow(
         &mut self,
         mut change: Change,
@@ -90,19 +151,19 @@ impl Store {
         for path in files.iter().flatten() {
             changes.stage(&mut change, path, after)?;
         }
-        if !self.entries.is_empty() || !self.removals.is_empty() {
+        if !self.entries.is_empty() || !self.removals.is_empty() || !self.notes.skipped.is_empty() {
+            let follow = |&(at, floor): &(_, FloorName)| Some((at, changes.floors.follow(floor)?));
             let before = self.placements(&site.layout(), trained);
             let notes = FieldNotes {
                 placements: self.placements_after(before, changes, after),
+                skipped: self.notes.skipped.iter().filter_map(follow).collect(),
                 ..self.notes.clone()
             };
             notes.stage(&mut change, &self.path)?;
         }
-        let (config, notes) = (
-            site.path(Site::CONFIG),
-            field_notes::path_beside(&self.path),
-        );
-        let undo = Undo::commit(&mut change, &config, &notes)?;
+        let config = changes.floors.is_empty().then(|| site.path(Site::CONFIG));
+        let notes = field_notes::path_beside(&self.path);
+        let undo = Undo::commit(&mut change, &config.unwrap_or_default(), &notes)?;
         self.catch_up(&change)?;
         Ok(undo)
     }
@@ -113,7 +174,11 @@ impl Store {
         changes: &AnchorChanges,
         after: &Layout,
     ) -> HashMap<AnchorName, Placement> {
-        let renamed = |(name, placement): (AnchorName, Placement)| {
+        let renamed = |(name, mut placement): (AnchorName, Placement)| {
+            placement.floor = changes
+                .floors
+                .follow(placement.floor)
+                .unwrap_or(placement.floor);
             let new = changes.renamed.get(&anchors::plain_name(&name)).cloned();
             Some((new.unwrap_or(Some(name))?, placement))
         };

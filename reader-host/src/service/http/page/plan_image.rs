@@ -1,4 +1,4 @@
-//! `/api/v1/site/plan`: the image under the map.
+//! `/api/v1/site/plan`: the images under the map.
 
 use std::sync::Arc;
 
@@ -11,12 +11,14 @@ use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
 use plils_site::{read_bytes, write_atomically};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::on_disk;
 use crate::service::http::description::{about, answers, takes};
 use crate::service::http::error::ApiError;
-use crate::service::http::request::{Answer, Shared};
+use crate::service::http::request::{Answer, Params, Shared};
 use crate::service::reader::Reader;
 
 const MAX_MB: u64 = 20;
@@ -33,7 +35,7 @@ const OTHER_FORMAT: &str = "the plan must be a PNG, JPEG, WebP or SVG image";
 pub fn routes() -> ApiRouter<Arc<Reader>> {
     let limit = DefaultBodyLimit::max(MAX_MB as usize * 1_000_000);
     let image = get_with(download, |it| {
-        (it.with(about("getPlanImage", "The plan image"))).with(answers("image/*"))
+        (it.with(about("getPlanImage", "A plan image"))).with(answers("image/*"))
     });
     let route = image.post_with(upload, |it| {
         it.with(about(
@@ -45,15 +47,22 @@ pub fn routes() -> ApiRouter<Arc<Reader>> {
     ApiRouter::new().api_route("/api/v1/site/plan", route.layer(limit))
 }
 
-async fn download(State(reader): Shared) -> Result<Response, ApiError> {
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Wanted {
+    /// The file's name, as site.toml gives it. By default it is the first there.
+    image: Option<String>,
+}
+
+async fn download(
+    State(reader): Shared,
+    Params(Wanted { image }): Params<Wanted>,
+) -> Result<Response, ApiError> {
     on_disk(move || {
         let site = &reader.deployment.get().site;
-        let name = &site
-            .config
-            .plan
-            .as_ref()
-            .context("the site has no plan image")?
-            .image;
+        let mut names = site.config.plans().map(|plan| &plan.image);
+        let name = names.find(|&name| image.as_ref().is_none_or(|it| it == name));
+        let name = name.context("the site has no such plan image")?;
         ensure!(
             !name.contains(['/', '\\', ':']),
             "the plan image must be a file in the site's folder"

@@ -1,4 +1,4 @@
-//! `/api/v1/site`: the floor, anchors and zones, to draw and to edit.
+//! `/api/v1/site`: the floors, anchors and zones, to draw and to edit.
 
 use aide::UseApi;
 use aide::axum::ApiRouter;
@@ -11,7 +11,10 @@ use crate::service::http::description::about;
 use crate::workflows::setup::{Drawing, Review};
 
 pub fn routes() -> ApiRouter<Bench> {
-    let shown = about("getSite", "The outline, plan image, anchors and zones");
+    let shown = about(
+        "getSite",
+        "The floors, outlines, plan images, anchors and zones",
+    );
     let saved = about("saveSite", "Save a changed copy, unless it is out of date");
     let reviewed = about(
         "reviewSite",
@@ -28,8 +31,7 @@ pub fn routes() -> ApiRouter<Bench> {
 }
 
 async fn show(State(bench): State<Bench>) -> PageJson<Drawing> {
-    let deployment = bench.reader.deployment.get();
-    Json(Drawing::of(&deployment.site, deployment.device)).into()
+    Json(bench.surveying.drawing()).into()
 }
 
 async fn save(State(bench): State<Bench>, UseApi(drawing, _): PageJson<Drawing>) -> Outcome {

@@ -10,6 +10,7 @@ use aide::axum::ApiRouter;
 use aide::axum::routing::get_with;
 use axum::Json;
 use axum::extract::State;
+use plils_engine::Kind;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -52,6 +53,8 @@ struct PageState {
     keeps_history: bool,
     /// Whether `/api/v1/network` has an answer.
     has_network: bool,
+    /// Whether the anchors report their own names, by which `unknown_nodes` can be added.
+    has_scanners: bool,
     /// The state of each anchor that is not simply heard.
     anchors: BTreeMap<String, AnchorState>,
     unknown_nodes: Vec<String>,
@@ -83,9 +86,10 @@ async fn show(State(bench): State<Bench>, Params(known): Params<Known>) -> PageJ
         problems: health.problems,
         keeps_history: health.history.is_some(),
         has_network: reader.network.view().is_some(),
+        has_scanners: reader.deployment.get().device.kind() == Kind::Strengths,
         anchors: anchors.collect(),
         unknown_nodes: unknown_nodes.map(|node| node.name).collect(),
-        site_revision: reader.deployment.get().site_revision.clone(),
+        site_revision: bench.surveying.drawing_revision(),
         newest_event,
         tags: reader
             .tags

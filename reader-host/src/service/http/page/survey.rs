@@ -9,14 +9,13 @@ use aide::axum::routing::{get_with, post_with, put_with};
 use anyhow::{Context, ensure};
 use axum::Json;
 use axum::extract::State;
-use plils_engine::{Bounds, Point};
+use plils_engine::{Bounds, FloorName, Layout, Point};
 use plils_site::survey::{Removal, Selection};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Bench, Outcome, PageJson, on_disk};
-use crate::service::deployment::Deployment;
 use crate::service::http::description::about;
 use crate::service::http::request::Params;
 use crate::service::workbench::Chart;
@@ -31,7 +30,7 @@ pub fn routes() -> ApiRouter<Bench> {
     let cancelled = about("cancelRecording", "Drop the recording");
     let finished = about("finishRecording", "Save the recording");
     let skipped = about("skipPoint", "Stop proposing a point");
-    let unskipped = about("unskipPoints", "Propose all skipped points again");
+    let unskipped = about("unskipPoints", "Propose a floor's skipped points again");
     let spaced = about(
         "setSpacing",
         "Set the metres between proposed points, or null",
@@ -60,13 +59,31 @@ pub fn routes() -> ApiRouter<Bench> {
 
 async fn edit<T: Send + 'static>(
     bench: Bench,
-    work: impl FnOnce(&mut Surveyor, &Deployment) -> anyhow::Result<T> + Send + 'static,
+    work: impl FnOnce(&mut Surveyor, &Layout) -> anyhow::Result<T> + Send + 'static,
 ) -> Outcome<T> {
-    on_disk(move || bench.surveying.edit(work)).await
+    on_disk(move || {
+        let surveying = &bench.surveying;
+        surveying.edit(|surveyor, deployment| work(surveyor, &surveying.layout(deployment)))
+    })
+    .await
 }
 
-async fn show(State(bench): State<Bench>) -> PageJson<Arc<Chart>> {
-    Json(bench.surveying.chart()).into()
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Storey {
+    /// The floor, on a site that has several.
+    #[schemars(with = "Option<String>")]
+    floor: Option<FloorName>,
+}
+
+impl Storey {
+    fn within(&self, layout: &Layout) -> anyhow::Result<FloorName> {
+        survey::find_floor(layout, self.floor.unwrap_or_default())
+    }
+}
+
+async fn show(State(bench): State<Bench>, Params(on): Params<Storey>) -> PageJson<Arc<Chart>> {
+    Json(bench.surveying.chart(on.floor)).into()
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -124,12 +141,22 @@ async fn cancel(State(bench): State<Bench>, Params(press): Params<Press>) -> Out
     .await
 }
 
-async fn skip(State(bench): State<Bench>, UseApi(Json(place), _): PageJson<Point>) -> Outcome {
-    edit(bench, move |surveyor, _| surveyor.skip(place)).await
+async fn skip(
+    State(bench): State<Bench>,
+    Params(on): Params<Storey>,
+    UseApi(Json(place), _): PageJson<Point>,
+) -> Outcome {
+    edit(bench, move |surveyor, layout| {
+        surveyor.skip(place, on.within(layout)?)
+    })
+    .await
 }
 
-async fn unskip(State(bench): State<Bench>) -> Outcome {
-    edit(bench, |surveyor, _| surveyor.unskip()).await
+async fn unskip(State(bench): State<Bench>, Params(on): Params<Storey>) -> Outcome {
+    edit(bench, move |surveyor, layout| {
+        surveyor.unskip(layout, on.within(layout)?)
+    })
+    .await
 }
 
 async fn set_spacing(State(bench): State<Bench>, Json(spacing_m): Json<Option<f64>>) -> Outcome {
@@ -150,12 +177,16 @@ enum Meant {
 
 async fn remove(
     State(bench): State<Bench>,
+    Params(on): Params<Storey>,
     UseApi(Json(meant), _): PageJson<Meant>,
 ) -> Outcome<PageJson<Removal>> {
-    edit(bench, move |surveyor, _| {
+    edit(bench, move |surveyor, layout| {
         let selection = match meant {
             Meant::Ids(ids) => Selection::Entries(ids),
-            Meant::Area(corners) => Selection::Area(Bounds::around(corners).context("no area")?),
+            Meant::Area(corners) => {
+                let bounds = Bounds::around(corners).context("no area")?;
+                surveyor.store.area(bounds, layout, on.within(layout)?)
+            }
         };
         let removal = surveyor.store.remove(&selection)?.cloned();
         Ok(Json(removal.context("nothing is recorded there any more")?).into())
@@ -164,8 +195,8 @@ async fn remove(
 }
 
 async fn put_back(State(bench): State<Bench>, Json(number): Json<u32>) -> Outcome {
-    edit(bench, move |surveyor, deployment| {
-        surveyor.store.put_back(number, &deployment.layout)
+    edit(bench, move |surveyor, layout| {
+        surveyor.store.put_back(number, layout)
     })
     .await
 }

@@ -37,7 +37,8 @@ impl Surveying {
                 "the request reached the reader late; try again"
             );
             let kind = deployment.device.kind();
-            surveyor.start(task, &deployment.site, kind, pressed_s.min(now_s))?;
+            let site = (&deployment.site, &self.layout(deployment));
+            surveyor.start(task, site, kind, pressed_s.min(now_s))?;
             session.recording += 1;
             Ok(session.recording)
         })?;
@@ -94,7 +95,7 @@ impl Surveying {
         let before = newest_removal(surveyor);
         let ending = match work(surveyor) {
             Ok(false) if surveyor.progress().is_some() => {
-                self.shown.lock().0.recording = session.underway();
+                self.shown.lock().status.recording = session.underway();
                 return true;
             }
             Ok(false) => Ending::Cancelled,

@@ -1,5 +1,6 @@
 //! The site's survey, and the recording into it that is under way.
 
+mod carriers;
 mod listener;
 mod status;
 
@@ -8,13 +9,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
 use parking_lot::Mutex;
+use plils_engine::{FloorName, Layout};
 use plils_site::{Site, Undo};
 
+use self::carriers::Carriers;
 pub use self::status::{Chart, SurveyStatus};
 use self::status::{Outcome, Underway};
 use crate::service::deployment::Deployment;
 use crate::service::reader::Reader;
-use crate::workflows::survey::Surveyor;
+use crate::workflows::survey::{Surveyor, known_layout};
 
 /// A survey up to this size is read for any page. A larger one would cost a small computer seconds
 /// and much memory, so it waits for a page that works on it.
@@ -22,6 +25,24 @@ const SMALL_SURVEY_BYTES: u64 = 20_000_000;
 /// Looking for changes on disk takes at most this share of the time, even if each look fails slowly.
 const REFRESH_SHARE: u32 = 5;
 const LEAST_REFRESH_PAUSE: Duration = Duration::from_millis(300);
+
+/// The last change to the anchors or floors that took anything away.
+pub(super) struct LastChange {
+    pub undo: Undo,
+    pub sentence: String,
+    /// The old and new names of the floors that it renamed.
+    pub renamed: Vec<(FloorName, FloorName)>,
+}
+
+/// A copy of the session for pages.
+#[derive(Default)]
+struct Shown {
+    status: SurveyStatus,
+    /// One for each floor.
+    charts: Vec<Arc<Chart>>,
+    /// The anchors and floors that the survey names.
+    named: Arc<Layout>,
+}
 
 /// What is changed while the disk is waited for.
 #[derive(Default)]
@@ -32,8 +53,8 @@ pub(super) struct Session {
     /// The number of the newest recording.
     recording: u64,
     outcome: Option<Outcome>,
-    /// The last change to the anchors, and a sentence on it.
-    pub undo: Option<(Undo, String)>,
+    pub undo: Option<LastChange>,
+    carriers: Carriers,
     /// The deployment for which the survey was last described.
     described_for: Option<Arc<Deployment>>,
     next_refresh: Option<Instant>,
@@ -43,8 +64,8 @@ pub(super) struct Session {
 pub struct Surveying {
     pub(super) reader: Arc<Reader>,
     session: Mutex<Session>,
-    /// A copy for pages. Its lock comes after the session's, and is never held for long.
-    shown: Mutex<(SurveyStatus, Arc<Chart>)>,
+    /// Its lock comes after the session's, and is never held for long.
+    shown: Mutex<Shown>,
 }
 
 impl Session {
@@ -59,6 +80,21 @@ impl Session {
         match (&mut self.surveyor, &self.problem) {
             (Some(surveyor), None) => Ok(surveyor),
             (_, problem) => Err(anyhow!(problem.clone().unwrap_or_default())),
+        }
+    }
+
+    /// Ends any recording without saving it.
+    pub fn abandon_recording(&mut self, cause: anyhow::Error) {
+        if let (Some(Underway { number, progress }), Some(surveyor)) =
+            (self.underway(), &mut self.surveyor)
+        {
+            surveyor.cancel();
+            let (task, ending) = (progress.task, cause.into());
+            self.outcome = Some(Outcome {
+                number,
+                task,
+                ending,
+            });
         }
     }
 
@@ -82,12 +118,22 @@ impl Surveying {
 
     /// How the survey stands.
     pub fn status(&self) -> SurveyStatus {
-        self.shown.lock().0.clone()
+        self.shown.lock().status.clone()
     }
 
-    /// Its points, and what is left to do.
-    pub fn chart(&self) -> Arc<Chart> {
-        self.shown.lock().1.clone()
+    /// Its points on one floor, or else on the lowest, and what is left to do there.
+    pub fn chart(&self, floor: Option<FloorName>) -> Arc<Chart> {
+        let charts = &self.shown.lock().charts;
+        let found = charts
+            .iter()
+            .find(|it| floor.is_none_or(|floor| it.floor == floor));
+        found.cloned().unwrap_or_default()
+    }
+
+    /// The anchors and floors of `deployment`, with any that only the survey names.
+    pub fn layout(&self, deployment: &Deployment) -> Layout {
+        let named = self.shown.lock().named.clone();
+        known_layout(&deployment.site, &deployment.layout, &named)
     }
 
     /// Takes up changes that were made elsewhere, unless that was done just now. A large survey is
@@ -99,6 +145,9 @@ impl Surveying {
             return;
         };
         let deployment = self.reader.deployment.get();
+        let feed = deployment.model.is_none().then_some(&self.reader.feed);
+        let carriers = session.carriers.update(feed, began);
+        self.shown.lock().status.carriers = carriers;
         let is_due = match &session.surveyor {
             Some(surveyor) => {
                 let described_for = session.described_for.as_ref();
@@ -138,21 +187,27 @@ impl Surveying {
             .surveyor
             .as_ref()
             .filter(|_| session.problem.is_none());
-        let (summary, chart) = surveyor.map(|it| status::describe(it, &deployment)).unzip();
-        let chart = chart.unwrap_or_default();
+        let named = Arc::new(surveyor.map(|it| it.store.named()).unwrap_or_default());
+        let layout = known_layout(&deployment.site, &deployment.layout, &named);
+        let (summary, charts) = surveyor
+            .map(|it| status::describe(it, &deployment, &layout))
+            .unzip();
+        let charts = Vec::from_iter(charts.into_iter().flatten().map(Arc::new));
         session.described_for = Some(deployment);
-        session.undo.take_if(|(undo, _)| !undo.is_possible());
+        session.undo.take_if(|last| !last.undo.is_possible());
 
-        let is_new = *self.chart() != chart;
-        let (status, shown_chart) = &mut *self.shown.lock();
-        *shown_chart = Arc::new(chart);
-        *status = SurveyStatus {
-            revision: status.revision + u64::from(is_new),
+        let before = self.shown.lock().charts.clone();
+        let is_new = before != charts;
+        let shown = &mut *self.shown.lock();
+        (shown.charts, shown.named) = (charts, named);
+        shown.status = SurveyStatus {
+            revision: shown.status.revision + u64::from(is_new),
             problem: session.problem.clone(),
             summary,
             recording: session.underway(),
             outcome: session.outcome.clone(),
-            undo: session.undo.as_ref().map(|(_, sentence)| sentence.clone()),
+            undo: session.undo.as_ref().map(|last| last.sentence.clone()),
+            carriers: std::mem::take(&mut shown.status.carriers),
         };
     }
 }

@@ -1,13 +1,13 @@
 //! The survey as the page is told it.
 
+use plils_engine::{Bounds, FloorName, Layout, Point, Tag};
 use plils_site::observations::uses_heights;
 use plils_site::survey::{Displacement, Entry, Removal};
 use plils_site::trainings::Extent;
 use serde::Serialize;
 
 use crate::service::deployment::Deployment;
-use crate::workflows::floor;
-use crate::workflows::survey::{self, BadHeight, Guidance, Itinerary, Progress, Surveyor, Task};
+use crate::workflows::survey::{self, BadHeight, Guidance, Progress, Surveyor, Task};
 
 /// Older removals stay in their file, and come into view as newer ones are put back.
 const MOST_REMOVALS: usize = 20;
@@ -27,6 +27,8 @@ pub struct SurveyStatus {
     pub outcome: Option<Outcome>,
     /// The change to the anchors that can be undone, in a sentence.
     pub undo: Option<String>,
+    /// The tags that are heard, while there is no model to locate them.
+    pub carriers: Vec<Tag>,
 }
 
 /// A survey in a few figures.
@@ -37,6 +39,16 @@ pub struct Summary {
     outdated: usize,
     extent: Extent,
     displacements: Vec<Displacement>,
+    floors: Vec<FloorSummary>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+struct FloorSummary {
+    name: FloorName,
+    /// Whether a point is proposed there.
+    has_next: bool,
+    /// Two opposite corners of the box around its samples.
+    corners: Option<[Point; 2]>,
 }
 
 /// A recording that has begun.
@@ -80,9 +92,11 @@ impl From<anyhow::Error> for Ending {
     }
 }
 
-/// All that the survey's own view draws.
+/// All that the survey's own view draws of one floor.
 #[derive(Debug, Default, PartialEq, Serialize)]
 pub struct Chart {
+    pub(super) floor: FloorName,
+    coverage: String,
     entries: Vec<Entry>,
     guidance: Guidance,
     /// Newest first.
@@ -90,33 +104,48 @@ pub struct Chart {
     spacing_m: Option<f64>,
     usual_samples: usize,
     uses_heights: bool,
+    /// How often a sample can be expected.
+    period_s: f64,
 }
 
-/// The survey of `surveyor`, at the site of `deployment`.
-pub(super) fn describe(surveyor: &Surveyor, deployment: &Deployment) -> (Summary, Chart) {
-    let (store, layout, spacing_m) = (&surveyor.store, &*deployment.layout, surveyor.spacing_m());
-    let kind = deployment.device.kind();
-    let trained = deployment.trained_layout();
-    let guidance =
-        floor::outline(layout, Default::default(), []).map_or_else(Guidance::default, |floor| {
-            let itinerary = Itinerary::suiting(&floor, spacing_m, kind, layout.anchors.len());
-            surveyor.guidance(&itinerary, layout, trained)
-        });
-    let summary = Summary {
-        coverage: guidance.summary(),
-        remaining: guidance.remaining.len(),
-        outdated: guidance.outdated.len(),
-        extent: store.extent(),
-        displacements: store.displacements(layout, trained),
-    };
+/// The survey of `surveyor`, at the site of `deployment`, with a chart for each floor of `layout`.
+pub(super) fn describe(
+    surveyor: &Surveyor,
+    deployment: &Deployment,
+    layout: &Layout,
+) -> (Summary, Vec<Chart>) {
+    let (store, spacing_m) = (&surveyor.store, surveyor.spacing_m());
+    let (kind, trained) = (deployment.device.kind(), deployment.trained_layout());
     let removals = store.removals().iter().rev().take(MOST_REMOVALS);
-    let chart = Chart {
-        entries: store.entries().to_vec(),
+    let chart = |(floor, guidance): (FloorName, Guidance)| Chart {
+        floor,
+        coverage: guidance.summary(),
+        entries: store.entries_on(layout, floor).cloned().collect(),
         guidance,
-        removals: removals.cloned().collect(),
+        removals: removals.clone().cloned().collect(),
         spacing_m,
         usual_samples: survey::usual_samples(kind),
         uses_heights: uses_heights(kind),
+        period_s: survey::period(&deployment.site, kind).as_secs_f64(),
     };
-    (summary, chart)
+    let floors = surveyor.guidance(layout, trained, kind, spacing_m);
+    let charts: Vec<_> = floors.into_iter().map(chart).collect();
+    let sum_up = |chart: &Chart| {
+        let places = chart.entries.iter().flat_map(|entry| &entry.places);
+        FloorSummary {
+            name: chart.floor,
+            has_next: chart.guidance.next.is_some(),
+            corners: Bounds::around(places.copied()).map(|it| [it.min, it.max]),
+        }
+    };
+    let total = Guidance::total(charts.iter().map(|chart| &chart.guidance));
+    let summary = Summary {
+        coverage: total.summary(),
+        remaining: total.remaining.len(),
+        outdated: total.outdated.len(),
+        extent: store.extent(),
+        displacements: store.displacements(layout, trained),
+        floors: charts.iter().map(sum_up).collect(),
+    };
+    (summary, charts)
 }
