@@ -110,3 +110,35 @@ fn a_survey_survives_a_kill_and_goes_on_through_a_running_reader() {
     println!("a guided survey of 12 points gives {mean_m:.2} m");
     assert!(mean_m < 0.4);
 }
+
+#[test]
+fn a_house_is_surveyed_floor_by_floor() {
+    let temporary = tempfile::tempdir().unwrap();
+    let folder = temporary.path();
+    succeeds(folder, "sim house --out house");
+    fs::remove_file(folder.join("house/survey.csv")).unwrap();
+    let mut simulator = Dialogue::start(folder, "sim house --pty tty --speed 10");
+    simulator.until("Serving");
+    let command = "survey house --port tty --tag Keys --spacing 8 --samples 2";
+    assert!(fails(folder, &format!("{command} --floor attic")).contains("no floor `attic`"));
+
+    let mut survey = Dialogue::start(folder, &format!("{command} --floor Upstairs"));
+    survey.until("Floor upstairs: 0 of 1 points covered. Go to (4");
+    survey.say("");
+    survey.until("1 of 1 points covered. Type `floor NAME` to go on with `ground`");
+    drop(survey);
+
+    let mut survey = Dialogue::start(folder, command);
+    survey.until("Floor upstairs: 1 of 1");
+    survey.say("floor ground");
+    survey.until("Floor ground: 0 of 1 points covered. Go to (4");
+    survey.say("");
+    survey.until("Type `train`");
+    survey.say("delete 4 3");
+    survey.until("Deleted 1 recording(s)");
+    let rows = fs::read_to_string(folder.join("house/survey.csv")).unwrap();
+    assert!(
+        rows.contains(",4.000,3.000,upstairs,") && !rows.contains("ground"),
+        "{rows}"
+    );
+}

@@ -287,13 +287,12 @@ impl Tags {
     }
 
     /// Follows floors from their old names to their new ones.
-    pub fn rename_floors(&mut self, names: &[(FloorName, FloorName)], changes: &mut Changes) {
-        for (tag, state) in &mut self.by_id {
+    pub fn rename_floors(&mut self, names: &[(FloorName, FloorName)]) {
+        for state in self.by_id.values_mut() {
             if let Some(Located { fix, .. }) = &mut state.located
                 && let Some(&(_, new)) = names.iter().find(|(old, _)| *old == fix.floor)
             {
                 fix.floor = new;
-                changes.tags.push(tag.clone());
             }
         }
     }

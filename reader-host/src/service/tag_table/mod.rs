@@ -32,6 +32,8 @@ struct State {
     located_truths: HashMap<Tag, Point>,
     /// The uptimes at which tags were lately erased.
     erased: HashMap<Tag, Duration>,
+    /// The old and new names of floors, for each change that is not in use yet.
+    renamings: Vec<Vec<(FloorName, FloorName)>>,
     fixes: u64,
 }
 
@@ -52,6 +54,7 @@ impl TagTable {
             truths: HashMap::new(),
             located_truths: HashMap::new(),
             erased: HashMap::new(),
+            renamings: Vec::new(),
             fixes: 0,
         });
         Self {
@@ -131,6 +134,10 @@ impl TagTable {
         let state = &mut *self.state.lock();
         let names = (config.tags.iter()).map(|tag| (tag.id.clone(), tag.name.clone()));
         self.change(&mut state.tags, now, |tags, changes| {
+            for floors in state.renamings.drain(..) {
+                tags.rename_floors(&floors);
+                self.journal.add(Record::FloorsRenamed(floors));
+            }
             let timeouts = Timeouts::of(&config.presence);
             tags.configure(&config.zones, timeouts, names.collect(), now, changes);
         });
@@ -139,14 +146,10 @@ impl TagTable {
         (self.journal).review(state.keeps_history, &state.tags, now.uptime);
     }
 
-    /// Follows floors from their old names to their new ones, here and in history.
-    pub(super) fn rename_floors(&self, names: Vec<(FloorName, FloorName)>, now: Moment) {
-        if !names.is_empty() {
-            self.change(&mut self.state.lock().tags, now, |tags, changes| {
-                tags.rename_floors(&names, changes);
-                self.journal.add(Record::FloorsRenamed(names));
-            });
-        }
+    /// Will follow floors from their old names to their new ones, here and in history. That waits
+    /// for the changed site, since fixes have the old names until then.
+    pub(super) fn rename_floors(&self, names: Vec<(FloorName, FloorName)>) {
+        (self.state.lock().renamings).extend((!names.is_empty()).then_some(names));
     }
 
     /// Corrects the dates so far, if the step shows that they were wrong.

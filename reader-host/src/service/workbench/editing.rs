@@ -5,12 +5,13 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use anyhow::{Context, Result, anyhow};
 
 use plils_engine::Layout;
+use plils_site::survey::Store;
 
 use super::Surveying;
 use super::surveying::LastChange;
 use crate::service::deployment::Deployment;
 use crate::workflows::setup::{self, Drawing, Outdated, Review, Surroundings};
-use crate::workflows::survey::are_placed_alike;
+use crate::workflows::survey::{are_placed_alike, known_layout};
 
 const MEND_FIRST: &str = "a file of the site has a mistake, which must be mended first";
 const NOT_IN_USE: &str = "the files are saved, but the reader cannot use them";
@@ -21,6 +22,12 @@ fn surroundings<'a>(deployment: &'a Deployment, known: &'a Layout) -> Surroundin
         device: deployment.device,
         trained: deployment.trained_layout(),
     }
+}
+
+/// The site's anchors and floors by the survey as it is on disk, which pages may not have been told.
+fn layout_with(deployment: &Deployment, survey: Option<&Store>) -> Layout {
+    let named = survey.map(Store::named).unwrap_or_default();
+    known_layout(&deployment.site, &deployment.layout, &named)
 }
 
 impl Surveying {
@@ -51,7 +58,7 @@ impl Surveying {
             let (site, surveyor) = (&deployment.site, session.surveyor(deployment).ok());
             let is_recording = surveyor.as_ref().is_some_and(|it| it.progress().is_some());
             let survey = surveyor.map(|it| &it.store);
-            let known = self.layout(deployment);
+            let known = layout_with(deployment, survey);
             let around = surroundings(deployment, &known);
             let mut review = drawing.review(site, around, survey);
             let drawn = drawing.laid_over(site, around);
@@ -75,9 +82,9 @@ impl Surveying {
         let current = &self.reader.deployment;
         current.reload_if_refused().context(MEND_FIRST)?;
         let outcome = self.in_session(|session, deployment| {
-            let known = self.layout(deployment);
-            let (site, around) = (&deployment.site, surroundings(deployment, &known));
             let survey = session.surveyor(deployment).map(|it| &mut it.store);
+            let known = layout_with(deployment, survey.as_deref().ok());
+            let (site, around) = (&deployment.site, surroundings(deployment, &known));
             let review = drawing.review(site, around, survey.as_deref().ok());
             let undo = drawing.save(&site.folder, around, survey, |new| {
                 deployment.check_site(new)
@@ -100,7 +107,7 @@ impl Surveying {
                     renamed,
                 });
             }
-            (self.reader.tags).rename_floors(floors.renamed(), self.reader.clock.now());
+            (self.reader.tags).rename_floors(floors.renamed());
             current.reload_saved().context(NOT_IN_USE)
         });
         // The page merges with the site in use, which must be the one on disk by then.
@@ -145,7 +152,7 @@ impl Surveying {
             let last = session.undo.as_ref().context("there is nothing to undo")?;
             last.undo.apply()?;
             let names = last.renamed.iter().map(|&(old, new)| (new, old)).collect();
-            (self.reader.tags).rename_floors(names, self.reader.clock.now());
+            (self.reader.tags).rename_floors(names);
             session.undo = None;
             // Its failure is kept in the session, and shown.
             _ = session.surveyor(deployment);

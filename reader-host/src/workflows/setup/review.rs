@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use plils_engine::{Bounds, Point, Polygon, PolygonError};
 use plils_site::anchors::{AnchorRow, NODE_IDS, plain_name};
 use plils_site::config::{MAX_NAME_CHARS, is_name};
-use plils_site::survey::Store;
+use plils_site::survey::{Store, floor_in};
 use plils_site::{HIGHEST_M, Site, wording};
 use serde::Serialize;
 
-use super::{Corners, Drawing, Surroundings, saved_rows};
+use super::{Corners, Drawing, DrawnAnchor, Surroundings, name_of, saved_rows};
 
 /// An anchor may hang in the next room or across a yard. Beyond this, and beyond the floor's own
 /// size, a slip of the finger is likelier.
@@ -238,8 +238,24 @@ impl Drawing {
                 )
             });
         }
-        let added =
-            (self.anchors.iter().map(|it| it.name())).filter(|it| changes.added.contains(it));
+        // Only an anchor with a position, on a floor that has been surveyed, has points nearby.
+        let surveyed = survey
+            .entries()
+            .iter()
+            .map(|it| floor_in(around.known, it.floor));
+        let surveyed: HashSet<_> = surveyed
+            .filter_map(|it| changes.floors.follow(it))
+            .collect();
+        let is_near_points = |anchor: &&DrawnAnchor| {
+            let floor = name_of(anchor.floor.as_ref());
+            anchor.position().is_some() && (self.floors.len() < 2 || surveyed.contains(&floor))
+        };
+        let names = self
+            .anchors
+            .iter()
+            .filter(is_near_points)
+            .map(|it| it.name());
+        let added = names.filter(|it| changes.added.contains(it));
         tell(added.map(|name| (name, 0)).collect(), false, |names, _| {
             format!("The survey has no readings of {names}, so the points nearby need redoing.")
         });
