@@ -26,6 +26,9 @@ use crate::{Point, Scenario, SimRng};
 /// A packet survives only this far above the sum of all other signals on its channel.
 pub const CAPTURE_DB: f64 = 12.0;
 
+/// The loss of a ceiling, unless a scenario says otherwise.
+pub const USUAL_CEILING_DB: f64 = 12.0;
+
 /// Path loss stops falling this close to a station.
 const NEAR_FIELD_M: f64 = 0.3;
 /// The wavelength in the middle of the band.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use plils::workflows::planning::{Network, Plan, Requirements, TagGroup};
+use plils::workflows::planning::{Network, Place, Plan, Requirements, TagGroup};
 use plils::workflows::simulation::convert;
 use plils::workflows::survey::{self, Itinerary};
 use plils_engine::{Accuracy, Filtering, Kind, Method, Point, Training, Variant};
@@ -44,12 +44,11 @@ fn with_tags(tags: &str) -> Requirements {
 }
 
 fn receivers(plan: &Plan, gain_db: f64) -> Vec<Receiver> {
-    let places = plan.network.iter().flat_map(|it| &it.uplink.receivers);
-    let receiver = |&at| Receiver {
-        at: place(at),
+    let receiver = |it: &Place| Receiver {
+        at: place(it.position),
         gain_db,
     };
-    places.map(receiver).collect()
+    plan.receivers().iter().map(receiver).collect()
 }
 
 /// A plan for a rectangle, and the scenario that builds it.
@@ -62,7 +61,7 @@ fn planned(size_m: [f64; 2], radio: &str, wanted: &Requirements) -> (Plan, Scena
     scenario.anchors = (plan.anchors.iter())
         .map(|it| NamedPlace {
             name: it.anchor.clone(),
-            at: place(it.position),
+            at: place(it.place.position),
         })
         .collect();
     scenario.receivers = receivers(&plan, wanted.receiver_gain_db);
@@ -73,7 +72,7 @@ fn planned(size_m: [f64; 2], radio: &str, wanted: &Requirements) -> (Plan, Scena
 
 /// Surveys as the guide would, trains `bayes`, and locates tags resting anywhere.
 fn simulated_mean_m(plan: &Plan, scenario: &Scenario, spacing_m: f64) -> f64 {
-    let stops: Vec<_> = Itinerary::new(&plan.outline, spacing_m)
+    let stops: Vec<_> = Itinerary::new(&plan.floors[0].outline, spacing_m)
         .stops()
         .iter()
         .copied()
@@ -119,7 +118,7 @@ fn predicted_error_follows_the_simulation() {
         };
         let (plan, scenario) = planned(size_m, radio, &wanted);
         let (predicted_m, simulated_m) = (
-            plan.error.mean_m,
+            plan.floors[0].error.mean_m,
             simulated_mean_m(&plan, &scenario, spacing_m),
         );
         println!(
@@ -152,7 +151,7 @@ fn replanned(name: &str, tags: &str) -> (Plan, Scenario) {
 
 /// A plan with as many tags as its receivers have room for, each reporting in every window.
 fn filled(size_m: [f64; 2], radio: &str, wanted: Requirements) -> (Plan, Scenario) {
-    let network = planned(size_m, radio, &wanted).0.network.unwrap();
+    let network = planned(size_m, radio, &wanted).0.network().unwrap().clone();
     let tags = vec![TagGroup::every_window(network.air_time.most_tags.into())];
     planned(size_m, radio, &Requirements { tags, ..wanted })
 }
@@ -194,7 +193,7 @@ fn measure(network: &Network, scenario: &Scenario, seed: u64, seconds: f64) -> M
 
 /// Prints a row of `docs/results/planning.md`, and names the predictions that missed.
 fn misses(name: &str, (plan, scenario): (Plan, Scenario), seeds: u64, seconds: f64) -> Vec<String> {
-    let network = plan.network.as_ref().unwrap();
+    let network = plan.network().unwrap();
     let runs: Vec<_> = (1..=seeds)
         .map(|seed| measure(network, &scenario, seed, seconds))
         .collect();
@@ -216,7 +215,7 @@ fn misses(name: &str, (plan, scenario): (Plan, Scenario), seeds: u64, seconds: f
     let is_near = (0.75..1.33).contains(&(uplink.busiest_per_s / busiest_per_s));
     let hops_off = uplink.most_hops.abs_diff(hops.into());
     let checks = [
-        ("fit", plan.findings().iter().all(|it| !it.is_shortfall)),
+        ("fit", plan.shortfalls().is_empty()),
         ("delivery", delivered >= 0.99),
         ("messages", is_near),
         ("hops", hops_off <= 1 + uplink.most_hops / 3),
@@ -299,7 +298,7 @@ fn predicted_radio_current_follows_the_simulation() {
         };
         let size_m = [f64::from(anchors) * 0.6, 8.0];
         let (plan, scenario) = planned(size_m, "", &wanted);
-        let network = plan.network.unwrap();
+        let network = plan.network().unwrap().clone();
         let (air, tags) = (network.air_time, network.tag_groups[0]);
 
         let fleet = Fleet::resting(3, tags.report_every);

@@ -10,7 +10,10 @@ use plils_site::{Device, Site, anchors};
 
 use crate::ingest::time::Utc;
 use crate::workflows::floor::Raster;
-use crate::workflows::planning::{CAVEAT, MAX_ANCHORS, MIN_ANCHORS, Plan, Requirements, TagGroup};
+use crate::workflows::planning::{
+    CAVEAT, Finding, MAX_ANCHORS, MIN_ANCHORS, Place, Plan, PlannedAnchor, PlannedFloor,
+    Requirements, TagGroup,
+};
 use crate::workflows::report::{self, Subject};
 use crate::workflows::survey;
 
@@ -33,7 +36,7 @@ type TagList = Vec<TagGroup>;
 pub struct Args {
     /// The site's folder, with an outline in site.toml or anchors in anchors.csv
     site: PathBuf,
-    /// Propose a layout for this many anchors [default: judge those in anchors.csv, if any]
+    /// Propose a layout for this many anchors, on all floors together [default: judge those in anchors.csv, if any]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(i64::from(MIN_ANCHORS)..=i64::from(MAX_ANCHORS)))]
     anchors: Option<u16>,
     /// How many things will be tracked: a number that report in every window, or groups such as
@@ -85,7 +88,10 @@ pub fn run(args: Args) -> Result<()> {
     };
     let plan = Plan::new(&site, &wanted)?;
     if let Some(path) = &args.out {
-        anchors::write(path, &plan.anchor_rows())?;
+        anchors::write(
+            path,
+            &Vec::from_iter(plan.anchors.iter().map(PlannedAnchor::row)),
+        )?;
     }
     if let Some(path) = &args.report {
         let (site, date) = (&site.title(), Utc::now());
@@ -95,21 +101,28 @@ pub fn run(args: Args) -> Result<()> {
     if args.json {
         writeln!(out, "{}", serde_json::to_string(&plan)?)?;
     } else {
-        write_map(&mut out, &plan)?;
-        write_findings(&mut out, &plan)?;
+        for floor in &plan.floors {
+            write_map(&mut out, &plan, floor)?;
+            if plan.floors.len() > 1 {
+                write_findings(&mut out, plan.findings_of(floor))?;
+                writeln!(out)?;
+            }
+        }
+        write_findings(&mut out, plan.findings())?;
+        write_boards(&mut out, &plan)?;
     }
     Ok(())
 }
 
-fn write_map(out: &mut impl Write, plan: &Plan) -> io::Result<()> {
-    let bounds = plan.outline.bounds();
+fn write_map(out: &mut impl Write, plan: &Plan, floor: &PlannedFloor) -> io::Result<()> {
+    let bounds = floor.outline.bounds();
     let cell_m = (bounds.size().x_m / MAP_CELLS[0]).max(bounds.size().y_m / MAP_CELLS[1]);
     let grid = Grid::new(
         bounds,
-        cell_m.max(plan.error.error_m.grid.step().x_m * 1.5),
+        cell_m.max(floor.error.error_m.grid.step().x_m * 1.5),
         usize::MAX,
     );
-    let error_m = Raster::averaged(grid, plan.error.error_m.iter());
+    let error_m = Raster::averaged(grid, floor.error.error_m.iter());
     let values = || error_m.iter().map(|(_, error_m)| error_m);
     let (least_m, most_m) = (
         values().fold(f64::MAX, f64::min),
@@ -124,20 +137,17 @@ fn write_map(out: &mut impl Write, plan: &Plan) -> io::Result<()> {
         .map(|value| value.map_or("  ", shade))
         .collect();
 
-    let receivers = plan
-        .network
-        .iter()
-        .flat_map(|network| &network.uplink.receivers);
-    let anchors = plan.anchors.iter().map(|anchor| (anchor.position, "A "));
-    let marked = plan.anchors.len() <= MOST_LISTED;
-    for (at, mark) in receivers
-        .map(|&at| (at, "R "))
-        .chain(anchors)
-        .filter(|_| marked)
-    {
+    let (anchors, receivers) = (plan.anchors_on(floor.name), plan.receivers_on(floor.name));
+    let marked = anchors.len() <= MOST_LISTED;
+    let receivers = receivers.into_iter().map(|at| (at, "R "));
+    let anchors = anchors.into_iter().map(|(_, at)| (at, "A "));
+    for (at, mark) in receivers.chain(anchors).filter(|_| marked) {
         if let Some(cell) = grid.cell_at(at) {
             cells[cell] = mark;
         }
+    }
+    if let Some(name) = floor.name.given() {
+        writeln!(out, "{name}")?;
     }
     for (index, row) in cells.chunks(grid.columns()).enumerate().rev() {
         let label = match index {
@@ -153,7 +163,7 @@ fn write_map(out: &mut impl Write, plan: &Plan) -> io::Result<()> {
     );
     let width = (2 * grid.columns()).saturating_sub(left.len() + 1);
     writeln!(out, "        {left} {right:>width$}")?;
-    let marks = match (marked, &plan.network) {
+    let marks = match (marked, plan.network()) {
         (false, _) => "",
         (true, None) => "; A anchor",
         (true, Some(_)) => "; A anchor, R receiver",
@@ -165,21 +175,25 @@ fn write_map(out: &mut impl Write, plan: &Plan) -> io::Result<()> {
     )
 }
 
-fn write_findings(out: &mut impl Write, plan: &Plan) -> io::Result<()> {
-    for finding in plan.findings() {
-        writeln!(out, "{:14} {}", finding.heading, finding.text)?;
-    }
+fn write_findings(out: &mut impl Write, findings: Vec<Finding>) -> io::Result<()> {
+    (findings.iter()).try_for_each(|it| writeln!(out, "{:14} {}", it.heading, it.text))
+}
+
+fn write_boards(out: &mut impl Write, plan: &Plan) -> io::Result<()> {
+    let written = |place: Place| match place.floor.given() {
+        Some(floor) => format!("{}  {floor}", place.position),
+        None => place.position.to_string(),
+    };
     if plan.proposed && plan.anchors.len() <= MOST_LISTED {
         writeln!(out, "\nAnchors")?;
         for anchor in &plan.anchors {
-            writeln!(out, "{:>6}  {}", anchor.anchor, anchor.position)?;
+            writeln!(out, "{:>6}  {}", anchor.anchor, written(anchor.place))?;
         }
     }
-    let receivers = (plan.network.as_ref()).map_or(&[][..], |network| &network.uplink.receivers);
-    if (1..=MOST_LISTED).contains(&receivers.len()) {
+    if (1..=MOST_LISTED).contains(&plan.receivers().len()) {
         writeln!(out, "\nReceivers")?;
-        for (at, number) in receivers.iter().zip(1..) {
-            writeln!(out, "{number:6}  {at}")?;
+        for (&place, number) in plan.receivers().iter().zip(1..) {
+            writeln!(out, "{number:6}  {}", written(place))?;
         }
     }
     writeln!(out, "\nParts")?;

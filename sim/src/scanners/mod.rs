@@ -31,6 +31,7 @@ pub use self::datasets::{Recording, Scan};
 pub use self::live::Scanners;
 pub use self::room::ScannerRoom;
 use crate::Point;
+use crate::scenario::ScannerConfig;
 
 /// What the scanners run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +40,16 @@ pub enum Firmware {
     Espresense,
     /// OpenMQTTGateway.
     OpenMqttGateway,
+}
+
+impl Firmware {
+    /// The usual time from one of a scanner's reports of a tag to the next.
+    pub fn report_period_s(self, config: &ScannerConfig) -> f64 {
+        match self {
+            Self::Espresense => espresense::REPORT_S,
+            Self::OpenMqttGateway => config.scan_s + config.pause_s,
+        }
+    }
 }
 
 /// What a scanner publishes.

@@ -65,10 +65,7 @@ impl ScannerRoom {
 
     /// The usual time from one of a scanner's reports of a tag to the next.
     pub fn report_period_s(&self) -> f64 {
-        match self.firmware {
-            Firmware::Espresense => espresense::REPORT_S,
-            Firmware::OpenMqttGateway => self.config().scan_s + self.config().pause_s,
-        }
+        self.firmware.report_period_s(self.config())
     }
 
     pub(super) fn config(&self) -> &ScannerConfig {

@@ -16,7 +16,7 @@ pub use self::load::{BUILT_IN, ScenarioError};
 pub use self::scanners::ScannerConfig;
 pub use self::uwb::UwbConfig;
 use crate::Point;
-use crate::channel::ChannelModel;
+use crate::channel::{ChannelModel, USUAL_CEILING_DB};
 
 /// A rectangular building with its nodes, obstacles, channel and the data to collect there.
 ///
@@ -83,7 +83,7 @@ fn usual_storey_m() -> f64 {
 }
 
 fn usual_ceiling_db() -> f64 {
-    12.0
+    USUAL_CEILING_DB
 }
 
 /// An anchor's name and place.

@@ -15,6 +15,7 @@ use plils_site::{Site, key};
 use super::list::summary;
 use super::{PaceArgs, flash};
 use crate::workflows::boards::rollout::{BoardRequest, PlanChange, Rollout};
+use crate::workflows::boards::slots::Sharers;
 use crate::workflows::boards::{Connection, attached_ports, boot_drive};
 
 /// How often `batch` looks for a board.
@@ -41,10 +42,16 @@ pub fn tell_of_pinning(rollout: &Rollout, files: &[&str]) {
             "Wrote the network's settings into {file}, so that they stay as the boards have them"
         );
     }
-    if let Some((a, b, apart_m)) = rollout.crowding() {
-        eprintln!(
-            "warning: {a} and {b} share a slot only {apart_m:.1} m apart, so tags between them hear neither; more slots would help"
-        );
+    if let Some(Sharers { anchors, apart_m }) = rollout.crowding() {
+        let [a, b] = anchors.map(|row| &row.name);
+        match apart_m {
+            Some(apart_m) => eprintln!(
+                "warning: {a} and {b} share a slot only {apart_m:.1} m apart, so tags between them hear neither; more slots would help"
+            ),
+            None => eprintln!(
+                "warning: {a} and {b} share a slot, and may stand too near for that; give both a position, or raise slots"
+            ),
+        }
     }
 }
 

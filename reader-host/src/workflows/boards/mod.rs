@@ -4,5 +4,6 @@ pub mod boot_drive;
 mod connection;
 pub mod rollout;
 pub mod selftest;
+pub mod slots;
 
 pub use connection::{Connection, attached_ports};

@@ -7,22 +7,19 @@ use std::hash::{BuildHasher, RandomState};
 use std::ops::RangeInclusive;
 use std::time::SystemTime;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use plils_engine::AnchorName;
-use plils_engine::Point;
 use plils_protocol::link::Status;
 use plils_protocol::radio_config::RadioConfig;
-use plils_protocol::schedule::{MAX_SLOTS, Plan, Schedule};
+use plils_protocol::schedule::{Plan, Schedule};
 use plils_protocol::settings::{Identity, Pace, RoleKind, Settings, SettingsError};
-use plils_protocol::slots::assign_slots;
 use plils_protocol::{Key, ReferenceId, TagId};
 use plils_site::anchors::{self, AnchorRow};
 use plils_site::boards::{Entry, FILE, Register};
 use plils_site::{Change, Site, key};
 use toml_edit::DocumentMut;
 
-/// Two references in one slot that are nearer than this, twice their range, spoil each other's counts.
-const LEAST_REUSE_M: f64 = 12.0;
+use super::slots::{self, Sharers};
 
 /// What the user asks of one board. Whatever is left out, it keeps or is given the first that is free.
 #[derive(Clone, Debug, Default)]
@@ -98,7 +95,7 @@ impl<'a> Rollout<'a> {
             file.display()
         );
         let schedule = site.schedule()?;
-        let anchors = assign(&site.anchors, schedule.plan().slots)
+        let anchors = slots::assign(&site.anchors, &site.layout(), schedule.plan().slots)
             .with_context(|| file.display().to_string())?;
         let register = Register::read(site)?;
         let revision = match register.plan() {
@@ -131,10 +128,9 @@ impl<'a> Rollout<'a> {
         self.anchors.iter().find(|row| row.node_id == Some(id))
     }
 
-    /// The two nearest anchors that share a slot, with their distance, if that harms their counts.
-    pub fn crowding(&self) -> Option<(&str, &str, f64)> {
-        nearest_sharers(&self.anchors, |_| true)
-            .map(|(a, b, apart_m)| (&*a.name, &*b.name, apart_m))
+    /// The two nearest anchors that share a slot, if that may harm their counts.
+    pub fn crowding(&self) -> Option<Sharers<'_>> {
+        slots::nearest_sharers(&self.anchors, &self.site.layout(), |_| true)
     }
 
     /// What is wrong with the board that gave `status`, as a member of this site, which has `key`.
@@ -341,71 +337,4 @@ fn next_revision(revision: u32) -> u32 {
 fn new_serial(replaced: Option<u32>) -> u32 {
     let serial = RandomState::new().hash_one(()) as u32;
     serial ^ u32::from(replaced.is_some_and(|old| old as u8 == serial as u8))
-}
-
-fn assign(rows: &[AnchorRow], slots: u8) -> Result<Vec<AnchorRow>> {
-    ensure!(
-        rows.len() <= ReferenceId::MAX.into(),
-        "a network has at most {} references",
-        ReferenceId::MAX
-    );
-    if let Some((row, slot)) = rows
-        .iter()
-        .find_map(|row| Some((row, row.slot.filter(|&slot| slot >= slots)?)))
-    {
-        bail!(
-            "{} has slot {slot}, but the schedule's are 0 to {}; clear that cell",
-            row.name,
-            slots - 1
-        );
-    }
-    let places: Vec<_> = rows
-        .iter()
-        .map(|row| (place_for_slots(row), row.slot))
-        .map(|(at, slot)| ([at.x_m, at.y_m], slot))
-        .collect();
-    let assigned = anchors::node_ids(rows)
-        .into_iter()
-        .zip(assign_slots(&places, slots));
-    let complete = |(row, (id, slot)): (&AnchorRow, _)| AnchorRow {
-        node_id: Some(id),
-        slot: Some(slot),
-        ..row.clone()
-    };
-    let assigned: Vec<_> = rows.iter().zip(assigned).map(complete).collect();
-
-    let was_set_up = rows.iter().any(|row| row.slot.is_some());
-    let is_new = |index: usize| was_set_up && rows[index].slot.is_none();
-    if let Some((new, other, apart_m)) = nearest_sharers(&assigned, is_new) {
-        bail!(
-            "all {slots} slots are taken, and {} would share one with {}, {apart_m:.1} m away; raise slots under [radio] to {} and run `plils node apply`, or write its slot in by hand",
-            new.name,
-            other.name,
-            rows.len().min(MAX_SLOTS.into())
-        );
-    }
-    Ok(assigned)
-}
-
-/// An anchor with no position could be beside any other, and a ceiling keeps too little of a beacon
-/// out to count. So all such anchors are taken to be at one spot, and floors are not told apart.
-fn place_for_slots(row: &AnchorRow) -> Point {
-    row.position.unwrap_or_default()
-}
-
-/// The nearest pair that shares a slot within [`LEAST_REUSE_M`], of which the first is `chosen`.
-fn nearest_sharers(
-    rows: &[AnchorRow],
-    chosen: impl Fn(usize) -> bool,
-) -> Option<(&AnchorRow, &AnchorRow, f64)> {
-    let firsts = rows.iter().enumerate().filter(|&(index, _)| chosen(index));
-    let pairs = firsts.flat_map(|(_, a)| {
-        let sharers = rows
-            .iter()
-            .filter(move |b| b.slot == a.slot && b.name != a.name);
-        sharers.map(move |b| (a, b, place_for_slots(a).distance_m(place_for_slots(b))))
-    });
-    pairs
-        .filter(|pair| pair.2 < LEAST_REUSE_M)
-        .min_by(|a, b| a.2.total_cmp(&b.2))
 }

@@ -1,9 +1,11 @@
 //! The error to expect all over a floor, with every anchor and with one lost.
 
-use plils_engine::{Grid, Point, Polygon, quantile};
+use plils_engine::{Point, quantile};
 use serde::Serialize;
 
-use super::information::{Information, Sensing};
+use super::PlannedAnchor;
+use super::information::{Information, Link, Sensing};
+use super::storeys::{Separation, Storey};
 use crate::workflows::floor::Raster;
 
 /// The anchor whose failure would cost the most. That is judged by squared error, so that blinding
@@ -36,14 +38,20 @@ pub struct Prediction {
     pub worst_loss: WorstLoss,
 }
 
-/// Predicts for anchors given as `(position, slot)`. `None` if there are none, or no cell of `grid`
-/// has its middle on the floor.
+/// Predicts for one of `storeys`, from the anchors of all. `None` if there are no anchors, or no
+/// cell of its grid has its middle on the floor.
 pub fn predict(
-    floor: &Polygon,
-    grid: Grid,
+    storey: &Storey,
+    storeys: &[Storey],
     sensing: Sensing,
-    anchors: &[(Point, u8)],
+    anchors: &[PlannedAnchor],
 ) -> Option<Prediction> {
+    let between = |anchor: &PlannedAnchor| {
+        let own = storeys.iter().find(|it| it.name == anchor.place.floor)?;
+        Some(own.separation(storey))
+    };
+    let between = anchors.iter().map(between).collect::<Option<Vec<_>>>()?;
+    let (floor, grid) = (&storey.outline, storey.grid);
     let prior = Information::of_floor(floor.area_m2());
     let mut losses: Vec<_> = (0..anchors.len())
         .map(|anchor| WorstLoss {
@@ -57,7 +65,7 @@ pub fn predict(
     let error_m = Raster::sampled(grid, |place| {
         let shares = floor
             .contains(place)
-            .then(|| shares(sensing, anchors, place))?;
+            .then(|| shares(sensing, anchors, &between, place))?;
         let total = shares.iter().fold(prior, |sum, &share| sum + share);
         let with_m = total.mean_error_m();
         for (loss, share) in losses.iter_mut().zip(shares) {
@@ -84,18 +92,28 @@ pub fn predict(
     })
 }
 
-/// What each anchor tells of `place`.
-fn shares(sensing: Sensing, anchors: &[(Point, u8)], place: Point) -> Vec<Information> {
-    let powers: Vec<f64> = (anchors.iter())
-        .map(|(at, _)| sensing.power(at.distance_m(place)))
-        .collect();
+/// What each anchor tells of `place`, with what lies `between` their floors.
+fn shares(
+    sensing: Sensing,
+    anchors: &[PlannedAnchor],
+    between: &[Separation],
+    place: Point,
+) -> Vec<Information> {
+    let link = |index: usize| Link {
+        anchor: anchors[index].place.position,
+        place,
+        between: between[index],
+    };
+    let powers = Vec::from_iter((0..anchors.len()).map(|index| sensing.power(link(index))));
     let mut in_slot = [0.0; 256];
-    for (&(_, slot), power) in anchors.iter().zip(&powers) {
-        in_slot[usize::from(slot)] += power;
+    for (anchor, power) in anchors.iter().zip(&powers) {
+        in_slot[usize::from(anchor.slot)] += power;
     }
-    (anchors.iter().zip(powers))
-        .map(|(&(at, slot), power)| {
-            sensing.information(at, place, in_slot[usize::from(slot)] - power)
-        })
-        .collect()
+    let share = |(index, power): (usize, f64)| {
+        sensing.information(
+            link(index),
+            in_slot[usize::from(anchors[index].slot)] - power,
+        )
+    };
+    powers.into_iter().enumerate().map(share).collect()
 }

@@ -2,13 +2,12 @@
 
 use anyhow::{Result, ensure};
 use plils_protocol::schedule::Schedule;
-use plils_sim::channel::ChannelModel;
 use plils_site::Site;
 
 use super::information::Sensing;
 use super::{PlannedTags, Requirements, TagGroup, tags};
-use crate::ingest::devices::Family;
 use crate::ingest::devices::uwb::Kit;
+use crate::ingest::devices::{Family, Scanner};
 
 /// What the hardware makes of the requirements, before any anchor is placed.
 pub enum Hardware {
@@ -19,6 +18,7 @@ pub enum Hardware {
         tag_groups: Vec<PlannedTags>,
     },
     Uwb(Kit),
+    Scanners(Scanner),
 }
 
 impl Hardware {
@@ -37,16 +37,8 @@ impl Hardware {
                     sweeps,
                 })
             }
-            Family::Scanners(_) => anyhow::bail!("scanners cannot be planned yet"),
-            Family::Uwb(kit) => {
-                let has_periods = wanted.tags.iter().any(|it| it.period_ms.is_some());
-                ensure!(
-                    !has_periods && wanted.listen_ms.is_none(),
-                    "`{}` sets its tags' pace itself; give --tags a plain number, and no --listen-ms",
-                    wanted.device
-                );
-                Ok(Self::Uwb(kit))
-            }
+            Family::Uwb(kit) => check_own_pace(wanted).map(|()| Self::Uwb(kit)),
+            Family::Scanners(scanner) => check_own_pace(wanted).map(|()| Self::Scanners(scanner)),
         }
     }
 
@@ -57,16 +49,27 @@ impl Hardware {
             } => {
                 // Each sweep is on one channel, so a short count hears only some of them.
                 let channels = schedule.plan().channels.len().min((*sweeps).into());
-                Sensing::power_levels(ChannelModel::default(), channels, spacing_m)
+                Sensing::power_levels(channels, spacing_m)
             }
             Self::Uwb(_) => Sensing::Range,
+            Self::Scanners(scanner) => Sensing::strengths(*scanner, spacing_m),
         }
     }
 
     pub fn slots(&self) -> u8 {
         match self {
             Self::Nrf24 { schedule, .. } => schedule.plan().slots,
-            Self::Uwb(_) => 1,
+            Self::Uwb(_) | Self::Scanners(_) => 1,
         }
     }
+}
+
+fn check_own_pace(wanted: &Requirements) -> Result<()> {
+    let has_periods = wanted.tags.iter().any(|it| it.period_ms.is_some());
+    ensure!(
+        !has_periods && wanted.listen_ms.is_none(),
+        "`{}` sets its tags' pace itself; give --tags a plain number, and no --listen-ms",
+        wanted.device
+    );
+    Ok(())
 }

@@ -4,7 +4,8 @@
 //! drift, and the shadowing that the survey did not learn. The margin changes along the line to the
 //! anchor by path loss, and in every direction by the shadowing that the survey did learn. A link
 //! tells nothing once all four levels are heard, none is, or another anchor in its slot drowns it.
-//! A range tells the distance along that line alone.
+//! A signal strength tells the margin too, down to what the scanner still reports. A range tells the
+//! distance along that line alone, and is not counted on through a ceiling.
 //!
 //! The bound assumes one peak in the likelihood, so it flatters sites with very few anchors.
 
@@ -14,6 +15,9 @@ use derive_more::{Add, Sub};
 use plils_engine::Point;
 use plils_sim::channel::{CAPTURE_DB, ChannelModel};
 
+use super::storeys::Separation;
+use crate::ingest::devices::Scanner;
+
 /// The variance of Rician fading with K = 2 on one channel, in dB².
 const FADING_DB2: f64 = 19.0;
 /// The share of that variance which channels have in common, and no hopping removes.
@@ -21,6 +25,12 @@ const COMMON_FADING: f64 = 0.07;
 /// Counts show how a margin spreads over the channels, so they tell it better than a mean in dB
 /// would. This share of the noise remains; it was fitted to `bayes` on eight simulated floors.
 const NOISE_LEFT: f64 = 0.73;
+/// The same for signal strengths, whose tags have unknown gains. It was fitted in the same way.
+const STRENGTH_NOISE: f64 = 1.0;
+/// The margin of about −92 dBm, below which scanners hear little, and ESPresense reports nothing.
+const LEAST_SCANNED_DB: f64 = -13.0;
+/// How far a scanner is counted on.
+const SCANNER_REACH_M: f64 = 25.0;
 /// From the weakest power level to the strongest.
 const SWEEP_DB: f64 = 18.0;
 /// Fading smears each end of the sweep over about this much.
@@ -65,37 +75,126 @@ impl Information {
 /// What one kind of hardware measures between a tag and an anchor.
 #[derive(Clone, Copy, Debug)]
 pub enum Sensing {
-    PowerLevels {
-        channel: ChannelModel,
-        noise_db2: f64,
-        /// The mean square, along any axis, of the slope of the shadowing that the survey learnt.
-        texture_db2_m2: f64,
-    },
+    Margin(MarginSensing),
     Range,
 }
 
-impl Sensing {
-    /// For beacons that hop over `channels`, and survey points `spacing_m` apart.
-    pub fn power_levels(channel: ChannelModel, channels: usize, spacing_m: f64) -> Self {
+/// How well a link's margin is measured, by power levels or as a signal strength.
+#[derive(Clone, Copy, Debug)]
+pub struct MarginSensing {
+    channel: ChannelModel,
+    /// The least and the most margin that can be told apart from those beyond.
+    span_db: [f64; 2],
+    /// Whether anchors in one slot drown each other.
+    has_slots: bool,
+    noise_db2: f64,
+    /// The mean square, along any axis, of the slope of the shadowing that the survey learnt.
+    texture_db2_m2: f64,
+}
+
+impl MarginSensing {
+    /// For a mean over `channels`, and survey points `spacing_m` apart.
+    fn new(channels: usize, spacing_m: f64, noise_left: f64, span_db: [f64; 2]) -> Self {
+        let channel = ChannelModel::default();
         let fading_db2 = FADING_DB2 * (COMMON_FADING + (1.0 - COMMON_FADING) / channels as f64);
         let shadowing_db2 = channel.shadowing_db.powi(2);
         let length_m2 = channel.shadowing_length_m.powi(2);
         let points_per_patch = PI * length_m2 / spacing_m.powi(2);
         let evidence_db2 = points_per_patch * shadowing_db2;
         let learnt = evidence_db2 / (evidence_db2 + fading_db2 + shadowing_db2);
-        Self::PowerLevels {
+        Self {
             channel,
-            noise_db2: NOISE_LEFT
+            span_db,
+            has_slots: false,
+            noise_db2: noise_left
                 * (fading_db2 + channel.drift_db.powi(2) + (1.0 - learnt) * shadowing_db2),
             // Slopes are learnt more slowly than values.
             texture_db2_m2: learnt.powi(2) * shadowing_db2 / length_m2,
         }
     }
 
+    fn margin_db(&self, link: Link) -> f64 {
+        self.channel.path_margin_db(link.distance_m()) - link.between.loss_db
+    }
+
+    fn information(&self, link: Link, interference: f64) -> Information {
+        let (margin_db, [least_db, most_db]) = (self.margin_db(link), self.span_db);
+        let floor_db = (10.0 * interference.log10() + CAPTURE_DB).max(least_db);
+        let within = |room_db: f64| 1.0 / (1.0 + (-1.0 - room_db / SMEAR_DB).exp());
+        let weight = within(margin_db - floor_db) * within(most_db - margin_db) / self.noise_db2;
+        let mut slope =
+            self.channel.loss_per_decade_db / LN_10 / link.distance_m().max(LEAST_DISTANCE_M);
+        if link.between.rise_m > 0.0 {
+            slope *= link.level_m() / link.distance_m();
+        }
+        Information::new(
+            link.place - link.anchor,
+            weight * slope * slope,
+            weight * self.texture_db2_m2,
+        )
+    }
+}
+
+/// The path from an anchor to a place.
+#[derive(Clone, Copy, Debug)]
+pub struct Link {
+    pub anchor: Point,
+    pub place: Point,
+    pub between: Separation,
+}
+
+impl Link {
+    /// Within one floor.
+    pub fn level(anchor: Point, place: Point) -> Self {
+        Self {
+            anchor,
+            place,
+            between: Separation::default(),
+        }
+    }
+
+    fn level_m(self) -> f64 {
+        self.anchor.distance_m(self.place)
+    }
+
+    fn distance_m(self) -> f64 {
+        match self.between.rise_m {
+            0.0 => self.level_m(),
+            rise_m => self.level_m().hypot(rise_m),
+        }
+    }
+}
+
+impl Sensing {
+    /// For beacons that hop over `channels`, and survey points `spacing_m` apart.
+    pub fn power_levels(channels: usize, spacing_m: f64) -> Self {
+        Self::Margin(MarginSensing {
+            has_slots: true,
+            ..MarginSensing::new(channels, spacing_m, NOISE_LEFT, [0.0, SWEEP_DB])
+        })
+    }
+
+    /// For Bluetooth scanners, and survey points `spacing_m` apart.
+    pub fn strengths(scanner: Scanner, spacing_m: f64) -> Self {
+        // ESPresense gives a mean over the advertising channels, and a gateway one reading.
+        let channels = match scanner {
+            Scanner::Espresense => 3,
+            Scanner::OpenMqttGateway => 1,
+        };
+        let span_db = [LEAST_SCANNED_DB, f64::INFINITY];
+        Self::Margin(MarginSensing::new(
+            channels,
+            spacing_m,
+            STRENGTH_NOISE,
+            span_db,
+        ))
+    }
+
     /// Beyond this distance an anchor tells next to nothing.
     pub fn reach_m(&self) -> f64 {
         match self {
-            Self::PowerLevels { channel, .. } => 2.5 * channel.range_m,
+            Self::Margin(sensing) if sensing.has_slots => 2.5 * sensing.channel.range_m,
+            Self::Margin(_) => SCANNER_REACH_M,
             Self::Range => RANGE_REACH_M,
         }
     }
@@ -103,45 +202,29 @@ impl Sensing {
     /// Within this distance an anchor serves a tag well.
     pub fn comfortable_m(&self) -> f64 {
         match self {
-            Self::PowerLevels { channel, .. } => channel.range_m / 2.0,
+            Self::Margin(sensing) => sensing.channel.range_m / 2.0,
             Self::Range => RANGE_REACH_M / 2.0,
         }
     }
 
-    /// The power that arrives over `distance_m`, as a ratio to the least that is heard.
-    pub fn power(&self, distance_m: f64) -> f64 {
+    /// The power with which an anchor disturbs its slot, as a ratio to the least that is heard.
+    pub fn power(&self, link: Link) -> f64 {
         match self {
-            Self::PowerLevels { channel, .. } => {
-                10_f64.powf(channel.path_margin_db(distance_m) / 10.0)
+            Self::Margin(sensing) if sensing.has_slots => {
+                10_f64.powf(sensing.margin_db(link) / 10.0)
             }
-            Self::Range => 0.0,
+            Self::Margin(_) | Self::Range => 0.0,
         }
     }
 
-    /// What `anchor` tells of `place`, where the rest of its slot arrives with `interference`, a
+    /// What an anchor tells of a place, where the rest of its slot arrives with `interference`, a
     /// sum of [`Self::power`].
-    pub fn information(&self, anchor: Point, place: Point, interference: f64) -> Information {
-        let distance_m = anchor.distance_m(place);
-        match *self {
-            _ if distance_m > self.reach_m() => Information::default(),
-            Self::Range => Information::new(place - anchor, RANGE_NOISE_M.powi(-2), 0.0),
-            Self::PowerLevels {
-                channel,
-                noise_db2,
-                texture_db2_m2,
-            } => {
-                let margin_db = channel.path_margin_db(distance_m);
-                let floor_db = (10.0 * interference.log10() + CAPTURE_DB).max(0.0);
-                let within = |room_db: f64| 1.0 / (1.0 + (-1.0 - room_db / SMEAR_DB).exp());
-                let weight =
-                    within(margin_db - floor_db) * within(SWEEP_DB - margin_db) / noise_db2;
-                let slope = channel.loss_per_decade_db / LN_10 / distance_m.max(LEAST_DISTANCE_M);
-                Information::new(
-                    place - anchor,
-                    weight * slope * slope,
-                    weight * texture_db2_m2,
-                )
-            }
+    pub fn information(&self, link: Link, interference: f64) -> Information {
+        match self {
+            _ if link.distance_m() > self.reach_m() => Information::default(),
+            Self::Range if link.between.loss_db > 0.0 => Information::default(),
+            Self::Range => Information::new(link.place - link.anchor, RANGE_NOISE_M.powi(-2), 0.0),
+            Self::Margin(sensing) => sensing.information(link, interference),
         }
     }
 }

@@ -5,6 +5,8 @@ use plils_site::Device;
 use serde::Serialize;
 
 use super::information::RANGE_REACH_M;
+use super::layout::{PlannedAnchor, on_floor};
+use super::storeys::Storey;
 use crate::ingest::devices::uwb::Kit;
 
 /// A TREK1000 or MaUWB tag ranges with at most so many anchors, and only those report its round.
@@ -26,7 +28,7 @@ pub struct KitBudget {
 }
 
 impl KitBudget {
-    pub(super) fn new(kit: Kit, tags: u32, anchors: &[Point], places: &[Point]) -> Self {
+    pub(super) fn new(kit: Kit, tags: u32, storeys: &[Storey], anchors: &[PlannedAnchor]) -> Self {
         let (most_anchors, most_tags, rounds_per_s) = match kit {
             // 15 slots in 100 ms. With more tags than this, each has less than a round a second.
             Kit::Dwm1001 => (None, 150, 150.0),
@@ -39,13 +41,17 @@ impl KitBudget {
             // Each tag has a slot of 10 ms.
             Kit::Mauwb => (None, 64, 100.0),
         };
+        let reporters_on = |storey: &Storey| {
+            let (indices, positions) = on_floor(anchors, storey.name);
+            (reporters(&positions, &storey.places).into_iter()).map(move |it| indices[it])
+        };
         Self {
             device: kit.device(),
             most_anchors,
             most_tags,
             rate_hz: (kit.usual_rate_hz()).min(rounds_per_s / f64::from(tags.max(1))),
             wired_anchors: match kit {
-                Kit::Trek1000 | Kit::Mauwb => reporters(anchors, places),
+                Kit::Trek1000 | Kit::Mauwb => storeys.iter().flat_map(reporters_on).collect(),
                 Kit::Dwm1001 | Kit::Dwm3001 | Kit::Arduino => Vec::new(),
             },
         }

@@ -10,6 +10,7 @@ use plils_engine::Point;
 use plils_sim::channel::CAPTURE_DB;
 
 use super::routes::{self, Mesh, Route};
+use super::storeys::Storey;
 
 /// What a receiver takes of frames that come straight from tags, which have reserved cells.
 const DIRECT_PER_S: f64 = 120.0;
@@ -51,6 +52,24 @@ pub struct Receivers<'a> {
     pub gain_db: f64,
     /// Whether a tag that misses a receiver can always turn to an anchor.
     pub can_relay: bool,
+    /// How many floors' worth of traffic shares their air: see [`floors_heard`].
+    pub floors_heard: f64,
+}
+
+/// How much of the traffic around one receiver disturbs another, which adds `gain_db`.
+fn share_heard(distance_m: f64, gain_db: f64) -> f64 {
+    // From this far, a sender spoils a packet that only just arrives.
+    let earshot_m = routes::distance_m(-CAPTURE_DB - gain_db);
+    (-(distance_m / earshot_m).powi(2)).exp()
+}
+
+/// The traffic that disturbs a receiver on `storey`, as a multiple of that floor's own. Each floor
+/// is taken to have an equally busy receiver straight above or below.
+pub fn floors_heard(storey: &Storey, storeys: &[Storey], gain_db: f64) -> f64 {
+    let between = storeys.iter().map(|other| storey.separation(other));
+    between
+        .map(|it| share_heard(it.rise_m, gain_db - it.loss_db))
+        .sum()
 }
 
 impl Receivers<'_> {
@@ -71,16 +90,14 @@ impl Receivers<'_> {
             }
         }
         let own_air: Vec<_> = loads.iter().map(|load| self.air_share(load)).collect();
-        // From this far, a sender spoils a packet that only just arrives.
-        let earshot_m = routes::distance_m(-CAPTURE_DB - self.gain_db);
         for (load, at) in loads.iter_mut().zip(self.positions) {
             let heard = |(other, share): (&Point, &f64)| {
-                share * (-(other.distance_m(*at) / earshot_m).powi(2)).exp()
+                share * share_heard(other.distance_m(*at), self.gain_db)
             };
             let air: f64 = self.positions.iter().zip(&own_air).map(heard).sum();
             let relayed_per_s = load.messages_per_s - load.direct_per_s;
             let last_hops_per_s = f64::from(load.last_hops.max(1)) * LAST_HOP_PER_S;
-            load.share = air.max(relayed_per_s / last_hops_per_s);
+            load.share = (self.floors_heard * air).max(relayed_per_s / last_hops_per_s);
         }
         loads
     }

@@ -1,17 +1,21 @@
 //! What a site will need and how well it will work, told from its outline before anything is bought.
 //!
-//! Everything here is a model: an open floor with the simulator's channel.
+//! Everything here is a model: open floors with the simulator's channel.
 
 mod accuracy;
 pub mod battery;
 mod hardware;
 mod information;
+mod json;
 mod kit;
+mod layout;
 mod load;
 mod network;
 mod placement;
 mod price;
 mod routes;
+mod scanners;
+mod storeys;
 mod summary;
 mod tags;
 #[cfg(test)]
@@ -19,32 +23,24 @@ mod tests;
 mod uplink;
 
 use anyhow::{Context, Result, ensure};
-use plils_engine::{Grid, Kind, Point, Polygon};
-use plils_protocol::slots::assign_slots;
-use plils_site::anchors::AnchorRow;
+use plils_engine::{FloorName, Kind, Point, Polygon};
 use plils_site::{Device, Site};
 use serde::Serialize;
 
 pub use self::accuracy::{Prediction, WorstLoss};
 use self::hardware::Hardware;
 pub use self::kit::KitBudget;
+pub use self::layout::{MAX_ANCHORS, MIN_ANCHORS, Place, PlannedAnchor};
 pub use self::network::{AirTime, Network, PlannedTags};
 pub use self::price::Price;
-use self::routes::Mesh;
+pub use self::scanners::ScannerBudget;
+use self::storeys::Storey;
 pub use self::summary::{CAVEAT, Finding};
 pub use self::tags::TagGroup;
 use self::uplink::Backbone;
 pub use self::uplink::Uplink;
-use crate::workflows::{floor, survey};
+use crate::workflows::survey;
 
-/// With fewer anchors a place has a mirror image, which the prediction cannot see.
-pub const MIN_ANCHORS: u16 = 3;
-/// The most anchors in a plan: a network has this many node ids.
-pub const MAX_ANCHORS: u16 = 1023;
-/// The error is predicted on a grid as fine as anchors are placed,
-const CELL_M: f64 = 0.1;
-/// or with this many cells on a larger floor, since placement visits each many times.
-const MAX_CELLS: usize = 8000;
 /// Walking to a survey point and finding it with a tape.
 const WALK_S: f64 = 15.0;
 
@@ -53,7 +49,8 @@ const WALK_S: f64 = 15.0;
 pub struct Requirements {
     /// The hardware.
     pub device: Device,
-    /// Proposes a layout for this many. Otherwise the site's anchors are judged, if it has any.
+    /// Proposes a layout for this many on all floors together. Otherwise the
+    /// site's anchors are judged, if it has any.
     pub anchors: Option<u16>,
     /// The things that are tracked.
     pub tags: Vec<TagGroup>,
@@ -71,64 +68,11 @@ impl Requirements {
             .try_fold(0_u32, |sum, group| sum.checked_add(group.count))
             .with_context(|| format!("a plan has at most {} tags", u32::MAX))
     }
-}
 
-/// An anchor of a plan.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct PlannedAnchor {
-    /// Its name.
-    pub anchor: String,
-    /// Where it stands.
-    #[serde(flatten)]
-    pub position: Point,
-}
-
-/// A planned site.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Plan {
-    /// The floor.
-    pub outline: Polygon,
-    /// The anchors.
-    pub anchors: Vec<PlannedAnchor>,
-    /// Whether they are a proposal rather than the site's own.
-    pub proposed: bool,
-    /// How many things are tracked.
-    pub tags: u32,
-    /// The error to expect.
-    pub error: Prediction,
-    /// Absent for UWB.
-    pub network: Option<Network>,
-    /// Absent for nRF24.
-    pub kit: Option<KitBudget>,
-    /// The points of a guided survey.
-    pub survey_points: usize,
-    /// How long that takes one person.
-    pub survey_s: f64,
-}
-
-impl Plan {
-    /// Plans `site`, which needs an outline or anchors.
-    pub fn new(site: &Site, wanted: &Requirements) -> Result<Self> {
-        let outline = floor::outline(&site.layout(), Default::default(), []).with_context(|| {
-            let path = site.path(Site::CONFIG);
-            format!("there is no floor to plan; give {} an `outline`, such as [[0, 0], [6, 0], [6, 4], [0, 4]]", path.display())
-        })?;
-        let grid = Grid::new(outline.bounds(), CELL_M, MAX_CELLS);
-        let places: Vec<_> = grid.centres().filter(|&at| outline.contains(at)).collect();
-        let kind = wanted.device.kind();
-        let spacing_m = wanted.spacing_m.unwrap_or(survey::USUAL_SPACING_M);
-        let proposed = wanted.anchors.is_some() || site.anchors.is_empty();
-        let count = match wanted.anchors {
-            Some(count) => count.into(),
-            None if proposed => usual_anchors(kind, outline.area_m2()),
-            None => site.anchors.len(),
-        };
-        ensure!(
-            (MIN_ANCHORS.into()..=MAX_ANCHORS.into()).contains(&count),
-            "a plan has {MIN_ANCHORS} to {MAX_ANCHORS} anchors, not {count}; --anchors proposes a layout"
-        );
-        let size = outline.bounds().size();
-        let has_grid = wanted.device.keeps_schedule() || wanted.spacing_m.is_some();
+    fn check_survey(&self, storey: &Storey) -> Result<()> {
+        let size = storey.outline.bounds().size();
+        let spacing_m = self.spacing_m.unwrap_or(survey::USUAL_SPACING_M);
+        let has_grid = self.device.kind() != Kind::Ranges || self.spacing_m.is_some();
         ensure!(
             !has_grid || size.x_m * size.y_m / spacing_m.powi(2) <= survey::MAX_STOPS as f64,
             "a floor of {:.0} by {:.0} m has more than {} survey points; check that its lengths are \
@@ -137,106 +81,146 @@ impl Plan {
             size.y_m,
             survey::MAX_STOPS
         );
+        Ok(())
+    }
+}
+
+/// One floor of a plan.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct PlannedFloor {
+    /// Empty if it is the only one.
+    pub name: FloorName,
+    /// Its border.
+    pub outline: Polygon,
+    /// The error to expect there.
+    pub error: Prediction,
+    /// The points of its guided survey.
+    pub survey_points: usize,
+}
+
+/// What a plan says that depends on the family of its devices.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Equipment {
+    /// nRF24 boards.
+    Network(Network),
+    /// A UWB kit.
+    Kit(KitBudget),
+    /// Bluetooth scanners.
+    Scanners(ScannerBudget),
+}
+
+/// A planned site.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    /// At least one, lowest first.
+    pub floors: Vec<PlannedFloor>,
+    /// The anchors of all floors.
+    pub anchors: Vec<PlannedAnchor>,
+    /// Whether they are a proposal rather than the site's own.
+    pub proposed: bool,
+    /// How many things are tracked.
+    pub tags: u32,
+    /// What the hardware needs, and what it can do.
+    pub equipment: Equipment,
+    /// How long a guided survey of all floors takes one person.
+    pub survey_s: f64,
+}
+
+impl Plan {
+    /// Plans `site`, each of whose floors needs an outline or anchors.
+    pub fn new(site: &Site, wanted: &Requirements) -> Result<Self> {
+        let (storeys, kind) = (Storey::all_of(site)?, wanted.device.kind());
+        let proposed = wanted.anchors.is_some() || site.anchors.is_empty();
+        let counts = proposed.then(|| layout::counts(&storeys, kind, wanted.anchors));
+        let counts = counts.transpose()?;
+        let count = (counts.as_ref()).map_or(site.anchors.len(), |it| it.iter().sum());
         ensure!(
-            count <= places.len(),
-            "the floor is too small or too narrow for {count} anchors"
+            (MIN_ANCHORS.into()..=MAX_ANCHORS.into()).contains(&count),
+            "a plan has {MIN_ANCHORS} to {MAX_ANCHORS} anchors, not {count}; --anchors proposes a layout"
         );
+        storeys.iter().try_for_each(|it| wanted.check_survey(it))?;
 
         let tags = wanted.tag_count()?;
         let hardware = Hardware::new(site, wanted, count)?;
-        let sensing = hardware.sensing(spacing_m);
-        let rows = if proposed {
-            numbered(placement::anchors(&outline, &places, sensing, count))
-        } else {
-            site.anchors.clone()
+        let sensing = hardware.sensing(wanted.spacing_m.unwrap_or(survey::USUAL_SPACING_M));
+        let rows = match counts {
+            Some(counts) => layout::propose(&storeys, &counts, sensing)?,
+            None => layout::own(site),
         };
-        let error = accuracy::predict(
-            &outline,
-            grid,
-            sensing,
-            &with_slots(&rows, hardware.slots()),
-        )
-        .context("the floor is too narrow to plan")?;
-        let positions: Vec<_> = rows.iter().filter_map(|row| row.position).collect();
-        let (network, kit) = match hardware {
+        let anchors = layout::planned(&storeys, &rows, hardware.slots())?;
+        let floor = |storey: &Storey| {
+            let (own, _) = layout::on_floor(&anchors, storey.name);
+            let itinerary =
+                survey::Itinerary::suiting(&storey.outline, wanted.spacing_m, kind, own.len());
+            Ok(PlannedFloor {
+                name: storey.name,
+                outline: storey.outline.clone(),
+                error: accuracy::predict(storey, &storeys, sensing, &anchors)
+                    .with_context(|| format!("{} is too narrow to plan", storey.title()))?,
+                survey_points: itinerary.stops().len(),
+            })
+        };
+        let floors = storeys.iter().map(floor).collect::<Result<Vec<_>>>()?;
+        let equipment = match hardware {
             Hardware::Nrf24 {
                 schedule,
                 sweeps,
                 tag_groups,
             } => {
-                let mesh = Mesh::new(&positions, &places);
-                let backbone = Backbone::new(&outline, mesh, &schedule, wanted.receiver_gain_db);
-                let network = Network::new(&schedule, &backbone, tag_groups, sweeps);
-                (Some(network), None)
+                let gain_db = wanted.receiver_gain_db;
+                let backbone = |it| Backbone::new(it, &storeys, &anchors, &schedule, gain_db);
+                let backbones = Vec::from_iter(storeys.iter().map(backbone));
+                Equipment::Network(Network::new(&schedule, &backbones, tag_groups, sweeps))
             }
-            Hardware::Uwb(kit) => (None, Some(KitBudget::new(kit, tags, &positions, &places))),
+            Hardware::Uwb(kit) => Equipment::Kit(KitBudget::new(kit, tags, &storeys, &anchors)),
+            Hardware::Scanners(scanner) => {
+                Equipment::Scanners(ScannerBudget::new(scanner, anchors.len(), tags))
+            }
         };
-        let observation_s = match &kit {
-            Some(kit) => kit.rate_hz.recip(),
-            None => survey::window(site).as_secs_f64(),
+        let observation_s = match &equipment {
+            Equipment::Network(_) => survey::window(site).as_secs_f64(),
+            Equipment::Kit(kit) => kit.rate_hz.recip(),
+            Equipment::Scanners(scanners) => scanners.report_s,
         };
         let observations = survey::usual_samples(kind) + survey::SETTLING_OBSERVATIONS;
-        let survey_points = survey::Itinerary::suiting(&outline, wanted.spacing_m, kind, count)
-            .stops()
-            .len();
-        let planned = |row: AnchorRow| PlannedAnchor {
-            anchor: row.name.to_string(),
-            position: row.position.unwrap_or_default(),
-        };
+        let survey_points: usize = floors.iter().map(|floor| floor.survey_points).sum();
         Ok(Self {
-            anchors: rows.into_iter().map(planned).collect(),
+            floors,
+            anchors,
             proposed,
             tags,
-            error,
-            network,
-            kit,
-            survey_points,
+            equipment,
             survey_s: survey_points as f64 * (WALK_S + observations as f64 * observation_s),
-            outline,
         })
     }
 
-    /// The anchors, as the rows of an `anchors.csv`.
-    pub fn anchor_rows(&self) -> Vec<AnchorRow> {
-        let row = |planned: &PlannedAnchor| AnchorRow {
-            name: planned.anchor.clone().into(),
-            position: Some(planned.position),
-            ..AnchorRow::default()
-        };
-        self.anchors.iter().map(row).collect()
+    /// The parts that only nRF24 sites have.
+    pub fn network(&self) -> Option<&Network> {
+        match &self.equipment {
+            Equipment::Network(network) => Some(network),
+            Equipment::Kit(_) | Equipment::Scanners(_) => None,
+        }
     }
-}
 
-/// A number of anchors that is a fair start for a floor of this size.
-fn usual_anchors(kind: Kind, area_m2: f64) -> usize {
-    let (least, each_m2) = match kind {
-        Kind::Counts | Kind::Mrpl => (8, 16.0),
-        Kind::Strengths => (4, 16.0),
-        Kind::Ranges => (4, 150.0),
-    };
-    ((area_m2 / each_m2).ceil() as usize).clamp(least, MAX_ANCHORS.into())
-}
+    /// The receivers of all floors.
+    pub fn receivers(&self) -> &[Place] {
+        self.network().map_or(&[], |it| &it.uplink.receivers)
+    }
 
-fn numbered(positions: Vec<Point>) -> Vec<AnchorRow> {
-    let row = |(position, number)| AnchorRow {
-        name: format!("A{number}").into(),
-        position: Some(position),
-        ..AnchorRow::default()
-    };
-    positions.into_iter().zip(1..).map(row).collect()
-}
+    /// The name and the position of each anchor on `floor`.
+    pub fn anchors_on(&self, floor: FloorName) -> Vec<(&str, Point)> {
+        let own = self.anchors.iter().filter(|it| it.place.floor == floor);
+        own.map(|it| (&*it.anchor, it.place.position)).collect()
+    }
 
-fn with_slots(rows: &[AnchorRow], slots: u8) -> Vec<(Point, u8)> {
-    let place = |row: &AnchorRow| {
-        (
-            row.position.map_or([0.0; 2], |at| [at.x_m, at.y_m]),
-            row.slot,
-        )
-    };
-    let places: Vec<_> = rows.iter().map(place).collect();
-    let slots = assign_slots(&places, slots);
-    rows.iter()
-        .filter_map(|row| row.position)
-        .zip(slots)
-        .collect()
+    /// The position of each receiver on `floor`.
+    pub fn receivers_on(&self, floor: FloorName) -> Vec<Point> {
+        let own = self.receivers().iter().filter(|it| it.floor == floor);
+        own.map(|it| it.position).collect()
+    }
+
+    /// The points of a guided survey of all floors.
+    pub fn survey_points(&self) -> usize {
+        self.floors.iter().map(|floor| floor.survey_points).sum()
+    }
 }

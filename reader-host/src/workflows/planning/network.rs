@@ -81,29 +81,35 @@ impl Network {
     /// For tags that count so many `sweeps` for each frame, and number at most `u32::MAX`.
     pub(super) fn new(
         schedule: &Schedule,
-        backbone: &Backbone,
+        floors: &[Backbone],
         tag_groups: Vec<PlannedTags>,
         sweeps: u8,
     ) -> Self {
         let plan = schedule.plan();
         let rates = (tag_groups.iter()).map(|it| f64::from(it.count) / it.period_s);
         let frames_per_s = rates.sum();
-        let uplink = backbone.serve(frames_per_s);
+        let uplink = floors.iter().fold(Uplink::default(), |uplink, floor| {
+            uplink.joined(floor.serve(frames_per_s), floor.storey.share)
+        });
         let windows_per_s = seconds(plan.window_ms.into()).recip();
         let tags = tag_groups.iter().map(|it| it.count).sum();
+        let room = floors
+            .iter()
+            .map(|it| it.room_for(&uplink.receivers, windows_per_s));
+        let anchors = floors.iter().map(Backbone::anchors).sum();
         Self {
             air_time: AirTime {
                 h0_ms: plan.window_ms,
                 slots: plan.slots,
-                can_relay: backbone.can_relay,
+                can_relay: floors.iter().all(|floor| floor.can_relay),
                 channels: plan.channels.len(),
                 packets_per_level: 2 * u16::from(sweeps),
                 listen_ms: u32::from(sweeps) * plan.sweep_ticks(),
                 tag_ms: CELL_TICKS,
                 frames_per_s,
-                most_tags: backbone.room_for(&uplink.receivers, windows_per_s),
+                most_tags: room.min().unwrap_or_default(),
             },
-            price: Price::of(backbone.anchors(), tags, uplink.receivers.len()),
+            price: Price::of(anchors, tags, uplink.receivers.len()),
             uplink,
             tag_groups,
         }

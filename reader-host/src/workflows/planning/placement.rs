@@ -2,7 +2,7 @@
 
 use plils_engine::{Point, Polygon};
 
-use super::information::{Information, Sensing};
+use super::information::{Information, Link, Sensing};
 
 /// Lloyd's steps. The points need only be evenly spread, and need not have converged.
 const RELAXATIONS: usize = 20;
@@ -49,7 +49,7 @@ pub fn anchors(floor: &Polygon, places: &[Point], sensing: Sensing, count: usize
     } else {
         (spread(floor, places, count), Polygon::confine)
     };
-    let share = |anchor: Point, place: Point| sensing.information(anchor, place, 0.0);
+    let share = |anchor: Point, place: Point| sensing.information(Link::level(anchor, place), 0.0);
     let prior = Information::of_floor(floor.area_m2());
     let mut totals: Vec<_> = (places.iter())
         .map(|&place| {

@@ -1,10 +1,14 @@
 //! A plan in words, for the terminal and the report alike.
 
 use plils_protocol::schedule::RELAYING_SLOTS;
+use plils_site::Device;
 
 use super::battery::BATTERY_MAH;
 use super::uplink::PLANNED_LOAD;
-use super::{AirTime, KitBudget, Network, Plan, PlannedTags, Price, Uplink, routes};
+use super::{
+    AirTime, Equipment, KitBudget, MIN_ANCHORS, Network, Plan, PlannedFloor, PlannedTags, Price,
+    ScannerBudget, Uplink, routes,
+};
 
 /// To be shown with every plan.
 pub const CAVEAT: &str = "This is a model of an open floor, not a measurement: walls, shelves and \
@@ -46,24 +50,20 @@ impl Finding {
 }
 
 impl Plan {
-    /// What the plan says, topic by topic.
-    pub fn findings(&self) -> Vec<Finding> {
-        let (error, loss) = (&self.error, &self.error.worst_loss);
+    /// What the plan says of one floor.
+    pub fn findings_of(&self, floor: &PlannedFloor) -> Vec<Finding> {
+        let (error, loss) = (&floor.error, &floor.error.worst_loss);
         let [with_m, without_m] = loss.place_error_m;
-        let origin = if self.proposed {
-            "proposed"
-        } else {
-            "as placed"
-        };
-        let mut findings = vec![
-            Finding::new(
-                "Floor",
-                format!(
-                    "{:.0} m² with {} anchors, {origin}",
-                    self.outline.area_m2(),
-                    self.anchors.len()
-                ),
-            ),
+        let anchors = self.anchors_on(floor.name).len();
+        let name = (floor.name.given()).map_or(String::new(), |name| format!("{name}: "));
+        let size = format!("{name}{}", self.size(floor.outline.area_m2(), anchors));
+        vec![
+            if anchors < MIN_ANCHORS.into() {
+                let text = format!("{size}, which are TOO FEW; a floor needs {MIN_ANCHORS}");
+                Finding::shortfall("Floor", text)
+            } else {
+                Finding::new("Floor", size)
+            },
             Finding::new(
                 "Error",
                 format!(
@@ -78,82 +78,141 @@ impl Plan {
                     self.anchors[loss.anchor].anchor, loss.mean_m, loss.place
                 ),
             ),
-        ];
-        if let Some(network) = &self.network {
-            let Network {
-                air_time, uplink, ..
-            } = network;
-            findings.extend([
-                Finding::new("Beacons", self.beacons(air_time)),
-                self.air_time(air_time, uplink),
-                Finding::new("Receivers", receivers(uplink)),
-                routes(uplink),
-            ]);
-            findings.extend(slots(air_time, uplink));
-            findings.extend(network.tag_groups.iter().map(battery));
-            findings.push(price(network.price));
+        ]
+    }
+
+    /// What the plan says of the site as a whole, topic by topic. A site with one floor has the
+    /// findings of that here too.
+    pub fn findings(&self) -> Vec<Finding> {
+        let mut findings = match &self.floors[..] {
+            [only] => self.findings_of(only),
+            floors => vec![self.totals(floors)],
+        };
+        match &self.equipment {
+            Equipment::Network(network) => {
+                let Network {
+                    air_time, uplink, ..
+                } = network;
+                findings.extend([
+                    Finding::new("Beacons", self.beacons(air_time)),
+                    self.air_time(air_time, uplink),
+                    Finding::new("Receivers", receivers(uplink)),
+                    routes(uplink),
+                ]);
+                findings.extend(slots(air_time, uplink));
+                findings.extend(network.tag_groups.iter().map(battery));
+                findings.push(price(network.price));
+            }
+            Equipment::Kit(kit) => {
+                findings.extend([self.capacity(kit), Finding::new("Ports", self.ports(kit))]);
+            }
+            Equipment::Scanners(scanners) => {
+                findings.extend([reports(scanners), price(scanners.price)]);
+            }
         }
-        if let Some(kit) = &self.kit {
-            findings.extend([self.capacity(kit), Finding::new("Ports", self.ports(kit))]);
+        findings.push(self.survey());
+        findings
+    }
+
+    /// Each way in which it does not do what was asked, on any floor.
+    pub fn shortfalls(&self) -> Vec<Finding> {
+        let floors = self.floors.iter().filter(|_| self.floors.len() > 1);
+        let findings = floors
+            .flat_map(|it| self.findings_of(it))
+            .chain(self.findings());
+        findings.filter(|it| it.is_shortfall).collect()
+    }
+
+    /// How many of what to buy.
+    pub fn parts(&self) -> Vec<(usize, &'static str)> {
+        let (anchors, tags) = (self.anchors.len(), self.tags as usize);
+        match &self.equipment {
+            Equipment::Network(Network { uplink, .. }) => {
+                let boards = anchors + tags + uplink.receivers.len();
+                vec![
+                    (boards, "Raspberry Pi Pico"),
+                    (
+                        boards,
+                        "nRF24L01+ module of one make, with no amplifier on anchors and tags",
+                    ),
+                    (boards, "10 µF and 100 nF capacitor, for a module's supply"),
+                    (anchors, "USB power supply, for an anchor"),
+                    (tags, "battery, for a tag"),
+                    (
+                        uplink.receivers.len(),
+                        "USB cable, from a receiver to the reader or a forwarder",
+                    ),
+                ]
+            }
+            Equipment::Kit(kit) => {
+                let wired = kit.wired_anchors.len();
+                let (loose_tags, wired_tags) = if wired > 0 { (tags, 0) } else { (0, tags) };
+                let parts = [
+                    (anchors + tags, "UWB board of one kit"),
+                    (anchors - wired, "USB power supply, for an anchor"),
+                    (loose_tags, "battery, for a tag"),
+                    (
+                        wired,
+                        "USB cable, from an anchor to the reader or a forwarder",
+                    ),
+                    (
+                        wired_tags,
+                        "USB cable, from a tag to the reader or a forwarder",
+                    ),
+                    (
+                        wired_tags,
+                        "small computer with a battery, as the forwarder of a tag that roams",
+                    ),
+                ];
+                parts.into_iter().filter(|part| part.0 > 0).collect()
+            }
+            Equipment::Scanners(_) => vec![
+                (anchors, "ESP32 board of one make, within reach of Wi-Fi"),
+                (anchors, "USB power supply, for a scanner"),
+                (
+                    tags,
+                    "Bluetooth beacon, unless the tag is a phone or a watch",
+                ),
+            ],
         }
+    }
+
+    fn size(&self, area_m2: f64, anchors: usize) -> String {
+        let origin = if self.proposed {
+            "proposed"
+        } else {
+            "as placed"
+        };
+        format!("{area_m2:.0} m² with {anchors} anchors, {origin}")
+    }
+
+    fn totals(&self, floors: &[PlannedFloor]) -> Finding {
+        let area_m2: f64 = floors.iter().map(|it| it.outline.area_m2()).sum();
+        let weighted = floors
+            .iter()
+            .map(|it| it.error.mean_m * it.outline.area_m2() / area_m2);
+        let text = format!(
+            "{} floors and {}; the error is {:.2} m on average",
+            floors.len(),
+            self.size(area_m2, self.anchors.len()),
+            weighted.sum::<f64>()
+        );
+        Finding::new("Site", text)
+    }
+
+    fn survey(&self) -> Finding {
         let minutes = (self.survey_s / 60.0).ceil();
         let time = if minutes < 120.0 {
             format!("{minutes} minutes")
         } else {
             format!("{:.0} hours", minutes / 60.0)
         };
-        let need = if self.network.is_some() {
-            ""
-        } else {
-            "; optional with UWB"
+        let need = match self.equipment {
+            Equipment::Network(_) | Equipment::Scanners(_) => "",
+            Equipment::Kit(_) => "; optional with UWB",
         };
-        findings.push(Finding::new(
-            "Survey",
-            format!("{} points, about {time}{need}", self.survey_points),
-        ));
-        findings
-    }
-
-    /// How many of what to buy.
-    pub fn parts(&self) -> Vec<(usize, &'static str)> {
-        let (anchors, tags) = (self.anchors.len(), self.tags as usize);
-        let Some(Network { uplink, .. }) = &self.network else {
-            let wired = self.kit.as_ref().map_or(0, |kit| kit.wired_anchors.len());
-            let (loose_tags, wired_tags) = if wired > 0 { (tags, 0) } else { (0, tags) };
-            let parts = [
-                (anchors + tags, "UWB board of one kit"),
-                (anchors - wired, "USB power supply, for an anchor"),
-                (loose_tags, "battery, for a tag"),
-                (
-                    wired,
-                    "USB cable, from an anchor to the reader or a forwarder",
-                ),
-                (
-                    wired_tags,
-                    "USB cable, from a tag to the reader or a forwarder",
-                ),
-                (
-                    wired_tags,
-                    "small computer with a battery, as the forwarder of a tag that roams",
-                ),
-            ];
-            return parts.into_iter().filter(|part| part.0 > 0).collect();
-        };
-        let boards = anchors + tags + uplink.receivers.len();
-        vec![
-            (boards, "Raspberry Pi Pico"),
-            (
-                boards,
-                "nRF24L01+ module of one make, with no amplifier on anchors and tags",
-            ),
-            (boards, "10 µF and 100 nF capacitor, for a module's supply"),
-            (anchors, "USB power supply, for an anchor"),
-            (tags, "battery, for a tag"),
-            (
-                uplink.receivers.len(),
-                "USB cable, from a receiver to the reader or a forwarder",
-            ),
-        ]
+        let points = self.survey_points();
+        Finding::new("Survey", format!("{points} points, about {time}{need}"))
     }
 
     fn capacity(&self, kit: &KitBudget) -> Finding {
@@ -259,6 +318,18 @@ fn battery(tags: &PlannedTags) -> Finding {
         tags.battery_days, tags.count, tags.period_s, tags.total_ma
     );
     Finding::new("Battery", text)
+}
+
+fn reports(scanners: &ScannerBudget) -> Finding {
+    let condition = match scanners.device {
+        Device::Openmqttgateway => ", if it is set to scan without a pause",
+        _ => "",
+    };
+    let text = format!(
+        "each scanner reports a tag about every {} s{condition}; that is up to {:.1} messages a second",
+        scanners.report_s, scanners.reports_per_s
+    );
+    Finding::new("Reports", text)
 }
 
 fn price(price: Price) -> Finding {
