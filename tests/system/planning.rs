@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 
-use plils::workflows::planning::{Network, Place, Plan, Requirements, TagGroup};
+use plils::workflows::planning::{Network, Place, Plan, PlannedFloor, Requirements, TagGroup};
 use plils::workflows::simulation::convert;
 use plils::workflows::survey::{self, Itinerary};
 use plils_engine::{Accuracy, Filtering, Kind, Method, Point, Training, Variant};
 use plils_protocol::settings::Pace;
-use plils_sim::scenario::{NamedPlace, Receiver};
+use plils_sim::scenario::{Floor, NamedPlace, Receiver};
 use plils_sim::trials::{Fleet, Trial, with_fleets};
 use plils_sim::{Conditions, Room, Scenario};
 use plils_site::anchors::AnchorRow;
-use plils_site::config::Config;
+use plils_site::config::{Config, FloorConfig};
 use plils_site::{Device, Site};
 
 use crate::support::{fails, succeeds};
@@ -149,6 +149,50 @@ fn replanned(name: &str, tags: &str) -> (Plan, Scenario) {
     (plan, scenario)
 }
 
+/// A plan for so many floors of one size, filled with tags, and the scenario that builds it.
+fn storeyed(size_m: [f64; 2], floors: usize, anchors: u16) -> (Plan, Scenario) {
+    let mut site = rectangle(size_m, "");
+    let listed = |number: usize| FloorConfig {
+        name: number.to_string().parse().unwrap(),
+        ..FloorConfig::default()
+    };
+    site.config.floors = (0..floors).map(listed).collect();
+    let plan = |tags: &str| Plan::new(&site, &with_anchors(anchors, tags)).unwrap();
+    let plan = plan(&plan("1").network().unwrap().air_time.most_tags.to_string());
+
+    let mut scenario = Scenario::built_in("house").unwrap();
+    let stairs = scenario.floors[0].stairs.clone();
+    let floor = |planned: &PlannedFloor| {
+        let anchor = |(name, at): (&str, Point)| NamedPlace {
+            name: name.to_owned(),
+            at: place(at),
+        };
+        let receiver = |at| Receiver {
+            at: place(at),
+            gain_db: 0.0,
+        };
+        Floor {
+            name: planned.name.to_string(),
+            anchors: plan
+                .anchors_on(planned.name)
+                .into_iter()
+                .map(anchor)
+                .collect(),
+            receivers: plan
+                .receivers_on(planned.name)
+                .into_iter()
+                .map(receiver)
+                .collect(),
+            stairs: stairs.clone(),
+            ..Floor::default()
+        }
+    };
+    scenario.floors = plan.floors.iter().map(floor).collect();
+    scenario.floors[floors - 1].stairs.clear();
+    (scenario.size_m, scenario.storey_m) = (size_m, 3.0);
+    (plan, scenario)
+}
+
 /// A plan with as many tags as its receivers have room for, each reporting in every window.
 fn filled(size_m: [f64; 2], radio: &str, wanted: Requirements) -> (Plan, Scenario) {
     let network = planned(size_m, radio, &wanted).0.network().unwrap().clone();
@@ -280,6 +324,54 @@ fn plans_hold_for_full_floors() {
     // The model's two known misses, which the results page states: it does not see the detours
     // round busy anchors, and it overrates a floor with few anchors.
     assert_eq!(missed.concat(), ["10 × 8: hops", "20 × 14: delivery"]);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn plans_hold_for_full_buildings() {
+    let missed = [
+        ([8.0, 6.0], 2, 16),
+        ([20.0, 14.0], 2, 36),
+        ([12.0, 10.0], 4, 40),
+        ([24.0, 16.0], 3, 72),
+    ]
+    .map(|(size_m, floors, anchors)| {
+        let name = format!("{floors} floors of {} × {}", size_m[0], size_m[1]);
+        misses(&name, storeyed(size_m, floors, anchors), 2, 20.0)
+    });
+    assert_eq!(missed.concat(), [""; 0]);
+}
+
+#[test]
+fn each_floor_of_a_house_is_planned_and_a_proposal_is_written_with_its_floors() {
+    let temporary = tempfile::tempdir().unwrap();
+    let folder = temporary.path();
+    std::fs::create_dir(folder.join("home")).unwrap();
+    let config = "outline = [[0, 0], [8, 0], [8, 6], [0, 6]]\n\
+        [[floors]]\nname = 'ground'\n[[floors]]\nname = '<b>loft'\n";
+    std::fs::write(folder.join("home/site.toml"), config).unwrap();
+    let command = "plan home --device espresense";
+    succeeds(
+        folder,
+        &format!("{command} --anchors 10 --out home/anchors.csv"),
+    );
+
+    let text = succeeds(folder, &format!("{command} --report plan.html"));
+    let html = std::fs::read_to_string(folder.join("plan.html")).unwrap();
+    for words in [
+        "loft: 48 m² with 5 anchors, as placed",
+        "2 floors and 96 m² with 10 anchors",
+        "roughly $65 to $170",
+        "40 points",
+    ] {
+        assert!(text.contains(words) && html.contains(words), "{words}");
+    }
+    assert!(html.matches("Heat map of").count() == 2 && !html.contains("<b>"));
+
+    let json: serde_json::Value = succeeds(folder, "plan home --json").parse().unwrap();
+    assert_eq!(json["floors"][1]["survey_points"], 20);
+    assert_eq!(json["anchors"][9]["floor"], "<b>loft");
+    assert_eq!(json["network"]["uplink"]["receivers"][0]["floor"], "ground");
 }
 
 #[test]

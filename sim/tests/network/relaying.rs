@@ -128,3 +128,21 @@ fn references_report_the_links_that_the_channel_has() {
         assert!((heard / expected - 1.0).abs() < 0.06, "{totals:?}");
     }
 }
+
+#[test]
+fn storeys_keep_one_clock_and_frames_cross_the_ceiling_to_a_receiver_below() {
+    let mut house = with_resting_tags(scenario("house"), 10);
+    house.floors[1].receivers.clear();
+    for seed in 1..=5 {
+        let mut trial = running(&house, seed);
+        let mut targets = trial.network.boards_of(RoleKind::Target);
+        assert!(targets.any(|board| trial.network.position(board, 0.0).floor == 1));
+        trial.wait(10.0);
+        let steady = trial.watch(20);
+        println!("{steady:?}");
+        assert!(
+            steady.delivered >= 0.99 && steady.widest_spread_us < 100.0,
+            "{steady:?}"
+        );
+    }
+}
