@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{Fix, Locator, NoFix, Point, Sample, quantile};
+use crate::{Fix, FloorName, Locator, NoFix, Point, Sample, quantile};
 
 /// Horizontal error over a set of observations. The figures are `None` if none got a fix.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -19,17 +19,49 @@ pub struct Accuracy {
     pub p90_m: Option<f64>,
     /// The share of fixes whose radius holds the truth.
     pub coverage: Option<f64>,
+    /// The share of fixes that are on the right floor, on a site that has several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub right_floor: Option<f64>,
+}
+
+/// Where a tag really was.
+#[derive(Clone, Copy, Debug)]
+pub struct Truth {
+    position: Point,
+    floor: FloorName,
+}
+
+impl From<Point> for Truth {
+    fn from(position: Point) -> Self {
+        Self {
+            position,
+            floor: FloorName::default(),
+        }
+    }
+}
+
+impl From<&Sample> for Truth {
+    fn from(
+        &Sample {
+            position, floor, ..
+        }: &Sample,
+    ) -> Self {
+        Self { position, floor }
+    }
 }
 
 impl Accuracy {
     /// Scores each outcome against its true position.
-    pub fn of(outcomes: impl IntoIterator<Item = (Result<Fix, NoFix>, Point)>) -> Self {
+    pub fn of(outcomes: impl IntoIterator<Item = (Result<Fix, NoFix>, impl Into<Truth>)>) -> Self {
         let (mut observations, mut covered) = (0, 0);
-        let mut errors_m = Vec::new();
+        let (mut errors_m, mut on_floors, mut on_right_floor) = (Vec::new(), 0_usize, 0);
         for (outcome, truth) in outcomes {
             observations += 1;
             if let Ok(fix) = outcome {
-                let error_m = fix.position.distance_m(truth);
+                let truth = truth.into();
+                on_floors += usize::from(!truth.floor.is_empty());
+                on_right_floor += usize::from(!truth.floor.is_empty() && fix.floor == truth.floor);
+                let error_m = fix.position.distance_m(truth.position);
                 covered += usize::from(error_m <= fix.radius_m);
                 errors_m.push(error_m);
             }
@@ -43,6 +75,7 @@ impl Accuracy {
             median_m: quantile(&mut errors_m, 0.5),
             p90_m: quantile(&mut errors_m, 0.9),
             coverage: per_fix(covered as f64),
+            right_floor: (on_floors > 0).then(|| on_right_floor as f64 / on_floors as f64),
         }
     }
 
@@ -51,7 +84,7 @@ impl Accuracy {
         mut locator: Locator,
         samples: impl IntoIterator<Item = &'a Sample>,
     ) -> Self {
-        let outcome = |sample: &Sample| (locator.locate(&sample.observation), sample.position);
+        let outcome = |sample: &'a Sample| (locator.locate(&sample.observation), sample);
         Self::of(samples.into_iter().map(outcome))
     }
 }
@@ -76,6 +109,9 @@ mod tests {
         assert_eq!(accuracy.median_m, Some(2.5));
         assert_eq!(accuracy.coverage, Some(0.5));
         assert!((accuracy.p90_m.unwrap() - 5.1).abs() < 1e-9);
-        assert_eq!(Accuracy::of([]).mean_m, None);
+        assert_eq!(
+            Accuracy::of([(Err(NoFix::NothingHeard), Point::default()); 0]).mean_m,
+            None
+        );
     }
 }

@@ -1,6 +1,6 @@
 //! Why training can fail.
 
-use crate::{Kind, Method};
+use crate::{FloorName, Kind, Method};
 
 /// Why no model could be trained.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -27,6 +27,9 @@ pub enum TrainError {
     /// The method needs a position that the layout lacks.
     #[error("this method needs the anchors' positions, and anchor `{0}` has none")]
     UnplacedAnchor(String),
+    /// One floor of several cannot be fitted.
+    #[error("on floor `{0}`: {1}")]
+    OnFloor(FloorName, Box<TrainError>),
     /// The site or survey is not one that the method can fit, for the reason given.
     #[error("{0}")]
     Unsuitable(String),

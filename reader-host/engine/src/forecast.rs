@@ -1,8 +1,9 @@
 //! The error to expect, told from survey places that the model was not shown.
 
-use crate::Point;
 use crate::point_index::PointIndex;
 use crate::statistics::{mean, median, weighted_quantile};
+use crate::{FloorName, Point};
+use std::collections::HashMap;
 
 /// A place is weak when its error is this many times the median place's, which chance seldom does.
 const WEAK_ERROR_RATIO: f64 = 2.0;
@@ -19,6 +20,8 @@ const AREA_RADIUS_M: f64 = 2.0;
 pub struct PlaceForecast {
     /// Where it is.
     pub position: Point,
+    /// Its floor.
+    pub floor: FloorName,
     /// The mean error of its observations.
     pub mean_m: f64,
     /// The mean of their fixes.
@@ -42,6 +45,8 @@ pub enum Weakness {
 pub struct WeakArea {
     /// Its worst place.
     pub position: Point,
+    /// Its floor.
+    pub floor: FloorName,
     /// The mean error there.
     pub mean_m: f64,
     /// The likely cause.
@@ -57,33 +62,61 @@ pub struct Forecast {
     pub p90_m: f64,
     /// Each place that was left out.
     pub places: Vec<PlaceForecast>,
+    /// Every error, with its weight.
+    errors_m: Vec<(f64, f64)>,
 }
 
 impl Forecast {
     /// Sums up, for each place left out, its `(truth, estimate)` pairs. `None` if there are none.
     pub(crate) fn from_left_out(left_out: &[Vec<(Point, Point)>]) -> Option<Self> {
-        let places = Vec::from_iter(left_out.iter().filter_map(|pairs| sum_up_place(pairs)));
+        let places = left_out.iter().filter_map(|pairs| sum_up_place(pairs));
+        Self::new(places.collect(), weighted_errors_m(left_out))
+    }
+
+    /// One forecast from those of several floors.
+    pub(crate) fn of_floors(floors: Vec<(FloorName, Self)>) -> Option<Self> {
+        let (mut places, mut errors_m) = (Vec::new(), Vec::new());
+        for (floor, own) in floors {
+            places.extend(
+                own.places
+                    .into_iter()
+                    .map(|it| PlaceForecast { floor, ..it }),
+            );
+            errors_m.extend(own.errors_m);
+        }
+        Self::new(places, errors_m)
+    }
+
+    fn new(places: Vec<PlaceForecast>, errors_m: Vec<(f64, f64)>) -> Option<Self> {
         Some(Self {
-            p90_m: Self::error_quantile_m(left_out, 0.9)?,
+            p90_m: weighted_quantile(errors_m.clone(), 0.9)?,
             mean_m: mean(places.iter().map(|place| place.mean_m)),
             places,
+            errors_m,
         })
     }
 
     /// The error that `share` of left-out fixes stay within, with each place weighing the same.
     pub(crate) fn error_quantile_m(left_out: &[Vec<(Point, Point)>], share: f64) -> Option<f64> {
-        let errors_m = left_out.iter().flat_map(|pairs| {
-            let weight = 1.0 / pairs.len() as f64;
-            (pairs.iter()).map(move |&(truth, fix)| (truth.distance_m(fix), weight))
-        });
-        weighted_quantile(errors_m.collect(), share)
+        weighted_quantile(weighted_errors_m(left_out), share)
     }
 
     /// Up to `most` separate areas that are thinly surveyed or mistaken for others, worst first.
     pub fn weak_areas(&self, most: usize) -> Vec<WeakArea> {
         let usual_error_m = median(self.places.iter().map(|it| it.mean_m)).unwrap_or_default();
-        let index = PointIndex::new(self.places.iter().map(|place| place.position));
-        let gap_m = |place: &PlaceForecast| index.gap_m(place.position, 1).unwrap_or(0.0);
+        let floors = self.places.chunk_by(|a, b| a.floor == b.floor);
+        let indexed = |places: &[PlaceForecast]| {
+            (
+                places[0].floor,
+                PointIndex::new(places.iter().map(|it| it.position)),
+            )
+        };
+        let indices: HashMap<_, _> = floors.map(indexed).collect();
+        let gap_m = |place: &PlaceForecast| {
+            indices[&place.floor]
+                .gap_m(place.position, 1)
+                .unwrap_or(0.0)
+        };
         let usual_gap_m = median(self.places.iter().map(gap_m)).unwrap_or_default();
 
         let weak_area = |place: &PlaceForecast| {
@@ -100,6 +133,7 @@ impl Forecast {
             };
             Some(WeakArea {
                 position,
+                floor: place.floor,
                 mean_m,
                 weakness,
             })
@@ -108,7 +142,10 @@ impl Forecast {
         weak.sort_by(|a, b| b.mean_m.total_cmp(&a.mean_m));
         let mut areas: Vec<WeakArea> = Vec::new();
         for area in weak {
-            let near = |named: &WeakArea| named.position.distance_m(area.position) < AREA_RADIUS_M;
+            let near = |named: &WeakArea| {
+                named.floor == area.floor
+                    && named.position.distance_m(area.position) < AREA_RADIUS_M
+            };
             if areas.len() < most && !areas.iter().any(near) {
                 areas.push(area);
             }
@@ -117,8 +154,17 @@ impl Forecast {
     }
 }
 
+fn weighted_errors_m(left_out: &[Vec<(Point, Point)>]) -> Vec<(f64, f64)> {
+    let errors_m = left_out.iter().flat_map(|pairs| {
+        let weight = 1.0 / pairs.len() as f64;
+        (pairs.iter()).map(move |&(truth, fix)| (truth.distance_m(fix), weight))
+    });
+    errors_m.collect()
+}
+
 fn sum_up_place(pairs: &[(Point, Point)]) -> Option<PlaceForecast> {
     Some(PlaceForecast {
+        floor: FloorName::default(),
         position: Point::mean(pairs.iter().map(|&(truth, _)| truth))?,
         taken_for: Point::mean(pairs.iter().map(|&(_, estimate)| estimate))?,
         mean_m: mean(pairs.iter().map(|&(truth, fix)| truth.distance_m(fix))),

@@ -9,6 +9,7 @@ mod audit;
 mod bayes;
 mod error;
 mod fingerprint;
+mod fitted;
 mod fix;
 mod forecast;
 mod geometry;
@@ -24,14 +25,16 @@ mod point_index;
 mod ranging;
 mod statistics;
 mod stored;
+mod storeys;
 #[cfg(test)]
 mod tests;
 mod tracker;
 mod tracks;
 mod training;
 mod variant;
+mod wknn;
 
-pub use accuracy::Accuracy;
+pub use accuracy::{Accuracy, Truth};
 pub use audit::Suspicion;
 pub use error::TrainError;
 pub use fingerprint::StepLimit;
@@ -50,7 +53,7 @@ pub use observation::{
 };
 pub use ranging::{MIN_RANGES, without_range_outliers};
 pub use statistics::quantile;
-pub use stored::{InvalidModel, StoredFindings, StoredModel};
+pub use stored::{InvalidModel, StoredFindings, StoredFloors, StoredModel};
 pub use tracks::Filtering;
 pub use training::{Trained, Training};
 pub use variant::Variant;

@@ -1,18 +1,19 @@
 //! Turns a stream of observations into fixes, with one model at a time.
 
-use crate::tracker::{Handover, Tracker};
+use crate::storeys::Storeys;
+use crate::tracker::Handover;
 use crate::tracks::Tracks;
 use crate::{
-    AnchorId, Filtering, Fix, Floor, Layout, Method, Model, NoFix, Observation, Suspicion, ranging,
+    AnchorId, Filtering, Fix, Floor, Layout, Model, NoFix, Observation, Suspicion, ranging,
 };
 
 /// Locates tags with a [`Model`]. Its memory is bounded however many tags pass.
 pub struct Locator {
-    method: Method,
+    model: Model,
     filtering: Filtering,
     /// Those whose outlines tell inside from outside.
     floors: Vec<Floor>,
-    tracker: Box<dyn Tracker>,
+    tracker: Storeys,
     /// The tags that earlier models followed, until each is next seen.
     inherited: Tracks<Handover>,
     /// The model's own suspicions.
@@ -24,7 +25,7 @@ impl Model {
     /// A locator that has seen no tag yet.
     pub fn locator(&self, filtering: Filtering) -> Locator {
         Locator {
-            method: self.method(),
+            model: self.clone(),
             filtering,
             floors: self.layout().floors.clone(),
             tracker: self.tracker(filtering),
@@ -38,7 +39,7 @@ impl Model {
 impl Locator {
     /// Locates the next observation, whose anchor ids are those of the model's layout.
     pub fn locate(&mut self, observation: &Observation) -> Result<Fix, NoFix> {
-        if !self.method.accepts(observation.readings.kind()) {
+        if !self.model.accepts(observation.readings.kind()) {
             return Err(NoFix::WrongKind);
         }
         if observation.readings.anchors_heard().next().is_none() {
@@ -81,7 +82,7 @@ impl Locator {
         // Measurements tell more of a fault that the list of anchors only hints at.
         let is_hint = |it: &&Suspicion| it.is_of_all() && observed.iter().any(Suspicion::is_of_all);
         let known = self.known.iter().filter(|it| !is_hint(it));
-        known.chain(observed).cloned().collect()
+        known.chain(&observed).cloned().collect()
     }
 
     /// How many ranges have been dropped since the last call, because no kit can have measured

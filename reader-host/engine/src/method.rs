@@ -21,8 +21,10 @@ use crate::Kind;
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
 #[strum(parse_err_ty = UnknownMethod, parse_err_fn = UnknownMethod::new)]
 pub enum Method {
-    /// A probabilistic radio map of the packet counts, with a filter on its posterior.
+    /// A probabilistic radio map, with a filter on its posterior.
     Bayes,
+    /// Weighted nearest neighbours among the signal strengths of a survey.
+    Wknn,
     /// The Plils paper's: SOM subregions, an SVM to choose one, and a network for each.
     SomSvmBp,
     /// One back-propagation network for the whole site.
@@ -49,6 +51,7 @@ pub enum Method {
 #[derive(PartialEq)]
 pub(crate) enum Family {
     Bayes,
+    Neighbours,
     Fingerprint,
     Ranging,
 }
@@ -65,6 +68,7 @@ impl Method {
     pub(crate) fn family(self) -> Family {
         match self {
             Self::Bayes => Family::Bayes,
+            Self::Wknn => Family::Neighbours,
             Self::SomSvmBp | Self::Bp | Self::Cmtl | Self::Landmarc => Family::Fingerprint,
             Self::Robust | Self::Trilateration => Family::Ranging,
             Self::Knn | Self::SoftVote | Self::Forest | Self::Tree => Family::Ranging,
@@ -76,8 +80,10 @@ impl Method {
         match (self.family(), kind) {
             (Family::Bayes, Kind::Counts | Kind::Strengths)
             | (Family::Fingerprint, Kind::Counts | Kind::Mrpl)
+            | (Family::Neighbours, Kind::Strengths)
             | (Family::Ranging, Kind::Ranges) => true,
             (Family::Bayes, Kind::Mrpl | Kind::Ranges)
+            | (Family::Neighbours, Kind::Counts | Kind::Mrpl | Kind::Ranges)
             | (Family::Fingerprint, Kind::Strengths | Kind::Ranges)
             | (Family::Ranging, Kind::Counts | Kind::Mrpl | Kind::Strengths) => false,
         }

@@ -1,16 +1,14 @@
-//! A trained model, and the one place that knows which module serves which method.
+//! A trained model: a method, fitted to each floor of a site.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::bayes::Bayes;
-use crate::bayes::counts::Counts;
-use crate::fingerprint::{self, Algorithm};
-use crate::ranging::{self, Classification};
-use crate::tracker::Tracker;
+use crate::fitted::{Fitted, Settings};
+use crate::storeys::{Storeys, without_repeats};
 use crate::variant::Choices;
 use crate::{
-    AnchorId, Filtering, Kind, Layout, Method, Point, Suspicion, TrainError, Trained, Training,
-    Variant,
+    AnchorId, Filtering, FloorName, Forecast, Kind, Layout, Method, Point, Sample, Suspicion,
+    TrainError, Trained, Training, Variant,
 };
 
 /// All that is needed to locate tags at one site. Clones are cheap.
@@ -19,80 +17,123 @@ pub struct Model {
     pub(crate) method: Method,
     pub(crate) variant: Variant,
     pub(crate) layout: Arc<Layout>,
-    pub(crate) fitted: Fitted,
+    /// At least one floor of `layout`, in its order.
+    pub(crate) floors: Vec<(FloorName, Fitted)>,
     /// What the survey showed to be wrong with `layout`.
     pub(crate) findings: Vec<Suspicion>,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) enum Fitted {
-    Bayes(Arc<Bayes<Counts>>),
-    Fingerprint(Arc<fingerprint::Fitted>),
-    Ranging(ranging::Fitted),
-}
-
-/// A checked variant of a method.
-enum Settings {
-    Bayes,
-    Fingerprint(fingerprint::Settings),
-    Ranging(ranging::Settings),
-}
-
-impl Settings {
-    fn choose(method: Method, choices: &mut Choices) -> Result<Self, TrainError> {
-        let fingerprint =
-            |it, choices| fingerprint::Settings::choose(it, choices).map(Self::Fingerprint);
-        let paper = |it, choices| ranging::Settings::of_paper(it, choices).map(Self::Ranging);
-        match method {
-            Method::Bayes => Ok(Self::Bayes),
-            Method::SomSvmBp => fingerprint(Algorithm::SomSvmBp(choices.k(4)?.into()), choices),
-            Method::Bp => fingerprint(Algorithm::Bp, choices),
-            Method::Cmtl => fingerprint(Algorithm::Cmtl(choices.k(8)?.into()), choices),
-            Method::Landmarc => fingerprint(Algorithm::Landmarc(choices.k(4)?.into()), choices),
-            Method::Robust => ranging::Settings::of_robust(choices).map(Self::Ranging),
-            Method::Knn => paper(Some(Classification::knn(choices)?), choices),
-            Method::SoftVote => paper(Some(Classification::soft_vote(choices)?), choices),
-            Method::Forest => paper(Some(Classification::Forest), choices),
-            Method::Tree => paper(Some(Classification::Tree), choices),
-            Method::Trilateration => paper(None, choices),
-        }
-    }
-}
-
-/// Fits a variant of `method`. Settings that `variant` leaves out take their defaults.
+/// Fits a variant of `method`. Settings that `variant` leaves out take their defaults. Without a
+/// survey, `bayes` is fitted for packet counts, and [`Model::for_kind`] gives it another kind.
 pub fn train(
     method: Method,
     variant: &Variant,
     training: Training,
 ) -> Result<Trained<Model>, TrainError> {
     let mut kinds = (training.survey.iter()).map(|sample| sample.observation.readings.kind());
-    let wrong = |kind| TrainError::WrongKind { method, kind };
     if let Some(kind) = kinds.clone().find(|&kind| !method.accepts(kind)) {
-        return Err(wrong(kind));
+        return Err(TrainError::WrongKind { method, kind });
     }
-    let mut choices = Choices::new(variant);
-    let settings = Settings::choose(method, &mut choices)?;
-    let variant = choices.finish(method)?;
-    let trained = match settings {
-        Settings::Bayes => match kinds.next() {
-            None | Some(Kind::Counts) => Bayes::train(training)?.map(|it| Fitted::Bayes(it.into())),
-            Some(kind @ (Kind::Mrpl | Kind::Strengths | Kind::Ranges)) => return Err(wrong(kind)),
-        },
-        Settings::Fingerprint(settings) => {
-            fingerprint::train(settings, training)?.map(|it| Fitted::Fingerprint(it.into()))
-        }
-        Settings::Ranging(settings) => ranging::train(settings, training)?.map(Fitted::Ranging),
-    };
-    let (layout, findings) = (training.layout.clone().into(), trained.suspicions.clone());
-    let mut trained = trained.map(|fitted| Model {
+    train_for(
+        kinds.next().unwrap_or(Kind::Counts),
         method,
         variant,
-        layout,
-        fitted,
-        findings,
-    });
-    trained.suspicions = trained.model.suspicions();
-    Ok(trained)
+        training,
+    )
+}
+
+fn train_for(
+    kind: Kind,
+    method: Method,
+    variant: &Variant,
+    training: Training,
+) -> Result<Trained<Model>, TrainError> {
+    let mut choices = Choices::new(variant);
+    let settings = Settings::choose(method, &mut choices)?;
+    let (variant, layout) = (choices.finish(method)?, training.layout);
+    check_floors(training)?;
+    let (mut floors, mut forecasts, mut notes, mut findings) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for (index, floor) in layout.floors.iter().map(|floor| floor.name).enumerate() {
+        let survey = &*survey_of(training, floor);
+        let has_anchors = layout
+            .anchors_on(floor)
+            .any(|(_, it)| it.position.is_some());
+        if layout.has_floors()
+            && survey.is_empty()
+            && !(has_anchors && settings.can_do_without_survey())
+        {
+            notes.push(format!(
+                "Floor `{floor}` has no survey, so no tag is placed on it."
+            ));
+            continue;
+        }
+        let progress =
+            &|share| (training.progress)((index as f64 + share) / layout.floors.len() as f64);
+        let trained = Fitted::train(
+            settings,
+            kind,
+            Training {
+                survey,
+                progress,
+                ..training
+            },
+            floor,
+        );
+        let trained = trained.map_err(|error| match floor.given() {
+            Some(floor) => TrainError::OnFloor(floor, error.into()),
+            None => error,
+        })?;
+        let heading = floor
+            .given()
+            .map(|floor| format!("Floor `{floor}`: "))
+            .unwrap_or_default();
+        notes.extend(trained.notes.iter().map(|note| format!("{heading}{note}")));
+        forecasts.extend(trained.forecast.map(|forecast| (floor, forecast)));
+        findings.extend(trained.suspicions);
+        floors.push((floor, trained.model));
+    }
+    if floors.is_empty() {
+        let cause = "no floor has a survey, or anchors with positions to stand in for one";
+        return Err(TrainError::Unsuitable(cause.to_owned()));
+    }
+    let model = Model {
+        method,
+        variant,
+        layout: layout.clone().into(),
+        floors,
+        findings: without_repeats(findings),
+    };
+    Ok(Trained {
+        suspicions: model.suspicions(),
+        model,
+        forecast: Forecast::of_floors(forecasts),
+        notes,
+    })
+}
+
+/// Refuses a survey with samples that no floor would learn from.
+fn check_floors(Training { layout, survey, .. }: Training) -> Result<(), TrainError> {
+    let is_stray =
+        |sample: &&Sample| layout.has_floors() && layout.floor_index(sample.floor).is_none();
+    survey.iter().find(is_stray).map_or(Ok(()), |sample| {
+        Err(TrainError::Unsuitable(format!(
+            "the site has several floors, and the survey at {} is on none of them; give each row its floor in a column `floor`",
+            sample.position
+        )))
+    })
+}
+
+fn survey_of(Training { layout, survey, .. }: Training, floor: FloorName) -> Cow<[Sample]> {
+    if layout.has_floors() {
+        survey
+            .iter()
+            .filter(|sample| sample.floor == floor)
+            .cloned()
+            .collect()
+    } else {
+        survey.into()
+    }
 }
 
 impl Model {
@@ -106,9 +147,41 @@ impl Model {
         &self.variant
     }
 
-    /// The anchors and outline that it was trained with.
+    /// The anchors and floors that it was trained with.
     pub fn layout(&self) -> &Layout {
         &self.layout
+    }
+
+    /// Whether it can locate by readings of this kind.
+    pub fn accepts(&self, kind: Kind) -> bool {
+        let mut of_bayes = self
+            .floors
+            .iter()
+            .filter_map(|(_, fitted)| fitted.of_bayes());
+        self.method.accepts(kind) && of_bayes.all(|(_, own)| own == kind)
+    }
+
+    /// This model, unless it knows only the anchors' positions and was made for another kind of
+    /// readings. It is then made again for `kind`, if its method takes that.
+    #[must_use]
+    pub fn for_kind(self, kind: Kind) -> Self {
+        let mut of_bayes = self
+            .floors
+            .iter()
+            .filter_map(|(_, fitted)| fitted.of_bayes());
+        if self.accepts(kind)
+            || of_bayes.any(|(fitted, _)| fitted.is_surveyed)
+            || !self.method.accepts(kind)
+        {
+            return self;
+        }
+        let again = train_for(
+            kind,
+            self.method,
+            &self.variant,
+            Training::new(&self.layout, &[]),
+        );
+        again.map_or(self, |trained| trained.model)
     }
 
     /// What the survey showed to be wrong with the anchors. The model allows for it.
@@ -119,34 +192,44 @@ impl Model {
     /// The survey's findings, or else what is wrong with the anchors on their face.
     pub fn suspicions(&self) -> Vec<Suspicion> {
         if self.findings.is_empty() {
-            self.layout.suspicion().into_iter().collect()
+            self.layout.suspicions()
         } else {
             self.findings.clone()
         }
     }
 
     /// Each survey cell's centre with the SOM's subregion for it. Empty unless `som-svm-bp`.
-    pub fn subregions(&self) -> &[(Point, usize)] {
-        match &self.fitted {
-            Fitted::Fingerprint(fitted) => fitted.subregions(),
-            Fitted::Bayes(_) | Fitted::Ranging(_) => &[],
+    pub fn subregions(&self, floor: FloorName) -> &[(Point, usize)] {
+        match self.fitted(floor) {
+            Some(Fitted::Fingerprint(fitted)) => fitted.subregions(),
+            _ => &[],
         }
     }
 
-    /// The radio map: how many dB above its threshold a tag at `at` hears the anchor at full power.
+    /// The radio map, for a tag at `at` on `floor`. For packet counts it is how many dB above its
+    /// threshold the tag hears the anchor at full power, and else the signal strength in dBm.
     /// `None` off the map, where the anchor is inaudible, and for every method but `bayes`.
-    pub fn expected_margin_db(&self, anchor: AnchorId, at: Point) -> Option<f64> {
-        match &self.fitted {
-            Fitted::Bayes(bayes) => bayes.fitted.map.margin_db(anchor, at),
-            Fitted::Fingerprint(_) | Fitted::Ranging(_) => None,
+    pub fn expected_db(&self, anchor: AnchorId, floor: FloorName, at: Point) -> Option<f64> {
+        match self.fitted(floor)? {
+            Fitted::Counts(bayes) => bayes.fitted.map.margin_db(anchor, at),
+            Fitted::Strengths(bayes) => {
+                Some(bayes.fitted.map.margin_db(anchor, at)? + bayes.noise.fading.zero_dbm)
+            }
+            Fitted::Wknn(_) | Fitted::Fingerprint(_) | Fitted::Ranging(_) => None,
         }
     }
 
-    pub(crate) fn tracker(&self, filtering: Filtering) -> Box<dyn Tracker> {
-        match &self.fitted {
-            Fitted::Bayes(bayes) => bayes.tracker(&self.layout, &self.findings, filtering),
-            Fitted::Fingerprint(fitted) => fitted.tracker(filtering),
-            Fitted::Ranging(fitted) => fitted.tracker(filtering),
-        }
+    fn fitted(&self, floor: FloorName) -> Option<&Fitted> {
+        self.floors.iter().find(|it| it.0 == floor).map(|it| &it.1)
+    }
+
+    pub(crate) fn tracker(&self, filtering: Filtering) -> Storeys {
+        let tracker = |(floor, fitted): &(FloorName, Fitted)| {
+            (
+                *floor,
+                fitted.tracker(&self.layout, *floor, &self.findings, filtering),
+            )
+        };
+        Storeys::new(self.floors.iter().map(tracker).collect(), filtering)
     }
 }

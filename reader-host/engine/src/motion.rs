@@ -8,8 +8,8 @@ use std::array;
 
 use nalgebra::{Matrix2, SMatrix, SVector};
 
-use crate::Point;
 use crate::statistics::decayed_share;
+use crate::{Point, Velocity};
 
 /// One way of moving. Speed and wander are standard deviations along each axis.
 #[derive(Clone, Copy)]
@@ -76,6 +76,13 @@ impl<const N: usize> Gaussian<N> {
 
     pub fn position(&self) -> Point {
         Point::new(self.mean[0], self.mean[1])
+    }
+
+    pub fn velocity(&self) -> Velocity {
+        Velocity {
+            x_m_s: self.mean[Self::VELOCITY],
+            y_m_s: self.mean[Self::VELOCITY + 1],
+        }
     }
 
     pub fn position_covariance_m2(&self) -> Matrix2<f64> {

@@ -20,6 +20,21 @@ impl PointIndex {
             .insert(GeomWithData::new([point.x_m, point.y_m], self.0.size()));
     }
 
+    /// Gathers items into groups, each of those within `radius_m` of the group's first.
+    pub fn cluster<T>(items: impl Iterator<Item = (Point, T)>, radius_m: f64) -> Vec<Vec<T>> {
+        let (mut firsts, mut groups) = (Self::new(std::iter::empty()), Vec::<Vec<T>>::new());
+        for (at, item) in items {
+            match firsts.within(at, radius_m) {
+                Some(group) => groups[group].push(item),
+                None => {
+                    firsts.push(at);
+                    groups.push(vec![item]);
+                }
+            }
+        }
+        groups
+    }
+
     /// The nearest point's index, if it is within `radius_m`.
     pub fn within(&self, of: Point, radius_m: f64) -> Option<usize> {
         let (index, distance_m) = self.nearest(of).next()?;

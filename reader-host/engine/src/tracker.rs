@@ -1,8 +1,10 @@
 //! The one interface behind which every method turns observations into fixes.
 
+use crate::fix::RADIUS_PER_SIGMA;
 use crate::motion::Gaussian;
 use crate::tracks::Tracks;
-use crate::{AnchorId, Fix, NoFix, Observation, Suspicion};
+use crate::{AnchorId, Fix, NoFix, Observation, Point, Suspicion};
+use nalgebra::Matrix2;
 
 /// What is known of a tag apart from any model, and so outlasts a change of model. Its gain, its
 /// range offset and how well it fitted are all relative to one model's anchors, and are left out.
@@ -14,15 +16,30 @@ pub(crate) struct Handover {
     pub rested_s: f64,
 }
 
+impl Handover {
+    /// For a method that gives only a position and a radius.
+    pub fn around(position: Point, radius_m: f64) -> Self {
+        let covariance_m2 = Matrix2::identity() * (radius_m / RADIUS_PER_SIGMA).powi(2);
+        let state = Gaussian::padded(position.to_vector(), covariance_m2);
+        // The velocity is not estimated, so it gets the variance of a walking pace.
+        let (state, rested_s) = (state.widened(Gaussian::<4>::VELOCITY, 1.0), 0.0);
+        Self { state, rested_s }
+    }
+}
+
 /// What the last model knew of a tag that this one has not seen yet, and its age in seconds.
 pub(crate) type Inherited = Option<(Handover, f64)>;
 
-/// A fitted method and whatever it remembers between observations.
+/// A method fitted to one floor, and whatever it remembers between observations.
 pub(crate) trait Tracker: Send {
     /// Locates an observation of a kind that the method accepts, with at least one anchor heard.
     /// A fix beyond the outline is brought back to it, unless the method says that the tag is
     /// outside, or the fix is further out than its radius.
     fn locate(&mut self, observation: &Observation, inherited: Inherited) -> Result<Fix, NoFix>;
+
+    /// The log-likelihood that the tag is on this tracker's floor, but for a term that all floors
+    /// share, or `None` if it cannot be. The silence of the `silent` anchors says nothing.
+    fn weigh_floor(&mut self, observation: &Observation, silent: &[AnchorId]) -> Option<f64>;
 
     /// Adds each tag that it follows to the tracks that the next model inherits.
     fn hand_over(&self, heir: &mut Tracks<Handover>);
@@ -33,7 +50,7 @@ pub(crate) trait Tracker: Send {
     }
 
     /// What the observations so far show to be wrong with the anchors.
-    fn suspicions(&self) -> &[Suspicion] {
-        &[]
+    fn suspicions(&self) -> Vec<Suspicion> {
+        Vec::new()
     }
 }

@@ -57,14 +57,19 @@ impl<State> Tracks<State> {
         }
     }
 
-    /// Adds the states of `other` that `convert` makes something of, each with its time.
+    /// Adds the states of `other` that `convert` makes something of, each with its time, unless
+    /// a later one is held.
     pub fn adopt<Other>(
         &mut self,
         other: &Tracks<Other>,
         convert: impl Fn(&Other) -> Option<State>,
     ) {
         for (tag, (state, time_s)) in &other.by_tag {
-            if let Some(state) = convert(state) {
+            let is_latest = self
+                .by_tag
+                .peek(tag)
+                .is_none_or(|(_, held_s)| held_s <= time_s);
+            if let Some(state) = convert(state).filter(|_| is_latest) {
                 self.by_tag.insert(tag.clone(), (state, *time_s));
             }
         }

@@ -2,14 +2,14 @@
 //!
 //! The file is the 8 bytes `PLILSMDL`, the format version as a little-endian `u32`, the postcard
 //! forms of a [`StoredModel`] and an optional [`StoredPlan`], from version 2 on that of the model's
-//! findings, and a little-endian CRC-32 of all that.
+//! findings, from version 3 on that of its floors, and a little-endian CRC-32 of all that.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use crc::{CRC_32_ISO_HDLC, Crc};
-use plils_engine::{InvalidModel, Model, StoredFindings, StoredModel};
+use plils_engine::{InvalidModel, Model, StoredFindings, StoredFloors, StoredModel};
 use plils_protocol::schedule::Plan;
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +17,7 @@ use crate::trainings::{self, Training};
 use crate::{Change, holds_other_than, read_bytes, write_atomically};
 
 const MAGIC: &[u8; 8] = b"PLILSMDL";
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 const CHECKSUM: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
 const MAX_FILE_MB: u64 = 2000;
 
@@ -32,7 +32,7 @@ pub fn digest(model: &Model) -> Result<u64> {
     Ok(BuildHasherDefault::<DefaultHasher>::new().hash_one(bytes))
 }
 
-/// The radio plan in versions 1 and 2 of the file. Never edit it: a change is a new version.
+/// The radio plan in versions 1 to 3 of the file. Never edit it: a change is a new version.
 #[derive(Serialize, Deserialize)]
 struct StoredPlan {
     network: u16,
@@ -120,9 +120,9 @@ impl ModelFile {
 
     fn encode(&self) -> Result<Vec<u8>> {
         let head = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
-        let (model, findings) = self.model.to_stored();
+        let (model, findings, floors) = self.model.to_stored();
         let radio = self.radio.as_ref().map(StoredPlan::of);
-        let mut bytes = postcard::to_extend(&(model, radio, findings), head)?;
+        let mut bytes = postcard::to_extend(&(model, radio, findings, floors), head)?;
         bytes.extend(CHECKSUM.checksum(&bytes).to_le_bytes());
         Ok(bytes)
     }
@@ -149,11 +149,15 @@ impl ModelFile {
         );
         let ((model, radio), rest): ((StoredModel, Option<StoredPlan>), _) =
             postcard::take_from_bytes(payload).context(TOO_NEW)?;
-        let findings = match version {
-            1 => StoredFindings::default(),
+        let (findings, floors) = match version {
+            1 => (StoredFindings::default(), StoredFloors::default()),
+            2 => (
+                postcard::from_bytes(rest).context(TOO_NEW)?,
+                StoredFloors::default(),
+            ),
             _ => postcard::from_bytes(rest).context(TOO_NEW)?,
         };
-        let model = match Model::from_stored(model, findings) {
+        let model = match Model::from_stored(model, findings, floors) {
             Err(InvalidModel::UnknownMethod) => bail!(TOO_NEW),
             model => model.context(DAMAGED)?,
         };

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Change, versioned};
 
 const FILE: &str = "trainings.toml";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const MAX_FILE_MB: u64 = 16;
 const MOST_KEPT: usize = 10;
 
@@ -49,6 +49,9 @@ pub struct Expectation {
     pub p90_m: f64,
     /// Where it is worst.
     pub weak_places: Vec<[f64; 2]>,
+    /// The floor of each of those, on a site that has several. It came with version 2.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub weak_floors: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]

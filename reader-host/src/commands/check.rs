@@ -38,7 +38,7 @@ pub fn run(args: Args) -> Result<()> {
     if let Some(path) = site.existing(history::FILE_NAME) {
         History::open(&path)?;
     }
-    if let Some(plan) = &site.config.plan {
+    for plan in site.config.plans() {
         let image = site.path(&plan.image);
         ensure!(
             image.is_file(),
@@ -51,7 +51,7 @@ pub fn run(args: Args) -> Result<()> {
     // `run` may be told the device. Any that gives the right kind stands for all, as far as the
     // files go.
     let suits = |device: &Device| match (&trained, survey.first()) {
-        (Some(file), _) => file.model.method().accepts(device.kind()),
+        (Some(file), _) => file.model.accepts(device.kind()),
         (None, first) => first.is_some_and(|it| it.observation.readings.kind() == device.kind()),
     };
     let mut overrides = Overrides {

@@ -67,6 +67,7 @@ pub fn run(mut args: Args) -> Result<()> {
             "{} has no rows below its header",
             file.display()
         );
+        let model = model.for_kind(samples[0].observation.readings.kind());
         check_kind(
             &model,
             &file,

@@ -20,12 +20,12 @@ use crate::workflows::training::{self, Survey};
 pub struct Args {
     /// The site's folder, with survey.csv and anchors.csv
     site: PathBuf,
-    /// For power levels: bayes (default), som-svm-bp, bp, cmtl, landmarc. For ranges: robust
-    /// (default), trilateration, knn, tree, forest, soft-vote
+    /// For power levels: bayes (default), som-svm-bp, bp, cmtl, landmarc. For signal strengths: bayes
+    /// (default), wknn. For ranges: robust (default), trilateration, knn, tree, forest, soft-vote
     #[arg(long)]
     method: Option<Method>,
     /// Choose the method's variant. For ranges: height_m, and calibration for robust. For the
-    /// papers' methods: k, lambda_m, model, scale or vote
+    /// others: k, lambda_m, model, scale or vote
     #[arg(long = "set", value_name = "KEY=VALUE", value_parser = key_and_value)]
     settings: Vec<(String, String)>,
     /// The same seed gives the same model file

@@ -22,7 +22,15 @@ pub fn describe(area: &WeakArea) -> String {
             format!("it looks like {other}, and an anchor nearby would help")
         }
     };
-    format!("Near {}: {:.2} m; {cause}", area.position, area.mean_m)
+    let floor = area
+        .floor
+        .given()
+        .map(|floor| format!(" on floor {floor}"))
+        .unwrap_or_default();
+    format!(
+        "Near {}{floor}: {:.2} m; {cause}",
+        area.position, area.mean_m
+    )
 }
 
 /// A site's survey, ready to be trained on.
@@ -81,11 +89,16 @@ impl<'a> Survey<'a> {
         seed: u64,
         progress: &(dyn Fn(f64) + Sync),
     ) -> Result<Trained<ModelFile>> {
+        let intended = Some(self.intended_kind()).filter(|&kind| method.accepts(kind));
+        let kind = (self.kind().or(intended)).unwrap_or(if method.accepts(Kind::Counts) {
+            Kind::Counts
+        } else {
+            Kind::Ranges
+        });
         let uses_nrf24 = !self.site.anchors.is_empty()
-            && match self.kind() {
-                Some(Kind::Counts | Kind::Mrpl) => true,
-                Some(Kind::Strengths | Kind::Ranges) => false,
-                None => method.accepts(Kind::Counts),
+            && match kind {
+                Kind::Counts | Kind::Mrpl => true,
+                Kind::Strengths | Kind::Ranges => false,
             };
         let schedule = uses_nrf24.then(|| self.site.schedule()).transpose()?;
         let radio = schedule.map(|schedule| schedule.plan().clone());
@@ -105,7 +118,7 @@ impl<'a> Survey<'a> {
         trained.notes.extend(warnings);
         let training = Some(self.record(&trained));
         Ok(trained.map(|model| ModelFile {
-            model,
+            model: model.for_kind(kind),
             radio,
             training,
         }))
@@ -122,6 +135,10 @@ impl<'a> Survey<'a> {
                 mean_m: forecast.mean_m,
                 p90_m: forecast.p90_m,
                 weak_places: weak_areas.iter().map(place).collect(),
+                weak_floors: weak_areas
+                    .iter()
+                    .filter_map(|it| Some(it.floor.given()?.to_string()))
+                    .collect(),
             }),
             notes: (weak_areas.iter().map(describe))
                 .chain(trained.notes.iter().cloned())

@@ -201,8 +201,11 @@ fn an_anchor_that_was_off_for_half_of_the_survey_gets_no_hole_in_its_map() {
             (sample.observation.readings).retain_anchors(|heard| heard.0 != anchor);
         }
         let trained = train(Method::Bayes, &convert::layout(room), &survey);
-        let margin_db =
-            (trained.model).expected_margin_db(AnchorId(anchor), convert::point(beside.into()));
+        let margin_db = (trained.model).expected_db(
+            AnchorId(anchor),
+            Default::default(),
+            convert::point(beside.into()),
+        );
         assert!(
             margin_db > Some(15.0) && trained.suspicions.is_empty(),
             "{margin_db:?}"
@@ -242,7 +245,7 @@ fn an_anchor_that_was_not_listened_for_is_not_taken_to_be_silent() {
     blanked(&mut survey[..half]);
     let model = train(Method::Bayes, &layout, &survey).model;
     let beside = plils_engine::Point::new(2.0, 0.5);
-    assert!(model.expected_margin_db(anchor, beside) > Some(15.0));
+    assert!(model.expected_db(anchor, Default::default(), beside) > Some(15.0));
 
     blanked(&mut test);
     let mut locator = model.locator(Filtering::On);

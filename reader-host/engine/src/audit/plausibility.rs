@@ -2,7 +2,8 @@
 
 use super::suspicion::{Fault, Suspicion, UNITS};
 use crate::point_index::PointIndex;
-use crate::{AnchorId, Bounds, Layout, Point, Polygon};
+use crate::storeys::without_repeats;
+use crate::{AnchorId, Bounds, FloorName, Layout, Point, Polygon};
 
 /// Anchors all within this distance have a placeholder for a position.
 const ONE_SPOT_M: f64 = 0.05;
@@ -14,17 +15,32 @@ const WALL_SHARE: f64 = 0.1;
 const LEAST_SPAN_SHARE: f64 = 0.4;
 
 impl Layout {
-    /// What is wrong with the anchors' positions on their face, if anything.
-    pub fn suspicion(&self) -> Option<Suspicion> {
-        let anchors = self.positions().ok().filter(|it| it.len() > 1)?;
+    /// What is wrong with the anchors' positions on their face.
+    pub fn suspicions(&self) -> Vec<Suspicion> {
+        without_repeats(
+            self.floors
+                .iter()
+                .filter_map(|floor| self.suspicion_on(floor.name)),
+        )
+    }
+
+    /// The same for the anchors that are listed at a position on one floor.
+    pub(crate) fn suspicion_on(&self, floor: FloorName) -> Option<Suspicion> {
+        let placed = self
+            .anchors_on(floor)
+            .filter_map(|(id, it)| Some((id, it.position?)));
+        let (ids, anchors): (Vec<_>, Vec<_>) = placed.unzip();
+        if anchors.len() < 2 {
+            return None;
+        }
         let fault = if Bounds::around(anchors.iter().copied())?.diagonal_m() < ONE_SPOT_M {
             Some(Fault::Coincident)
         } else {
-            (self.floors[0].outline.as_ref())
+            self.outline(floor)
                 .and_then(|outline| against_outline(&anchors, outline))
                 .or_else(|| are_far_apart(&anchors).then_some(Fault::FarApart))
         };
-        fault.map(Suspicion::from)
+        Some(Suspicion::from(fault?).renumbered(&ids))
     }
 }
 
@@ -78,7 +94,7 @@ mod tests {
                 .ok()
                 .filter(|_| has_outline),
         );
-        Some(layout.suspicion()?.describe(&layout))
+        Some(layout.suspicions().pop()?.describe(&layout))
     }
 
     #[test]

@@ -171,6 +171,24 @@ impl Suspicion {
         anchors
     }
 
+    /// The same suspicion of some of a site's anchors, with the `ids` that the site has for them.
+    pub(crate) fn renumbered(mut self, ids: &[AnchorId]) -> Self {
+        for fault in &mut self.faults {
+            let named: Vec<&mut AnchorId> = match fault {
+                Fault::Swapped(a, b) => vec![a, b],
+                Fault::Misplaced(anchor, _) => vec![anchor],
+                Fault::Unexplained(anchors) | Fault::OffFloor(anchors) => {
+                    anchors.iter_mut().collect()
+                }
+                Fault::Scaled { .. } | Fault::Coincident | Fault::FarApart => Vec::new(),
+            };
+            named
+                .into_iter()
+                .for_each(|anchor| *anchor = ids[anchor.index()]);
+        }
+        self
+    }
+
     /// Whether it is of the whole list, rather than of some anchors.
     pub(crate) fn is_of_all(&self) -> bool {
         let is_of_all = |it: &Fault| {

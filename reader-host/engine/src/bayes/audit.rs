@@ -181,6 +181,7 @@ impl<R: LinkReading> Audit<R> {
             (heard.iter()).filter(|it| is_sparse || self.likelihood.margin_db(it.1) > NEAR_DB);
         let expected = (map.margins_db_at(located.position)).filter(|it| it.1 > NEAR_DB);
         let mut near: Vec<_> = loud.map(|it| it.0).chain(expected.map(|it| it.0)).collect();
+        near.retain(|anchor| self.maps.sources[anchor.index()].is_listed());
         near.sort_by_key(|anchor| (self.sampled[anchor.index()], *anchor));
         near.dedup();
         near
@@ -234,9 +235,11 @@ impl<R: LinkReading> Measurements for Audit<R> {
     fn fault_scores(&self, stations: &[Station]) -> Vec<f64> {
         let mut fault_scores = self.samples.fault_scores(stations);
         if self.doubts_survey() {
-            fault_scores
+            let listed = fault_scores
                 .iter_mut()
-                .for_each(|it| *it = it.max(f64::EPSILON));
+                .zip(&self.maps.sources)
+                .filter(|(_, it)| it.is_listed());
+            listed.for_each(|(it, _)| *it = it.max(f64::EPSILON));
         }
         // Windows fit well again once the suspects are left out, which does not clear those.
         for anchor in &self.distrusted {

@@ -14,7 +14,7 @@ use super::places::unheard;
 use super::posterior::Estimate;
 use super::search::search;
 use crate::statistics::{thinned, weighted_quantile};
-use crate::{COVERAGE, Forecast, Point};
+use crate::{COVERAGE, Forecast, Point, Training};
 
 /// The places are dealt into this many parts, each left out once. Each costs one more map.
 pub const FOLDS: usize = 5;
@@ -74,31 +74,54 @@ impl Calibration {
     }
 
     /// How much larger than usual a window's errors are, judged by how badly it fits anywhere.
-    pub fn error_scale(&self, misfit: f64, links: usize) -> f64 {
-        ((PRIOR_LINKS + misfit.max(0.0) / self.misfit_per_link) / (PRIOR_LINKS + links as f64))
-            .sqrt()
+    pub fn error_scale(&self, misfit: f64, links: f64) -> f64 {
+        ((PRIOR_LINKS + misfit.max(0.0) / self.misfit_per_link) / (PRIOR_LINKS + links)).sqrt()
     }
 }
 
 /// A window located with a map that lacks its place.
-struct Trial {
-    truth: Point,
-    estimate: Estimate,
+pub struct Trial {
+    /// Where it stands in the survey.
+    pub number: usize,
+    pub truth: Point,
+    pub estimate: Estimate,
     misfit: f64,
-    links: usize,
+    links: f64,
+}
+
+/// Some windows of each place, located with a map that lacks the place.
+pub struct LeftOut {
+    pub places: Vec<Vec<Trial>>,
+    /// For each sample of the survey, the fold in which it was left out.
+    pub folds: Vec<usize>,
+}
+
+impl LeftOut {
+    pub fn calibration(&self) -> Calibration {
+        fit(&self.places)
+    }
+
+    pub fn forecast(&self) -> Option<Forecast> {
+        let pair = |trial: &Trial| (trial.truth, trial.estimate.position);
+        let pairs = self
+            .places
+            .iter()
+            .map(|place| place.iter().map(pair).collect());
+        Forecast::from_left_out(&Vec::from_iter(pairs))
+    }
 }
 
 /// Tries every place against a map made without it. `fold_done` is told of each fold.
-pub fn calibrate<R: LinkReading>(
+pub fn leave_out<R: LinkReading>(
     field: &Field<R>,
     blank: &RadioMap,
     gain_spread_db: f64,
-    seed: u64,
+    training: Training,
     fold_done: impl Fn(usize),
-) -> (Calibration, Option<Forecast>) {
+) -> LeftOut {
     let places = field.places;
     let mut folds: Vec<usize> = (0..places.len()).map(|place| place % FOLDS).collect();
-    folds.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
+    folds.shuffle(&mut ChaCha8Rng::seed_from_u64(training.seed));
     let likelihood = Likelihood::new(field.noise);
     let gain = Gain::unlearnt(gain_spread_db);
     let mut curves = Curves::new(blank.anchors());
@@ -114,20 +137,28 @@ pub fn calibrate<R: LinkReading>(
                 curves.load(&window.scan.without(&unheard, &[]), &likelihood);
                 let evidence = search(&map, &curves, gain);
                 Trial {
+                    number: window.number,
                     truth: window.position,
                     estimate: evidence.estimate(&evidence.weights()),
                     misfit: evidence.misfit,
-                    links: window.scan.heard.len(),
+                    links: window.scan.independent_links(),
                 }
             });
             trials.push(tried.collect());
         }
         fold_done(fold);
     }
-    let pair = |trial: &Trial| (trial.truth, trial.estimate.position);
-    let left_out: Vec<Vec<_>> =
-        (trials.iter().map(|place| place.iter().map(pair).collect())).collect();
-    (fit(&trials), Forecast::from_left_out(&left_out))
+    let mut of_samples = vec![0; training.survey.len()];
+    for (place, fold) in places.iter().zip(folds) {
+        place
+            .windows
+            .iter()
+            .for_each(|it| of_samples[it.number] = fold);
+    }
+    LeftOut {
+        places: trials,
+        folds: of_samples,
+    }
 }
 
 fn fit(trials: &[Vec<Trial>]) -> Calibration {
@@ -139,7 +170,7 @@ fn fit(trials: &[Vec<Trial>]) -> Calibration {
         .flat_map(|place| place.iter().map(|trial| (trial, 1.0 / place.len() as f64)));
     let misfits = weighted
         .clone()
-        .map(|(it, weight)| weight * it.misfit / it.links as f64);
+        .map(|(it, weight)| weight * it.misfit / it.links);
     let misfit = misfits.sum::<f64>() / trials.len() as f64;
     let mut calibration = Calibration {
         misfit_per_link: blend(misfit, trials.len(), usual.misfit_per_link),
@@ -185,13 +216,14 @@ mod tests {
         let place = |_| {
             let own = error(0.6);
             let trial = |_| Trial {
+                number: 0,
                 truth: Point::default(),
                 estimate: Estimate {
                     position: own + error(0.8),
                     spread_m: 0.5_f64.sqrt(),
                 },
                 misfit: 6.0,
-                links: 6,
+                links: 6.0,
             };
             (0..4).map(trial).collect()
         };
@@ -202,7 +234,8 @@ mod tests {
         );
         assert!((fitted.repeating_share - 0.36).abs() < 0.03, "{fitted:?}");
         assert!(
-            (fitted.error_scale(6.0, 6) - 1.0).abs() < 0.01 && fitted.error_scale(39.0, 6) > 1.99
+            (fitted.error_scale(6.0, 6.0) - 1.0).abs() < 0.01
+                && fitted.error_scale(39.0, 6.0) > 1.99
         );
     }
 }

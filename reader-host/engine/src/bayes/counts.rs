@@ -11,8 +11,9 @@ use std::ops::AddAssign;
 use wide::f32x8;
 
 use super::descent::minimise;
-use super::link::{LinkReading, Noise, Scan};
+use super::link::{Hardware, LinkReading, Noise, Scan};
 use super::margin::{ByNode, LOWEST_DB, NODES, STEPS, lanes, margin_db_of, node_db};
+use super::path_loss::Propagation;
 use crate::{LEVELS, LinkCounts, Readings, Window};
 
 /// How many outcomes a sweep has.
@@ -83,6 +84,24 @@ impl LinkReading for Counts {
     type Table = [ByNode; OUTCOMES];
     /// The 18 dB that the levels span, and one more step of 6 dB that fading reveals on each side.
     const RESOLVED_DB: (f64, f64) = (-6.0, 24.0);
+
+    const HARDWARE: Hardware = Hardware {
+        // An nRF24L01+ with a printed antenna reaches about 6 m indoors, from one table top to another.
+        propagation: Propagation {
+            slope_db: -25.0,
+            reach_m: 6.0,
+            gap_m: 0.3,
+        },
+        // The tails cover the 4 dB that the datasheet allows, and with no survey amplified modules.
+        gain_spread_db: (0.6, 0.6),
+        unsurveyed_gain_spread_db: 4.4,
+        // A site much weaker than this would hardly work.
+        least_gain_db: -5.0,
+        unsurveyed_window_db: 4.5,
+        // Most links of a window are silent or saturated, so few of them have errors to share.
+        link_correlation: 0.0,
+        most_smoothness: 1.0,
+    };
 
     fn scan(readings: &Readings) -> Option<Scan<Self>> {
         match readings {

@@ -47,22 +47,27 @@ pub struct Curve {
 }
 
 impl Curve {
-    fn new(chances: &ByStep, floor: f32) -> Self {
+    /// `weight` is what the link counts for.
+    fn new(chances: &ByStep, floor: f32, weight: f32) -> Self {
         let most = highest(chances);
         let scale = (1.0 - floor) / most;
         let mut padded = [0.0; STEPS + 2 * PADDING];
         let (below, rest) = padded.split_at_mut(PADDING);
         let (logs, above) = rest.split_at_mut(STEPS);
         for (logs, &chance) in logs.as_chunks_mut().0.iter_mut().zip(chances) {
-            *logs = (chance * scale + f32x8::splat(floor)).ln().to_array();
+            *logs = ((chance * scale + f32x8::splat(floor)).ln() * weight).to_array();
         }
         below.fill(logs[0]);
         above.fill(logs[STEPS - 1]);
-        let peak = PADDING + logs.iter().position(|&log| log > -1e-4).unwrap_or_default();
+        let peak = PADDING
+            + logs
+                .iter()
+                .position(|&log| log > -1e-4 * weight)
+                .unwrap_or_default();
         Self {
             padded,
             peak,
-            log_scale: most.ln(),
+            log_scale: weight * most.ln(),
         }
     }
 
@@ -139,17 +144,18 @@ impl Curves {
         for anchor in heard.chain(self.unknown.drain(..)) {
             self.roles[anchor.index()] = Role::Silent;
         }
+        let weight = scan.link_weight() as f32;
         self.unknown.extend(&scan.unknown);
         for anchor in &self.unknown {
             self.roles[anchor.index()] = Role::Ignored;
         }
         for (index, &(anchor, reading)) in (0..).zip(&scan.heard) {
             self.roles[anchor.index()] = Role::Heard(index);
-            let curve = Curve::new(&likelihood.by_step(reading), LEAST_ODDS);
+            let curve = Curve::new(&likelihood.by_step(reading), LEAST_ODDS, weight);
             self.heard.push((anchor, curve));
         }
-        self.silent =
-            (scan.others).map(|silence| Curve::new(&likelihood.by_step(silence), UNNOTICED_DEATH));
+        self.silent = (scan.others)
+            .map(|silence| Curve::new(&likelihood.by_step(silence), UNNOTICED_DEATH, weight));
     }
 
     /// Every curve, in the order that [`Self::of`] numbers them.

@@ -11,9 +11,10 @@ use super::kriging::{Kriging, Patch};
 use super::likelihood::Likelihood;
 use super::link::{LinkReading, Noise};
 use super::path_loss::{Measured, PathLoss};
-use super::places::Place;
+use super::places::{Place, SurveyScan};
+use super::sources::Source;
+use crate::AnchorId;
 use crate::statistics::{mean, thinned};
-use crate::{AnchorId, Point};
 
 /// The count is fixed, so that the time to train depends only on the size of the site.
 const ROUNDS: usize = 8;
@@ -52,8 +53,8 @@ pub struct Field<'a, R: LinkReading> {
 }
 
 impl<'a, R: LinkReading> Field<'a, R> {
-    pub fn fit(places: &'a [Place<R>], anchors: &[Point]) -> Self {
-        let path_loss = PathLoss::usual(anchors);
+    pub fn fit(places: &'a [Place<R>], sources: &[Source], noise: Noise<R>) -> Self {
+        let path_loss = PathLoss::usual(R::HARDWARE.propagation, sources);
         let unknown = |place: &Place<R>| -> Vec<Estimate> {
             let estimate = |&(anchor, _): &(AnchorId, R)| Estimate {
                 predicted_db: path_loss.margin_db(anchor, place.position),
@@ -66,7 +67,7 @@ impl<'a, R: LinkReading> Field<'a, R> {
             places,
             estimates: places.iter().map(unknown).collect(),
             kriging: Kriging::new(places.iter().map(|place| place.position).collect()),
-            noise: Noise::default(),
+            noise,
             path_loss,
         };
         if places.is_empty() {
@@ -77,7 +78,9 @@ impl<'a, R: LinkReading> Field<'a, R> {
             let thorough = THOROUGH_ROUNDS.contains(&round);
             variance_db2 = field.infer_margins(variance_db2).max(LEAST_VARIANCE_DB2);
             if thorough {
-                field.kriging.fit_kernel(&field.patches());
+                field
+                    .kriging
+                    .fit_kernel(&field.patches(), R::HARDWARE.most_smoothness);
             }
             if thorough || round == 0 {
                 weights = field.left_out_weights();
@@ -128,7 +131,7 @@ impl<'a, R: LinkReading> Field<'a, R> {
         let usual_noisiness = mean(noisiness.iter().copied());
         noisiness.iter_mut().for_each(|it| *it /= usual_noisiness);
 
-        self.path_loss = PathLoss::fit(self.path_loss.anchors(), &measured);
+        self.path_loss = self.path_loss.fit(&measured);
         let estimates = self.estimates.iter_mut().flatten();
         for ((estimate, link), margin_db) in estimates.zip(measured).zip(margins_db) {
             estimate.residual_db = margin_db - self.path_loss.margin_db(link.anchor, link.at);
@@ -202,6 +205,27 @@ impl<'a, R: LinkReading> Field<'a, R> {
         }
     }
 
+    /// How far all links of one window err together, which is what a tag's gain does to them.
+    pub fn shared_error_db(&self) -> f64 {
+        let likelihood = Likelihood::new(self.noise);
+        let covariance_db2 = |(index, window): (usize, &SurveyScan<R>)| {
+            let error_db = |&(anchor, reading): &(AnchorId, R)| {
+                let predicted_db = self.estimate(index, anchor)?.predicted_db;
+                (predicted_db > 0.0).then(|| likelihood.margin_db(reading) - predicted_db)
+            };
+            let errors_db = Vec::from_iter(window.scan.heard.iter().filter_map(error_db));
+            let (count, sum_db) = (errors_db.len() as f64, errors_db.iter().sum::<f64>());
+            let own_db2: f64 = errors_db.iter().map(|it| it * it).sum();
+            (count > 1.0).then(|| (sum_db * sum_db - own_db2) / (count * (count - 1.0)))
+        };
+        let each = NOISE_SAMPLES.div_ceil(self.places.len().max(1));
+        let windows =
+            self.places.iter().enumerate().flat_map(|(index, place)| {
+                thinned(&place.windows, each).map(move |it| (index, it))
+            });
+        mean(windows.filter_map(covariance_db2)).max(0.0).sqrt()
+    }
+
     /// The noise that makes single windows most likely, given what other places predict for them.
     fn fit_noise(&self) -> Noise<R> {
         let links: usize = self.estimates.iter().map(Vec::len).sum();
@@ -229,6 +253,7 @@ mod tests {
     use super::super::places::pool;
     use super::*;
     use crate::Method;
+    use crate::Point;
     use crate::tests::{ROOM, World};
 
     #[test]
@@ -244,9 +269,9 @@ mod tests {
             sample.observation.readings =
                 crate::Readings::Counts(world.window(sample.position, gain_db));
         }
-        let anchors = world.layout.positions().unwrap();
+        let anchors = Source::all(&world.layout, Default::default());
         let places = pool::<Counts>(&survey, &anchors, &[]);
-        let field = Field::fit(&places, &anchors);
+        let field = Field::fit(&places, &anchors, Noise::default());
         for (at, gain_db) in [(shaded, -4.0), (Point::new(6.0, 4.0), 4.0)] {
             let near = field
                 .kriging
@@ -257,7 +282,7 @@ mod tests {
                 .tr_mul(&near.weights(at));
             let found_db = mean(ids.iter().map(|&id| {
                 field.path_loss.margin_db(id, at) + residuals_db[id.index()]
-                    - PathLoss::usual(&anchors).margin_db(id, at)
+                    - PathLoss::usual(Counts::HARDWARE.propagation, &anchors).margin_db(id, at)
             }));
             assert!((found_db - gain_db).abs() < 1.5, "{found_db} dB at {at}");
         }

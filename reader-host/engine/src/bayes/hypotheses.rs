@@ -4,7 +4,7 @@ use super::curves::Curves;
 use super::gain::Gain;
 use super::map_set::MapSet;
 use super::posterior::Posterior;
-use super::search::{LIKELIHOOD_EXPONENT, search};
+use super::search::search;
 use crate::statistics::decayed_share;
 use crate::{COVERAGE, Fix, Point};
 
@@ -96,14 +96,13 @@ impl Alternatives {
         let on = |map, gain| Posterior::new(search(map, curves, gain));
         let floor = maps.rough_floor.as_ref().map(|map| on(map, gain));
         let surroundings = on(&maps.surroundings, gain.at_least(OUTSIDE_GAIN_SPREAD_DB));
-        let log_chance = |it: &Posterior| {
-            it.area_m2().ln() + f64::from(LIKELIHOOD_EXPONENT) * it.evidence.log_scale()
-        };
         let log_odds = [
-            floor.as_ref().map_or(f64::NEG_INFINITY, log_chance),
-            log_chance(&surroundings) + (attempts / DECISIVE_ATTEMPTS).min(1.0).ln(),
+            floor
+                .as_ref()
+                .map_or(f64::NEG_INFINITY, Posterior::log_chance),
+            surroundings.log_chance() + (attempts / DECISIVE_ATTEMPTS).min(1.0).ln(),
         ]
-        .map(|it| it - log_chance(own));
+        .map(|it| it - own.log_chance());
         let excess = (log_odds[0].max(log_odds[1]) - MOST_LOG_ODDS).max(0.0);
         Self {
             floor,

@@ -108,7 +108,7 @@ impl Kriging {
     }
 
     /// Chooses the kernel that makes the patches most likely, with the variance profiled out.
-    pub fn fit_kernel(&mut self, patches: &[Patch]) {
+    pub fn fit_kernel(&mut self, patches: &[Patch], most_smoothness: f64) {
         let rows: usize = patches.iter().map(|patch| patch.places.len()).sum();
         // Patches overlap on a small site, and must not outweigh the prior for that.
         let worth = (self.positions.len() as f64 / rows as f64).min(1.0);
@@ -129,8 +129,12 @@ impl Kriging {
                 + off(kernel.noise_ratio, Kernel::USUAL.noise_ratio)
         };
         let now = self.kernel;
-        let start = [now.length_m, now.noise_ratio, now.smoothness];
-        let limits = [(0.3, 30.0), (0.03, 30.0), (0.1, 1.0)];
+        let start = [
+            now.length_m,
+            now.noise_ratio,
+            now.smoothness.min(most_smoothness),
+        ];
+        let limits = [(0.3, 30.0), (0.03, 30.0), (0.1, most_smoothness)];
         self.kernel = Kernel::new(minimise(start, limits, &[[1.5; 3], [1.2; 3]], cost));
     }
 }
@@ -180,7 +184,7 @@ mod tests {
                 places,
                 residuals_db,
             }];
-            (0..3).for_each(|_| kriging.fit_kernel(&patches));
+            (0..3).for_each(|_| kriging.fit_kernel(&patches, 1.0));
             assert!(
                 (kriging.kernel.length_m / length_m).ln().abs() < 0.3,
                 "{:?}",

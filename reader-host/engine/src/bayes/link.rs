@@ -8,6 +8,7 @@ use std::fmt::Debug;
 use std::ops::AddAssign;
 
 use super::margin::ByNode;
+use super::path_loss::Propagation;
 use crate::{AnchorId, Readings};
 
 /// What a tag measured of one anchor. Adding readings pools their windows, and the default is that
@@ -20,6 +21,9 @@ pub trait LinkReading: Copy + Debug + Default + AddAssign + Send + Sync + 'stati
     /// The margins that readings tell apart. Beyond them an anchor is just silent, or saturated.
     const RESOLVED_DB: (f64, f64);
 
+    /// What is usual for such radios.
+    const HARDWARE: Hardware;
+
     /// The readings of one window, or `None` if they are of another kind.
     fn scan(readings: &Readings) -> Option<Scan<Self>>;
 
@@ -31,6 +35,11 @@ pub trait LinkReading: Copy + Debug + Default + AddAssign + Send + Sync + 'stati
 
     /// Whether it was never heard.
     fn is_silent(self) -> bool;
+
+    /// The fading from which to fit a survey that has these links.
+    fn fading_for(_links: impl Iterator<Item = Self>) -> Self::Fading {
+        Self::Fading::default()
+    }
 
     fn tabulate(fading: Self::Fading) -> Self::Table;
 
@@ -46,6 +55,25 @@ pub trait LinkReading: Copy + Debug + Default + AddAssign + Send + Sync + 'stati
 
     /// The noise near `start` that has the least `cost`.
     fn fit(start: Noise<Self>, cost: impl Fn(Noise<Self>) -> f64) -> Noise<Self>;
+}
+
+/// What is known of a kind of radio before any site is surveyed.
+#[derive(Clone, Copy, Debug)]
+pub struct Hardware {
+    pub propagation: Propagation,
+    /// How far a tag's gain usually is from the surveying tag's. The prior has heavy tails.
+    /// Within these limits it is what the survey's own windows show.
+    pub gain_spread_db: (f64, f64),
+    /// The same with no survey, where the site's own gain is unknown too.
+    pub unsurveyed_gain_spread_db: f64,
+    /// With no survey, a tag that is weaker than this is more likely far outside.
+    pub least_gain_db: f64,
+    /// With no survey, shadowing, walls, each module's gain and a wrong slope all pass for noise.
+    pub unsurveyed_window_db: f64,
+    /// How far the errors of a window's links go together, so that each further one counts for less.
+    pub link_correlation: f64,
+    /// The most that a map's [kernel](super::kriging::Kernel::smoothness) may have.
+    pub most_smoothness: f64,
 }
 
 /// The site's noise, shared by all links.
@@ -82,6 +110,16 @@ impl<R: LinkReading> Scan<R> {
     pub fn attempts(&self) -> f32 {
         let each = self.heard.iter().map(|(_, reading)| reading.attempts());
         each.fold(0.0, f32::max)
+    }
+
+    /// What each link counts for, where one alone would count in full.
+    pub fn link_weight(&self) -> f64 {
+        (1.0 + R::HARDWARE.link_correlation * self.heard.len().saturating_sub(1) as f64).recip()
+    }
+
+    /// How many independent links those that were heard are worth.
+    pub fn independent_links(&self) -> f64 {
+        self.link_weight() * self.heard.len() as f64
     }
 
     /// The reading of an anchor, if they are known.

@@ -11,8 +11,8 @@ use super::link::LinkReading;
 use super::margin::{margin_db_of, step_of};
 use super::path_loss::{Measured, PathLoss};
 use super::prior::is_unsurveyed;
+use super::sources::SourceIndex;
 use super::tiles::{TILE_CELLS, TILE_SIDE};
-use crate::point_index::PointIndex;
 use crate::{AnchorId, Bounds, Grid, Point};
 
 /// The log prior of a cell in which no tag can be. It is finite, so that sums with it are too.
@@ -100,7 +100,7 @@ impl RadioMap {
         field: &Field<R>,
         usable: impl Fn(usize) -> bool + Sync,
     ) -> Self {
-        let anchor_index = PointIndex::new(field.path_loss.anchors().iter().copied());
+        let anchor_index = SourceIndex::new(field.path_loss.sources());
         self.with_layers(|tile| self.kriged_layers(tile, field, &anchor_index, &usable))
     }
 
@@ -110,7 +110,7 @@ impl RadioMap {
         path_loss: &PathLoss,
         residuals_db: impl Fn(Point) -> Vec<(AnchorId, f64)> + Sync,
     ) -> Self {
-        let anchor_index = PointIndex::new(path_loss.anchors().iter().copied());
+        let anchor_index = SourceIndex::new(path_loss.sources());
         self.with_layers(|tile| {
             let centres = self.centres(tile);
             let anchors = Vec::from_iter(nearest_anchors(&anchor_index, &centres));
@@ -152,7 +152,7 @@ impl RadioMap {
         &self,
         tile: usize,
         field: &Field<R>,
-        anchor_index: &PointIndex,
+        anchor_index: &SourceIndex,
         usable: impl Fn(usize) -> bool,
     ) -> Vec<Layer> {
         let centres = self.centres(tile);
@@ -252,6 +252,22 @@ impl RadioMap {
         measured
     }
 
+    /// The middle of the cell in which an anchor is loudest, if it is heard anywhere.
+    pub fn loudest(&self, anchor: AnchorId) -> Option<Point> {
+        let peak = |&tile: &u32| {
+            let layers = &self.tiles[tile as usize].layers;
+            let layer = layers.iter().find(|layer| layer.anchor == anchor)?;
+            let cell = layer
+                .steps
+                .as_flattened()
+                .iter()
+                .position(|&step| step == layer.most)?;
+            Some((layer.most, self.grid.centre_in_tile(tile as usize, cell)))
+        };
+        let peaks = self.tiles_by_anchor[anchor.index()].iter().filter_map(peak);
+        peaks.max_by_key(|&(step, _)| step).map(|(_, at)| at)
+    }
+
     /// An anchor's margin at a point of the map, unless it is inaudible there.
     pub fn margin_db(&self, anchor: AnchorId, at: Point) -> Option<f64> {
         let (_, step) = self.steps_at(at).find(|&(audible, _)| audible == anchor)?;
@@ -259,10 +275,12 @@ impl RadioMap {
     }
 }
 
-fn nearest_anchors(index: &PointIndex, centres: &[Point; TILE_CELLS]) -> BTreeSet<AnchorId> {
+fn nearest_anchors(index: &SourceIndex, centres: &[Point; TILE_CELLS]) -> BTreeSet<AnchorId> {
     let nearest = index.nearest((centres[0] + centres[TILE_CELLS - 1]) * 0.5);
-    let nearest = nearest.take(NEAREST_ANCHORS);
-    nearest.map(|(anchor, _)| AnchorId(anchor as u16)).collect()
+    nearest
+        .take(NEAREST_ANCHORS)
+        .map(|(anchor, _)| anchor)
+        .collect()
 }
 
 fn by_cell<T>(value: impl Fn(usize) -> T) -> ByCell<T> {
@@ -273,12 +291,17 @@ fn by_cell<T>(value: impl Fn(usize) -> T) -> ByCell<T> {
 mod tests {
     use super::super::tests::trained;
     use super::*;
+    use crate::bayes::counts::Counts;
+    use crate::bayes::sources::Source;
     use crate::tests::World;
 
     #[test]
     fn a_map_holds_path_loss_to_a_step_and_drops_only_what_is_inaudible() {
         let mut world = World::new(&[[0.0, 0.0], [8.0, 6.0], [150.0, 0.0]], 1);
-        let path_loss = PathLoss::usual(&world.layout.positions().unwrap());
+        let path_loss = PathLoss::usual(
+            Counts::HARDWARE.propagation,
+            &Source::all(&world.layout, Default::default()),
+        );
         let bayes = trained(&mut world, 0);
         let map = &bayes.fitted.map;
         let floor = map

@@ -12,11 +12,13 @@
 use std::sync::Arc;
 
 use super::fitted::Fitted;
+use super::link::LinkReading;
 use super::map::{IMPOSSIBLE, LogPrior, RadioMap};
 use super::path_loss::PathLoss;
 use super::prior::unsurveyed_share;
+use super::sources::{self, Source};
 use crate::layout::Station;
-use crate::{Bounds, Grid, Layout, Point, Polygon, Suspicion};
+use crate::{Bounds, FloorName, Grid, Layout, Point, Polygon, Suspicion};
 
 /// The surroundings reach as far as anchors are heard, within these bounds.
 const BORDER_M: (f64, f64) = (5.0, 20.0);
@@ -87,33 +89,34 @@ pub struct MapSet {
     pub floor: Floor,
     /// Where the map has the anchors.
     pub stations: Vec<Station>,
+    pub sources: Vec<Source>,
     /// Set if there is no survey and the anchors' positions cannot be right. The map then says
     /// nothing, and a tag may be anywhere within these bounds.
     pub anywhere_within: Option<Bounds>,
 }
 
 impl MapSet {
-    /// Below `faint_db`, readings say little of how faint an anchor is.
-    pub fn new(
+    /// The maps of the floor `name` of `layout`.
+    pub fn new<R: LinkReading>(
         fitted: Arc<Fitted>,
         layout: &Layout,
+        name: FloorName,
         findings: &[Suspicion],
-        faint_db: f64,
     ) -> Self {
         let (map, is_surveyed) = (&fitted.map, fitted.is_surveyed);
-        let stations = Suspicion::settled(findings, layout.stations().unwrap_or_default());
-        let anchors: Vec<_> = stations.iter().map(|station| station.at).collect();
+        let mut sources = Source::all(layout, name);
+        sources::settle(&mut sources, findings);
+        sources::place_by_reception(&mut sources, |anchor| map.loudest(anchor));
         let floor = Floor {
-            outline: layout.floors[0].outline.clone(),
+            outline: layout.outline(name).cloned(),
             bounds: map.grid.bounds(),
         };
+        let usual = PathLoss::usual(R::HARDWARE.propagation, &sources);
         let (path_loss, around) = if is_surveyed {
-            (
-                PathLoss::fit(&anchors, &map.sampled(faint_db)),
-                AROUND_SURVEYED,
-            )
+            // Below this, readings say little of how faint an anchor is.
+            (usual.fit(&map.sampled(R::RESOLVED_DB.0)), AROUND_SURVEYED)
         } else {
-            (PathLoss::usual(&anchors), AROUND_UNSURVEYED)
+            (usual, AROUND_UNSURVEYED)
         };
         let rough = Extrapolation {
             map,
@@ -126,10 +129,11 @@ impl MapSet {
         Self {
             rough_floor: is_surveyed.then(|| rough.of_floor()),
             surroundings: rough.of_surroundings(&around),
-            anywhere_within: (!is_surveyed && layout.suspicion().is_some())
+            anywhere_within: (!is_surveyed && layout.suspicion_on(name).is_some())
                 .then_some(anywhere.unwrap_or(floor.bounds)),
             floor,
-            stations,
+            stations: sources::stations(&sources),
+            sources,
             fitted,
         }
     }
@@ -193,13 +197,19 @@ mod tests {
     use super::super::tests::trained;
     use super::*;
     use crate::AnchorId;
+    use crate::bayes::counts::Counts;
     use crate::tests::{ROOM, World};
 
     #[test]
     fn the_surroundings_start_where_the_floor_ends_and_go_on_from_its_margins() {
         let mut world = World::new(&ROOM, 1);
         let bayes = trained(&mut world, 60);
-        let maps = MapSet::new(bayes.fitted.clone(), &world.layout, &[], -6.0);
+        let maps = MapSet::new::<Counts>(
+            bayes.fitted.clone(),
+            &world.layout,
+            FloorName::default(),
+            &[],
+        );
         let [inside, edge, near, far] = [4.0, 0.1, -1.0, -5.0].map(|x_m| Point::new(x_m, 3.0));
         let [prior_inside, prior_near, prior_far] =
             [inside, near, far].map(|at| maps.surroundings.log_prior_at(at));

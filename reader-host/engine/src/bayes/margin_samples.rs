@@ -10,6 +10,7 @@ use nalgebra::Vector5;
 use super::likelihood::Likelihood;
 use super::link::{LinkReading, Noise};
 use super::places::Place;
+use super::sources::Source;
 use crate::audit::{Measurements, keep_latest};
 use crate::layout::Station;
 use crate::point_index::PointIndex;
@@ -64,8 +65,8 @@ impl MarginSamples {
         }
     }
 
-    pub fn of_survey<R: LinkReading>(places: &[Place<R>], anchors: usize) -> Self {
-        let likelihood = Likelihood::new(Noise::default());
+    pub fn of_survey<R: LinkReading>(places: &[Place<R>], anchors: usize, noise: Noise<R>) -> Self {
+        let likelihood = Likelihood::new(noise);
         let mut taken = PointIndex::new(std::iter::empty());
         let mut samples = Self::new(anchors);
         for place in places {
@@ -88,6 +89,23 @@ impl MarginSamples {
             own.truncate(MOST_PLACES);
         }
         samples
+    }
+
+    /// The same for the anchors that are listed on this floor. Only their places can be judged.
+    pub fn of_listed(mut self, sources: &[Source]) -> Self {
+        let others = self
+            .by_anchor
+            .iter_mut()
+            .zip(sources)
+            .filter(|(_, it)| !it.is_listed());
+        others.for_each(|(own, _)| own.clear());
+        self
+    }
+
+    /// Where an anchor seems to be, by its samples alone.
+    pub fn likely_place(&self, anchor: AnchorId) -> Option<Point> {
+        self.best_place(anchor.index())
+            .or_else(|| loudest(&self.by_anchor[anchor.index()]))
     }
 
     /// Adds what a tag at `from` heard of an anchor, in place of what was heard there before.

@@ -2,7 +2,7 @@
 //!
 //! Each link has a hidden [`margin`] in dB. Over the site it is path loss plus a Gaussian process
 //! ([`field`]), stored cell by cell ([`map`]). A link's reading follows from its margin ([`link`],
-//! for which [`counts`] is the one kind so far). So a window gives each cell a likelihood
+//! for [`counts`] or a signal [`strength`]). So a window gives each cell a likelihood
 //! ([`search`]), and a [`filter`] follows the tag through them. Links are taken as independent
 //! given the tag's position and gain. Where that fails the posterior is too sure, so radii are
 //! scaled on places left out ([`calibration`]).
@@ -16,6 +16,7 @@
 //! alone.
 
 mod audit;
+pub mod blend;
 pub mod calibration;
 pub mod counts;
 mod curves;
@@ -41,6 +42,8 @@ mod posterior;
 pub mod prior;
 mod search;
 mod snapshot;
+mod sources;
+pub mod strength;
 #[cfg(test)]
 mod tests;
 mod tiles;
@@ -50,45 +53,53 @@ mod training;
 
 use std::sync::{Arc, OnceLock};
 
+use self::blend::Blend;
 use self::fitted::Fitted;
 use self::link::{LinkReading, Noise};
 use self::map_set::MapSet;
 use self::tracker::BayesTracker;
 use crate::tracker::Tracker;
-use crate::{Filtering, Layout, Suspicion, TrainError, Trained, Training};
+use crate::{Filtering, FloorName, Layout, Suspicion, TrainError, Trained, Training};
 
-/// `bayes`, fitted to a site whose links give readings of the kind `R`.
+/// `bayes`, fitted to a floor whose links give readings of the kind `R`.
 #[derive(Debug)]
 pub struct Bayes<R: LinkReading> {
     pub fitted: Arc<Fitted>,
     pub noise: Noise<R>,
+    pub blend: Option<Blend>,
     /// Worked out from the rest when the first tracker is made.
     maps: OnceLock<Arc<MapSet>>,
 }
 
 impl<R: LinkReading> Bayes<R> {
-    pub fn new(fitted: Fitted, noise: Noise<R>) -> Self {
+    pub fn new(fitted: Fitted, noise: Noise<R>, blend: Option<Blend>) -> Self {
         let (fitted, maps) = (Arc::new(fitted), OnceLock::new());
         Self {
             fitted,
             noise,
+            blend,
             maps,
         }
     }
 
-    pub fn train(training: Training) -> Result<Trained<Self>, TrainError> {
-        Ok(training::train(training)?.map(|(fitted, noise)| Self::new(fitted, noise)))
+    pub fn train(training: Training, floor: FloorName) -> Result<Trained<Self>, TrainError> {
+        training::train(training, floor)
     }
 
-    /// `layout` and `findings` are those that it was trained with.
+    /// `layout`, `floor` and `findings` are those that it was trained with.
     pub fn tracker(
         &self,
         layout: &Layout,
+        floor: FloorName,
         findings: &[Suspicion],
         filtering: Filtering,
     ) -> Box<dyn Tracker> {
-        let draw = || MapSet::new(self.fitted.clone(), layout, findings, R::RESOLVED_DB.0);
+        let draw = || MapSet::new::<R>(self.fitted.clone(), layout, floor, findings);
         let maps = self.maps.get_or_init(|| Arc::new(draw()));
-        Box::new(BayesTracker::new(maps.clone(), self.noise, filtering))
+        let by_map = Box::new(BayesTracker::new(maps.clone(), self.noise, filtering));
+        match &self.blend {
+            Some(blend) => blend.tracker(by_map, filtering),
+            None => by_map,
+        }
     }
 }

@@ -4,7 +4,8 @@
 
 use super::link::LinkReading;
 use super::places::{Outage, Place, SurveyScan};
-use crate::{AnchorId, Point, quantile};
+use super::sources::Source;
+use crate::{AnchorId, quantile};
 
 /// One silent place may be a fade or a wall. An outage shows at this many.
 const LEAST_PLACES: usize = 3;
@@ -12,7 +13,7 @@ const LEAST_PLACES: usize = 3;
 /// places that heard it.
 const NEAR_SHARE: f64 = 0.25;
 
-pub fn find<R: LinkReading>(places: &[Place<R>], anchors: &[Point]) -> Vec<Outage> {
+pub fn find<R: LinkReading>(places: &[Place<R>], anchors: &[Source]) -> Vec<Outage> {
     let mut spans = vec![(usize::MAX, 0); anchors.len()];
     let mut heard_from_m = vec![Vec::new(); anchors.len()];
     for place in places {
@@ -26,10 +27,10 @@ pub fn find<R: LinkReading>(places: &[Place<R>], anchors: &[Point]) -> Vec<Outag
             }
         }
         for anchor in place.heard().map(AnchorId::index) {
-            heard_from_m[anchor].push(anchors[anchor].distance_m(place.position));
+            heard_from_m[anchor].push(anchors[anchor].at.distance_m(place.position));
         }
     }
-    let outage = |(anchor, &at): (AnchorId, &Point)| {
+    let outage = |(anchor, &Source { at, .. }): (AnchorId, &Source)| {
         let near_m = quantile(&mut heard_from_m[anchor.index()], NEAR_SHARE)?;
         let (first, last) = spans[anchor.index()];
         // A visit to a place is many windows, of which the first or last may just have faded.
@@ -42,7 +43,11 @@ pub fn find<R: LinkReading>(places: &[Place<R>], anchors: &[Point]) -> Vec<Outag
         (places.iter().filter(is_missed).count() >= LEAST_PLACES)
             .then_some(Outage { anchor, on_air })
     };
-    AnchorId::all().zip(anchors).filter_map(outage).collect()
+    // An inferred position is amid the places that heard the anchor, and says nothing of the others.
+    let listed = AnchorId::all()
+        .zip(anchors)
+        .filter(|(_, it)| it.is_listed());
+    listed.filter_map(outage).collect()
 }
 
 #[cfg(test)]
@@ -60,7 +65,7 @@ mod tests {
         for sample in &mut survey[200..] {
             (sample.observation.readings).retain_anchors(|anchor| anchor.0 != 4);
         }
-        let anchors = world.layout.positions().unwrap();
+        let anchors = Source::all(&world.layout, Default::default());
         let outages = find(&pool::<Counts>(&survey, &anchors, &[]), &anchors);
         let found: Vec<_> = outages
             .into_iter()

@@ -1,13 +1,12 @@
 //! The part of a margin that distance explains.
 
+use super::margin::LOWEST_DB;
+use super::sources::{Source, Standing};
 use crate::statistics::mean;
 use crate::{AnchorId, Point};
 
-/// With no survey: an nRF24L01+ with a printed antenna reaches about 6 m indoors.
-const USUAL_SLOPE_DB: f64 = -25.0;
-const USUAL_REACH_M: f64 = 6.0;
 /// The heights between anchor and tag to choose from, from one table top to another up to a
-/// ceiling. They flatten the margin close to an anchor. The first serves with no survey.
+/// ceiling. They flatten the margin close to an anchor.
 const GAPS_M: [f64; 4] = [0.3, 0.7, 1.3, 2.5];
 /// The usual slope counts as this much spread in the survey, in squared decades, so that a survey
 /// made all at one distance still has a slope.
@@ -15,6 +14,20 @@ const SLOPE_PRIOR: f64 = 0.3;
 /// The site's common offset counts as this many places for each anchor, so that an anchor
 /// which was seldom heard is taken to be like the rest.
 const OFFSET_PRIOR: f64 = 4.0;
+
+/// The same for an anchor behind a ceiling or at an unknown place, which may be far from the rest.
+const LOOSE_OFFSET_PRIOR: f64 = 0.3;
+
+/// How margins fall off where nothing has been measured.
+#[derive(Clone, Copy, Debug)]
+pub struct Propagation {
+    /// For each tenfold distance.
+    pub slope_db: f64,
+    /// The distance at which the margin is gone.
+    pub reach_m: f64,
+    /// The height between anchor and tag.
+    pub gap_m: f64,
+}
 
 /// A link's measured margin, and how far to trust it.
 pub struct Measured {
@@ -27,45 +40,59 @@ pub struct Measured {
 /// An offset for each anchor, and one slope against the logarithm of distance.
 #[derive(Clone, Debug)]
 pub struct PathLoss {
-    anchors: Vec<Point>,
+    usual: Propagation,
+    sources: Vec<Source>,
     offsets_db: Vec<f64>,
     slope_db: f64,
     gap_m: f64,
 }
 
 impl PathLoss {
-    pub fn usual(anchors: &[Point]) -> Self {
+    pub fn usual(usual: Propagation, sources: &[Source]) -> Self {
+        let offset_db =
+            |source: &Source| -usual.slope_db * usual.reach_m.log10() - source.ceilings_db;
         Self {
-            anchors: anchors.to_vec(),
-            offsets_db: vec![-USUAL_SLOPE_DB * USUAL_REACH_M.log10(); anchors.len()],
-            slope_db: USUAL_SLOPE_DB,
-            gap_m: GAPS_M[0],
+            usual,
+            sources: sources.to_vec(),
+            offsets_db: sources.iter().map(offset_db).collect(),
+            slope_db: usual.slope_db,
+            gap_m: usual.gap_m,
         }
     }
 
-    pub fn anchors(&self) -> &[Point] {
-        &self.anchors
+    pub fn sources(&self) -> &[Source] {
+        &self.sources
     }
 
     pub fn margin_db(&self, anchor: AnchorId, at: Point) -> f64 {
-        self.offsets_db[anchor.index()] + self.slope_db * self.decades(anchor, at)
+        match self.sources[anchor.index()].standing {
+            Standing::Absent => LOWEST_DB,
+            _ => self.offsets_db[anchor.index()] + self.slope_db * self.decades(anchor, at),
+        }
     }
 
     /// The distance at which the usual anchor's margin is gone.
     pub fn reach_m(&self) -> f64 {
-        10_f64.powf(-mean(self.offsets_db.iter().copied()) / self.slope_db)
+        let present = self
+            .sources
+            .iter()
+            .zip(&self.offsets_db)
+            .filter(|(it, _)| it.standing != Standing::Absent);
+        10_f64
+            .powf(-mean(present.map(|(it, offset_db)| offset_db + it.ceilings_db)) / self.slope_db)
     }
 
     fn decades(&self, anchor: AnchorId, at: Point) -> f64 {
-        let step = at - self.anchors[anchor.index()];
-        0.5 * (step.dot(step) + self.gap_m * self.gap_m).log10()
+        let source = &self.sources[anchor.index()];
+        let step = at - source.at;
+        0.5 * (step.dot(step) + self.gap_m * self.gap_m + source.rise_m * source.rise_m).log10()
     }
 
     /// Weighted least squares, drawn towards the usual where the survey says little.
-    pub fn fit(anchors: &[Point], measured: &[Measured]) -> Self {
-        let fits = GAPS_M.map(|gap_m| Self::usual(anchors).fit_line(gap_m, measured));
+    pub fn fit(&self, measured: &[Measured]) -> Self {
+        let fits = GAPS_M.map(|gap_m| self.clone().fit_line(gap_m, measured));
         let best = fits.into_iter().min_by(|a, b| a.1.total_cmp(&b.1));
-        best.map_or(Self::usual(anchors), |(fitted, _)| fitted)
+        best.map_or(self.clone(), |(fitted, _)| fitted)
     }
 
     /// Fits slope and offsets, and gives the weighted squared error.
@@ -73,14 +100,14 @@ impl PathLoss {
         self.gap_m = gap_m;
         let decades = Vec::from_iter(measured.iter().map(|it| self.decades(it.anchor, it.at)));
         let links = || measured.iter().zip(&decades);
-        let mut sums = vec![[f64::EPSILON, 0.0, 0.0]; self.anchors.len()];
+        let mut sums = vec![[f64::EPSILON, 0.0, 0.0]; self.sources.len()];
         for (link, decades) in links() {
             let [weight, x, y] = &mut sums[link.anchor.index()];
             *weight += link.weight;
             *x += link.weight * decades;
             *y += link.weight * link.margin_db;
         }
-        let (mut spread, mut covariance) = (SLOPE_PRIOR, SLOPE_PRIOR * USUAL_SLOPE_DB);
+        let (mut spread, mut covariance) = (SLOPE_PRIOR, SLOPE_PRIOR * self.usual.slope_db);
         for (link, decades) in links() {
             let [weight, x, _] = sums[link.anchor.index()];
             spread += link.weight * (decades - x / weight).powi(2);
@@ -88,11 +115,29 @@ impl PathLoss {
         }
         self.slope_db = (covariance / spread).clamp(-60.0, -5.0);
 
-        let total = |of: usize| sums.iter().map(|sum| sum[of]).sum::<f64>();
+        let has_listed = self
+            .sources
+            .iter()
+            .zip(&sums)
+            .any(|(it, sum)| it.is_listed() && sum[0] > 1.0);
+        let typical = || {
+            self.sources
+                .iter()
+                .zip(&sums)
+                .filter(|(it, _)| it.is_listed() || !has_listed)
+        };
+        let total = |of: usize| typical().map(|(_, sum)| sum[of]).sum::<f64>();
         let common_db = (total(2) - self.slope_db * total(1)) / total(0);
-        for (offset_db, [weight, x, y]) in self.offsets_db.iter_mut().zip(&sums) {
-            *offset_db =
-                (y - self.slope_db * x + OFFSET_PRIOR * common_db) / (weight + OFFSET_PRIOR);
+        for ((offset_db, source), [weight, x, y]) in
+            self.offsets_db.iter_mut().zip(&self.sources).zip(&sums)
+        {
+            let prior = if source.is_listed() {
+                OFFSET_PRIOR
+            } else {
+                LOOSE_OFFSET_PRIOR
+            };
+            *offset_db = (y - self.slope_db * x + prior * (common_db - source.ceilings_db))
+                / (weight + prior);
         }
         let squared_error = links().map(|(link, decades)| {
             let line_db = self.offsets_db[link.anchor.index()] + self.slope_db * decades;
@@ -109,12 +154,25 @@ mod tests {
 
     #[test]
     fn the_fit_finds_slope_and_height_and_gives_an_unheard_anchor_the_common_offset() {
-        let anchors = [0.0, 10.0, 20.0].map(|x_m| Point::new(x_m, 0.0));
+        let anchors = [0.0, 10.0, 20.0].map(|x_m| Source {
+            at: Point::new(x_m, 0.0),
+            rise_m: 0.0,
+            ceilings_db: 0.0,
+            standing: Standing::Listed,
+        });
+        let usual = PathLoss::usual(
+            Propagation {
+                slope_db: -25.0,
+                reach_m: 6.0,
+                gap_m: 0.3,
+            },
+            &anchors,
+        );
         let truth = PathLoss {
-            anchors: anchors.to_vec(),
             offsets_db: vec![28.0, 32.0, 30.0],
             slope_db: -32.0,
             gap_m: 1.3,
+            ..usual.clone()
         };
         let measure = |step: u16| {
             let (anchor, at) = (AnchorId(step % 2), Point::new(f64::from(step) / 100.0, 0.0));
@@ -125,7 +183,7 @@ mod tests {
                 weight: 1.0,
             }
         };
-        let fitted = PathLoss::fit(&anchors, &Vec::from_iter((0..1000).map(measure)));
+        let fitted = usual.fit(&Vec::from_iter((0..1000).map(measure)));
         assert!(
             (fitted.slope_db + 32.0).abs() < 0.1 && fitted.gap_m == 1.3,
             "{fitted:?}"
@@ -133,6 +191,6 @@ mod tests {
         for (found_db, true_db) in fitted.offsets_db.iter().zip(&truth.offsets_db) {
             assert!((found_db - true_db).abs() < 0.1, "{fitted:?}");
         }
-        assert!((PathLoss::usual(&anchors).reach_m() - USUAL_REACH_M).abs() < 1e-9);
+        assert!((usual.reach_m() - 6.0).abs() < 1e-9);
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use super::link::{LinkReading, Scan};
+use super::sources::{Source, SourceIndex};
 use crate::point_index::PointIndex;
 use crate::{AnchorId, Point, Sample};
 
@@ -50,12 +51,11 @@ impl<R: LinkReading> Place<R> {
 /// Pools the samples in which something was heard.
 pub fn pool<R: LinkReading>(
     survey: &[Sample],
-    anchors: &[Point],
+    sources: &[Source],
     outages: &[Outage],
 ) -> Vec<Place<R>> {
-    let mut firsts = PointIndex::new(std::iter::empty());
-    let mut by_place: Vec<Vec<SurveyScan<R>>> = Vec::new();
-    let mut reach_m = vec![0.0_f64; anchors.len()];
+    let mut windows = Vec::new();
+    let mut reach_m = vec![0.0_f64; sources.len()];
     for (number, sample) in survey.iter().enumerate() {
         let scan = R::scan(&sample.observation.readings).filter(|it| !it.heard.is_empty());
         let (Some(mut scan), position) = (scan, sample.position) else {
@@ -67,26 +67,25 @@ pub fn pool<R: LinkReading>(
             }
         }
         for anchor in scan.heard.iter().map(|(anchor, _)| anchor.index()) {
-            let distance_m = anchors[anchor].distance_m(position);
+            let distance_m = sources[anchor].at.distance_m(position);
             reach_m[anchor] = reach_m[anchor].max(REACH_RATIO * distance_m + 1.0);
         }
-        let place = firsts.within(position, PLACE_RADIUS_M).unwrap_or_else(|| {
-            firsts.push(position);
-            by_place.push(Vec::new());
-            by_place.len() - 1
-        });
-        by_place[place].push(SurveyScan {
-            number,
+        windows.push((
             position,
-            scan,
-        });
+            SurveyScan {
+                number,
+                position,
+                scan,
+            },
+        ));
     }
-    let anchor_index = PointIndex::new(anchors.iter().copied());
+    let by_place = PointIndex::cluster(windows.into_iter(), PLACE_RADIUS_M);
+    let anchor_index = SourceIndex::new(sources);
     let place = |windows: Vec<SurveyScan<R>>| {
         let position = Point::mean(windows.iter().map(|it| it.position))?;
         let nearby = anchor_index.nearest(position).take(MOST_SILENT_LINKS);
-        let in_reach = nearby.filter(|&(anchor, distance_m)| distance_m < reach_m[anchor]);
-        let links = links(&windows, in_reach.map(|it| AnchorId(it.0 as u16)));
+        let in_reach = nearby.filter(|&(anchor, distance_m)| distance_m < reach_m[anchor.index()]);
+        let links = links(&windows, in_reach.map(|it| it.0));
         Some(Place {
             position,
             windows,
@@ -150,7 +149,11 @@ mod tests {
             anchor: AnchorId(1),
             on_air: 0..=1,
         };
-        let places = pool::<Counts>(&survey, &world.layout.positions().unwrap(), &[outage]);
+        let places = pool::<Counts>(
+            &survey,
+            &Source::all(&world.layout, Default::default()),
+            &[outage],
+        );
         let attempts: Vec<_> = places[0].links.iter().map(|it| it.1.attempts()).collect();
         assert_eq!(
             (places.len(), &attempts[..3]),

@@ -5,6 +5,7 @@ use wide::f32x8;
 
 use super::margin::highest;
 use super::prior::UNSURVEYED_ODDS;
+use super::search::LIKELIHOOD_EXPONENT;
 use crate::Point;
 use crate::motion::Gaussian;
 
@@ -197,6 +198,11 @@ impl Posterior {
     pub fn area_m2(&self) -> f64 {
         let cell = self.evidence.cell_size;
         total(self.weights.iter().sum()) * cell.x_m * cell.y_m
+    }
+
+    /// The log chance of the window anywhere on the map, on a scale that the maps of one floor share.
+    pub fn log_chance(&self) -> f64 {
+        self.area_m2().ln() + f64::from(LIKELIHOOD_EXPONENT) * self.evidence.log_scale()
     }
 
     fn squared_distances_m2(&self, row: &Row, from: Point) -> f32x8 {

@@ -3,6 +3,7 @@
 use super::kriging::Kriging;
 use super::tiles::spacing_m;
 use crate::point_index::PointIndex;
+use crate::statistics::median;
 use crate::{Bounds, Grid, Point, Polygon};
 
 /// The odds of a cell that the survey passed close by and left out. It is furniture or a wall,
@@ -20,6 +21,8 @@ const SURVEYED_SPACINGS: f64 = 0.5;
 /// The survey about a place is a line if, this far around it, it strays less than the width.
 const LINE_REACH_M: f64 = 2.5;
 const LINE_WIDTH_M: f64 = 0.4;
+/// Places nearer than this are a walk, from which tags stray by about as much.
+const LINE_STEP_M: f64 = 1.0;
 /// More places than a line of that length holds.
 const MOST_LINE_PLACES: usize = 64;
 /// People put anchors around where tags go. So with no survey the prior is highest in the anchors'
@@ -58,6 +61,7 @@ pub struct Prior<'a> {
     among_anchors: Bounds,
     /// The anchors and the places together.
     landmarks: PointIndex,
+    unsurveyed_odds: f64,
     remote_m: f64,
     cell_m: f64,
 }
@@ -74,7 +78,7 @@ impl<'a> Prior<'a> {
         let places = kriging.positions.iter();
         let is_broad = |it: &Bounds| it.breadth_m() > LEAST_ANCHOR_BREADTH_M;
         let among_anchors = Bounds::around(anchors.iter().copied()).filter(is_broad);
-        Self {
+        let mut prior = Self {
             outline,
             places: &kriging.index,
             spacings_m: places.clone().map(third_gap_m).collect(),
@@ -84,9 +88,25 @@ impl<'a> Prior<'a> {
                 .collect(),
             among_anchors: among_anchors.unwrap_or(grid.bounds()),
             landmarks: PointIndex::new(places.chain(anchors).copied()),
+            unsurveyed_odds: UNSURVEYED_ODDS,
             remote_m: LEAST_REMOTE_M.max(REMOTE_SPACINGS * spacing_m(anchors).unwrap_or_default()),
             cell_m: grid.step().x_m,
+        };
+        if anchors.is_empty() {
+            prior.keep_to_survey();
         }
+        prior
+    }
+
+    /// With no anchor listed, the map is a guess wherever the survey did not go. The survey may also
+    /// be corridors, along which the third neighbour is two steps away.
+    fn keep_to_survey(&mut self) {
+        self.unsurveyed_odds = OBSTACLE_ODDS;
+        for spacing_m in &mut self.spacings_m {
+            *spacing_m = spacing_m.min(LINE_STEP_M).max(*spacing_m / 2.0);
+        }
+        let usual_m = median(self.spacings_m.iter().copied()).unwrap_or_default();
+        self.remote_m = REMOTE_SPACINGS * usual_m.max(LINE_STEP_M);
     }
 
     /// The share of the survey's places that lie on a line.
@@ -116,7 +136,8 @@ impl<'a> Prior<'a> {
             ((gap_m - OBSTACLE_DEPTH_M.0) / (OBSTACLE_DEPTH_M.1 - OBSTACLE_DEPTH_M.0))
                 .clamp(0.0, 1.0)
         };
-        let least = (1.0 - remoteness) * OBSTACLE_ODDS.ln() + remoteness * UNSURVEYED_ODDS.ln();
+        let least =
+            (1.0 - remoteness) * OBSTACLE_ODDS.ln() + remoteness * self.unsurveyed_odds.ln();
         let log_odds = |(place, distance_m): (usize, f64)| {
             let beyond = (distance_m / self.spacings_m[place] - SURVEYED_SPACINGS).max(0.0);
             -0.5 * (beyond / SURVEYED_SPACINGS).powi(2)

@@ -297,7 +297,7 @@ mod tests {
         let bayes = trained(&mut world, 0);
         let (map, likelihood) = (&bayes.fitted.map, Likelihood::new(bayes.noise));
         let (mut scored, mut gaps_m) = (0, Vec::new());
-        for gain in [Gain::unlearnt(0.6), bayes.fitted.new_gain()].repeat(20) {
+        for gain in [Gain::unlearnt(0.6), bayes.fitted.new_gain::<Counts>()].repeat(20) {
             let curves = anywhere(&mut world, &likelihood);
             let cells = brute_force(map, &curves, gain);
             let best = cells
@@ -338,7 +338,12 @@ mod tests {
         let (map, likelihood) = (&bayes.fitted.map, Likelihood::new(bayes.noise));
         for _ in 0..50 {
             let curves = anywhere(&mut world, &likelihood);
-            let search = Search::new(map, &curves, bayes.fitted.new_gain(), Shift::nearest(0.0));
+            let search = Search::new(
+                map,
+                &curves,
+                bayes.fitted.new_gain::<Counts>(),
+                Shift::nearest(0.0),
+            );
             let evidence = Evidence::new(Point::default(), map.grid.step(), 0.0);
             let (start, start_bounds) = search.starts();
             for (index, tile) in map.tiles.iter().enumerate() {

@@ -9,7 +9,7 @@ use super::likelihood::Likelihood;
 use super::link::{LinkReading, Noise, Scan};
 use super::map_set::MapSet;
 use super::posterior::{Estimate, Posterior};
-use super::search::search;
+use super::search::{LIKELIHOOD_EXPONENT, search};
 use crate::{Fix, Point};
 
 /// A window fits well below this error scale, as nine in ten of a survey's do.
@@ -55,6 +55,23 @@ impl<R: LinkReading> Scorer<R> {
         }
     }
 
+    /// The log chance of a window on this floor, on a scale that all floors share.
+    pub fn log_chance(&mut self, maps: &MapSet, scan: &Scan<R>) -> f64 {
+        self.curves.load(scan, &self.likelihood);
+        let posterior = Posterior::new(search(
+            &maps.fitted.map,
+            &self.curves,
+            maps.fitted.new_gain::<R>(),
+        ));
+        // Each floor has its own noise, which the curves leave out of their scale.
+        let peaks = scan
+            .heard
+            .iter()
+            .map(|&(_, reading)| self.likelihood.best_log_chance(reading));
+        posterior.log_chance()
+            + f64::from(LIKELIHOOD_EXPONENT * peaks.sum::<f32>()) * scan.link_weight()
+    }
+
     /// `is_confirmed` says that the rough maps have only just been ruled out for this tag.
     pub fn score(
         &mut self,
@@ -67,7 +84,8 @@ impl<R: LinkReading> Scorer<R> {
         self.curves.load(scan, &self.likelihood);
         let posterior = Posterior::new(search(map, &self.curves, gain));
         let alone = posterior.estimate();
-        let error_scale = calibration.error_scale(posterior.evidence.misfit, scan.heard.len());
+        let error_scale =
+            calibration.error_scale(posterior.evidence.misfit, scan.independent_links());
 
         let is_deep =
             |at| maps.floor.depth_m(at) > DEEP_INSIDE_M && map.log_prior_at(at) > SURVEYED;

@@ -11,6 +11,8 @@ pub const TILE_CELLS: usize = TILE_SIDE * TILE_SIDE;
 
 /// Errors are about a seventh of the anchors' spacing at best, and cells need be no finer.
 const CELLS_PER_SPACING: f64 = 10.0;
+/// Where no anchor is listed, the map knows only what the survey does, and is as coarse.
+const CELLS_PER_SURVEY_SPACING: f64 = 4.0;
 /// Finer cells would only slow a small site, and coarser ones would blur walls and doorways.
 const CELL_RANGE_M: (f64, f64) = (0.1, 0.6);
 /// This bounds memory. A larger site gets coarser cells, and is refused when they grow too coarse.
@@ -30,7 +32,13 @@ pub fn spacing_m(anchors: &[Point]) -> Option<f64> {
     median(anchors.iter().filter_map(|&anchor| index.gap_m(anchor, 1)))
 }
 
-/// Covers the outline, or else the anchors and the surveyed places.
+/// The median distance from a place to its third neighbour, which a line of places has close by too.
+pub fn survey_spacing_m(places: &[Point]) -> Option<f64> {
+    let index = PointIndex::new(places.iter().copied());
+    median(places.iter().filter_map(|&place| index.gap_m(place, 3)))
+}
+
+/// Covers the outline, or else the listed anchors and the surveyed places.
 pub fn covering(
     outline: Option<&Polygon>,
     anchors: &[Point],
@@ -55,8 +63,14 @@ pub fn covering(
         bounds = bounds.widened(LEAST_BREADTH_M.max(ROW_REACH_SPACINGS * unsurveyed_spacing_m));
     }
     let (width_m, height_m) = (bounds.size().x_m, bounds.size().y_m);
-    let cell_m = (spacing_m.unwrap_or(f64::MAX) / CELLS_PER_SPACING)
-        .clamp(CELL_RANGE_M.0, CELL_RANGE_M.1)
+    let cell_m = match (spacing_m, survey_spacing_m(places)) {
+        (None, Some(survey_m)) if anchors.is_empty() => {
+            (survey_m / CELLS_PER_SURVEY_SPACING).clamp(2.0 * CELL_RANGE_M.0, COARSEST_CELL_M)
+        }
+        _ => (spacing_m.unwrap_or(f64::MAX) / CELLS_PER_SPACING)
+            .clamp(CELL_RANGE_M.0, CELL_RANGE_M.1),
+    };
+    let cell_m = cell_m
         .max((width_m * height_m / MOST_CELLS).sqrt())
         .max(width_m.max(height_m) / MOST_CELLS.sqrt() / 10.0);
     if cell_m > COARSEST_CELL_M {

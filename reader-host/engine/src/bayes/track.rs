@@ -154,6 +154,9 @@ impl Track {
             snapshot.error_scale
         };
         let radius_m = maps.fitted.calibration.radius_m(spread_m, error_scale);
-        snapshot.amend(maps, self.position, radius_m, self.odds())
+        let fix = snapshot.amend(maps, self.position, radius_m, self.odds());
+        // The filter covers only the floor.
+        let velocity = (!fix.outside).then(|| self.filter.state().velocity());
+        Fix { velocity, ..fix }
     }
 }

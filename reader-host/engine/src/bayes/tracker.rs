@@ -49,7 +49,7 @@ impl<R: LinkReading> BayesTracker<R> {
         let known = self.tracks.take(observation);
         let (gain, is_confirmed) = match &known {
             Some((track, elapsed_s)) => (track.gain, track.is_confirmed_after(*elapsed_s)),
-            None => (maps.fitted.new_gain(), false),
+            None => (maps.fitted.new_gain::<R>(), false),
         };
         let snapshot = self.scorer.score(maps, &trusted, gain, is_confirmed);
         let resume = |handover| Box::new(Track::resume(handover, &snapshot, gain));
@@ -92,11 +92,20 @@ impl<R: LinkReading> BayesTracker<R> {
 impl<R: LinkReading> Tracker for BayesTracker<R> {
     fn locate(&mut self, observation: &Observation, inherited: Inherited) -> Result<Fix, NoFix> {
         let scan = R::scan(&observation.readings).ok_or(NoFix::WrongKind)?;
-        let (maps, gain) = (&*self.maps, self.maps.fitted.new_gain());
+        let (maps, gain) = (&*self.maps, self.maps.fitted.new_gain::<R>());
         Ok(match self.tracks.time_s(observation) {
             Some(time_s) => self.follow(observation, inherited, time_s, &scan),
             None => self.scorer.score(maps, &scan, gain, false).fix(maps),
         })
+    }
+
+    fn weigh_floor(&mut self, observation: &Observation, silent: &[AnchorId]) -> Option<f64> {
+        let scan = R::scan(&observation.readings)?;
+        (self.liveness).hear(scan.heard.iter().map(|&(anchor, _)| anchor));
+        Some(
+            self.scorer
+                .log_chance(&self.maps, &scan.without(silent, &[])),
+        )
     }
 
     fn hand_over(&self, heir: &mut Tracks<Handover>) {
@@ -107,7 +116,7 @@ impl<R: LinkReading> Tracker for BayesTracker<R> {
         self.liveness.dead().to_vec()
     }
 
-    fn suspicions(&self) -> &[Suspicion] {
-        self.audit.suspicions()
+    fn suspicions(&self) -> Vec<Suspicion> {
+        self.audit.suspicions().to_vec()
     }
 }

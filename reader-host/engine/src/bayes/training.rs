@@ -1,53 +1,76 @@
 //! The steps from a survey, or from the anchors alone, to a fitted site.
 
-use super::calibration::{Calibration, FOLDS, calibrate};
+use super::Bayes;
+use super::blend::Blend;
+use super::calibration::{Calibration, FOLDS, leave_out};
 use super::field::Field;
-use super::fitted::{Fitted, GAIN_SPREAD_DB, UNSURVEYED_GAIN_SPREAD_DB};
+use super::fitted::Fitted;
 use super::link::{LinkReading, Noise};
 use super::map::RadioMap;
 use super::margin_samples::MarginSamples;
 use super::outages;
 use super::places::{self, Outage, Place};
 use super::prior::Prior;
+use super::sources::{self, Source};
 use super::tiles::covering;
 use crate::audit::diagnose;
-use crate::{Layout, Suspicion, TrainError, Trained, Training};
+use crate::{FloorName, Layout, TrainError, Trained, Training};
 
 /// The fewest places from which the map's shape and noise can be told.
 const MIN_PLACES: usize = 4;
-/// With no survey, shadowing, walls, each module's gain and a wrong slope all pass for noise.
-const UNSURVEYED_WINDOW_DB: f64 = 4.5;
 /// Less of the floor than this may go unsurveyed without a note: a few cells are not worth one.
 const NOTABLE_SHARE: f64 = 0.03;
 
+/// Fits the floor `name`, of which alone `training` holds the survey.
 pub fn train<R: LinkReading>(
     training: Training,
-) -> Result<Trained<(Fitted, Noise<R>)>, TrainError> {
+    name: FloorName,
+) -> Result<Trained<Bayes<R>>, TrainError> {
     let Training { layout, survey, .. } = training;
-    let (mut anchors, outline) = (layout.positions()?, layout.floors[0].outline.as_ref());
-    let mut places = places::pool::<R>(survey, &anchors, &[]);
+    let (outline, hardware) = (layout.outline(name), R::HARDWARE);
+    let mut sources = Source::all(layout, name);
+    let mut places = places::pool::<R>(survey, &sources, &[]);
     let is_surveyed = !survey.is_empty();
     if is_surveyed {
         TrainError::need_places(places.len(), MIN_PLACES)?;
+    } else if sources::listed(&sources).is_empty() {
+        layout.of_floor(name).positions()?;
     }
-    let listed = layout.stations()?;
-    let suspicions = diagnose(&MarginSamples::of_survey(&places, listed.len()), &listed);
-    if !suspicions.is_empty() {
-        let settled = Suspicion::settled(&suspicions, listed);
-        anchors = settled.iter().map(|station| station.at).collect();
+    let links = places.iter().flat_map(|place| &place.links);
+    let noise = Noise {
+        fading: R::fading_for(links.map(|link| link.1)),
+        ..Noise::default()
+    };
+
+    let samples = MarginSamples::of_survey(&places, sources.len(), noise);
+    let unheard = places::unheard(&places, sources.len());
+    if is_surveyed {
+        let heard_from = |anchor| {
+            samples
+                .likely_place(anchor)
+                .filter(|_| unheard.binary_search(&anchor).is_err())
+        };
+        sources::place_by_reception(&mut sources, heard_from);
     }
-    let outages = outages::find(&places, &anchors);
-    if !suspicions.is_empty() || !outages.is_empty() {
-        places = places::pool(survey, &anchors, &outages);
+    let suspicions = diagnose(&samples.of_listed(&sources), &sources::stations(&sources));
+    sources::settle(&mut sources, &suspicions);
+    let outages = outages::find(&places, &sources);
+    if !suspicions.is_empty() || !outages.is_empty() || !sources.iter().all(Source::is_listed) {
+        places = places::pool(survey, &sources, &outages);
     }
     let positions: Vec<_> = places.iter().map(|place| place.position).collect();
+    let anchors = sources::listed(&sources);
     let grid = covering(outline, &anchors, &positions)?;
-    let mut field = Field::fit(&places, &anchors);
-    let mut gain_spread_db = GAIN_SPREAD_DB;
+
+    let mut field = Field::fit(&places, &sources, noise);
+    let mut gain_spread_db = field
+        .shared_error_db()
+        .clamp(hardware.gain_spread_db.0, hardware.gain_spread_db.1);
     if !is_surveyed {
-        field.noise.window_db = UNSURVEYED_WINDOW_DB;
-        gain_spread_db = UNSURVEYED_GAIN_SPREAD_DB;
+        field.noise.window_db = hardware.unsurveyed_window_db;
+        gain_spread_db = hardware.unsurveyed_gain_spread_db;
     }
+
     // The fit costs about as much as two maps.
     let maps_done = |maps: usize| (training.progress)((2 + maps) as f64 / (3 + FOLDS) as f64);
     maps_done(0);
@@ -55,17 +78,19 @@ pub fn train<R: LinkReading>(
     let inaudible_db =
         R::faintest_db(field.noise.fading) - 2.0 * field.noise.window_db - gain_spread_db;
     let prior = Prior::new(&grid, outline, &field.kriging, &anchors);
-    let blank = RadioMap::blank(grid, &|at| prior.log_odds(at), anchors.len(), inaudible_db);
+    let blank = RadioMap::blank(grid, &|at| prior.log_odds(at), sources.len(), inaudible_db);
     let map = blank.filled(&field, |_| true);
     maps_done(1);
-    let (mut calibration, forecast) = if is_surveyed {
+    let (mut calibration, forecast, blend) = if is_surveyed {
         let fold_done = |fold| maps_done(2 + fold);
-        calibrate(&field, &blank, gain_spread_db, training.seed, fold_done)
+        let mut left_out = leave_out(&field, &blank, gain_spread_db, training, fold_done);
+        let blend = Blend::fit(survey, &mut left_out);
+        (left_out.calibration(), left_out.forecast(), blend)
     } else {
-        (Calibration::unsurveyed(), None)
+        (Calibration::unsurveyed(), None, None)
     };
     calibration.allow_for_lines(prior.share_on_a_line());
-    let notes = notes(layout, &places, &outages, &map);
+    let notes = notes(layout, &sources, &places, &outages, &map);
     let fitted = Fitted {
         map,
         is_surveyed,
@@ -73,7 +98,7 @@ pub fn train<R: LinkReading>(
         calibration,
     };
     Ok(Trained {
-        model: (fitted, field.noise),
+        model: Bayes::new(fitted, field.noise, blend),
         forecast,
         notes,
         suspicions,
@@ -82,6 +107,7 @@ pub fn train<R: LinkReading>(
 
 fn notes<R: LinkReading>(
     layout: &Layout,
+    sources: &[Source],
     places: &[Place<R>],
     outages: &[Outage],
     map: &RadioMap,
@@ -91,7 +117,8 @@ fn notes<R: LinkReading>(
             "There is no survey, so the map comes from the anchors' positions alone.".into(),
         ];
     }
-    let unheard = places::unheard(places, layout.anchors.len());
+    let mut unheard = places::unheard(places, sources.len());
+    unheard.retain(|anchor| sources[anchor.index()].is_listed());
     let names: Vec<_> = unheard.iter().map(|&it| &**layout.name(it)).collect();
     let mut notes = Vec::new();
     if !names.is_empty() {

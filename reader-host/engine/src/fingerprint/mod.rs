@@ -16,7 +16,6 @@ pub mod svm;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use nalgebra::Matrix2;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
@@ -28,14 +27,15 @@ use self::landmarc::Landmarc;
 use self::network::Network;
 use self::som_svm_bp::SomSvmBp;
 pub use self::step_limit::StepLimit;
-use crate::fix::RADIUS_PER_SIGMA;
-use crate::motion::Gaussian;
+
+use self::neighbours::Neighbours;
 use crate::statistics::outside_fold;
 use crate::tracker::{Handover, Inherited, Tracker};
 use crate::tracks::Tracks;
 use crate::variant::Choices;
 use crate::{
-    COVERAGE, Filtering, Fix, Forecast, NoFix, Observation, Point, TrainError, Trained, Training,
+    AnchorId, COVERAGE, Filtering, Fix, Forecast, NoFix, Observation, Point, TrainError, Trained,
+    Training,
 };
 
 /// The survey's cells are dealt into this many parts, each left out once. Each costs one more fit.
@@ -44,6 +44,9 @@ const FOLDS: usize = 4;
 const MIN_CELLS: usize = 6;
 /// Training a network costs the cube of its inputs, and each anchor is one.
 const MAX_NETWORK_ANCHORS: usize = 64;
+
+/// A floor whose nearest cell is half as far as another's leads it by log odds of about 5.
+const FLOOR_SHARPNESS: f64 = 8.0;
 
 /// One of these methods, with its number of subregions or neighbours.
 #[derive(Clone, Copy)]
@@ -106,13 +109,15 @@ impl Regressor {
     }
 }
 
-/// One of these methods, fitted to a site.
+/// One of these methods, fitted to a floor.
 #[derive(Debug)]
 pub struct Fitted {
     pub anchors: usize,
     pub regressor: Regressor,
     pub step_limit: Option<StepLimit>,
     pub radius_m: f64,
+    /// On a site with floors, the cells by which this floor is told from the others.
+    pub cells: Option<Neighbours>,
 }
 
 impl Fitted {
@@ -178,6 +183,7 @@ pub fn train(settings: Settings, training: Training) -> Result<Trained<Fitted>, 
         regressor,
         step_limit,
         radius_m,
+        cells: (training.layout.has_floors()).then(|| Neighbours::among(&Vec::from_iter(&cells))),
     };
     Ok(Trained {
         forecast: Forecast::from_left_out(&left_out),
@@ -211,13 +217,15 @@ impl Tracker for FingerprintTracker {
         Ok(Fix::new(position, fitted.radius_m))
     }
 
+    fn weigh_floor(&mut self, observation: &Observation, _: &[AnchorId]) -> Option<f64> {
+        let codes = fingerprint(&observation.readings.mrpls()?, self.fitted.anchors);
+        let &(_, distance) = self.fitted.cells.as_ref()?.nearest(&codes, 1).first()?;
+        Some(-FLOOR_SHARPNESS * distance.hypot(1.0).ln())
+    }
+
     fn hand_over(&self, heir: &mut Tracks<Handover>) {
-        let covariance_m2 = Matrix2::identity() * (self.fitted.radius_m / RADIUS_PER_SIGMA).powi(2);
-        heir.adopt(&self.last_estimates, |last| {
-            let state = Gaussian::padded(last.to_vector(), covariance_m2);
-            // The velocity is not estimated, so it gets the variance of a walking pace.
-            let (state, rested_s) = (state.widened(Gaussian::<4>::VELOCITY, 1.0), 0.0);
-            Some(Handover { state, rested_s })
+        heir.adopt(&self.last_estimates, |&last| {
+            Some(Handover::around(last, self.fitted.radius_m))
         });
     }
 }

@@ -4,6 +4,7 @@ mod liveness;
 pub mod paper;
 mod ranges;
 pub mod robust;
+pub mod storey;
 mod survey;
 mod survey_audit;
 #[cfg(test)]
@@ -24,6 +25,7 @@ use crate::variant::Choices;
 use crate::{Filtering, Suspicion, TrainError, Trained, Training};
 
 /// A checked variant of one of these methods.
+#[derive(Clone, Copy)]
 pub struct Settings {
     /// The paper's methods too lean on `robust`, for the radius of their fixes.
     robust: robust::training::Settings,
@@ -52,7 +54,7 @@ impl Settings {
     }
 }
 
-/// One of these methods, fitted to a site.
+/// One of these methods, fitted to a floor.
 #[derive(Clone, Debug)]
 pub struct Fitted {
     pub robust: Arc<Robust>,
@@ -60,7 +62,7 @@ pub struct Fitted {
 }
 
 impl Fitted {
-    pub fn tracker(&self, filtering: Filtering) -> Box<dyn Tracker> {
+    fn tracker(&self, filtering: Filtering) -> Box<dyn Tracker> {
         Box::new(RangeTracker::new(
             self.robust.clone(),
             self.paper.clone(),
@@ -69,7 +71,7 @@ impl Fitted {
     }
 }
 
-pub fn train(settings: Settings, training: Training) -> Result<Trained<Fitted>, TrainError> {
+fn train(settings: Settings, training: Training) -> Result<Trained<Fitted>, TrainError> {
     let (listed, height_m) = (training.layout.stations()?, settings.robust.height_m.0);
     if listed.len() < MIN_RANGES {
         return Err(TrainError::Unsuitable(format!(

@@ -94,6 +94,11 @@ impl Tracker for RangeTracker {
         Ok(paper.map_or(fix, |paper| paper.locate(ranges, fix)))
     }
 
+    /// It knows only its own floor's anchors, which say nothing of any other.
+    fn weigh_floor(&mut self, _: &Observation, _: &[AnchorId]) -> Option<f64> {
+        None
+    }
+
     fn hand_over(&self, heir: &mut Tracks<Handover>) {
         heir.adopt(&self.tracks, |track| Some(track.handover()));
     }
@@ -102,7 +107,7 @@ impl Tracker for RangeTracker {
         self.liveness.silent()
     }
 
-    fn suspicions(&self) -> &[Suspicion] {
-        self.audit.suspicions()
+    fn suspicions(&self) -> Vec<Suspicion> {
+        self.audit.suspicions().to_vec()
     }
 }

@@ -5,7 +5,7 @@
 
 use super::format::{self, Fault, Fitted, Node, Regressor, TILE_SIDE};
 use crate::method::Family;
-use crate::{MAX_ANCHORS, MIN_RANGES, Method};
+use crate::{FloorName, Layout, MAX_ANCHORS, MAX_FLOORS, MIN_RANGES, Method};
 
 /// Why a stored model cannot be used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -28,8 +28,15 @@ fn are_within(least: f64, most: f64, values: &[f64]) -> bool {
     values.iter().all(|value| (least..=most).contains(value))
 }
 
-pub fn model(method: Method, model: &format::Model, findings: &[format::Suspicion]) -> Checked {
-    let anchors = model.layout.anchors.len();
+pub fn layout(layout: &Layout, findings: &[format::Suspicion]) -> Checked {
+    let is_own =
+        |(index, floor): (usize, &crate::Floor)| layout.floor_index(floor.name) == Some(index);
+    let count = layout.floors.len();
+    require(
+        (1..=MAX_FLOORS).contains(&count) && layout.floors.iter().enumerate().all(is_own),
+        "floors",
+    )?;
+    let anchors = layout.anchors.len();
     require(anchors <= MAX_ANCHORS, "anchors")?;
     let is_anchor = |id: &u16| usize::from(*id) < anchors;
     let is_sound = |fault: &Fault| match fault {
@@ -43,32 +50,85 @@ pub fn model(method: Method, model: &format::Model, findings: &[format::Suspicio
         let are_sound = !faults.is_empty() && faults.iter().all(is_sound);
         require(are_sound, "findings")?;
     }
-    let are_placed = model.layout.anchors.iter().all(|it| it.position.is_some());
-    match (&model.fitted, method.family()) {
+    Ok(())
+}
+
+pub fn fitted(method: Method, fitted: &Fitted, layout: &Layout, floor: FloorName) -> Checked {
+    require(layout.floor_index(floor).is_some(), "floors")?;
+    let anchors = layout.anchors.len();
+    match (fitted, method.family()) {
         (Fitted::Fingerprint(fitted), Family::Fingerprint) => fingerprint(fitted, anchors),
-        (Fitted::Bayes(fitted), Family::Bayes) if are_placed => bayes(fitted, anchors),
-        (Fitted::Ranging(fitted), Family::Ranging) if are_placed => ranging(fitted, anchors),
-        (Fitted::Fingerprint(_) | Fitted::Bayes(_) | Fitted::Ranging(_), _) => {
-            Err(InvalidModel::Senseless("method or anchors"))
+        (Fitted::FingerprintOfFloor(fitted, cells), Family::Fingerprint) => {
+            require(are_cells(cells, anchors), "cells").and(fingerprint(fitted, anchors))
         }
+        (Fitted::Bayes(fitted), Family::Bayes) => counts(fitted, anchors),
+        (Fitted::Strengths(fitted), Family::Bayes) => strengths(fitted, anchors),
+        (Fitted::Wknn(fitted), Family::Neighbours) => wknn(fitted, anchors),
+        (Fitted::Ranging(fitted), Family::Ranging) => {
+            let own = layout.of_floor(floor).positions();
+            ranging(
+                fitted,
+                own.map_err(|_| InvalidModel::Senseless("anchors"))?.len(),
+            )
+        }
+        _ => Err(InvalidModel::Senseless("method")),
     }
 }
 
-fn bayes(fitted: &format::Bayes, anchors: usize) -> Checked {
+fn counts(fitted: &format::Bayes, anchors: usize) -> Checked {
     radio_map(&fitted.map, anchors)?;
-    let (fading, calibration) = (&fitted.noise.fading, &fitted.calibration);
-    let is_sound = are_within(0.01, 100.0, &[fading.scale_db, fading.symmetry])
-        && are_within(
-            0.01,
-            100.0,
-            &[fitted.noise.window_db, fitted.gain_spread_db],
-        )
-        && are_within(0.0, 1.0, &[fading.loss]);
+    let format::Noise { fading, window_db } = &fitted.noise;
+    let scales = [
+        fading.scale_db,
+        fading.symmetry,
+        *window_db,
+        fitted.gain_spread_db,
+    ];
+    require(
+        are_within(0.01, 100.0, &scales) && are_within(0.0, 1.0, &[fading.loss]),
+        "noise",
+    )?;
+    radius(&fitted.calibration)
+}
+
+fn strengths(fitted: &format::StrengthBayes, anchors: usize) -> Checked {
+    radio_map(&fitted.map, anchors)?;
+    let format::StrengthNoise { fading, window_db } = &fitted.noise;
+    let scales_db = [
+        fading.fading_db,
+        fading.edge_db,
+        *window_db,
+        fitted.gain_spread_db,
+    ];
+    let is_sound = are_within(0.5, 100.0, &scales_db)
+        && are_within(-200.0, 50.0, &[fading.zero_dbm])
+        && are_within(-30.0, 40.0, &[fading.sensitivity_db])
+        && are_within(0.001, 0.999, &[fading.loss]);
     require(is_sound, "noise")?;
+    if let Some(blend) = &fitted.blend {
+        require(are_within(0.0, 1.0, &[blend.share]), "blend")?;
+        wknn(&blend.neighbours, anchors)?;
+    }
+    radius(&fitted.calibration)
+}
+
+fn radius(calibration: &format::RadiusCalibration) -> Checked {
     let is_sound = calibration.radius_per_spread > 0.0
         && calibration.misfit_per_link > 1e-9
         && calibration.repeating_share >= 0.0;
     require(is_sound, "calibration")
+}
+
+fn wknn(fitted: &format::Wknn, anchors: usize) -> Checked {
+    let is_sound = |&(anchor, value): &(u16, f32)| {
+        usize::from(anchor) < anchors && (1e-6..1e9).contains(&value)
+    };
+    let are_sound = fitted.scans.iter().flat_map(|it| &it.links).all(is_sound);
+    require(are_sound && fitted.k > 0 && fitted.radius_m >= 0.0, "scans")
+}
+
+fn are_cells(cells: &[Vec<f64>], anchors: usize) -> bool {
+    !cells.is_empty() && cells.iter().all(|it| it.len() == anchors)
 }
 
 fn radio_map(map: &format::RadioMap, anchors: usize) -> Checked {
@@ -114,8 +174,6 @@ fn fingerprint(fitted: &format::Fingerprint, anchors: usize) -> Checked {
         require(count > 0 && networks.len() == count, "networks")?;
         require(networks.iter().all(is_sound), "networks")
     };
-    let are_cells =
-        |cells: &[Vec<f64>]| !cells.is_empty() && cells.iter().all(|it| it.len() == anchors);
     match &fitted.regressor {
         Regressor::SomSvmBp(it) => {
             let svm = &it.classifier;
@@ -129,11 +187,10 @@ fn fingerprint(fitted: &format::Fingerprint, anchors: usize) -> Checked {
             networks(&it.networks, svm.classes)
         }
         Regressor::Bp(network) => networks(std::slice::from_ref(network), 1),
-        Regressor::Cmtl(it) => {
-            require(are_cells(&it.cells), "cells").and(networks(&it.networks, it.cells.len()))
-        }
+        Regressor::Cmtl(it) => require(are_cells(&it.cells, anchors), "cells")
+            .and(networks(&it.networks, it.cells.len())),
         Regressor::Landmarc(it) => require(
-            are_cells(&it.cells) && it.centres.len() == it.cells.len() && it.k > 0,
+            are_cells(&it.cells, anchors) && it.centres.len() == it.cells.len() && it.k > 0,
             "cells",
         ),
     }

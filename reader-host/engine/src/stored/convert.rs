@@ -8,13 +8,17 @@ use super::check::{InvalidModel, require};
 use super::format;
 use crate::audit::Fault;
 use crate::bayes::counts::{Counts, Fading};
+use crate::bayes::link::LinkReading;
+use crate::bayes::strength::{Reception, Strength};
 use crate::bayes::{self, Bayes, fitted, link, map, margin, prior};
 use crate::fingerprint::{self, Regressor, cmtl, landmarc, neighbours, network, som_svm_bp, svm};
+use crate::fitted::Fitted;
 use crate::ranging::paper::{self, classifier, lines, range_map, scale, tree};
 use crate::ranging::{self, robust};
+use crate::wknn::{self, Wknn};
 use crate::{
-    Anchor, AnchorId, AnchorName, Bounds, Grid, Layout, Mrpl, Point, Polygon, StepLimit, Suspicion,
-    layout, model,
+    Anchor, AnchorId, AnchorName, Bounds, Floor, FloorName, Grid, Layout, Mrpl, Point, Polygon,
+    StepLimit, Suspicion, layout,
 };
 
 // Stored numbers are used as they are, which is right only while these agree. To retune one, add a
@@ -24,8 +28,9 @@ const _: () = {
     assert!(margin::STEPS == format::STEPS && map::IMPOSSIBLE == format::IMPOSSIBLE);
     assert!(prior::OBSTACLE_ODDS == format::OBSTACLE_ODDS);
     assert!(prior::UNSURVEYED_ODDS == format::UNSURVEYED_ODDS);
-    assert!(fitted::GAIN_SPREAD_DB <= format::MOST_SURVEYED_GAIN_SPREAD_DB);
-    assert!(fitted::UNSURVEYED_GAIN_SPREAD_DB > format::MOST_SURVEYED_GAIN_SPREAD_DB);
+    assert!(Counts::HARDWARE.gain_spread_db.1 <= format::MOST_SURVEYED_GAIN_SPREAD_DB);
+    assert!(Counts::HARDWARE.unsurveyed_gain_spread_db > format::MOST_SURVEYED_GAIN_SPREAD_DB);
+    assert!(wknn::SILENCE_DBM == format::SILENCE_DBM);
     assert!(matches!(Mrpl::CODES, format::MRPL_CODES));
     assert!(network::MIDDLE_CODE == format::MIDDLE_CODE);
     assert!(network::CODE_SCALE == format::CODE_SCALE);
@@ -97,6 +102,7 @@ structs! {
     Point => Point { x_m, y_m }
     Bounds => Bounds { min, max }
 
+    Floor => Floor { name, outline, elevation_m }
     layout::Station => Station { at, z_m }
     Suspicion => Suspicion { faults }
 
@@ -109,7 +115,10 @@ structs! {
         radius_per_spread, repeating_share, misfit_per_link
     }
 
-    fingerprint::Fitted => Fingerprint { anchors, regressor, step_limit, radius_m }
+    link::Noise<Strength> => StrengthNoise { fading, window_db }
+    Reception => Reception { zero_dbm, fading_db, sensitivity_db, edge_db, loss }
+    bayes::blend::Blend => Blend { neighbours, share }
+    wknn::Neighbour => Neighbour { position, links }
     StepLimit => StepLimit { lambda_m }
     som_svm_bp::SomSvmBp => SomSvmBp { cell_subregions, classifier, networks }
     svm::Svm => Svm { classes, gamma, support, machines }
@@ -134,7 +143,6 @@ structs! {
 }
 
 enums! {
-    model::Fitted => Fitted { Fingerprint(it), Bayes(it), Ranging(it) }
     Regressor => Regressor { SomSvmBp(it), Bp(it), Cmtl(it), Landmarc(it) }
     tree::Node => Node { Leaf { class }, Split { feature, threshold, lower } }
     Fault => Fault {
@@ -206,6 +214,16 @@ impl Convert<String> for AnchorName {
     }
 }
 
+impl Convert<String> for FloorName {
+    fn store(&self) -> String {
+        self.to_string()
+    }
+
+    fn load(name: String) -> Result<Self, InvalidModel> {
+        name.parse().map_err(|_| InvalidModel::Senseless("floors"))
+    }
+}
+
 impl Convert<format::Anchor> for Anchor {
     fn store(&self) -> format::Anchor {
         format::Anchor {
@@ -227,7 +245,7 @@ impl Convert<format::Layout> for Layout {
     fn store(&self) -> format::Layout {
         format::Layout {
             anchors: self.anchors.store(),
-            outline: self.floors[0].outline.store(),
+            outline: self.outline(FloorName::default()).map(Convert::store),
         }
     }
 
@@ -312,7 +330,105 @@ impl Convert<format::Bayes> for Bayes<Counts> {
             gain_spread_db: stored.gain_spread_db,
             calibration: Convert::load(stored.calibration)?,
         };
-        Ok(Self::new(fitted, Convert::load(stored.noise)?))
+        Ok(Self::new(fitted, Convert::load(stored.noise)?, None))
+    }
+}
+
+impl Convert<format::StrengthBayes> for Bayes<Strength> {
+    fn store(&self) -> format::StrengthBayes {
+        format::StrengthBayes {
+            map: self.fitted.map.store(),
+            noise: self.noise.store(),
+            blend: self.blend.store(),
+            is_surveyed: self.fitted.is_surveyed,
+            gain_spread_db: self.fitted.gain_spread_db,
+            calibration: self.fitted.calibration.store(),
+        }
+    }
+
+    fn load(stored: format::StrengthBayes) -> Result<Self, InvalidModel> {
+        let fitted = fitted::Fitted {
+            map: Convert::load(stored.map)?,
+            is_surveyed: stored.is_surveyed,
+            gain_spread_db: stored.gain_spread_db,
+            calibration: Convert::load(stored.calibration)?,
+        };
+        Ok(Self::new(
+            fitted,
+            Convert::load(stored.noise)?,
+            Convert::load(stored.blend)?,
+        ))
+    }
+}
+
+impl Convert<format::Wknn> for Wknn {
+    fn store(&self) -> format::Wknn {
+        format::Wknn {
+            k: self.k,
+            scans: self.scans.store(),
+            radius_m: self.radius_m,
+        }
+    }
+
+    fn load(stored: format::Wknn) -> Result<Self, InvalidModel> {
+        Ok(Self::new(
+            stored.k,
+            Convert::load(stored.scans)?,
+            Convert::load(stored.radius_m)?,
+        ))
+    }
+}
+
+impl Convert<format::Fingerprint> for fingerprint::Fitted {
+    fn store(&self) -> format::Fingerprint {
+        format::Fingerprint {
+            anchors: self.anchors,
+            regressor: self.regressor.store(),
+            step_limit: self.step_limit.store(),
+            radius_m: self.radius_m,
+        }
+    }
+
+    fn load(stored: format::Fingerprint) -> Result<Self, InvalidModel> {
+        Ok(Self {
+            anchors: stored.anchors,
+            regressor: Convert::load(stored.regressor)?,
+            step_limit: Convert::load(stored.step_limit)?,
+            radius_m: Convert::load(stored.radius_m)?,
+            cells: None,
+        })
+    }
+}
+
+impl Convert<format::Fitted> for Fitted {
+    fn store(&self) -> format::Fitted {
+        match self {
+            Self::Counts(it) => format::Fitted::Bayes(it.store()),
+            Self::Strengths(it) => format::Fitted::Strengths(it.store()),
+            Self::Wknn(it) => format::Fitted::Wknn(it.store()),
+            Self::Fingerprint(it) => match &it.cells {
+                None => format::Fitted::Fingerprint(it.store()),
+                Some(cells) => format::Fitted::FingerprintOfFloor(it.store(), cells.store()),
+            },
+            Self::Ranging(it) => format::Fitted::Ranging(it.store()),
+        }
+    }
+
+    fn load(stored: format::Fitted) -> Result<Self, InvalidModel> {
+        Ok(match stored {
+            format::Fitted::Bayes(it) => Self::Counts(Convert::load(it)?),
+            format::Fitted::Strengths(it) => Self::Strengths(Convert::load(it)?),
+            format::Fitted::Wknn(it) => Self::Wknn(Convert::load(it)?),
+            format::Fitted::Fingerprint(it) => Self::Fingerprint(Convert::load(it)?),
+            format::Fitted::FingerprintOfFloor(it, cells) => {
+                let cells = Some(Convert::load(cells)?);
+                Self::Fingerprint(Arc::new(fingerprint::Fitted {
+                    cells,
+                    ..Convert::load(it)?
+                }))
+            }
+            format::Fitted::Ranging(it) => Self::Ranging(Convert::load(it)?),
+        })
     }
 }
 

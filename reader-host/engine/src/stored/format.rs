@@ -1,4 +1,4 @@
-//! The model in versions 1 and 2 of the model file. Never edit what is here.
+//! The model in versions 1 to 3 of the model file. Never edit what is here.
 //!
 //! Postcard writes fields in order and variants by position, with no names. Each field means what
 //! the working type's field of that name meant when this was frozen, given these constants.
@@ -17,6 +17,8 @@ pub const OBSTACLE_ODDS: f64 = 0.001;
 pub const UNSURVEYED_ODDS: f64 = 0.25;
 /// A map was surveyed if its `gain_spread_db` is at most this.
 pub const MOST_SURVEYED_GAIN_SPREAD_DB: f64 = 0.6;
+/// A [`Neighbour`] holds each strength above this, raised to the power e.
+pub const SILENCE_DBM: f64 = -105.0;
 /// Fingerprints hold these codes, and 0 for an anchor that was not heard.
 pub const MRPL_CODES: [u8; 4] = [8, 10, 12, 14];
 /// A network's input is `(code - MIDDLE_CODE) * CODE_SCALE`, with `UNHEARD_CODE` in place of 0.
@@ -44,6 +46,29 @@ pub enum Fitted {
     Fingerprint(Fingerprint),
     Bayes(Bayes),
     Ranging(Ranging),
+    /// This and those after it came with version 3.
+    Strengths(StrengthBayes),
+    Wknn(Wknn),
+    /// With the cells that tell its floor from the others.
+    FingerprintOfFloor(Fingerprint, Vec<Vec<f64>>),
+}
+
+/// What version 3 adds for a site with several floors. The [`Model`] then has no outline.
+#[derive(Serialize, Deserialize)]
+pub struct Floors {
+    pub floors: Vec<Floor>,
+    /// For each anchor.
+    pub of_anchors: Vec<String>,
+    /// The floor that [`Model::fitted`] is for.
+    pub first: String,
+    pub further: Vec<(String, Fitted)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Floor {
+    pub name: String,
+    pub outline: Option<Vec<Point>>,
+    pub elevation_m: Option<f64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -311,4 +336,48 @@ pub enum Node {
         threshold: f32,
         lower: u32,
     },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StrengthBayes {
+    pub map: RadioMap,
+    pub noise: StrengthNoise,
+    pub blend: Option<Blend>,
+    pub is_surveyed: bool,
+    pub gain_spread_db: f64,
+    pub calibration: RadiusCalibration,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StrengthNoise {
+    pub fading: Reception,
+    pub window_db: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Reception {
+    pub zero_dbm: f64,
+    pub fading_db: f64,
+    pub sensitivity_db: f64,
+    pub edge_db: f64,
+    pub loss: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Blend {
+    pub neighbours: Wknn,
+    pub share: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Wknn {
+    pub k: u16,
+    pub scans: Vec<Neighbour>,
+    pub radius_m: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Neighbour {
+    pub position: Point,
+    pub links: Vec<(u16, f32)>,
 }

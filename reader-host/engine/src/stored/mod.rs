@@ -15,40 +15,76 @@ use serde::{Deserialize, Serialize};
 
 pub use self::check::InvalidModel;
 use self::convert::Convert;
-use crate::Model;
+use crate::{Layout, Model};
 
-/// A model as versions 1 and 2 of the model file hold it. Its postcard form is frozen.
+/// A model as every version of the model file holds it. Its postcard form is frozen.
 #[derive(Serialize, Deserialize)]
 pub struct StoredModel(format::Model);
 
-/// What a model's survey found, as version 2 holds it. Version 1 has none, which is the default.
+/// What a model's survey found, from version 2 on. Version 1 has none, which is the default.
 #[derive(Default, Serialize, Deserialize)]
 pub struct StoredFindings(Vec<format::Suspicion>);
 
+/// A model's further floors, from version 3 on. Earlier ones have none, which is the default.
+#[derive(Default, Serialize, Deserialize)]
+pub struct StoredFloors(Option<format::Floors>);
+
 impl Model {
     /// The model in the form in which it is written.
-    pub fn to_stored(&self) -> (StoredModel, StoredFindings) {
+    pub fn to_stored(&self) -> (StoredModel, StoredFindings, StoredFloors) {
+        let mut further: Vec<_> = self.floors.store();
+        let ((first, fitted), layout) = (further.remove(0), &*self.layout);
         let model = format::Model {
             method: self.method.name().to_owned(),
             variant: self.variant.0.clone().into_iter().collect(),
-            layout: self.layout.store(),
-            fitted: self.fitted.store(),
+            layout: layout.store(),
+            fitted,
         };
-        (StoredModel(model), StoredFindings(self.findings.store()))
+        let floors = layout.has_floors().then(|| format::Floors {
+            floors: layout.floors.store(),
+            of_anchors: layout.anchors.iter().map(|it| it.floor.store()).collect(),
+            first,
+            further,
+        });
+        (
+            StoredModel(model),
+            StoredFindings(self.findings.store()),
+            StoredFloors(floors),
+        )
     }
 
     /// The model that was read, if it makes sense. Locating with one that does cannot panic.
     pub fn from_stored(
         StoredModel(model): StoredModel,
         StoredFindings(findings): StoredFindings,
+        StoredFloors(floors): StoredFloors,
     ) -> Result<Self, InvalidModel> {
         let method = (model.method.parse()).map_err(|_| InvalidModel::UnknownMethod)?;
-        check::model(method, &model, &findings)?;
+        let (mut layout, mut stored) = (
+            Layout::load(model.layout)?,
+            vec![(String::new(), model.fitted)],
+        );
+        if let Some(floors) = floors {
+            layout.floors = Convert::load(floors.floors)?;
+            check::require(
+                layout.has_floors() && floors.of_anchors.len() == layout.anchors.len(),
+                "floors",
+            )?;
+            for (anchor, floor) in layout.anchors.iter_mut().zip(floors.of_anchors) {
+                anchor.floor = Convert::load(floor)?;
+            }
+            stored[0].0 = floors.first;
+            stored.extend(floors.further);
+        }
+        check::layout(&layout, &findings)?;
+        for (floor, fitted) in &stored {
+            check::fitted(method, fitted, &layout, Convert::load(floor.clone())?)?;
+        }
         Ok(Self {
             method,
             variant: model.variant.into_iter().collect(),
-            layout: Convert::load(model.layout)?,
-            fitted: Convert::load(model.fitted)?,
+            layout: layout.into(),
+            floors: Convert::load(stored)?,
             findings: Convert::load(findings)?,
         })
     }

@@ -9,8 +9,8 @@ use rand_chacha::ChaCha8Rng;
 pub use crate::ranging::tests::gaussian;
 use crate::ranging::tests::{Site, round};
 use crate::{
-    AnchorId, Kind, Layout, LinkCounts, Method, Model, Observation, Point, Readings, Sample,
-    Training, Variant, Window,
+    AnchorId, Kind, Layout, LinkCounts, LinkStrength, Method, Model, Observation, Point, Readings,
+    Sample, Strengths, Training, Variant, Window,
 };
 
 /// Six anchors around a room of 8 × 6 m.
@@ -62,6 +62,19 @@ impl World {
         }
     }
 
+    /// A scan by receivers that hear down to −90 dBm, where a margin of 0 is −80 dBm.
+    pub fn strengths(&mut self, at: Point, gain_db: f64) -> Readings {
+        let link = |(anchor, margin_db): (_, f64)| LinkStrength {
+            anchor,
+            rssi_dbm: margin_db + gain_db - 80.0,
+        };
+        let links = AnchorId::all().zip(self.margins_db(at)).map(link);
+        Readings::Strengths(Strengths {
+            links: links.filter(|it| it.rssi_dbm > -90.0).collect(),
+            cut: false,
+        })
+    }
+
     /// An observation of the kind that `method` takes.
     pub fn observe(&mut self, method: Method, time_s: f64, at: Point) -> Observation {
         let distances_m = self.distances_m(at).into_iter();
@@ -69,7 +82,9 @@ impl World {
             time_s,
             distances_m.map(|it| it + 0.08 * gaussian(&mut self.rng)),
         );
-        if !method.accepts(Kind::Ranges) {
+        if method == Method::Wknn {
+            observation.readings = self.strengths(at, 0.0);
+        } else if !method.accepts(Kind::Ranges) {
             observation.readings = Readings::Counts(self.window(at, 0.0));
         }
         observation

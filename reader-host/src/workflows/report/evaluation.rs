@@ -1,28 +1,21 @@
 //! The report of `plils evaluate`.
 
-use maud::{Markup, html};
-use plils_engine::{
-    Accuracy, AnchorId, Bounds, Filtering, Fix, Grid, Kind, LEVELS, Method, Model, NoFix, Point,
-    Polygon, Readings, Sample, quantile,
-};
+mod maps;
 
+use maud::{Markup, html};
+use plils_engine::{Accuracy, Filtering, Fix, FloorName, Model, NoFix, Point, Sample, quantile};
+
+use self::maps::Floor;
 use super::Subject;
 use super::chart::{self, Scale};
-use super::map::Map;
-use crate::workflows::floor::{self, Raster};
 
-/// An anchor's radio map shows this much of a large floor around it.
-const SURROUNDINGS_M: f64 = 12.0;
-/// A report has a map for each anchor, so each is coarse. Measured cells must also hold samples.
-const MODELLED_CELLS: usize = 900;
-const MEASURED_CELLS: usize = 150;
-
-const FIGURES: [&str; 5] = [
+const FIGURES: [&str; 6] = [
     "Mean error",
     "Median error",
     "90% within",
     "Truth inside radius",
     "Fixes",
+    "Right floor",
 ];
 const TERMS: [(&str, &str); 7] = [
     (
@@ -68,16 +61,26 @@ pub struct Evaluation {
 impl Evaluation {
     /// The figures.
     pub fn accuracy(&self) -> Accuracy {
-        Accuracy::of(self.outcomes.iter().copied().zip(self.places()))
+        Accuracy::of(self.outcomes.iter().copied().zip(&self.samples))
     }
 
-    fn places(&self) -> impl Iterator<Item = Point> {
-        self.samples.iter().map(|sample| sample.position)
+    /// The samples that were taken on `floor`, with what came of them.
+    fn on(&self, floor: FloorName) -> impl Iterator<Item = (&Sample, &Result<Fix, NoFix>)> {
+        // Models that are set side by side need not all tell floors apart.
+        let all = self.samples.iter().zip(&self.outcomes);
+        all.filter(move |(it, _)| it.floor == floor || it.floor.is_empty() || floor.is_empty())
+    }
+
+    fn places(&self, floor: FloorName) -> impl Iterator<Item = Point> {
+        self.on(floor).map(|(sample, _)| sample.position)
     }
 
     /// The true position and error of each fix.
-    fn errors_m(&self) -> impl Iterator<Item = (Point, f64)> {
-        (self.places().zip(&self.outcomes))
+    fn errors_m(&self, floor: FloorName) -> impl Iterator<Item = (Point, f64)> {
+        let truths = self
+            .on(floor)
+            .map(|(sample, outcome)| (sample.position, outcome));
+        truths
             .filter_map(|(truth, outcome)| Some((truth, outcome.ok()?.position.distance_m(truth))))
     }
 
@@ -85,10 +88,10 @@ impl Evaluation {
         format!("{} ({})", self.label, self.model.method())
     }
 
-    fn anchors(&self) -> Vec<(&str, Point)> {
-        let anchors = self.model.layout().anchors.iter();
+    fn anchors(&self, floor: FloorName) -> Vec<(&str, Point)> {
+        let anchors = self.model.layout().anchors_on(floor);
         anchors
-            .filter_map(|anchor| Some((anchor.name.as_ref(), anchor.position?)))
+            .filter_map(|(_, anchor)| Some((anchor.name.as_ref(), anchor.position?)))
             .collect()
     }
 }
@@ -101,7 +104,12 @@ pub fn evaluation(
     evaluations: &[Evaluation],
 ) -> Markup {
     let mut errors_m: Vec<Vec<f64>> = (evaluations.iter())
-        .map(|evaluation| evaluation.errors_m().map(|(_, error_m)| error_m).collect())
+        .map(|evaluation| {
+            evaluation
+                .errors_m(FloorName::default())
+                .map(|(_, error_m)| error_m)
+                .collect()
+        })
         .collect();
     let mut worst_at = |share| {
         let quantiles = errors_m
@@ -114,7 +122,10 @@ pub fn evaluation(
         .iter_mut()
         .for_each(|errors_m| errors_m.sort_by(f64::total_cmp));
 
-    let floor = evaluations.first().and_then(Floor::under);
+    let floors = evaluations
+        .first()
+        .map(Floor::all_under)
+        .unwrap_or_default();
     let manner = match filtering {
         Filtering::On => "Each tag is followed over time.",
         Filtering::Off => "Each observation is judged alone.",
@@ -125,12 +136,12 @@ pub fn evaluation(
         h2 { "Error distribution" }
         p { "The share of fixes that lie within each distance of the truth." }
         (chart::cumulative(&errors_m, most_m))
-        @if let Some(floor) = &floor {
-            h2 { "Error map" }
+        @for floor in &floors {
+            h2 { (floor.heading("Error map")) }
             p { "The mean error by true position. Blank cells have no fixes in the file." }
             (scale.key())
             div.panels[evaluations.len() > 1] { @for it in evaluations { (floor.error_map(it, scale, evaluations.len())) } }
-            @for it in evaluations.iter().filter(|it| !it.model.subregions().is_empty()) { (floor.subregions(it)) }
+            @for it in evaluations.iter().filter(|it| !it.model.subregions(floor.name).is_empty()) { (floor.subregions(it)) }
             (floor.radio_maps(evaluations))
         }
     };
@@ -139,213 +150,29 @@ pub fn evaluation(
 
 fn figures(evaluations: &[Evaluation]) -> Markup {
     let length = |value_m: Option<f64>| value_m.map_or("–".into(), |m| format!("{m:.2} m"));
+    let percent =
+        |share: Option<f64>| share.map_or("–".into(), |it| format!("{:.1}%", 100.0 * it));
+    let has_floors = evaluations.iter().any(|it| it.model.layout().has_floors());
+    let headings = &FIGURES[..FIGURES.len() - usize::from(!has_floors)];
     html! {
         table.figures {
-            tr { th { "Model" } th { "Method" } @for heading in FIGURES { th.number { (heading) } } }
+            tr { th { "Model" } th { "Method" } @for heading in headings { th.number { (heading) } } }
             @for (index, evaluation) in evaluations.iter().enumerate() {
                 @let accuracy = evaluation.accuracy();
                 @let values = [
                     length(accuracy.mean_m),
                     length(accuracy.median_m),
                     length(accuracy.p90_m),
-                    accuracy.coverage.map_or("–".into(), |share| format!("{:.1}%", 100.0 * share)),
+                    percent(accuracy.coverage),
                     format!("{} of {}", accuracy.fixes, accuracy.observations),
+                    percent(accuracy.right_floor),
                 ];
                 tr {
                     td { span.swatch style={ "background:" (chart::colour_of(index)) } {} (evaluation.label) }
                     td data-heading="Method" { (evaluation.model.method()) " " (evaluation.model.variant()) }
-                    @for (heading, value) in FIGURES.iter().zip(values) { td.number data-heading=(heading) { (value) } }
+                    @for (heading, value) in headings.iter().zip(values) { td.number data-heading=(heading) { (value) } }
                 }
             }
         }
     }
-}
-
-/// What all of a report's maps show.
-struct Floor {
-    outline: Polygon,
-    view: Bounds,
-}
-
-impl Floor {
-    fn under(evaluation: &Evaluation) -> Option<Self> {
-        let outline = floor::outline(
-            evaluation.model.layout(),
-            Default::default(),
-            evaluation.places(),
-        )?;
-        let anchors = evaluation.anchors().into_iter().map(|(_, at)| at);
-        let corners = outline.corners().iter().copied();
-        let view = Bounds::around(corners.chain(anchors).chain(evaluation.places()))?;
-        Some(Self { outline, view })
-    }
-
-    fn error_map(&self, evaluation: &Evaluation, scale: Scale, side_by_side: usize) -> Markup {
-        let map = Map::new(
-            &self.outline,
-            self.view,
-            if side_by_side > 1 { 420.0 } else { 860.0 },
-        );
-        let grid = Grid::new(
-            self.view,
-            0.25,
-            (evaluation.samples.len() / 15).clamp(80, 2000),
-        );
-        let raster = Raster::averaged(grid, evaluation.errors_m());
-        let cells = map.cells(&raster, |error_m| scale.colour(error_m));
-        html! { figure {
-            figcaption { (evaluation.caption()) }
-            (map.draw("Error map", cells, map.anchors(&evaluation.anchors())))
-        } }
-    }
-
-    fn subregions(&self, evaluation: &Evaluation) -> Markup {
-        let map = Map::new(&self.outline, self.view, 420.0);
-        let cells = evaluation.model.subregions();
-        let radius_m = (0.4 * (self.outline.area_m2() / cells.len() as f64).sqrt()).min(0.6);
-        let dots = map.dots(
-            cells
-                .iter()
-                .map(|&(at, region)| (at, chart::colour_of(region))),
-            radius_m,
-        );
-        html! {
-            h2 { "Subregions" }
-            p { "The survey's cells, coloured by the subregion that the self-organising map gave them." }
-            div.panels { figure {
-                figcaption { (evaluation.caption()) }
-                (map.draw("Subregions", dots, map.anchors(&evaluation.anchors())))
-            } }
-        }
-    }
-
-    fn radio_maps(&self, evaluations: &[Evaluation]) -> Markup {
-        if let Some(mapped) = evaluations
-            .iter()
-            .find(|it| it.model.method() == Method::Bayes)
-        {
-            let explanation = format!(
-                "The margin that {} expects: how much stronger the anchor's full power is than a tag \
-                 needs. All four levels are heard above 18 dB, and none below 0.",
-                mapped.label
-            );
-            let scale = Scale {
-                low: -6.0,
-                high: 26.0,
-                unit: " dB",
-                gradient: colorous::VIRIDIS,
-            };
-            return self.per_anchor(mapped, &explanation, scale, |anchor, view| {
-                let margin_db = |at| {
-                    mapped
-                        .model
-                        .expected_margin_db(anchor, at)
-                        .filter(|_| self.outline.contains(at))
-                };
-                Raster::sampled(Grid::new(view, 0.1, MODELLED_CELLS), margin_db)
-            });
-        }
-        let Some(evaluation) = evaluations.first() else {
-            return html! {};
-        };
-        let (explanation, scale) = measure(evaluation);
-        let measured = measured_by_anchor(evaluation);
-        self.per_anchor(evaluation, explanation, scale, |anchor, view| {
-            let values = measured[anchor.index()].iter().copied();
-            Raster::averaged(Grid::new(view, 0.25, MEASURED_CELLS), values)
-        })
-    }
-
-    fn per_anchor(
-        &self,
-        evaluation: &Evaluation,
-        explanation: &str,
-        scale: Scale,
-        raster: impl Fn(AnchorId, Bounds) -> Raster,
-    ) -> Markup {
-        html! {
-            h2 { "Radio map per anchor" }
-            p { (explanation) }
-            (scale.key())
-            div.panels.small {
-                @for (id, anchor) in evaluation.model.layout().iter() {
-                    @let view = anchor.position.map_or(self.view, |at| self.around(at));
-                    @let map = Map::new(&self.outline, view, 190.0);
-                    @let cells = map.cells(&raster(id, view), |value| scale.colour(value));
-                    @let mark = anchor.position.map(|at| ("", at));
-                    figure {
-                        figcaption { (anchor.name) }
-                        (map.draw("Radio map", cells, map.anchors(mark.as_slice())))
-                    }
-                }
-            }
-        }
-    }
-
-    fn around(&self, at: Point) -> Bounds {
-        let (at, reach) = (
-            self.view.confine(at),
-            Point::new(SURROUNDINGS_M, SURROUNDINGS_M),
-        );
-        Bounds {
-            min: self.view.confine(at - reach),
-            max: self.view.confine(at + reach),
-        }
-    }
-}
-
-/// What [`measured_by_anchor`] gives for this file, and how to colour it.
-fn measure(evaluation: &Evaluation) -> (&'static str, Scale) {
-    let scale = |low, high, unit, gradient| Scale {
-        low,
-        high,
-        unit,
-        gradient,
-    };
-    let first = evaluation.samples.first();
-    match first.map(|sample| sample.observation.readings.kind()) {
-        Some(Kind::Ranges) => (
-            "The true distance less the measured range, in the file. Red areas are likely out of sight.",
-            scale(-1.0, 1.0, " m", colorous::SPECTRAL),
-        ),
-        Some(Kind::Strengths) => (
-            "The mean signal strength, in the file.",
-            scale(-100.0, -40.0, " dBm", colorous::VIRIDIS),
-        ),
-        Some(Kind::Counts | Kind::Mrpl) | None => (
-            "How many of the four power levels were heard, in the file.",
-            scale(0.0, LEVELS as f64, "", colorous::VIRIDIS),
-        ),
-    }
-}
-
-fn measured_by_anchor(evaluation: &Evaluation) -> Vec<Vec<(Point, f64)>> {
-    let anchors = &evaluation.model.layout().anchors;
-    let mut measured = vec![Vec::new(); anchors.len()];
-    for sample in &evaluation.samples {
-        let at = sample.position;
-        match &sample.observation.readings {
-            Readings::Ranges(ranges) => {
-                for range in ranges {
-                    let anchor = &anchors[range.anchor.index()];
-                    let rise_m = anchor.z_m.zip(sample.z_m).map_or(0.0, |(a, b)| a - b);
-                    let shortfall =
-                        |from: Point| (at, from.distance_m(at).hypot(rise_m) - range.range_m);
-                    measured[range.anchor.index()].extend(anchor.position.map(shortfall));
-                }
-            }
-            Readings::Strengths(scan) => {
-                for link in &scan.links {
-                    measured[link.anchor.index()].push((at, link.rssi_dbm));
-                }
-            }
-            levels @ (Readings::Counts(_) | Readings::Mrpl(_)) => {
-                for link in levels.mrpls().unwrap_or_default() {
-                    // Codes run from 8, for all four levels, to 14 for the strongest alone.
-                    measured[link.anchor.index()].push((at, f64::from(8 - link.mrpl.code() / 2)));
-                }
-            }
-        }
-    }
-    measured
 }

@@ -24,6 +24,7 @@ use crate::layout::Station;
 use crate::variant::Choices;
 use crate::{Fix, Range, TrainError, Trained, Training};
 
+#[derive(Clone, Copy)]
 pub struct Settings {
     scale: Scale,
     /// `None` for trilateration.

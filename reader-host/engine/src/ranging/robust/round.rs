@@ -18,6 +18,8 @@ const SETTLED_M: f64 = 1e-3;
 /// The share of a typical range's variance that grows with its length, as the signal weakens and
 /// obstacles become likelier.
 const GROWING_SHARE: f64 = 0.5;
+/// An anchor this near to the height of tags is level with them, and tells nothing of it.
+const LEVEL_M: f64 = 0.3;
 /// Keeps divisions by a distance finite.
 const NEAREST_M: f64 = 0.05;
 
@@ -117,6 +119,14 @@ impl<'a> Round<'a> {
     /// The usual pose at `position`.
     pub fn pose_at(&self, position: Point) -> Pose {
         Pose::new(position.x_m, position.y_m, self.model.height_m, 0.0)
+    }
+
+    /// The height of `pose`, if the ranges bear on it. They do not where all their anchors are level
+    /// with tags, or of unknown height.
+    pub fn height_m(&self, pose: &Pose) -> Option<f64> {
+        let is_off_level =
+            |link: &CalibratedRange| link.station.rise_m(self.model.height_m).abs() > LEVEL_M;
+        self.links.iter().any(is_off_level).then(|| pose[HEIGHT])
     }
 
     /// The index, mean and standard deviation of the parts of a pose that have a prior.

@@ -91,7 +91,10 @@ impl Solution {
     pub fn fix(&self, round: &Round) -> Fix {
         let position = self.best.position();
         let radius_m = ErrorStatistics::of(round, &self.best.quadratic).radius_m(round, None);
-        Fix::new(position, radius_m + self.reach_m(position))
+        Fix {
+            z_m: round.height_m(&self.best.pose),
+            ..Fix::new(position, radius_m + self.reach_m(position))
+        }
     }
 }
 
@@ -214,7 +217,7 @@ mod tests {
     use rand::RngExt;
 
     use super::*;
-    use crate::model::Fitted;
+    use crate::fitted::Fitted;
     use crate::tests::{ROOM, World, gaussian};
     use crate::{AnchorId, Method};
 
@@ -239,7 +242,7 @@ mod tests {
         let mut shortfalls = Vec::new();
         for anchors in [3, 4, 6] {
             let mut world = World::new(&ROOM[..anchors], 1);
-            let Fitted::Ranging(fitted) = world.model(Method::Robust, 0).fitted else {
+            let Fitted::Ranging(fitted) = world.model(Method::Robust, 0).floors.remove(0).1 else {
                 unreachable!("robust is a ranging method")
             };
             for trial in 0..40 {

@@ -79,7 +79,14 @@ impl Track {
         let filter = Filter::start(pose, round.covariance(quadratic.information)?);
         let mut track = Box::new(Self::new(filter, ErrorStatistics::of(round, quadratic)));
         track.note_rivals(&found, position(&pose));
-        Some((track, found.fix(round)))
+        let velocity = Some(track.filter.state().velocity());
+        Some((
+            track,
+            Fix {
+                velocity,
+                ..found.fix(round)
+            },
+        ))
     }
 
     /// Goes on from another model's track. `None` if that is too old, or the round contradicts it:
@@ -142,7 +149,11 @@ impl Track {
             Some(Doubt::Contradicted { by, .. }) => by.distance_m(position),
         };
         let radius_m = self.errors.radius_m(round, Some(&covariance));
-        Fix::new(position, radius_m + reach_m)
+        Fix {
+            velocity: Some(self.filter.state().velocity()),
+            z_m: round.height_m(&pose),
+            ..Fix::new(position, radius_m + reach_m)
+        }
     }
 
     /// Compares the track with what the round alone gave. Gives the quadratic to go on with, or

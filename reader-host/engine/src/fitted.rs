@@ -1,0 +1,119 @@
+//! A method fitted to one floor, and the one place that knows which module serves which method.
+
+use std::sync::Arc;
+
+use crate::bayes::Bayes;
+use crate::bayes::counts::Counts;
+use crate::bayes::strength::Strength;
+use crate::fingerprint::{self, Algorithm};
+use crate::ranging::{self, Classification};
+use crate::tracker::Tracker;
+use crate::variant::Choices;
+use crate::wknn::{self, Wknn};
+use crate::{Filtering, FloorName, Kind, Layout, Method, Suspicion, TrainError, Trained, Training};
+
+#[derive(Clone, Debug)]
+pub(crate) enum Fitted {
+    Counts(Arc<Bayes<Counts>>),
+    Strengths(Arc<Bayes<Strength>>),
+    Wknn(Arc<Wknn>),
+    Fingerprint(Arc<fingerprint::Fitted>),
+    Ranging(ranging::Fitted),
+}
+
+/// A checked variant of a method.
+#[derive(Clone, Copy)]
+pub(crate) enum Settings {
+    Bayes,
+    Wknn { k: u16 },
+    Fingerprint(fingerprint::Settings),
+    Ranging(ranging::Settings),
+}
+
+impl Settings {
+    pub fn choose(method: Method, choices: &mut Choices) -> Result<Self, TrainError> {
+        let fingerprint =
+            |it, choices| fingerprint::Settings::choose(it, choices).map(Self::Fingerprint);
+        let paper = |it, choices| ranging::Settings::of_paper(it, choices).map(Self::Ranging);
+        match method {
+            Method::Bayes => Ok(Self::Bayes),
+            Method::Wknn => choices.k(wknn::USUAL_K).map(|k| Self::Wknn { k }),
+            Method::SomSvmBp => fingerprint(Algorithm::SomSvmBp(choices.k(4)?.into()), choices),
+            Method::Bp => fingerprint(Algorithm::Bp, choices),
+            Method::Cmtl => fingerprint(Algorithm::Cmtl(choices.k(8)?.into()), choices),
+            Method::Landmarc => fingerprint(Algorithm::Landmarc(choices.k(4)?.into()), choices),
+            Method::Robust => ranging::Settings::of_robust(choices).map(Self::Ranging),
+            Method::Knn => paper(Some(Classification::knn(choices)?), choices),
+            Method::SoftVote => paper(Some(Classification::soft_vote(choices)?), choices),
+            Method::Forest => paper(Some(Classification::Forest), choices),
+            Method::Tree => paper(Some(Classification::Tree), choices),
+            Method::Trilateration => paper(None, choices),
+        }
+    }
+
+    /// Whether the anchors' positions can stand in for a survey.
+    pub fn can_do_without_survey(self) -> bool {
+        match self {
+            Self::Bayes | Self::Ranging(_) => true,
+            Self::Wknn { .. } | Self::Fingerprint(_) => false,
+        }
+    }
+}
+
+impl Fitted {
+    /// Fits `floor`, of which alone `training` holds the survey, for readings of `kind`.
+    pub fn train(
+        settings: Settings,
+        kind: Kind,
+        training: Training,
+        floor: FloorName,
+    ) -> Result<Trained<Self>, TrainError> {
+        Ok(match settings {
+            Settings::Bayes => match kind {
+                Kind::Counts => Bayes::train(training, floor)?.map(|it| Self::Counts(it.into())),
+                Kind::Strengths => {
+                    Bayes::train(training, floor)?.map(|it| Self::Strengths(it.into()))
+                }
+                Kind::Mrpl | Kind::Ranges => {
+                    return Err(TrainError::WrongKind {
+                        method: Method::Bayes,
+                        kind,
+                    });
+                }
+            },
+            Settings::Wknn { k } => Wknn::train(k, training)?.map(|it| Self::Wknn(it.into())),
+            Settings::Fingerprint(settings) => {
+                fingerprint::train(settings, training)?.map(|it| Self::Fingerprint(it.into()))
+            }
+            Settings::Ranging(settings) => {
+                ranging::storey::train(settings, training, floor)?.map(Self::Ranging)
+            }
+        })
+    }
+
+    /// `layout`, `floor` and `findings` are those that it was trained with.
+    pub fn tracker(
+        &self,
+        layout: &Layout,
+        floor: FloorName,
+        findings: &[Suspicion],
+        filtering: Filtering,
+    ) -> Box<dyn Tracker> {
+        match self {
+            Self::Counts(bayes) => bayes.tracker(layout, floor, findings, filtering),
+            Self::Strengths(bayes) => bayes.tracker(layout, floor, findings, filtering),
+            Self::Wknn(fitted) => fitted.tracker(filtering),
+            Self::Fingerprint(fitted) => fitted.tracker(filtering),
+            Self::Ranging(fitted) => ranging::storey::tracker(fitted, layout, floor, filtering),
+        }
+    }
+
+    /// What `bayes` learnt, and the one kind of readings that it is for.
+    pub fn of_bayes(&self) -> Option<(&crate::bayes::fitted::Fitted, Kind)> {
+        match self {
+            Self::Counts(bayes) => Some((&bayes.fitted, Kind::Counts)),
+            Self::Strengths(bayes) => Some((&bayes.fitted, Kind::Strengths)),
+            Self::Wknn(_) | Self::Fingerprint(_) | Self::Ranging(_) => None,
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Chooses each tag's floor, and has that floor's tracker locate it.
+//!
+//! Every floor weighs every observation, with the anchors of all floors. A tag at rest repeats its
+//! errors, so where two floors fit about equally well, a filter that added up their odds would
+//! switch between them for ever. This is a cumulative sum test instead: another floor gains on the
+//! tag's own only while it fits clearly better, and takes over when that has lasted.
+
+use crate::tracker::{Handover, Inherited, Tracker};
+use crate::tracks::Tracks;
+use crate::{AnchorId, Filtering, Fix, FloorName, NoFix, Observation, Suspicion};
+
+/// Another floor gains only by as much as its log odds exceed this.
+const CLEAR_LEAD: f64 = 1.5;
+/// No observation counts for more than these log odds, so that one freak cannot move a tag.
+const MOST_LOG_ODDS: f64 = 6.0;
+/// A tag changes floor at this sum of log odds over time. That takes two seconds at the least,
+/// which is less than half a flight of stairs.
+const CONVINCING_S: f64 = 8.0;
+/// An observation stands for the time since the one before, but for no longer than this. One that
+/// leaves no doubt is then enough for a tag that seldom reports.
+const LONGEST_STEP_S: f64 = 3.0;
+
+/// A tag's floor, and the case for another.
+#[derive(Clone, Copy)]
+struct Choice {
+    floor: usize,
+    case_s: f64,
+}
+
+impl Choice {
+    /// Takes in the log-likelihoods of the floors, of which `best` has the highest.
+    fn follow(self, logs: &[f64], best: usize, elapsed_s: f64) -> Self {
+        let others = (0..logs.len()).filter(|&floor| floor != self.floor);
+        let rival = others.map(|floor| logs[floor]).fold(f64::MIN, f64::max);
+        let log_odds = (rival - logs[self.floor]).clamp(-MOST_LOG_ODDS, MOST_LOG_ODDS);
+        let gain_s = (log_odds - CLEAR_LEAD) * elapsed_s.min(LONGEST_STEP_S);
+        match (self.case_s + gain_s).max(0.0) {
+            case_s if case_s < CONVINCING_S => Self { case_s, ..self },
+            _ => Self {
+                floor: best,
+                case_s: 0.0,
+            },
+        }
+    }
+}
+
+/// A tracker for each floor that a model covers.
+pub(crate) struct Storeys {
+    floors: Vec<(FloorName, Box<dyn Tracker>)>,
+    choices: Tracks<Choice>,
+}
+
+impl Storeys {
+    /// There is at least one floor.
+    pub fn new(floors: Vec<(FloorName, Box<dyn Tracker>)>, filtering: Filtering) -> Self {
+        Self {
+            floors,
+            choices: Tracks::new(filtering),
+        }
+    }
+
+    /// As [`Tracker::locate`], with the floor.
+    pub fn locate(
+        &mut self,
+        observation: &Observation,
+        inherited: Inherited,
+    ) -> Result<Fix, NoFix> {
+        let index = if self.floors.len() > 1 {
+            self.choose(observation)
+        } else {
+            0
+        };
+        let (floor, tracker) = &mut self.floors[index];
+        Ok(Fix {
+            floor: *floor,
+            ..tracker.locate(observation, inherited)?
+        })
+    }
+
+    fn choose(&mut self, observation: &Observation) -> usize {
+        let silent = self.silent_anchors();
+        let weigh = |(_, tracker): &mut (_, Box<dyn Tracker>)| {
+            tracker
+                .weigh_floor(observation, &silent)
+                .filter(|log| log.is_finite())
+                .unwrap_or(f64::MIN)
+        };
+        let logs = Vec::from_iter(self.floors.iter_mut().map(weigh));
+        let best = (0..logs.len())
+            .rev()
+            .max_by(|&a, &b| logs[a].total_cmp(&logs[b]))
+            .unwrap_or_default();
+        let choice = match self.choices.take(observation) {
+            Some((choice, elapsed_s)) => choice.follow(&logs, best, elapsed_s),
+            // An observation that no floor can place is no reason to keep to the first.
+            None if logs[best] == f64::MIN => return best,
+            None => Choice {
+                floor: best,
+                case_s: 0.0,
+            },
+        };
+        self.choices.store(observation, choice);
+        choice.floor
+    }
+
+    pub fn hand_over(&self, heir: &mut Tracks<Handover>) {
+        self.trackers().for_each(|tracker| tracker.hand_over(heir));
+    }
+
+    pub fn silent_anchors(&self) -> Vec<AnchorId> {
+        without_repeats(self.trackers().flat_map(Tracker::silent_anchors))
+    }
+
+    pub fn suspicions(&self) -> Vec<Suspicion> {
+        without_repeats(self.trackers().flat_map(Tracker::suspicions))
+    }
+
+    fn trackers(&self) -> impl Iterator<Item = &dyn Tracker> {
+        self.floors.iter().map(|(_, tracker)| &**tracker)
+    }
+}
+
+/// What several floors found, each thing once. There are only ever a few.
+pub(crate) fn without_repeats<T: PartialEq>(found: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut once = Vec::new();
+    for item in found {
+        if !once.contains(&item) {
+            once.push(item);
+        }
+    }
+    once
+}
