@@ -54,6 +54,11 @@ impl Device {
         }
     }
 
+    /// Whether it is heard on the site's broker, and not at a port.
+    pub fn is_scanner(self) -> bool {
+        matches!(self, Self::Espresense | Self::Openmqttgateway)
+    }
+
     /// Whether its anchors are reference nodes, which have node ids and keep the site's schedule.
     pub fn keeps_schedule(self) -> bool {
         match self.kind() {

@@ -3,6 +3,8 @@
 //! The header may lie below a title, and be separated by commas, semicolons, tabs, bars or spaces.
 //! Empty rows are passed over. Whatever else is passed over or assumed goes into the [`Notes`].
 
+mod source;
+
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::path::Path;
@@ -10,6 +12,8 @@ use std::path::Path;
 use anyhow::{Error, Result, anyhow, bail};
 use csv::StringRecord;
 
+use self::source::{Source, cell_text, header_of};
+use crate::config::without_identity_keys;
 use crate::disk::line_at;
 use crate::header::{Column, Field, Header};
 use crate::number::{NumberError, NumberReader};
@@ -19,7 +23,7 @@ use crate::units::{self, Unit};
 /// Spaces are tried on no line until the others have failed on all, since titles are full of them.
 const SEPARATORS: [&[u8]; 2] = [b",;\t|", b" "];
 /// How far down the header is looked for.
-const MAX_TITLE_LINES: usize = 50;
+pub const MAX_TITLE_LINES: usize = 50;
 /// The longest name of a tag or an anchor.
 pub const MAX_NAME_BYTES: usize = 200;
 /// What a row starts with if it sums up the others.
@@ -55,53 +59,12 @@ impl Notes {
     }
 }
 
-/// A quote that follows a separator and a space is not one to the CSV parser.
-fn cell_text(cell: &str) -> &str {
-    let trimmed = cell.trim();
-    let quoted = trimmed
-        .strip_prefix('"')
-        .and_then(|rest| rest.strip_suffix('"'));
-    quoted.filter(|_| cell.starts_with(' ')).unwrap_or(trimmed)
-}
-
-/// The rows of some text.
-struct Rows<'a> {
-    reader: csv::Reader<&'a [u8]>,
-    is_aligned_by_spaces: bool,
-}
-
-impl<'a> Rows<'a> {
-    fn new(text: &'a str, separator: u8) -> Self {
-        let mut builder = csv::ReaderBuilder::new();
-        builder
-            .delimiter(separator)
-            .has_headers(false)
-            .flexible(true);
-        Self {
-            reader: builder.from_reader(text.as_bytes()),
-            is_aligned_by_spaces: separator == b' ',
-        }
-    }
-
-    fn read(&mut self, row: &mut StringRecord) -> Result<bool> {
-        let is_read = self.reader.read_record(row)?;
-        if self.is_aligned_by_spaces {
-            let position = row.position().cloned();
-            *row = row.iter().filter(|cell| !cell.is_empty()).collect();
-            row.set_position(position);
-        }
-        Ok(is_read)
-    }
-}
-
 /// A cursor over a table's rows. It starts on the header.
 pub struct Table<'a> {
     path: &'a Path,
-    text: &'a str,
+    source: Source<'a>,
     separator: u8,
     header: Header,
-    header_offset: usize,
-    rows: Rows<'a>,
     row: StringRecord,
     numbers: NumberReader,
     /// For each column, whether any row has had something in it.
@@ -130,31 +93,13 @@ impl<'a> Table<'a> {
             let mut header_offset = 0;
             for line in text.split_inclusive(['\n', '\r']).take(2 * MAX_TITLE_LINES) {
                 for &separator in separators {
-                    let mut row = StringRecord::new();
-                    Rows::new(line, separator).read(&mut row)?;
-                    // NumPy and gnuplot write the header as a comment.
-                    let names = row.iter().skip_while(|&it| separator == b' ' && it == "#");
-                    let header = Header::new(names.map(|it| cell_text(it).to_owned()).collect());
+                    let header = header_of(line, separator)?;
                     if is_header(&header) {
-                        let mut rows = Rows::new(&text[header_offset..], separator);
-                        rows.read(&mut row)?;
-                        return Ok(Self {
-                            path,
-                            text,
-                            separator,
-                            is_filled: vec![false; header.width()],
-                            unit_column: header.find(&UNIT).first().copied(),
-                            other_unit: units::other_length_in(&text[..header_offset]),
-                            header,
-                            header_offset,
-                            rows,
-                            row,
-                            numbers: NumberReader::default(),
-                            assumed: Vec::new(),
-                            key: None,
-                            has_summary: false,
-                            notes: Notes::default(),
-                        });
+                        let source = Source::of_text(text, header_offset, separator);
+                        let title = &text[..header_offset];
+                        let mut table = Self::new(path, title, header, separator, source);
+                        table.source.read(&mut table.row)?;
+                        return Ok(table);
                     }
                 }
                 header_offset += line.len();
@@ -168,8 +113,44 @@ impl<'a> Table<'a> {
             "{}, line {}: no header found in `{:.80}` or below it; expected {expected}",
             path.display(),
             line_at(text, text.len() - rest.len()),
-            first.replace(char::is_control, " ")
+            without_identity_keys(first).replace(char::is_control, " ")
         )
+    }
+
+    /// Begins a table whose rows come through [`Self::advance_to`], if `line` is its header.
+    pub fn of_line(
+        path: &'a Path,
+        title: &str,
+        number: usize,
+        line: &str,
+        is_header: impl Fn(&Header) -> bool,
+    ) -> Result<Option<Self>> {
+        for separator in SEPARATORS.concat() {
+            let header = header_of(line, separator)?;
+            if is_header(&header) {
+                let source = Source::of_lines(number, separator);
+                return Ok(Some(Self::new(path, title, header, separator, source)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn new(path: &'a Path, title: &str, header: Header, separator: u8, source: Source<'a>) -> Self {
+        Self {
+            path,
+            source,
+            separator,
+            is_filled: vec![false; header.width()],
+            unit_column: header.find(&UNIT).first().copied(),
+            other_unit: units::other_length_in(title),
+            header,
+            row: StringRecord::new(),
+            numbers: NumberReader::default(),
+            assumed: Vec::new(),
+            key: None,
+            has_summary: false,
+            notes: Notes::default(),
+        }
     }
 
     pub fn header(&self) -> &Header {
@@ -257,36 +238,49 @@ impl<'a> Table<'a> {
 
     /// Moves to the next row with anything in it. Returns `false` at the end.
     pub fn advance(&mut self) -> Result<bool> {
-        while self.rows.read(&mut self.row)? {
-            let cells = self.row.iter().map(cell_text).enumerate();
-            let mut filled = cells.filter(|(_, cell)| !cell.is_empty()).peekable();
-            let Some(&(index, first)) = filled.peek() else {
-                continue;
-            };
-            let label = first.trim_end_matches(':');
-            if SUMMARIES.iter().any(|it| it.eq_ignore_ascii_case(label))
-                && self.filled(self.key).is_none_or(|key| key.index == index)
-            {
-                if !std::mem::replace(&mut self.has_summary, true) {
-                    let note = self.error(format!("the row `{first}` is passed over as a summary"));
-                    self.notes.0.push(note.to_string());
-                }
-                continue;
+        while self.source.read(&mut self.row)? {
+            if self.admit_row()? {
+                return Ok(true);
             }
-            for (index, _) in filled {
-                let Some(is_filled) = self.is_filled.get_mut(index) else {
-                    return Err(self.error(
-                        "the row has more cells than the header; if its numbers have decimal \
-                         commas, separate the cells with semicolons",
-                    ));
-                };
-                *is_filled = true;
-            }
-            let unit = || units::other_length(self.cell(self.unit_column?).trim_end_matches('.'));
-            self.other_unit = self.other_unit.or_else(unit);
-            return Ok(true);
         }
         Ok(false)
+    }
+
+    /// Moves to a line that is not blank. Returns `false` if it is to be passed over.
+    pub fn advance_to(&mut self, number: usize, line: &str) -> Result<bool> {
+        let outcome = self.source.read_line(number, line, &mut self.row);
+        outcome.map_err(|cause| self.error(cause))?;
+        self.admit_row()
+    }
+
+    fn admit_row(&mut self) -> Result<bool> {
+        let cells = self.row.iter().map(cell_text).enumerate();
+        let mut filled = cells.filter(|(_, cell)| !cell.is_empty()).peekable();
+        let Some(&(index, first)) = filled.peek() else {
+            return Ok(false);
+        };
+        let label = first.trim_end_matches(':');
+        if SUMMARIES.iter().any(|it| it.eq_ignore_ascii_case(label))
+            && self.filled(self.key).is_none_or(|key| key.index == index)
+        {
+            if !std::mem::replace(&mut self.has_summary, true) {
+                let note = self.error(format!("the row `{first}` is passed over as a summary"));
+                self.notes.0.push(note.to_string());
+            }
+            return Ok(false);
+        }
+        for (index, _) in filled {
+            let Some(is_filled) = self.is_filled.get_mut(index) else {
+                return Err(self.error(
+                    "the row has more cells than the header; if its numbers have decimal \
+                         commas, separate the cells with semicolons",
+                ));
+            };
+            *is_filled = true;
+        }
+        let unit = || units::other_length(self.cell(self.unit_column?).trim_end_matches('.'));
+        self.other_unit = self.other_unit.or_else(unit);
+        Ok(true)
     }
 
     /// Adds a remark about the file as a whole.
@@ -313,19 +307,17 @@ impl<'a> Table<'a> {
 
     /// An error about the current row.
     pub fn error(&self, cause: impl Display) -> Error {
-        // A record's position is the end of the one before it.
-        let after = self.header_offset + self.row.position().map_or(0, |at| at.byte() as usize);
-        let rest = self.text[after..].trim_start_matches(['\r', '\n']);
-        self.error_at(self.text.len() - rest.len(), cause)
+        self.error_at(self.source.line_of(&self.row), cause)
     }
 
     /// An error about the header.
     pub fn header_error(&self, cause: impl Display) -> Error {
-        self.error_at(self.header_offset, cause)
+        self.error_at(self.source.header_line(), cause)
     }
 
-    fn error_at(&self, offset: usize, cause: impl Display) -> Error {
-        let line = line_at(self.text, offset);
+    fn error_at(&self, line: usize, cause: impl Display) -> Error {
+        let cause = cause.to_string();
+        let cause = without_identity_keys(&cause);
         anyhow!("{}, line {line}: {cause}", self.path.display())
     }
 

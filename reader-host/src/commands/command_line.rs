@@ -1,10 +1,12 @@
 //! Reads the command line without ever repeating a password or token that was mistyped on it.
 
+use std::borrow::Cow;
 use std::ffi::OsString;
+use std::path::Path;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser};
-use plils_site::config::{TOKEN_VARIABLE, holds_login};
+use plils_site::config::{TOKEN_VARIABLE, holds_login, without_identity_keys};
 
 use super::Cli;
 use crate::ingest::broker::PASSWORD_VARIABLE;
@@ -16,7 +18,7 @@ impl Cli {
     /// As [`Parser::try_parse_from`]. Paths, ports and names are shown in errors, logs and health,
     /// so a secret is refused in their place.
     pub fn read(arguments: impl IntoIterator<Item = OsString>) -> Result<Self, clap::Error> {
-        let arguments = Vec::from_iter(arguments);
+        let arguments = Vec::from_iter(arguments.into_iter().map(keyless));
         let words = Vec::from_iter(arguments.iter().map(|word| word.to_string_lossy()));
         for (number, pair) in (1..).zip(words.windows(2)) {
             let is_broker = pair[0] == BROKER_OPTION
@@ -44,6 +46,14 @@ impl Cli {
             }
             error
         })
+    }
+}
+
+/// A phone may be named by its identity key, and is known by that key's hash.
+fn keyless(argument: OsString) -> OsString {
+    match argument.to_str().map(without_identity_keys) {
+        Some(Cow::Owned(hashed)) if !Path::new(&argument).exists() => hashed.into(),
+        _ => argument,
     }
 }
 

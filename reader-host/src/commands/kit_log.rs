@@ -31,6 +31,11 @@ pub struct LogArgs {
 }
 
 impl LogArgs {
+    /// Whether the file is a kit's log.
+    pub fn is_log(&self) -> bool {
+        self.device.is_some()
+    }
+
     /// The observations of the file, which is CSV unless a device is given.
     pub fn read<'a>(&self, path: &Path, scope: impl Into<Scope<'a>>) -> Result<Vec<Observation>> {
         let scope = scope.into();

@@ -30,6 +30,7 @@ pub fn run(args: Args) -> Result<()> {
     let overrides = Overrides {
         model: args.model,
         inputs: args.input.into(),
+        posted: None,
     };
     let deployment = Deployment::load(&args.site, overrides)?;
     // With a site.toml, anchors and inputs can be added while it runs.
@@ -42,16 +43,11 @@ pub fn run(args: Args) -> Result<()> {
             Site::MODEL,
             Site::CONFIG
         );
-        ensure!(
-            !deployment.inputs.is_empty(),
-            "there is nothing to read: give --port, or add [[inputs]] to {}",
-            deployment.site.path(Site::CONFIG).display()
-        );
     }
-    let has_input = !deployment.inputs.is_empty();
+    let lack = (deployment.inputs.is_empty()).then(|| deployment.lack_of_input());
     let daemon = Daemon::start(deployment, &args.outputs.into())?;
-    if !has_input {
-        tracing::warn!("there is nothing to read yet: give --port, or add [[inputs]] to site.toml");
+    if let Some(lack) = lack {
+        tracing::warn!("{lack}");
     }
     daemon.wait()
 }

@@ -7,6 +7,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
+use plils_site::observations::kind_of_header;
 use tokio::runtime::Runtime;
 use tracing::info;
 
@@ -66,7 +67,10 @@ impl Daemon {
         let stop_signal = StopSignal::listen()?;
         let server = Server::bind(wanted.listen, &deployment.site)?;
         let address = server.address();
-        let record = |path| Recording::open(path, deployment.device.kind());
+        let record = |path| {
+            let so_far = deployment.is_kind_open.then(|| kind_of_header(path));
+            Recording::open(path, so_far.flatten().unwrap_or(deployment.device.kind()))
+        };
         let recording = wanted.record.as_deref().map(record).transpose()?;
 
         let (claim, clock) = (

@@ -108,9 +108,9 @@ impl Health {
                 it while the reader runs, and history corrects them";
             problems.push((Part::History, advice.to_owned()));
         }
-        if deployment.inputs.is_empty() {
-            let advice = "there is no input: start with --port, or add [[inputs]] to site.toml";
-            problems.push((Part::Input, advice.to_owned()));
+        let (reception, of_reception) = reader.reception.health(now.uptime);
+        if deployment.inputs.is_empty() && reception.inputs.is_empty() {
+            problems.push((Part::Input, deployment.lack_of_input().to_owned()));
         }
         if let Err(error) = &deployment.register {
             problems.push((
@@ -118,7 +118,11 @@ impl Health {
                 format!("{error}; meanwhile no board's settings are changed"),
             ));
         }
-        let (reception, of_reception) = reader.reception.health(now.uptime);
+        if reader.reception.nearby().is_some() && deployment.site.config.tags.is_empty() {
+            let advice = "scanners follow only the tags that you name; pick one under Heard \
+                nearby on the map, or add [[tags]] to site.toml";
+            problems.push((Part::Tag, advice.to_owned()));
+        }
         problems.extend(of_reception);
         problems.extend(never_heard(reader).map(|text| (Part::Tag, text)));
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::archive::{Archive, Opened, Writer};
 use super::deployment::{Current, Deployment};
 use super::feed::Feed;
+use super::inbox::Inbox;
 use super::journal::Journal;
 use super::network::Network;
 use super::problems::Problems;
@@ -31,6 +32,7 @@ pub struct Reader {
     pub tags: Arc<TagTable>,
     pub(super) reception: Arc<Reception>,
     pub(super) network: Network,
+    pub(super) inbox: Inbox,
     pub(super) archive: Arc<Archive>,
 }
 
@@ -70,6 +72,7 @@ impl Reader {
             shutdown: Shutdown::default(),
             reception: Arc::default(),
             network: Network::default(),
+            inbox: Inbox::default(),
             problems,
             deployment,
             feed,

@@ -1,7 +1,9 @@
 //! The jobs that people do to a site, whether from the terminal or from the page.
 
 pub mod boards;
+pub mod companion;
 pub mod floor;
+pub mod naming;
 pub mod planning;
 pub mod report;
 pub mod setup;

@@ -1,7 +1,8 @@
 //! What the reader publishes, against Mosquitto and its own clients. `.ci/broker` runs these.
 
 mod forwarding;
-mod mosquitto;
+pub mod mosquitto;
+mod scanners;
 
 use std::fs;
 

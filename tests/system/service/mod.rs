@@ -3,11 +3,14 @@
 mod access;
 mod anchors;
 mod broker;
+mod feeding;
 mod floors;
 mod history;
+mod home_assistant;
 mod inputs;
 mod network;
 mod outputs;
 mod page;
 mod rig;
+mod scanners;
 mod site_changes;

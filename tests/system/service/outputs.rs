@@ -129,6 +129,7 @@ fn the_api_answers_as_its_description_says() {
         "tags",
         "tags/{tag}",
         "health",
+        "heard",
         "events",
         "history/last",
         "history/fixes",

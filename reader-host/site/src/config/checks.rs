@@ -7,7 +7,8 @@ use toml::de::DeTable;
 
 use super::broker_url::check_prefix;
 use super::{
-    Config, Input, KEEP_DAYS, MAX_NAMED_TAGS, MOST_HISTORY_MB, Plan, VERSION, holds_login,
+    Config, Input, KEEP_DAYS, MAX_NAMED_TAGS, MOST_HISTORY_MB, Plan, VERSION, base_topic,
+    holds_login,
 };
 use crate::floors::FloorRoster;
 use plils_engine::MAX_FLOORS;
@@ -200,12 +201,54 @@ fn floors(config: &Config) -> Result<(), Fault> {
     Ok(())
 }
 
+fn scanners(config: &Config, index: usize) -> Result<(), Fault> {
+    let (key, input) = (
+        |name| Key("inputs", Some(index), name),
+        &config.inputs[index],
+    );
+    for (name, is_given) in [
+        ("port", input.port.is_some()),
+        ("baud", input.baud.is_some()),
+        ("forwarded", input.forwarded.is_some()),
+    ] {
+        key(name).require(
+            !is_given,
+            "scanners are heard on the broker of [mqtt]; remove this key",
+        )?;
+    }
+    key("device").require(
+        config.mqtt.is_some(),
+        "scanners need an [mqtt] table with their broker",
+    )?;
+    if let Some(topic) = &input.topic {
+        key("topic").no_login(topic)?;
+        key("topic").require(
+            check_prefix(base_topic(topic)).is_ok(),
+            "it must be what the scanners' topics start with, such as `espresense` or `home`",
+        )?;
+    }
+    let is_same = |other: &Input| {
+        other.device.or(config.device) == input.device.or(config.device)
+            && other.topic == input.topic
+    };
+    key("").require(
+        !config.inputs[..index].iter().any(is_same),
+        "it is given twice",
+    )
+}
+
 fn inputs(config: &Config) -> Result<(), Fault> {
     let device_of = |input: &Input| input.device.or(config.device).unwrap_or_default();
     let mut names = HashSet::new();
     for (index, input) in config.inputs.iter().enumerate() {
         let key = |name| Key("inputs", Some(index), name);
+        let is_on_broker = device_of(input).is_scanner();
+        key("topic").require(
+            is_on_broker || input.topic.is_none(),
+            "it needs `device = \"espresense\"` or `\"openmqttgateway\"`",
+        )?;
         match (&input.port, &input.forwarded) {
+            _ if is_on_broker => scanners(config, index)?,
             (Some(port), None) => {
                 key("port").require(!port.is_empty(), "it is empty")?;
                 key("port").no_login(port)?;
@@ -219,7 +262,10 @@ fn inputs(config: &Config) -> Result<(), Fault> {
                 key("forwarded").require(config.mqtt.is_some(), "it needs an [mqtt] table")?;
                 key("baud").require(input.baud.is_none(), "give it to `plils forward` instead")?;
             }
-            _ => key("").require(false, "an input has either `port` or `forwarded`")?,
+            _ => key("").require(
+                false,
+                "an input has either `port` or `forwarded`, or else a `device` that is a scanner",
+            )?,
         }
         let (first, device) = (device_of(&config.inputs[0]), device_of(input));
         key("device").require(

@@ -3,6 +3,7 @@
 mod access;
 mod broker_url;
 mod checks;
+mod identity_key;
 mod names;
 mod secret;
 #[cfg(test)]
@@ -24,6 +25,7 @@ use toml::de::DeTable;
 pub use self::access::TOKEN_VARIABLE;
 pub use self::broker_url::BrokerUrl;
 pub use self::checks::{MAX_NAME_CHARS, is_name};
+pub use self::identity_key::without_identity_keys;
 pub use self::secret::{Secret, holds_login};
 use crate::Device;
 use crate::disk::line_at;
@@ -105,7 +107,7 @@ pub struct Plan {
     pub width_m: f64,
 }
 
-/// One `[[inputs]]` table, which has either `port` or `forwarded`.
+/// One `[[inputs]]` table, which has either `port` or `forwarded`, unless it is for scanners.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[serde(expecting = "a table: the line [[inputs]], with keys such as `port` below it")]
@@ -118,6 +120,18 @@ pub struct Input {
     pub forwarded: Option<String>,
     /// What is plugged in, if that is not the site's `device`.
     pub device: Option<Device>,
+    /// What the scanners' topics start with, if that is not their firmware's default.
+    pub topic: Option<String>,
+}
+
+/// What scanners' topics start with, given an input's `topic`. People also write the filter that they
+/// would subscribe to, such as `espresense/devices/#` or `home/+/BTtoMQTT/+`.
+pub fn base_topic(topic: &str) -> &str {
+    let mut base = topic;
+    for end in ["/#", "/", "/+", "/+", "/devices", "/+/BTtoMQTT"] {
+        base = base.strip_suffix(end).unwrap_or(base);
+    }
+    base
 }
 
 /// One `[[zones]]` table, which names an area. Zones may overlap.
@@ -150,10 +164,11 @@ impl Zone {
 #[serde(deny_unknown_fields)]
 #[serde(expecting = "a table: the line [[tags]], with keys such as `id` below it")]
 pub struct TagName {
-    /// The id that fixes carry.
-    #[serde(deserialize_with = "text_or_number")]
+    /// The id that fixes carry. A phone's identity key has given way to its hash.
+    #[serde(deserialize_with = "keyless")]
     pub id: Tag,
     /// What people call it.
+    #[serde(deserialize_with = "keyless")]
     pub name: String,
 }
 
@@ -266,6 +281,11 @@ fn text_or_number<'de, D: Deserializer<'de>, T: From<String>>(
     })
 }
 
+fn keyless<'de, D: Deserializer<'de>, T: From<String>>(deserializer: D) -> Result<T, D::Error> {
+    let text: String = text_or_number(deserializer)?;
+    Ok(without_identity_keys(&text).into_owned().into())
+}
+
 fn floor_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<FloorName, D::Error> {
     text_or_number::<_, String>(deserializer)?
         .parse()
@@ -326,7 +346,8 @@ impl Config {
         );
         let complain = |offset: usize, key: &str, cause: &str| {
             let (file, line) = (path.display(), line_at(text, offset.min(text.len())));
-            match key {
+            let cause = without_identity_keys(cause);
+            match &*without_identity_keys(key) {
                 key if key.is_empty() || key == "." || holds_login(key) => {
                     anyhow!("{file}, line {line}: {cause}")
                 }

@@ -4,6 +4,7 @@ use anyhow::Result;
 use plils_engine::{Observation, Point, Readings, Sample, Tag};
 
 use super::times::{TIME, TimeColumn};
+use crate::config::without_identity_keys;
 use crate::floors::{FLOOR, FloorColumn, FloorRoster};
 use crate::header::{Column, Field, Header};
 use crate::place::{OF_TAG, PlaceColumns};
@@ -66,7 +67,7 @@ impl LabelColumns {
         let tag = self.tag.map(|tag| table.name(tag)).transpose()?;
         let tag = tag.unwrap_or_default();
         if *tag != *self.last_tag {
-            self.last_tag = tag.into();
+            self.last_tag = (*without_identity_keys(tag)).into();
         }
         let time_s = self.time.as_mut().map(|time| time.read(table));
         let observation = Observation {

@@ -1,6 +1,11 @@
 //! Observation files: surveys, tests and recordings, of every kind of readings.
 
+mod assembler;
+mod gatherer;
+mod json;
 mod labels;
+mod lines;
+mod measurements;
 mod mixing;
 mod order;
 mod roster;
@@ -18,15 +23,20 @@ use std::path::Path;
 use anyhow::Result;
 use plils_engine::{Kind, Layout, Observation, Readings, Sample, quantile};
 
+pub use self::assembler::{Assembler, Part};
+pub use self::gatherer::{Gatherer, WINDOW_S};
 use self::labels::Truth;
+pub use self::lines::LineReader;
+use self::measurements::{RANGE, SENT};
 pub use self::mixing::are_of_several_tags;
 pub(crate) use self::roster::Roster;
 pub use self::roster::Scope;
-use self::rows::{ANCHOR, RANGE, SENT};
+use self::rows::{ANCHOR, LongTable};
 use self::strengths::RSSI;
-pub use self::strengths::heard_dbm;
+pub use self::strengths::{HEARD_DBM, heard_dbm};
 use self::times::TIME;
 pub use self::times::{spread_shared_times, to_microseconds};
+use self::wide::WideTable;
 pub use self::write::{Columns, ObservationWriter};
 use super::header::{Column, Header};
 use super::place::OF_TAG;
@@ -122,16 +132,22 @@ fn parse(path: &Path, text: &str, roster: &mut Roster, truth: Truth) -> Result<(
         })
     })?;
     let is_wide = is_wide(table.header(), roster);
-    let mut samples = if is_wide {
-        wide::read(&mut table, truth, roster)?
+    let (mut samples, may_be_pieces) = if is_wide {
+        let wide = WideTable::begin(&mut table, truth, roster)?;
+        (wide.read_all(&mut table, roster)?, false)
     } else {
-        rows::read(&mut table, truth, roster)?
+        let long = LongTable::begin(&mut table, truth)?;
+        let may_be_pieces = long.may_hold_pieces_of_scans();
+        (long.read_all(&mut table, roster)?, may_be_pieces)
     };
     for sample in &mut samples {
         sample.floor = roster.floors.in_layout(sample.floor);
     }
     order::put_in_time_order(&mut samples);
     rounds::gather(&mut samples);
+    if may_be_pieces {
+        samples = assembler::gather_scans(samples);
+    }
     let observations = samples.iter_mut().map(|it| &mut it.observation);
     let rounds = observations.filter(|it| match it.readings {
         Readings::Counts(_) | Readings::Mrpl(_) => false,

@@ -8,9 +8,9 @@ use anyhow::{Result, ensure};
 use plils_engine::{MIN_RANGES, Range, Readings, Sample, Tag, quantile};
 
 /// No kit takes longer from one range of a round to the next,
-const LONGEST_GAP_S: f64 = 0.5;
+pub(super) const LONGEST_GAP_S: f64 = 0.5;
 /// or over a whole round. In that time a walking tag has moved by a metre.
-const LONGEST_ROUND_S: f64 = 1.0;
+pub(super) const LONGEST_ROUND_S: f64 = 1.0;
 /// A survey that uses one tag for all its points has gone on to the next if the truth moves so far.
 pub(super) const LONGEST_MOVE_M: f64 = 1.0;
 /// A gap of so many times the usual one is the pause between two rounds.

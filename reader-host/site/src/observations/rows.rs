@@ -1,20 +1,17 @@
 //! Tables with a row for each anchor, whose rows are gathered into observations.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use anyhow::Result;
-use plils_engine::{
-    AnchorId, LEVELS, LinkCounts, LinkStrength, Range, Readings, Sample, Strengths, Tag, Window,
-};
+use plils_engine::{AnchorId, Range, Readings, Sample, Tag, Window};
 
 use super::labels::{LabelColumns, Truth};
+use super::measurements::Measurements;
 use super::rounds::LONGEST_MOVE_M;
-use super::strengths::{RSSI, read_dbm};
 use super::times::TIME;
-use super::{HEARD_COLUMNS, Roster, check_metres, is_placeholder};
+use super::{Roster, check_metres, is_placeholder};
 use crate::header::{Column, Field};
 use crate::table::Table;
-use crate::units::LENGTHS;
 use crate::wording::quoted_list;
 
 pub(super) static ANCHOR: Field = Field::new(
@@ -22,124 +19,23 @@ pub(super) static ANCHOR: Field = Field::new(
     "(?:anchor|beacon|responder|scanner|gateway)(?:id|name|no|number|index|addr|address)?|id|addr|address|mac|bssid",
     &[],
 );
-pub(super) static SENT: Field = Field::plain("sent");
-static CUT: Field = Field::plain("cut");
-pub(super) static RANGE: Field = Field::new(
-    "range_m",
-    "(?:measured|uwb)?(?:ranges?|dist|distances?)(?:measured)?",
-    LENGTHS,
-);
 
 /// Keeps the search for a repeated anchor short. A frame holds 26 or so, a ranging round 64.
 const MAX_ROWS_PER_OBSERVATION: usize = 1024;
 
-/// The columns that hold the measurements.
-#[derive(Clone, Copy)]
-enum Measurements {
-    Counts {
-        sent: Column,
-        heard: [Column; LEVELS],
-        cut: Option<Column>,
-    },
-    Strengths {
-        rssi: Column,
-        cut: Option<Column>,
-    },
-    Ranges(Column),
-}
+/// While lines are read, no more tags than this are waited for at one time.
+const MOST_OPEN: usize = 20_000;
+/// More unknown names than this would not be listed anyway.
+const MOST_NEWER: usize = 10_000;
 
-impl Measurements {
-    fn find(table: &mut Table) -> Result<Self> {
-        // Kits log a signal strength beside each range, so that counts only where it stands alone.
-        let has = |field| table.header().has(field);
-        if has(&RSSI) && !has(&SENT) && !has(&RANGE) {
-            let (rssi, cut) = (table.required(&RSSI)?, table.optional(&CUT)?);
-            return Ok(Self::Strengths { rssi, cut });
-        }
-        match (table.optional(&SENT)?, table.optional(&RANGE)?) {
-            (None, Some(range_m)) => Ok(Self::Ranges(range_m)),
-            (Some(sent), None) => {
-                let [a, b, c, d] = HEARD_COLUMNS.map(|name| table.required(&Field::plain(name)));
-                Ok(Self::Counts {
-                    sent,
-                    heard: [a?, b?, c?, d?],
-                    cut: table.optional(&CUT)?,
-                })
-            }
-            _ => Err(table.error(format!(
-                "the header needs one of `sent`, for counts, `rssi_dbm` and `range_m`, and has {}",
-                table.header().list_all()
-            ))),
-        }
-    }
+/// A tag, and the bits of a time.
+type Label = (Tag, Option<u64>);
 
-    fn nothing(self) -> Readings {
-        match self {
-            Self::Counts { .. } => Readings::Counts(Window::default()),
-            Self::Strengths { .. } => Readings::Strengths(Strengths::default()),
-            Self::Ranges(_) => Readings::Ranges(Vec::new()),
-        }
-    }
-
-    /// Adds the current row to readings that began as [`Self::nothing`].
-    fn add(self, table: &mut Table, anchor: Option<AnchorId>, to: &mut Readings) -> Result<()> {
-        const NO_ANCHOR: &str = "but the row names no anchor";
-        match (self, to) {
-            (Self::Counts { sent, heard, cut }, Readings::Counts(window)) => {
-                window.cut |= is_cut(table, cut)?;
-                let Some(anchor) = anchor else {
-                    for column in heard {
-                        if table.filled(Some(column)).is_some() && table.number(column)? != 0.0 {
-                            return Err(table.cell_error(column, NO_ANCHOR));
-                        }
-                    }
-                    return Ok(());
-                };
-                let mut link = LinkCounts {
-                    anchor,
-                    sent: table.whole(sent, 0..=u16::MAX)?,
-                    heard: [0; LEVELS],
-                };
-                for (count, column) in link.heard.iter_mut().zip(heard) {
-                    *count = table.whole(column, 0..=u16::MAX)?;
-                    if *count > link.sent {
-                        let complaint = format!("which is more than `sent` ({})", link.sent);
-                        return Err(table.cell_error(column, complaint));
-                    }
-                }
-                window.links.push(link);
-            }
-            (Self::Strengths { rssi, cut }, Readings::Strengths(scan)) => {
-                scan.cut |= is_cut(table, cut)?;
-                match (anchor, read_dbm(table, rssi)?) {
-                    (Some(anchor), Some(rssi_dbm)) => {
-                        scan.links.push(LinkStrength { anchor, rssi_dbm })
-                    }
-                    (None, Some(_)) => return Err(table.cell_error(rssi, NO_ANCHOR)),
-                    (_, None) => {}
-                }
-            }
-            (Self::Ranges(column), Readings::Ranges(ranges)) => {
-                match (anchor, table.measured(Some(column))) {
-                    (Some(anchor), Some(_)) => ranges.push(Range {
-                        anchor,
-                        range_m: table.number(column)?,
-                    }),
-                    (None, Some(_)) => return Err(table.cell_error(column, NO_ANCHOR)),
-                    // An anchor with no range did not answer.
-                    (_, None) => {}
-                }
-            }
-            _ => unreachable!("one table holds one kind of readings"),
-        }
-        Ok(())
-    }
-}
-
-fn is_cut(table: &mut Table, column: Option<Column>) -> Result<bool> {
-    table
-        .filled(column)
-        .map_or(Ok(false), |cut| Ok(table.whole(cut, 0..=1)? == 1))
+fn label_of(Sample { observation, .. }: &Sample) -> Label {
+    (
+        observation.tag.clone(),
+        observation.time_s.map(f64::to_bits),
+    )
 }
 
 /// How many rows the readings came from, and whether one was `anchor`'s.
@@ -165,57 +61,121 @@ fn drop_placeholders(sample: &mut Sample, column: Column) {
     }
 }
 
-pub(super) fn read(table: &mut Table, truth: Truth, roster: &mut Roster) -> Result<Vec<Sample>> {
-    let anchor_column = table.required(&ANCHOR)?;
-    table.know_rows_by(anchor_column);
-    let measurements = Measurements::find(table)?;
-    let mut labels = LabelColumns::find(table, truth)?;
-    let time_s =
-        (labels.time.as_ref()).map_or_else(|| table.required(&TIME), |it| Ok(it.column))?;
-    // A logger's stamp may be too coarse to tell one round from the next.
-    let may_share_times =
-        time_s.unit.is_none() && !matches!(measurements, Measurements::Counts { .. });
-    let mut newer = BTreeSet::new();
+/// The observations of the rows so far. They are numbered in the order of their first rows.
+pub(super) struct LongTable {
+    anchor_column: Column,
+    measurements: Measurements,
+    labels: LabelColumns,
+    /// The anchors whose rows are passed over.
+    newer: BTreeSet<String>,
+    /// Each with how many of the layout's anchors have had a row in it.
+    open: VecDeque<(Sample, usize)>,
+    /// The number of the first of those.
+    first: usize,
+    /// That of the last row's.
+    current: usize,
+    /// Those before this one are over, since a later one has taken up the label of one of them.
+    over: usize,
+    numbers: HashMap<Label, usize>,
+    last_taken: Option<Label>,
+}
 
-    let mut samples: Vec<Sample> = Vec::new();
-    let mut index_by_label: HashMap<(Tag, u64), usize> = HashMap::new();
-    let mut index = 0;
-    while table.advance()? {
-        let name = table.name(anchor_column)?;
-        let is_newer = roster.is_newer(name);
+impl LongTable {
+    pub fn begin(table: &mut Table, truth: Truth) -> Result<Self> {
+        let anchor_column = table.required(&ANCHOR)?;
+        table.know_rows_by(anchor_column);
+        Ok(Self {
+            anchor_column,
+            measurements: Measurements::find(table)?,
+            labels: LabelColumns::find(table, truth)?,
+            newer: BTreeSet::new(),
+            open: VecDeque::new(),
+            first: 0,
+            current: 0,
+            over: 0,
+            numbers: HashMap::new(),
+            last_taken: None,
+        })
+    }
+
+    /// A column `cut` says of each observation whether it is complete, so it is one already.
+    pub fn may_hold_pieces_of_scans(&self) -> bool {
+        matches!(self.measurements, Measurements::Strengths { cut: None, .. })
+    }
+
+    /// Reads the rest of a file, in which every row needs a time.
+    pub fn read_all(mut self, table: &mut Table, roster: &mut Roster) -> Result<Vec<Sample>> {
+        let time = self.labels.time.as_ref();
+        let time = time.map_or_else(|| table.required(&TIME), |it| Ok(it.column))?;
+        while table.advance()? {
+            if table.filled(Some(time)).is_none() {
+                let complaint = "but it tells which observation the row is part of";
+                return Err(table.cell_error(time, complaint));
+            }
+            self.add_row(table, roster)?;
+        }
+        self.note_newer(table);
+        let mut samples = self.take_all(table)?;
+        self.labels.finish(table, &mut samples);
+        Ok(samples)
+    }
+
+    /// Adds the table's current row to its observation.
+    pub fn add_row(&mut self, table: &mut Table, roster: &mut Roster) -> Result<()> {
+        let name = table.name(self.anchor_column)?;
+        let is_newer = !name.is_empty() && roster.is_newer(name);
         let anchor = match name {
             "" => None,
             _ if is_newer => {
-                newer.insert(name.to_owned());
+                let has_room = self.newer.len() < MOST_NEWER;
+                self.newer.extend(has_room.then(|| name.to_owned()));
                 None
             }
             _ => Some(roster.resolve(name).map_err(|cause| table.error(cause))?),
         };
-        let row = labels.read(table, &mut roster.floors, measurements.nothing())?;
-        let Some(row_time_s) = row.observation.time_s else {
-            return Err(
-                table.cell_error(time_s, "but it tells which observation the row is part of")
-            );
-        };
-        let continues = samples
-            .get(index)
-            .is_some_and(|Sample { observation, .. }| {
-                observation.time_s == row.observation.time_s
-                    && observation.tag == row.observation.tag
-            });
-        let label = || (row.observation.tag.clone(), row_time_s.to_bits());
-        if !continues {
-            index = *index_by_label.entry(label()).or_insert(samples.len());
+        let row = (self.labels).read(table, &mut roster.floors, self.measurements.nothing())?;
+        if is_newer && self.last_taken == Some(label_of(&row)) {
+            return Ok(());
         }
-        if let Some(begun) = samples.get(index) {
+        self.find_observation(table, row, anchor)?;
+        let (sample, rows) = &mut self.open[self.current - self.first];
+        *rows += usize::from(anchor.is_some());
+        let readings = &mut sample.observation.readings;
+        match rows_and_repeat(readings, anchor) {
+            (_, true) => {
+                let complaint = "which already has a row with this `time_s` and `tag`";
+                Err(table.cell_error(self.anchor_column, complaint))
+            }
+            (MAX_ROWS_PER_OBSERVATION, _) => {
+                let most = MAX_ROWS_PER_OBSERVATION;
+                Err(table.error(format!("an observation has at most {most} rows")))
+            }
+            _ if is_newer => Ok(()),
+            _ => self.measurements.add(table, anchor, readings),
+        }
+    }
+
+    /// Makes the observation that `row` belongs to the current one, and begins it if need be.
+    fn find_observation(
+        &mut self,
+        table: &Table,
+        row: Sample,
+        anchor: Option<AnchorId>,
+    ) -> Result<()> {
+        let (label, next) = (label_of(&row), self.first + self.open.len());
+        let continues = (self.get(self.current)).is_some_and(|it| label_of(it) == label);
+        if !continues {
+            self.current = *self.numbers.entry(label.clone()).or_insert(next);
+        }
+        if let Some(begun) = self.get(self.current) {
             let (rows, comes_again) = rows_and_repeat(&begun.observation.readings, anchor);
             let is_elsewhere = begun.position.distance_m(row.position) > LONGEST_MOVE_M
                 || begun.floor != row.floor;
             // A place that changes with every row is the anchor's.
             let has_moved_on = is_elsewhere && (!continues || rows != 1);
-            if may_share_times && (comes_again || has_moved_on) {
-                index = samples.len();
-                index_by_label.insert(label(), index);
+            if self.may_share_time(&row) && (comes_again || has_moved_on) {
+                (self.current, self.over) = (next, self.over.max(self.current + 1));
+                self.numbers.insert(label, next);
             } else if is_elsewhere {
                 return Err(table.error(format!(
                     "an earlier row with this time and tag is at {}. Give each point a tag of its \
@@ -224,37 +184,66 @@ pub(super) fn read(table: &mut Table, truth: Truth, roster: &mut Roster) -> Resu
                 )));
             }
         }
-        if index == samples.len() {
-            samples.push(row);
+        if self.current == next {
+            self.open.push_back((row, 0));
         }
-        let readings = &mut samples[index].observation.readings;
-        match rows_and_repeat(readings, anchor) {
-            (_, true) => {
-                let complaint = "which already has a row with this `time_s` and `tag`";
-                return Err(table.cell_error(anchor_column, complaint));
+        Ok(())
+    }
+
+    fn get(&self, number: usize) -> Option<&Sample> {
+        Some(&self.open.get(number.checked_sub(self.first)?)?.0)
+    }
+
+    /// A logger's stamp may be too coarse to tell one round from the next.
+    fn may_share_time(&self, row: &Sample) -> bool {
+        let is_coarse = (self.labels.time.as_ref()).is_some_and(|it| it.column.unit.is_none());
+        row.observation.time_s.is_none()
+            || is_coarse && !matches!(self.measurements, Measurements::Counts { .. })
+    }
+
+    /// Takes out the observations that no later row can add to, at a site with so many `anchors`.
+    pub fn take_complete(&mut self, table: &Table, anchors: usize) -> Result<Vec<Sample>> {
+        let Some(now_s) = self.get(self.current).map(|it| it.observation.time_s) else {
+            return Ok(Vec::new());
+        };
+        let over = self.over.saturating_sub(self.first);
+        let over = over.max(self.open.len().saturating_sub(MOST_OPEN));
+        let is_complete = |(sample, rows): &&(Sample, usize)| {
+            sample.observation.time_s != now_s || *rows >= anchors
+        };
+        let complete = self.open.iter().skip(over).take_while(is_complete).count();
+        self.take(table, over + complete)
+    }
+
+    /// Takes out all observations as they stand.
+    pub fn take_all(&mut self, table: &Table) -> Result<Vec<Sample>> {
+        self.take(table, self.open.len())
+    }
+
+    fn take(&mut self, table: &Table, count: usize) -> Result<Vec<Sample>> {
+        let mut samples = Vec::from_iter(self.open.drain(..count).map(|it| it.0));
+        for sample in &samples {
+            let label = label_of(sample);
+            if self.numbers.get(&label) == Some(&self.first) {
+                self.numbers.remove(&label);
             }
-            (MAX_ROWS_PER_OBSERVATION, _) => {
-                let most = MAX_ROWS_PER_OBSERVATION;
-                return Err(table.error(format!("an observation has at most {most} rows")));
+            (self.first, self.last_taken) = (self.first + 1, Some(label));
+        }
+        if let Measurements::Ranges(column) = self.measurements {
+            (samples.iter_mut()).for_each(|it| drop_placeholders(it, column));
+            if column.unit.is_none() {
+                check_metres(table, column, &samples)?;
             }
-            _ if is_newer => {}
-            _ => measurements.add(table, anchor, readings)?,
+        }
+        Ok(samples)
+    }
+
+    pub fn note_newer(&self, table: &mut Table) {
+        if !self.newer.is_empty() {
+            let newer = quoted_list(&self.newer);
+            table.note(format!(
+                "the model lacks {newer}, whose rows are passed over"
+            ));
         }
     }
-    if !newer.is_empty() {
-        let newer = quoted_list(newer);
-        table.note(format!(
-            "the model lacks {newer}, whose rows are passed over"
-        ));
-    }
-    labels.finish(table, &mut samples);
-    if let Measurements::Ranges(column) = measurements {
-        samples
-            .iter_mut()
-            .for_each(|it| drop_placeholders(it, column));
-        if column.unit.is_none() {
-            check_metres(table, column, &samples)?;
-        }
-    }
-    Ok(samples)
 }

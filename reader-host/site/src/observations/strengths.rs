@@ -14,7 +14,7 @@ pub(super) static RSSI: Field = Field::new(
 );
 
 /// What a receiver can report. Data sets fill their gaps with lower values.
-const HEARD_DBM: RangeInclusive<f64> = -109.9..=-0.01;
+pub const HEARD_DBM: RangeInclusive<f64> = -109.9..=-0.01;
 /// Data sets write 100 for an anchor that was not heard, Bluetooth 127, and scripts 0.
 const UNHEARD: [f64; 3] = [100.0, 127.0, 0.0];
 

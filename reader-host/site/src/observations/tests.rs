@@ -1,3 +1,5 @@
+mod lines;
+
 use plils_engine::{AnchorId, Kind, Layout, LinkCounts, Point, Range, Window};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -15,7 +17,11 @@ fn layout_of(names: &[&str]) -> Layout {
     for name in names {
         roster.resolve(name).unwrap();
     }
-    roster.into_layout()
+    let mut layout = roster.into_layout();
+    for anchor in &mut layout.anchors {
+        anchor.position = Some(Point::default());
+    }
+    layout
 }
 
 fn parsed(text: &str) -> Result<Vec<Sample>, String> {
@@ -101,12 +107,11 @@ fn a_table_of_ranges_that_would_be_misread_is_refused() {
             "time_s,0,1,2,3 (ft)\n0,9.6,17.8,19.3,12.2",
             "`0` names no unit",
         ),
-        ("time_s,0,1,2,3\n0,-70,-81,100,100", "signal strengths"),
+        ("time_s,0,1,2,3\n0,-70,-81,100,4.5", "`3` is `4.5`"),
         (
             "time_s,d1,d2,d3,d4\n0,1.5,2.5,3.5,4.5",
             "`d4` is no anchor's",
         ),
-        ("time_s,floor,0,1,2,3\n0,1,2.5\n1,2,2.5", "line 3: `floor`"),
         (
             "time,anchor,range\n0,0,1\n12,1,2\n24,2,3",
             "as in `time_ms`",

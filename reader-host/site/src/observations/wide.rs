@@ -2,7 +2,9 @@
 //! they hold signal strengths, ranges, or MRPL codes as the paper's tables do.
 
 use anyhow::{Error, Result};
-use plils_engine::{AnchorId, LinkMrpl, LinkStrength, Mrpl, Range, Readings, Sample, Strengths};
+use plils_engine::{
+    AnchorId, Kind, LinkMrpl, LinkStrength, Mrpl, Range, Readings, Sample, Strengths,
+};
 
 use super::labels::{LabelColumns, Truth};
 use super::strengths::heard_dbm;
@@ -26,6 +28,11 @@ struct Tally {
     codes: usize,
     strengths: usize,
     others: usize,
+    /// All cells of anchors, filled or not.
+    cells: usize,
+    negatives: usize,
+    /// The lowest negative value, and how often it came.
+    lowest: (f64, usize),
     /// What is wrong with the table, if it is meant to hold codes.
     first_non_code: Option<Error>,
     /// And if it is meant to hold signal strengths.
@@ -34,6 +41,15 @@ struct Tally {
 
 impl Tally {
     fn add(&mut self, table: &Table, column: Column, value: f64) {
+        self.negatives += usize::from(value < 0.0 && !is_placeholder(column, value));
+        if value <= self.lowest.0 {
+            let before = if value == self.lowest.0 {
+                self.lowest.1
+            } else {
+                0
+            };
+            self.lowest = (value, before + 1);
+        }
         if let Err(complaint) = heard_dbm(value) {
             (self.first_non_strength).get_or_insert_with(|| table.cell_error(column, complaint));
         }
@@ -50,103 +66,197 @@ impl Tally {
             }
         }
     }
+
+    fn kind(&self) -> Kind {
+        if self.strengths > self.codes + self.others {
+            Kind::Strengths
+        } else if self.codes >= self.others {
+            Kind::Mrpl
+        } else {
+            Kind::Ranges
+        }
+    }
+
+    /// The strength that stands for an anchor that was not heard, if one does.
+    fn filler_dbm(&self) -> Option<f64> {
+        let (lowest, count) = self.lowest;
+        let is_common = count as f64 >= FILLER.1 * self.cells as f64;
+        (self.negatives == self.cells && lowest <= FILLER.0 && is_common).then_some(lowest)
+    }
 }
 
 fn mrpl(value: f64) -> Option<Mrpl> {
     Mrpl::from_code(value as u8).filter(|mrpl| f64::from(mrpl.code()) == value)
 }
 
-pub(super) fn read(table: &mut Table, truth: Truth, roster: &mut Roster) -> Result<Vec<Sample>> {
-    // An anchor may be called `h` or `t`, which also stand for a height and a time. So the anchors
-    // choose their columns first, and a table that has our own names has no such short forms.
-    if roster.is_open {
-        let header = table.header();
-        let has_our_names = header.free().any(|(_, name)| header::letters(name) == "xm");
-        let labels = LabelColumns::candidates(header);
-        for (column, name) in header.free() {
-            let is_label = labels.iter().any(|label| label.index == column.index);
-            if !is_label || has_our_names && name.len() == 1 {
-                roster.resolve(name).map_err(|cause| table.error(cause))?;
+/// What is known of a table from its header and its rows so far.
+pub(super) struct WideTable {
+    columns: Vec<(Column, AnchorId)>,
+    labels: LabelColumns,
+    /// The anchors that have no column, as a list for messages.
+    unlisted: String,
+    /// The other columns that have held nothing but codes, as an anchor's would.
+    of_codes: Vec<Column>,
+    tally: Tally,
+}
+
+impl WideTable {
+    pub fn begin(table: &mut Table, truth: Truth, roster: &mut Roster) -> Result<Self> {
+        // An anchor may be called `h` or `t`, which also stand for a height and a time. So the anchors
+        // choose their columns first, and a table that has our own names has no such short forms.
+        if roster.is_open {
+            let header = table.header();
+            let has_our_names = header.free().any(|(_, name)| header::letters(name) == "xm");
+            let labels = LabelColumns::candidates(header);
+            for (column, name) in header.free() {
+                let is_label = labels.iter().any(|label| label.index == column.index);
+                if !is_label || has_our_names && name.len() == 1 {
+                    roster.resolve(name).map_err(|cause| table.error(cause))?;
+                }
             }
         }
-    }
-    let columns = take_known(table, roster);
-    let mut labels = LabelColumns::find(table, truth)?;
-    if let Some(time) = &labels.time {
-        table.know_rows_by(time.column);
-    }
-    let mut is_listed = vec![false; roster.names().len()];
-    for &(_, anchor) in &columns {
-        if std::mem::replace(&mut is_listed[anchor.index()], true) {
-            let name = &roster.names()[anchor.index()];
-            return Err(table.error(format!("there are two columns `{name}`")));
+        let columns = take_known(table, roster);
+        let labels = LabelColumns::find(table, truth)?;
+        if let Some(time) = &labels.time {
+            table.know_rows_by(time.column);
         }
-    }
-    let unlisted = roster.names().iter().zip(is_listed).filter(|it| !it.1);
-    let unlisted = quoted_list(unlisted.map(|(name, _)| name));
-    let no_column = format!("the header has no column `anchor`, nor one for {unlisted}");
-    if columns.is_empty() {
-        return Err(table.header_error(no_column));
+        let mut is_listed = vec![false; roster.names().len()];
+        for &(_, anchor) in &columns {
+            if std::mem::replace(&mut is_listed[anchor.index()], true) {
+                let name = &roster.names()[anchor.index()];
+                return Err(table.error(format!("there are two columns `{name}`")));
+            }
+        }
+        let unlisted = roster.names().iter().zip(is_listed).filter(|it| !it.1);
+        let wide = Self {
+            unlisted: quoted_list(unlisted.map(|(name, _)| name)),
+            of_codes: table.header().free().map(|it| it.0).collect(),
+            tally: Tally::default(),
+            columns,
+            labels,
+        };
+        if wide.columns.is_empty() {
+            return Err(table.header_error(wide.no_column()));
+        }
+        Ok(wide)
     }
 
-    let (mut samples, mut tally) = (Vec::new(), Tally::default());
-    // The other columns that have held nothing but codes, as an anchor's would.
-    let mut of_codes: Vec<_> = table.header().free().map(|it| it.0).collect();
-    while table.advance()? {
-        of_codes.retain(|&column| {
+    fn no_column(&self) -> String {
+        format!(
+            "the header has no column `anchor`, nor one for {}",
+            self.unlisted
+        )
+    }
+
+    /// Reads the rest of a file, whose values all together tell their kind.
+    pub fn read_all(mut self, table: &mut Table, roster: &mut Roster) -> Result<Vec<Sample>> {
+        let mut samples = Vec::new();
+        while table.advance()? {
+            samples.push(self.read_values(table, roster)?);
+        }
+        let (kind, unlisted) = (self.kind(), self.unlisted.clone());
+        self.settle(table, kind, &mut samples)?;
+        let unread = self.of_codes.first().filter(|_| !samples.is_empty());
+        if let (Kind::Mrpl, Some(&column)) = (kind, unread) {
+            return Err(table.header_error(roster.unknown(table.header().name(column))));
+        }
+        let is_unitless = self.unitless().is_some();
+        self.labels.finish(table, &mut samples);
+        match kind {
+            _ if unlisted.is_empty() => {}
+            Kind::Strengths => table.note(format!(
+                "there is no column for {unlisted}, which count as not heard"
+            )),
+            Kind::Counts | Kind::Mrpl | Kind::Ranges => {
+                table.note(format!("there is no column for {unlisted}"))
+            }
+        }
+        if kind == Kind::Ranges && is_unitless {
+            table.note("no unit is named, so Plils reads the anchors' columns as ranges in metres");
+        }
+        Ok(samples)
+    }
+
+    /// Reads the current row, without waiting for later ones to tell its kind. Until the values rule
+    /// out codes, it is the first of the `usable` kinds that they could be.
+    pub fn read_settled(
+        &mut self,
+        table: &mut Table,
+        roster: &mut Roster,
+        usable: &[Kind],
+    ) -> Result<Sample> {
+        let mut samples = [self.read_values(table, roster)?];
+        let kind = match self.kind() {
+            Kind::Mrpl => usable.first().copied().unwrap_or(Kind::Mrpl),
+            shown => shown,
+        };
+        self.settle(table, kind, &mut samples)?;
+        let [sample] = samples;
+        Ok(sample)
+    }
+
+    /// Reads the current row, and holds its values as ranges for now.
+    fn read_values(&mut self, table: &mut Table, roster: &mut Roster) -> Result<Sample> {
+        self.of_codes.retain(|&column| {
             (table.cell(column).parse()).is_ok_and(|it| it == 0.0 || mrpl(it).is_some())
         });
+        self.tally.cells += self.columns.len();
         let mut ranges = Vec::new();
-        for &(column, anchor) in &columns {
+        for &(column, anchor) in &self.columns {
             if table.measured(Some(column)).is_some() {
                 let range_m = table.number(column)?;
-                tally.add(table, column, range_m);
+                self.tally.add(table, column, range_m);
                 if !is_placeholder(column, range_m) {
                     ranges.push(Range { anchor, range_m });
                 }
             }
         }
-        samples.push(labels.read(table, &mut roster.floors, Readings::Ranges(ranges))?);
+        (self.labels).read(table, &mut roster.floors, Readings::Ranges(ranges))
     }
-    labels.finish(table, &mut samples);
 
-    let has_unit = |(column, _): &(Column, _)| column.unit.is_some();
-    if !columns.iter().any(has_unit) {
-        if tally.strengths > tally.codes + tally.others {
-            if !unlisted.is_empty() {
-                table.note(format!(
-                    "there is no column for {unlisted}, which count as not heard"
-                ));
-            }
-            take_as_strengths(&mut samples, columns.len());
-            return tally.first_non_strength.map_or(Ok(samples), Err);
+    fn kind(&self) -> Kind {
+        let has_unit = self.columns.iter().any(|(column, _)| column.unit.is_some());
+        if has_unit {
+            Kind::Ranges
+        } else {
+            self.tally.kind()
         }
-        if tally.codes >= tally.others {
+    }
+
+    /// The first anchor's column that names no unit.
+    fn unitless(&self) -> Option<Column> {
+        let mut columns = self.columns.iter().map(|it| it.0);
+        columns.find(|column| column.unit.is_none())
+    }
+
+    /// Turns the values of `samples` into readings of `kind`, if the table can hold those.
+    fn settle(&mut self, table: &Table, kind: Kind, samples: &mut [Sample]) -> Result<()> {
+        match kind {
+            Kind::Strengths => {
+                let filler_dbm = self.tally.filler_dbm();
+                (samples.iter_mut()).for_each(|it| take_as_strengths(it, filler_dbm));
+                self.tally.first_non_strength.take().map_or(Ok(()), Err)
+            }
             // An anchor with no column would count as never heard.
-            if !unlisted.is_empty() {
-                return Err(table.header_error(no_column));
+            Kind::Counts | Kind::Mrpl if !self.unlisted.is_empty() => {
+                Err(table.header_error(self.no_column()))
             }
-            if let Some(&column) = of_codes.first().filter(|_| !samples.is_empty()) {
-                return Err(table.header_error(roster.unknown(table.header().name(column))));
+            Kind::Counts | Kind::Mrpl => {
+                samples.iter_mut().for_each(take_as_codes);
+                self.tally.first_non_code.take().map_or(Ok(()), Err)
             }
-            samples.iter_mut().for_each(take_as_codes);
-            return tally.first_non_code.map_or(Ok(samples), Err);
+            Kind::Ranges => {
+                // With `d1` to `d4` for the anchors 0 to 3, three columns would go to the wrong anchors.
+                let stray = table.header().free().next();
+                if let Some((_, name)) = stray.filter(|_| !self.unlisted.is_empty()) {
+                    let cause = format!("{}, and `{name}` is no anchor's name", self.no_column());
+                    return Err(table.header_error(cause));
+                }
+                table.check_units_agree(self.columns.iter().map(|it| it.0))?;
+                (self.unitless()).map_or(Ok(()), |column| check_metres(table, column, samples))
+            }
         }
     }
-    if !unlisted.is_empty() {
-        // With `d1` to `d4` for the anchors 0 to 3, three columns would go to the wrong anchors.
-        if let Some((_, name)) = table.header().free().next() {
-            let cause = format!("{no_column}, and `{name}` is no anchor's name");
-            return Err(table.header_error(cause));
-        }
-        table.note(format!("there is no column for {unlisted}"));
-    }
-    table.check_units_agree(columns.iter().map(|it| it.0))?;
-    if let Some(&(column, _)) = columns.iter().find(|column| !has_unit(column)) {
-        check_metres(table, column, &samples)?;
-        table.note("no unit is named, so Plils reads the anchors' columns as ranges in metres");
-    }
-    Ok(samples)
 }
 
 fn take_known(table: &mut Table, roster: &Roster) -> Vec<(Column, AnchorId)> {
@@ -160,28 +270,16 @@ fn take_known(table: &mut Table, roster: &Roster) -> Vec<(Column, AnchorId)> {
     columns
 }
 
-fn take_as_strengths(samples: &mut [Sample], columns: usize) {
-    let cells = samples
-        .iter()
-        .filter_map(|it| it.observation.readings.ranges());
-    let values = cells.flatten().map(|it| it.range_m);
-    let lowest = values.clone().fold(0.0, f64::min);
-    let [all, filled] = [
-        samples.len() * columns,
-        values.clone().filter(|&it| it == lowest).count(),
-    ];
-    let has_no_gaps = values.filter(|&it| it < 0.0).count() == all;
-    let filler = (has_no_gaps && lowest <= FILLER.0 && filled as f64 >= FILLER.1 * all as f64)
-        .then_some(lowest);
-    for Sample { observation, .. } in samples {
-        let link = |&Range { anchor, range_m }| {
-            let rssi_dbm = heard_dbm(range_m).ok()?.filter(|&it| Some(it) != filler)?;
-            Some(LinkStrength { anchor, rssi_dbm })
-        };
-        let values = observation.readings.ranges().unwrap_or_default();
-        let links = values.iter().filter_map(link).collect();
-        observation.readings = Readings::Strengths(Strengths { links, cut: false });
-    }
+fn take_as_strengths(Sample { observation, .. }: &mut Sample, filler_dbm: Option<f64>) {
+    let link = |&Range { anchor, range_m }| {
+        let rssi_dbm = heard_dbm(range_m)
+            .ok()?
+            .filter(|&it| Some(it) != filler_dbm)?;
+        Some(LinkStrength { anchor, rssi_dbm })
+    };
+    let values = observation.readings.ranges().unwrap_or_default();
+    let links = values.iter().filter_map(link).collect();
+    observation.readings = Readings::Strengths(Strengths { links, cut: false });
 }
 
 fn take_as_codes(sample: &mut Sample) {

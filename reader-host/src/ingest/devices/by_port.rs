@@ -6,7 +6,8 @@ use plils_engine::Tag;
 use plils_site::Device;
 
 use super::nrf24::NetworkView;
-use super::{Counters, Decoded, Decoder, Delay, Instruction, PortId, Setup};
+use super::scanners::NearbyDevice;
+use super::{Counters, Decoded, Decoder, Delay, Instruction, PortId, Publication, Setup};
 
 /// A tag's id is another device's to use once it has been silent for this long, which is the
 /// default time after which it counts as away.
@@ -15,8 +16,11 @@ const ID_HELD_S: f64 = 60.0;
 const MOST_IDS: usize = 16_384;
 
 /// Gives each port's bytes to the decoder of its device. Ports with one device share a decoder, so
-/// that their copies of an observation merge.
+/// that their copies of an observation merge. So do all scanners.
 pub struct ByPort {
+    setup: Setup,
+    /// The device at each port.
+    devices: Vec<Device>,
     decoders: Vec<(Device, Box<dyn Decoder>)>,
     /// For each port, the index of its decoder.
     routes: Vec<usize>,
@@ -27,15 +31,20 @@ pub struct ByPort {
 impl ByPort {
     /// Takes the device at each port, in the order of their ids.
     pub fn new(setup: &Setup, devices: impl IntoIterator<Item = Device>) -> Result<Self> {
-        let (mut decoders, mut routes) = (Vec::new(), Vec::new());
-        for device in devices {
-            let known = decoders.iter().position(|(known, _)| *known == device);
+        let devices = Vec::from_iter(devices);
+        let (mut decoders, mut routes) = (Vec::<(Device, _)>::new(), Vec::new());
+        for &device in &devices {
+            let shares =
+                |other: Device| other == device || other.is_scanner() && device.is_scanner();
+            let known = decoders.iter().position(|(known, _)| shares(*known));
             routes.push(known.unwrap_or(decoders.len()));
             if known.is_none() {
                 decoders.push((device, setup.decoder(device)?));
             }
         }
         Ok(Self {
+            setup: setup.clone(),
+            devices,
             decoders,
             routes,
             holders: LruCache::new(MOST_IDS),
@@ -44,7 +53,7 @@ impl ByPort {
 
     /// The device at `port`.
     pub fn device(&self, port: PortId) -> Device {
-        self.decoders[self.routes[port.0]].0
+        self.devices[port.0]
     }
 
     fn of(&self, port: PortId) -> &dyn Decoder {
@@ -65,7 +74,7 @@ impl ByPort {
             else {
                 continue;
             };
-            let (tag, device) = (&observation.tag, self.device(*port));
+            let (tag, device) = (&observation.tag, self.decoders[self.routes[port.0]].0);
             match self.holders.peek(tag) {
                 Some(&(holder, heard_s)) if holder != device && now_s < heard_s + ID_HELD_S => {
                     let text = format!(
@@ -96,6 +105,30 @@ impl Decoder for ByPort {
         let before = found.len();
         (self.of_mut(port)).receive(port, bytes, delay, now_s, found);
         self.refuse_shared_ids(&mut found[before..], now_s);
+    }
+
+    fn receive_publication(
+        &mut self,
+        port: PortId,
+        publication: &Publication,
+        now_s: f64,
+        found: &mut Vec<Decoded>,
+    ) {
+        (self.of_mut(port)).receive_publication(port, publication, now_s, found);
+    }
+
+    fn adopt(&mut self, setup: &Setup) -> bool {
+        let is_unaffected = self.setup.has_hardware_of(setup);
+        self.setup.clone_from(setup);
+        (self.decoders.iter_mut()).all(|(_, it)| it.adopt(setup) || is_unaffected)
+    }
+
+    fn is_vouched_for(&self, port: PortId) -> bool {
+        self.of(port).is_vouched_for(port)
+    }
+
+    fn nearby(&self) -> Option<Vec<NearbyDevice>> {
+        self.decoders.iter().find_map(|(_, it)| it.nearby())
     }
 
     fn tick(&mut self, now_s: f64, found: &mut Vec<Decoded>) {

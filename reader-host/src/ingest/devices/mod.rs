@@ -1,15 +1,16 @@
-//! From the bytes of serial ports to observations. Decoders do no I/O and read no clock.
+//! From what ports and brokers bring to observations. Decoders do no I/O and read no clock.
 
 mod by_port;
 mod dating;
 pub mod nrf24;
+pub mod scanners;
 pub mod uwb;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use plils_engine::{AnchorId, Layout, Observation};
+use plils_engine::{AnchorId, Layout, Observation, Tag};
 use plils_protocol::Key;
 use plils_protocol::radio_config::RadioConfig;
 use plils_protocol::settings::RoleKind;
@@ -21,6 +22,7 @@ use serde::Serialize;
 pub use self::by_port::ByPort;
 pub use self::dating::Delay;
 use self::nrf24::NetworkView;
+use self::scanners::{NearbyDevice, Scanners};
 use self::uwb::{Kit, KitDecoder};
 
 /// What a decoder knows of the site.
@@ -34,6 +36,8 @@ pub struct Setup {
     pub radio: RadioConfig,
     /// Its key. A site has none until a board is set up, and hears only the simulator till then.
     pub key: Option<Key>,
+    /// The tags that the site names. Scanners follow no others.
+    pub tags: Vec<Tag>,
 }
 
 impl Setup {
@@ -50,7 +54,17 @@ impl Setup {
                 .collect(),
             radio: site.config.radio.clone(),
             key,
+            tags: site.config.tags.iter().map(|tag| tag.id.clone()).collect(),
         }
+    }
+
+    /// Whether both have the same anchors and radios, whatever tags they name.
+    fn has_hardware_of(&self, other: &Self) -> bool {
+        let tags = other.tags.clone();
+        Self {
+            tags,
+            ..self.clone()
+        } == *other
     }
 
     /// A decoder for any number of ports with `device`, which has seen nothing yet.
@@ -58,7 +72,7 @@ impl Setup {
         Ok(match Family::of(device) {
             Family::Nrf24 => Box::new(nrf24::Nrf24::new(self)),
             Family::Uwb(kit) => Box::new(KitDecoder::new(kit, &self.layout)?),
-            Family::Scanners(_) => anyhow::bail!("`{device}` cannot be read yet"),
+            Family::Scanners(_) => Box::new(Scanners::new(self)),
         })
     }
 }
@@ -103,6 +117,23 @@ impl Family {
 /// A port's place among the inputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct PortId(pub usize);
+
+/// A message from a broker. It does not show what it holds, which may be a phone's identity key.
+#[derive(Clone, PartialEq)]
+pub struct Publication {
+    /// What follows the base that was subscribed to.
+    pub topic: String,
+    /// Its content.
+    pub payload: Vec<u8>,
+    /// Whether the broker had it from before the subscription.
+    pub is_retained: bool,
+}
+
+impl std::fmt::Debug for Publication {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Publication(..)")
+    }
+}
 
 /// Something that a decoder found or wants.
 #[derive(Clone, Debug, PartialEq)]
@@ -172,6 +203,21 @@ pub trait Decoder: Send {
         found: &mut Vec<Decoded>,
     );
 
+    /// Takes the next message of an opened port that is a subscription.
+    fn receive_publication(
+        &mut self,
+        _port: PortId,
+        _publication: &Publication,
+        _now_s: f64,
+        _found: &mut Vec<Decoded>,
+    ) {
+    }
+
+    /// Goes on with another setup and keeps what it has learnt, if it can.
+    fn adopt(&mut self, _setup: &Setup) -> bool {
+        false
+    }
+
     /// Lets time pass. Called at least ten times a second.
     fn tick(&mut self, now_s: f64, found: &mut Vec<Decoded>);
 
@@ -180,6 +226,16 @@ pub trait Decoder: Send {
 
     /// The time from one message at `port` to the next, if only its tags make it speak.
     fn message_period_s(&self, _port: PortId) -> Option<f64> {
+        None
+    }
+
+    /// Whether the state of the device at `port` is known, however long it brings nothing.
+    fn is_vouched_for(&self, _port: PortId) -> bool {
+        false
+    }
+
+    /// The devices that are heard and not followed, if it hears any such.
+    fn nearby(&self) -> Option<Vec<NearbyDevice>> {
         None
     }
 

@@ -20,6 +20,7 @@ use tracing::{info, warn};
 
 use super::backlog::Backlog;
 use super::stamp::{IDLE_STAMP_EVERY, Stamps};
+use super::subscription::keep_listening;
 use super::{Fault, InputState, Line, QUEUED_REPLIES, SerialPort, Signal};
 use crate::ingest::broker::{Broker, RETRY, SETTLED, topic_key, unique_role};
 use crate::ingest::devices::nrf24::request_bytes;
@@ -92,7 +93,7 @@ pub async fn send(port: SerialPort, name: &str, broker: &Broker) -> Infallible {
                 info!("{path} is open");
             }
         }
-        Signal::Lost(_) => {}
+        Signal::Published(_) | Signal::Lost(_) => {}
         Signal::Failed(fault) if *status_sender.borrow() == encode(&fault) => {}
         Signal::Failed(fault) => {
             warn!("{path}: {}", fault.advice);
@@ -189,36 +190,11 @@ pub async fn send(port: SerialPort, name: &str, broker: &Broker) -> Infallible {
 }
 
 /// The reader's end: serves `line` from the forwarder called `name`, for as long as it is wanted.
-pub(super) fn receive(name: &str, broker: &Broker, mut line: Line) {
-    let failed =
-        |error: anyhow::Error| Signal::Failed(Fault::new(InputState::Failed, format!("{error:#}")));
-    let runtime = match tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-    {
-        Ok(runtime) => runtime,
-        Err(error) => return line.report(failed(error.into())),
-    };
-    let Line { report, replies } = &mut line;
-    let (outbox, mut outgoing) = mpsc::channel(QUEUED_REPLIES);
-    let while_wanted = async {
-        while let Some(reply) = replies.recv().await {
-            _ = outbox.try_send(reply);
-        }
-    };
-    let listening = async {
-        let (mut stamps, started) = (Stamps::new(), Instant::now());
-        loop {
-            let Err(error) =
-                listen(name, broker, report, &mut outgoing, &mut stamps, started).await;
-            report(failed(error));
-            sleep(RETRY).await;
-        }
-    };
-    runtime.block_on(async {
-        tokio::select! { () = while_wanted => {}, () = listening => {} }
+pub(super) fn receive(name: &str, broker: &Broker, line: Line) {
+    let (mut stamps, started) = (Stamps::new(), Instant::now());
+    keep_listening(line, async |report, outgoing| {
+        listen(name, broker, report, outgoing, &mut stamps, started).await
     });
-    runtime.shutdown_background();
 }
 
 async fn listen(

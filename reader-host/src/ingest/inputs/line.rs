@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
-use crate::ingest::devices::Delay;
+use crate::ingest::devices::{Delay, Publication};
 
 /// How an input is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -54,6 +54,8 @@ pub enum Signal {
     Opened,
     /// It brought these bytes, that long ago.
     Bytes(Vec<u8>, Delay),
+    /// It is a subscription, and brought this message just now.
+    Published(Publication),
     /// Some of its bytes will never come, for this reason.
     Lost(String),
     /// It is closed, and will be tried again.

@@ -1,4 +1,4 @@
-//! From serial ports, near or forwarded, to observations.
+//! From serial ports, near or forwarded, and from scanners on a broker, to observations.
 //!
 //! Each input has a thread that only moves bytes and retries for ever. One [`Intake`] decodes them
 //! all, so that copies from several receivers merge.
@@ -8,9 +8,11 @@ pub mod forwarding;
 mod line;
 mod merge;
 mod monitor;
+mod posted;
 mod selection;
 mod serial;
 mod stamp;
+mod subscription;
 
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
@@ -24,11 +26,14 @@ use tracing::warn;
 
 pub use self::line::{Fault, InputState, Line, Signal};
 use self::merge::Merge;
-use self::monitor::Monitor;
+use self::monitor::{Advice, Monitor};
 pub use self::monitor::{InputHealth, Working};
+pub use self::posted::{Post, Posted};
 pub use self::selection::{Input, Selection, Source};
 pub use self::serial::{SerialPort, is_same_port};
+pub use self::subscription::Subscription;
 use crate::ingest::devices::nrf24::NetworkView;
+use crate::ingest::devices::scanners::NearbyDevice;
 use crate::ingest::devices::{ByPort, Decoded, Decoder, Instruction, PortId, Setup};
 use crate::ingest::time::{Calendar, Clock, ClockStep, Moment};
 
@@ -138,8 +143,7 @@ impl Intake {
             let sender = sender.clone();
             let report = move |signal| _ = sender.send((PortId(index), clock.now().uptime, signal));
             let line = Line::new(report, reply_queue);
-            let mut monitor = Monitor::new(source.name().into(), now.uptime);
-            monitor.is_forwarded = matches!(source, Source::Forwarded(..));
+            let monitor = Monitor::new(source.name().into(), Advice::of(&source), now.uptime);
             ports.push(Port { monitor, replies });
             match source {
                 Source::Serial(port) => threads.push(thread::spawn(move || port.serve(line))),
@@ -147,6 +151,9 @@ impl Intake {
                     threads.push(thread::spawn(move || {
                         forwarding::receive(&name, &broker, line)
                     }));
+                }
+                Source::Scanners(subscription) => {
+                    threads.push(thread::spawn(move || subscription.serve(line)));
                 }
                 Source::Memory(_) => {
                     line.report(Signal::Opened);
@@ -165,7 +172,11 @@ impl Intake {
             memory_lines,
             arrivals,
             _arrivals_open: sender,
-            merge: Merge::new(ports.iter().map(|port| port.monitor.is_forwarded)),
+            merge: Merge::new(
+                inputs
+                    .iter()
+                    .map(|it| matches!(it.source, Source::Forwarded(..))),
+            ),
             ports,
             _threads: Threads(threads),
         })
@@ -178,6 +189,11 @@ impl Intake {
 
     /// Goes on with other devices or another setup at the same sources, which stay open.
     pub fn restart_decoding(&mut self, inputs: &[Input], setup: &Setup) -> Result<()> {
+        let is_same =
+            |(index, input): (usize, &Input)| self.decoder.device(PortId(index)) == input.device;
+        if inputs.iter().enumerate().all(is_same) && self.decoder.adopt(setup) {
+            return Ok(());
+        }
         let new = ByPort::new(setup, inputs.iter().map(|input| input.device))?;
         let old = std::mem::replace(&mut self.decoder, new);
         let (mut found, now_s) = (Vec::new(), self.now_s());
@@ -218,6 +234,11 @@ impl Intake {
                     let read = self.calendar.moment(now_s - delay.least_s);
                     monitor.carried(bytes.len(), counters, outage, read, now.uptime);
                 }
+                Signal::Published(message) => {
+                    (self.decoder).receive_publication(id, &message, now_s, &mut found);
+                    let (counters, outage) = (self.decoder.counters(id), self.decoder.outage(id));
+                    monitor.carried(message.payload.len(), counters, outage, now, now.uptime);
+                }
                 Signal::Lost(text) => monitor.notice(text, now.uptime),
                 Signal::Failed(fault) => monitor.failed(fault),
             }
@@ -247,6 +268,9 @@ impl Intake {
 
     fn review(&mut self) {
         for (index, port) in self.ports.iter_mut().enumerate() {
+            if self.decoder.is_vouched_for(PortId(index)) {
+                (port.monitor).vouch(self.decoder.outage(PortId(index)), self.uptime);
+            }
             let period_s = self.decoder.message_period_s(PortId(index));
             let usual = Duration::from_secs_f64(SILENT_PERIODS * period_s.unwrap_or(0.0));
             port.monitor
@@ -269,6 +293,11 @@ impl Intake {
     /// The references and receivers, if any input is an nRF24 one.
     pub fn network(&self) -> Option<NetworkView> {
         self.decoder.network()
+    }
+
+    /// The devices that are heard and not followed, if any input is from scanners.
+    pub fn nearby(&self) -> Option<Vec<NearbyDevice>> {
+        self.decoder.nearby()
     }
 
     /// Has the boards behind the inputs do something.

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tracing::{info, warn};
 
+use super::Source;
 use super::line::{Fault, InputState};
 use crate::ingest::devices::Counters;
 use crate::ingest::time::{Moment, Utc};
@@ -31,7 +32,7 @@ pub struct Working {
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[schemars(rename = "Input")]
 pub struct InputHealth {
-    /// Its path, or its forwarder's name.
+    /// Its path, its forwarder's name, its scanners' topic, or `api`.
     pub name: Arc<str>,
     /// How it is doing.
     pub state: InputState,
@@ -50,9 +51,45 @@ pub struct InputHealth {
     pub working: Option<Working>,
 }
 
+/// What to do about an input that is open and of no use.
+#[derive(Default)]
+pub(super) struct Advice {
+    if_silent: String,
+    if_garbled: &'static str,
+}
+
+impl Advice {
+    pub fn of(source: &Source) -> Self {
+        const SILENT_PORT: &str = "it is open but silent; check that the board has power and is \
+            set up to report, and that this is its port";
+        const GARBLED_PORT: &str = "it sends bytes that are not this device's protocol; check \
+            --device or this input's `device`, the baud rate and the board's firmware";
+        let (if_silent, if_garbled) = match source {
+            Source::Serial(_) | Source::Memory(_) => (SILENT_PORT.to_owned(), GARBLED_PORT),
+            Source::Forwarded(..) => (
+                format!("{SILENT_PORT}, and that neither its forwarder nor the broker hangs"),
+                GARBLED_PORT,
+            ),
+            Source::Scanners(it) => (
+                format!(
+                    "no scanner publishes to `{}/{}`; check that they use this broker, that this \
+                     input's `topic` is theirs, and that the broker's ACL lets this login read it",
+                    it.base,
+                    it.firmware.filters()[1]
+                ),
+                "its messages are not this device's reports; check this input's `device` and `topic`",
+            ),
+        };
+        Self {
+            if_silent,
+            if_garbled,
+        }
+    }
+}
+
 pub(super) struct Monitor {
     pub name: Arc<str>,
-    pub is_forwarded: bool,
+    usual_advice: Advice,
     /// The latest unbroken run of messages, by when they were read. So a backlog mends an outage.
     pub working: Working,
     open: bool,
@@ -71,10 +108,10 @@ pub(super) struct Monitor {
 }
 
 impl Monitor {
-    pub fn new(name: Arc<str>, uptime: Duration) -> Self {
+    pub fn new(name: Arc<str>, usual_advice: Advice, uptime: Duration) -> Self {
         Self {
             name,
-            is_forwarded: false,
+            usual_advice,
             working: Working::default(),
             open: false,
             state: InputState::Starting,
@@ -123,23 +160,36 @@ impl Monitor {
     ) {
         let understood = |counters: Counters| counters.accepted + counters.repeated;
         if understood(counters) > understood(self.counters) {
-            (self.understood, self.garbled_since) = (Some(read), None);
-            if outage.is_some() || read.uptime > self.working.until + self.silence_limit {
-                self.working.since = read.uptime;
-            }
-            self.working.until = self.working.until.max(read.uptime);
-            if self.state == InputState::WrongProtocol {
-                self.notices.clear();
-            }
-            if self.open {
-                let state = outage.map_or(InputState::Working, |_| InputState::Deaf);
-                self.enter(state, outage);
-            }
+            self.understood = Some(read);
+            self.show_working(outage, read.uptime);
         } else {
             self.garbled_since.get_or_insert(uptime);
         }
         self.bytes += bytes as u64;
         (self.counters, self.quiet_since) = (counters, uptime);
+    }
+
+    /// Takes the decoder's word that its device is as it last said, although it has been silent.
+    pub fn vouch(&mut self, outage: Option<&str>, uptime: Duration) {
+        if self.open {
+            self.quiet_since = uptime;
+            self.show_working(outage, uptime);
+        }
+    }
+
+    fn show_working(&mut self, outage: Option<&str>, uptime: Duration) {
+        self.garbled_since = None;
+        if outage.is_some() || uptime > self.working.until + self.silence_limit {
+            self.working.since = uptime;
+        }
+        self.working.until = self.working.until.max(uptime);
+        if self.state == InputState::WrongProtocol {
+            self.notices.clear();
+        }
+        if self.open {
+            let state = outage.map_or(InputState::Working, |_| InputState::Deaf);
+            self.enter(state, outage);
+        }
     }
 
     pub fn notice(&mut self, text: String, uptime: Duration) {
@@ -171,16 +221,10 @@ impl Monitor {
         }
         if uptime.saturating_sub(self.quiet_since) >= silence_limit {
             self.garbled_since = None;
-            let mut advice = "it is open but silent; check that the board has power and is set up \
-                to report, and that this is its port"
-                .to_owned();
-            if self.is_forwarded {
-                advice += ", and that neither its forwarder nor the broker hangs";
-            }
+            let advice = self.usual_advice.if_silent.clone();
             self.enter(InputState::Silent, Some(&advice));
         } else if garbled_for >= Some(tolerated) {
-            let advice = "it sends bytes that are not this device's protocol; check --device or \
-                this input's `device`, the baud rate and the board's firmware";
+            let advice = self.usual_advice.if_garbled;
             self.enter(InputState::WrongProtocol, Some(advice));
         }
     }
@@ -218,7 +262,7 @@ mod tests {
 
     /// The state after each second of a script: `+` a message, `x` noise, `o` reopened, `.` nothing.
     fn states(script: &str) -> Vec<InputState> {
-        let mut monitor = Monitor::new("port".into(), Duration::ZERO);
+        let mut monitor = Monitor::new("port".into(), Advice::default(), Duration::ZERO);
         let mut counters = Counters::default();
         monitor.opened(Duration::ZERO);
         let step = |(second, what): (u32, char)| {

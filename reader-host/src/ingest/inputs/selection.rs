@@ -1,10 +1,13 @@
 //! Which inputs a command reads: those of the site, or those of its command line.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
+use plils_site::config::{self, base_topic};
 use plils_site::{Device, Site};
 
+use super::Subscription;
 use super::serial::{SerialPort, is_same_port};
 use crate::ingest::broker::Broker;
+use crate::ingest::devices::Family;
 
 /// Where bytes come from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,6 +16,8 @@ pub enum Source {
     Serial(SerialPort),
     /// The port of the `plils forward` with this name.
     Forwarded(String, Broker),
+    /// Scanners on a broker.
+    Scanners(Subscription),
     /// This program itself, through the line that [`Intake::take_lines`](super::Intake::take_lines)
     /// gives.
     Memory(String),
@@ -23,6 +28,7 @@ impl Source {
     pub fn name(&self) -> &str {
         match self {
             Self::Serial(port) => &port.path,
+            Self::Scanners(subscription) => &subscription.base,
             Self::Forwarded(name, _) | Self::Memory(name) => name,
         }
     }
@@ -76,19 +82,49 @@ impl Selection {
             let listed = listed.cloned().unwrap_or_default();
             inputs.push(input(serial(path, listed.baud), listed.device));
         }
+        if let Some(at_port) =
+            (inputs.iter().skip(self.memory.len())).find(|it| it.device.is_scanner())
+        {
+            bail!(
+                "`{}` scanners have no port; they are heard on the broker of [mqtt] in {}",
+                at_port.device,
+                Site::CONFIG
+            );
+        }
         if !inputs.is_empty() {
             return Ok(inputs);
         }
-        for listed in &config.inputs {
-            let source = match (&listed.port, &listed.forwarded, &config.mqtt) {
-                (Some(path), ..) => serial(path, listed.baud),
-                (None, Some(name), Some(mqtt)) => {
-                    Source::Forwarded(name.clone(), Broker::of_site(&site.folder, mqtt)?)
+        // Scanners need no table of their own.
+        let implied = (config.inputs.is_empty() && self.main_device(site).is_scanner())
+            .then(config::Input::default);
+        for listed in config.inputs.iter().chain(&implied) {
+            let device = self
+                .device
+                .or(listed.device)
+                .unwrap_or(self.main_device(site));
+            let broker = || (config.mqtt.as_ref()).map(|it| Broker::of_site(&site.folder, it));
+            let source = match (Family::of(device), &listed.port, &listed.forwarded) {
+                (Family::Scanners(firmware), None, None) => broker().transpose()?.map(|broker| {
+                    let base = listed
+                        .topic
+                        .as_deref()
+                        .map_or(firmware.usual_topic(), base_topic);
+                    Source::Scanners(Subscription {
+                        firmware,
+                        base: base.to_owned(),
+                        broker,
+                    })
+                }),
+                (Family::Nrf24 | Family::Uwb(_), Some(path), _) => Some(serial(path, listed.baud)),
+                (Family::Nrf24 | Family::Uwb(_), None, Some(name)) => {
+                    (broker().transpose()?).map(|broker| Source::Forwarded(name.clone(), broker))
                 }
-                // Reading site.toml refuses these.
-                (None, ..) => continue,
+                _ => bail!(
+                    "--device {device} does not suit the [[inputs]] of {}",
+                    Site::CONFIG
+                ),
             };
-            inputs.push(input(source, listed.device));
+            inputs.extend(source.map(|source| Input { source, device }));
         }
         Ok(inputs)
     }
@@ -99,6 +135,49 @@ mod tests {
     use plils_site::config::Config;
 
     use super::*;
+
+    #[test]
+    fn scanners_need_only_a_device_and_a_broker() {
+        let names = |config: &str, ports: &[&str]| {
+            let config = format!("device = 'espresense'\n{config}");
+            let site = Site {
+                config: Config::parse("site.toml".as_ref(), &config)?,
+                ..Site::default()
+            };
+            let selection = Selection {
+                ports: ports.iter().map(|&port| port.to_owned()).collect(),
+                ..Selection::default()
+            };
+            let inputs = selection.inputs(&site)?;
+            anyhow::Ok(Vec::from_iter(
+                inputs.iter().map(|it| it.source.name().to_owned()),
+            ))
+        };
+        let with_broker = |inputs: &str| {
+            names(
+                &format!("mqtt.url = 'mqtt://localhost'\ninputs = [{inputs}]"),
+                &[],
+            )
+        };
+        assert_eq!(names("", &[]).unwrap(), [""; 0]);
+        assert_eq!(with_broker("").unwrap(), ["espresense"]);
+        let both = "{ topic = 'flat/ble/devices/#' }, { device = 'openmqttgateway' }";
+        assert_eq!(with_broker(both).unwrap(), ["flat/ble", "home"]);
+        for (outcome, cause) in [
+            (names("", &["tty"]), "have no port"),
+            (names("inputs = [{}]", &[]), "need an [mqtt] table"),
+            (with_broker("{ port = 'tty' }"), "remove this key"),
+            (with_broker("{ topic = 'a/+/b' }"), "topics start with"),
+            (with_broker("{}, {}"), "given twice"),
+            (
+                with_broker("{ device = 'mauwb', port = 'a', topic = 'b' }"),
+                "it needs `device",
+            ),
+        ] {
+            let error = outcome.unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
 
     #[test]
     fn the_command_line_goes_before_an_inputs_device_and_that_before_the_sites() {

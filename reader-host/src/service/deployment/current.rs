@@ -3,8 +3,9 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use parking_lot::Mutex;
+use plils_engine::Kind;
 use tokio::sync::watch;
 use tracing::info;
 
@@ -64,6 +65,25 @@ impl Current {
         Ok(())
     }
 
+    /// Refuses posted readings of a `kind` that the site cannot use. The first settle a site's kind
+    /// if nothing else does.
+    pub fn admit(&self, kind: Kind) -> Result<()> {
+        if self.get().is_kind_open {
+            let _one_at_a_time = self.reloading.lock();
+            let present = self.get();
+            if present.is_kind_open && present.takes(kind) {
+                self.put_in_use(present.settled_on(kind)?);
+            }
+        }
+        let present = self.get();
+        ensure!(
+            present.takes(kind),
+            "these are {kind}, and the site takes {}",
+            present.device.kind()
+        );
+        Ok(())
+    }
+
     fn replace(&self, read: impl FnOnce(&Deployment) -> Result<Deployment>) -> Result<()> {
         let _one_at_a_time = self.reloading.lock();
         let fresh = read(&self.get()).and_then(|fresh| {
@@ -74,8 +94,12 @@ impl Current {
         (self.problems).set(Part::Site, fresh.as_ref().err().map(complaint));
         let fresh = fresh?;
         info!("the site was read again: {}", fresh.summary());
+        self.put_in_use(fresh);
+        Ok(())
+    }
+
+    fn put_in_use(&self, fresh: Deployment) {
         self.problems.set(Part::Model, fresh.model_problem.clone());
         self.deployment.send_replace(Arc::new(fresh));
-        Ok(())
     }
 }

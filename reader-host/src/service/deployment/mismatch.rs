@@ -10,6 +10,8 @@ use plils_site::model::ModelFile;
 use plils_site::observations::uses_heights;
 use plils_site::{Device, SAME_PLACE_M, Site, wording};
 
+use super::fed::can_serve;
+
 /// Whether the model may be used at this site, and how the two differ.
 pub(super) fn judge(
     file: &ModelFile,
@@ -18,7 +20,7 @@ pub(super) fn judge(
     device: Device,
 ) -> Result<(bool, Option<String>)> {
     let (method, path) = (file.model.method(), path.display());
-    if !method.accepts(device.kind()) {
+    if !file.model.accepts(device.kind()) {
         bail!(
             "{path} is a `{method}` model, which cannot use the {} of `{device}`. Name the right \
              device as `device` in {}; if it is `{device}`, then train again or delete the model",
@@ -50,8 +52,8 @@ pub(super) fn judge(
 pub(super) fn check(file: &ModelFile, site: &Site, device: Device) -> Result<()> {
     let (method, kind) = (file.model.method(), device.kind());
     ensure!(
-        method.accepts(kind),
-        "`{method}` cannot use the {kind} of `{device}`"
+        can_serve(&file.model, kind),
+        "this `{method}` model cannot use the {kind} of `{device}`"
     );
     let conflicts = conflicts(file, site, kind)?;
     ensure!(

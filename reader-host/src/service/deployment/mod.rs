@@ -1,6 +1,7 @@
 //! A site together with its model and inputs, checked against each other.
 
 mod current;
+mod fed;
 mod mismatch;
 mod safeguards;
 mod snapshot;
@@ -34,6 +35,8 @@ pub struct Overrides {
     pub model: Option<PathBuf>,
     /// Inputs other than the site's own.
     pub inputs: Selection,
+    /// The kind of readings that was first posted to a site which left that open.
+    pub posted: Option<Kind>,
 }
 
 /// All that a reader works from. A change to the site makes a new one.
@@ -47,6 +50,8 @@ pub struct Deployment {
     pub model: Option<Model>,
     /// The device that stands for all the inputs, which give one kind of readings.
     pub device: Device,
+    /// Whether that is a guess, which the first observation to be posted may correct.
+    pub(super) is_kind_open: bool,
     /// The inputs.
     pub inputs: Vec<Input>,
     /// The broker of `[mqtt]`.
@@ -169,12 +174,25 @@ impl Deployment {
     /// set aside for one made from the anchors alone.
     pub fn new(site: Site, trained: Option<ModelFile>, overrides: Overrides) -> Result<Self> {
         let inputs = overrides.inputs.inputs(&site)?;
-        let device = overrides.inputs.main_device(&site);
+        let named = overrides.inputs.device.or(site.config.main_device());
+        let candidates = match named {
+            None if inputs.is_empty() => fed::candidates(&site, trained.as_ref()),
+            _ => vec![named.unwrap_or_default()],
+        };
+        let posted = overrides
+            .posted
+            .map(fed::stand_in)
+            .filter(|it| candidates.contains(it));
+        let device = posted.or(candidates.first().copied()).unwrap_or_default();
         let broker = site
             .config
             .mqtt
             .as_ref()
             .map(|mqtt| Broker::of_site(&site.folder, mqtt));
+        let trained = trained.map(|file| ModelFile {
+            model: file.model.for_kind(device.kind()),
+            ..file
+        });
         let (mut key, mut register) = (None, Ok(Arc::default()));
         if device.keeps_schedule() {
             site.schedule()?;
@@ -227,16 +245,53 @@ impl Deployment {
             site,
             model,
             device,
+            is_kind_open: candidates.len() > 1 && posted.is_none(),
             inputs,
             trained,
             set_aside,
             overrides,
         };
         let (setup, devices) = (deployment.setup(), deployment.inputs.iter());
-        for device in devices.map(|input| input.device).chain([device]) {
+        for device in devices.map(|input| input.device).chain(named) {
             setup.decoder(device)?;
         }
         Ok(deployment)
+    }
+
+    /// Whether readings of `kind` are of use, or could come to be.
+    pub(super) fn takes(&self, kind: Kind) -> bool {
+        match &self.trained {
+            Some(file) if self.is_kind_open || kind == Kind::Mrpl => {
+                fed::can_serve(&file.model, kind)
+            }
+            None if self.is_kind_open => fed::stand_in(kind).kind() == kind,
+            _ => kind == self.device.kind(),
+        }
+    }
+
+    /// The same site, with readings of `kind` from now on.
+    fn settled_on(&self, kind: Kind) -> Result<Self> {
+        let mut settled = self.clone();
+        settled.overrides.posted = Some(kind);
+        Ok(Self {
+            snapshot: self.snapshot.clone(),
+            site_problem: self.site_problem.clone(),
+            ..settled.with_site(self.site.clone())?
+        })
+    }
+
+    /// What to do about a site that has no input.
+    pub fn lack_of_input(&self) -> &'static str {
+        match self.site.config.main_device() {
+            Some(device) if device.is_scanner() => {
+                "there is no input: add the scanners' broker as [mqtt] to site.toml, or post to \
+                 /api/v1/observations"
+            }
+            _ => {
+                "there is no input: start with --port, add [[inputs]] to site.toml, or post to \
+                 /api/v1/observations"
+            }
+        }
     }
 
     /// What decoders need to know.
@@ -368,5 +423,6 @@ fn from_anchors(layout: &Layout, kind: Kind) -> Result<Model> {
     let method = Method::suiting(kind)
         .next()
         .with_context(|| format!("no method takes {kind}"))?;
-    Ok(plils_engine::train(method, &Variant::default(), Training::new(layout, &[]))?.model)
+    let trained = plils_engine::train(method, &Variant::default(), Training::new(layout, &[]))?;
+    Ok(trained.model.for_kind(kind))
 }

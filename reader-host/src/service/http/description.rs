@@ -18,10 +18,10 @@ use crate::service::reports::FixReport;
 const PATH: &str = "/api/v1/openapi.json";
 /// The tag of the routes that only the page uses.
 pub const PAGE: &str = "page";
-const FAILURES: &str = "400: a bad parameter, an unknown zone or bad JSON. 401: no or a wrong token. \
+const FAILURES: &str = "400: a bad parameter, an unknown zone or a bad body. 401: no or a wrong token. \
     403: a foreign Host or Origin. 404: no such tag or path. 405: a wrong method. 409: a change \
     to a site that has changed meanwhile. 413: too large a body. 415: a body that is not marked as \
-    JSON. 422: a change that cannot be made. 429: too many streams. 503: history is off or failing, \
+    JSON. 422: a change that cannot be made, or readings of the wrong kind. 429: too many streams or observations. 503: history is off or failing, \
     or the broker could not be cleared.";
 
 /// Gives an operation its id and summary.
@@ -44,9 +44,20 @@ pub fn answers(media_type: &'static str) -> impl FnOnce(TransformOperation) -> T
 
 /// Says that an operation takes a body of this type.
 pub fn takes(media_type: &'static str) -> impl FnOnce(TransformOperation) -> TransformOperation {
+    takes_any(&[media_type])
+}
+
+/// Says that an operation takes a body of any of these types.
+pub fn takes_any(
+    media_types: &[&str],
+) -> impl FnOnce(TransformOperation) -> TransformOperation + use<> {
+    let content = media_types
+        .iter()
+        .map(|&it| (it.to_owned(), MediaType::default()));
+    let content = content.collect();
     move |mut operation| {
         if let Some(ReferenceOr::Item(body)) = &mut operation.inner_mut().request_body {
-            body.content = [(media_type.to_owned(), MediaType::default())].into();
+            body.content = content;
         }
         operation
     }

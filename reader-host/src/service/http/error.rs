@@ -7,6 +7,7 @@ use axum::Json;
 use axum::body::to_bytes;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use plils_site::config::without_identity_keys;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -33,7 +34,7 @@ pub struct ApiError {
 impl ApiError {
     /// The message is shown to the client.
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        let (error, field) = (message.into(), None);
+        let (error, field) = (without_identity_keys(&message.into()).into_owned(), None);
         let refusal = Refusal { error, field };
         Self { status, refusal }
     }

@@ -8,8 +8,10 @@ mod guard;
 mod history;
 mod metrics;
 mod names;
+mod nearby;
 mod network;
 pub mod page;
+mod posting;
 mod request;
 mod stream;
 mod tags;
@@ -52,6 +54,8 @@ fn router(reader: Arc<Reader>) -> Router {
         let guard = middleware::from_fn_with_state(reader.clone(), guard::require_token);
         (tags::routes().merge(history::routes()))
             .merge(network::routes())
+            .merge(nearby::routes())
+            .merge(posting::routes())
             .merge(stream::routes())
             .merge(metrics::routes())
             .merge(page::routes(&reader))

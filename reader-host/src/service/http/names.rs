@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use plils_site::config::without_identity_keys;
+
 use super::error::ApiError;
 use crate::ingest::time::Utc;
 use crate::service::reader::Reader;
@@ -11,6 +13,7 @@ use crate::tracking::history::Filter;
 /// may yet be heard, so it is no error. It blocks.
 pub(super) fn tag_id(reader: &Reader, given: &str) -> Result<String, ApiError> {
     let config = &reader.deployment.get().site.config;
+    let given = &*without_identity_keys(given);
     let id = config.tag_id(given, || is_known(reader, given));
     Ok(id.map_err(ApiError::bad_request)?.to_owned())
 }
@@ -18,6 +21,7 @@ pub(super) fn tag_id(reader: &Reader, given: &str) -> Result<String, ApiError> {
 /// The same for a question about the present, which never waits for the disk.
 pub(super) fn present_tag_id(reader: &Reader, given: &str) -> Result<String, ApiError> {
     let config = &reader.deployment.get().site.config;
+    let given = &*without_identity_keys(given);
     let id = config.tag_id(given, || reader.tags.get(given).is_some());
     Ok(id.map_err(ApiError::bad_request)?.to_owned())
 }

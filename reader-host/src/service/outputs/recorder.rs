@@ -109,7 +109,13 @@ impl Recording {
 
     /// Adds an observation in one write, so that neither a kill nor a full disk leaves half of it.
     fn add(&mut self, layout: &Layout, observation: &Observation) -> Result<()> {
-        let mut rows = Vec::new();
+        let (mut rows, kind) = (Vec::new(), observation.readings.kind());
+        // A site that is fed by others may learn its kind of readings only from the first.
+        let header = |kind| ObservationWriter::<File>::header(kind).join(",") + "\n";
+        if kind != self.kind && self.length == header(self.kind).len() as u64 {
+            self.file.set_len(0)?;
+            (self.kind, self.length, rows) = (kind, 0, header(kind).into_bytes());
+        }
         ObservationWriter::appending(&mut rows, self.kind).observation(layout, observation)?;
         if let Err(error) = self.file.write_all(&rows) {
             _ = self.file.set_len(self.length);

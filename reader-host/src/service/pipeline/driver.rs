@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::Pipeline;
 use crate::ingest::devices::Instruction;
-use crate::ingest::inputs::{Intake, Line};
+use crate::ingest::inputs::{Batch, Intake, Line, Post, Posted};
 use crate::ingest::time::Clock;
 use crate::service::deployment::Deployment;
 use crate::service::reader::Reader;
@@ -19,6 +19,7 @@ const REVIEW_EVERY: Duration = Duration::from_millis(250);
 pub struct Driver {
     pipeline: Pipeline,
     intake: Intake,
+    posted: Posted,
     clock: Clock,
 }
 
@@ -26,7 +27,10 @@ impl Driver {
     /// Opens the inputs.
     pub fn open(pipeline: Pipeline, clock: Clock) -> Result<Self> {
         let intake = open_inputs(&pipeline.deployment, clock)?;
+        let mut posted = Posted::default();
+        posted.rearrange(&pipeline.deployment.layout);
         Ok(Self {
+            posted,
             pipeline,
             intake,
             clock,
@@ -43,6 +47,8 @@ impl Driver {
     pub fn run(mut self, reader: &Reader) -> Result<()> {
         let mut next_review = Duration::ZERO;
         while !reader.shutdown.is_requested() {
+            // First, since a request may have had the site taken up anew for its kind of readings.
+            let posts = reader.inbox.take();
             let deployment = reader.deployment.get();
             if !Arc::ptr_eq(&deployment, &self.pipeline.deployment) {
                 self = self.deploy(deployment)?;
@@ -50,18 +56,43 @@ impl Driver {
             for instruction in reader.network.take_instructions() {
                 self.intake.instruct(&instruction);
             }
+            self.take_posts(posts);
             let (batch, now) = (self.intake.poll(), self.intake.now());
             self.pipeline.take(batch, now);
             if now.uptime >= next_review {
                 next_review = now.uptime + REVIEW_EVERY;
-                let (inputs, troubles) = (self.intake.health(), self.intake.troubles().to_vec());
+                let (mut inputs, troubles) =
+                    (self.intake.health(), self.intake.troubles().to_vec());
+                inputs.extend(self.posted.health(now));
                 let network = self.intake.network();
                 self.pipeline
                     .review(inputs, troubles, network.as_ref(), now);
                 reader.network.show(network);
+                reader.reception.show_nearby(self.intake.nearby());
             }
         }
+        self.finish_posts(reader);
         Ok(())
+    }
+
+    /// Senders have been told that these were accepted.
+    fn finish_posts(&mut self, reader: &Reader) {
+        self.take_posts(reader.inbox.close());
+        let now = self.clock.now();
+        let batch = Batch {
+            heard: self.posted.finish(now),
+            ..Batch::default()
+        };
+        self.pipeline.take(batch, now);
+    }
+
+    fn take_posts(&mut self, posts: Vec<Post>) {
+        let (now, mut batch) = (self.clock.now(), Batch::default());
+        for post in posts {
+            batch.heard.extend(self.posted.take(post, now));
+        }
+        batch.heard.extend(self.posted.tick(now));
+        self.pipeline.take(batch, now);
     }
 
     /// Keeps whatever the change leaves valid: open ports, and the decoders' memory.
@@ -76,6 +107,7 @@ impl Driver {
         }
         self.intake.instruct(&keep(&new));
         (self.intake).set_silence_limit(new.site.config.presence.stale_after());
+        self.posted.rearrange(&new.layout);
         self.pipeline.deploy(new, self.clock.now());
         Ok(self)
     }

@@ -14,6 +14,7 @@ use serde::Serialize;
 pub use self::anchor_log::{AnchorHealth, AnchorState, Findings};
 use self::anchor_log::{AnchorLog, UnknownNode};
 use super::problems::Part;
+use crate::ingest::devices::scanners::NearbyDevice;
 use crate::ingest::inputs::InputHealth;
 use crate::ingest::time::{Moment, Utc};
 
@@ -24,7 +25,7 @@ pub struct ReceptionHealth {
     pub observations: u64,
     /// Ranges that were dropped because no kit can have measured them.
     pub wild_ranges: u64,
-    /// Each port and forwarder.
+    /// Each port, forwarder and set of scanners, and the API once it has been fed.
     pub inputs: Vec<InputHealth>,
     /// Each anchor.
     pub anchors: Vec<AnchorHealth>,
@@ -37,6 +38,7 @@ struct State {
     anchors: AnchorLog,
     inputs: Vec<InputHealth>,
     network_troubles: Vec<String>,
+    nearby: Option<Vec<NearbyDevice>>,
     observations: u64,
 }
 
@@ -71,6 +73,15 @@ impl Reception {
         let mut state = self.0.lock();
         state.anchors.review(uptime, findings);
         (state.inputs, state.network_troubles) = (inputs, network_troubles);
+    }
+
+    pub fn show_nearby(&self, devices: Option<Vec<NearbyDevice>>) {
+        self.0.lock().nearby = devices;
+    }
+
+    /// The devices that are heard and not followed, if any input is from scanners.
+    pub fn nearby(&self) -> Option<Vec<NearbyDevice>> {
+        self.0.lock().nearby.clone()
     }
 
     /// How it is doing, and what needs attention.

@@ -3,12 +3,14 @@
 use std::fs;
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::service::rig::{Process, eventually};
+use crate::support::succeeds;
 
 pub const PASSWORD: &str = "31415926";
 
@@ -81,6 +83,20 @@ impl Mosquitto {
             "[mqtt]\nurl = 'mqtt://127.0.0.1:{}'\nusername = 'plils'\npassword = '{PASSWORD}'\n",
             self.port
         )
+    }
+
+    /// Its URL, with the login.
+    pub fn url(&self) -> String {
+        format!("mqtt://plils:{PASSWORD}@127.0.0.1:{}", self.port)
+    }
+
+    /// Makes `folder` the site of the scenario `house`, whose scanners publish here. `more` follows
+    /// the broker's settings.
+    pub fn simulated_house(&self, folder: &Path, device: &str, more: &str) {
+        succeeds(folder, &format!("sim house --device {device} --out ."));
+        let path = folder.join("site.toml");
+        let config = fs::read_to_string(&path).unwrap();
+        fs::write(path, format!("{config}\n{}{more}", self.settings())).unwrap();
     }
 
     pub fn client(&self, program: &str) -> Command {

@@ -33,14 +33,18 @@ impl Reader {
 
     /// Sends `line` with a JSON body, and gives the status and the answer.
     pub fn post(&self, line: &str, body: &Value) -> (u16, String) {
+        self.post_text(line, "application/json", &body.to_string())
+    }
+
+    pub fn post_text(&self, line: &str, media_type: &str, body: &str) -> (u16, String) {
         let (method, path) = line.split_once(' ').unwrap();
         let request = ureq::http::Request::builder()
             .method(method)
             .uri(format!("http://{}/api/v1/{path}", self.address))
-            .header("Content-Type", "application/json");
+            .header("Content-Type", media_type);
         let config = ureq::Agent::config_builder().proxy(None);
         let agent = config.http_status_as_error(false).build().new_agent();
-        let mut answer = agent.run(request.body(body.to_string()).unwrap()).unwrap();
+        let mut answer = agent.run(request.body(body).unwrap()).unwrap();
         (
             answer.status().as_u16(),
             answer.body_mut().read_to_string().unwrap(),

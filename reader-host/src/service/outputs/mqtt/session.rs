@@ -274,7 +274,12 @@ impl<'a> Session<'a> {
 
     async fn send_states(&self) -> Result<()> {
         let tags = self.reader.tags.all();
-        let due = self.progress.states.lock().due(&tags, self.uptime());
+        let has_floors = self.reader.deployment.get().layout.has_floors();
+        let due = self
+            .progress
+            .states
+            .lock()
+            .due(&tags, has_floors, self.uptime());
         self.send_retained(due).await
     }
 

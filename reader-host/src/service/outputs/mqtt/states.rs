@@ -4,15 +4,16 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use plils_engine::Tag;
+use plils_engine::{FloorName, Tag};
 use serde_json::json;
 
+use super::home_assistant::FloorSensor;
 use super::retained::TagTopics;
 use super::{Retained, home_assistant};
 use crate::service::reports::TagReport;
 use crate::tracking::Presence;
 
-/// A change of zone or presence goes at once, and any other change no more often than this.
+/// A change of zone, floor or presence goes at once, and any other change no more often than this.
 const REFRESH: Duration = Duration::from_secs(60);
 /// Beyond this many, only tags named in site.toml get a state.
 const MOST_TAGS: usize = 2000;
@@ -23,12 +24,14 @@ struct Urgent {
     name: Option<String>,
     presence: &'static str,
     zones: Vec<Arc<str>>,
+    /// On a site with floors, that of its last fix. It is empty if there is none.
+    floor: Option<FloorName>,
     /// Whether its last fix is beyond the outline, if it has had one since it was erased.
     outside: Option<bool>,
 }
 
 impl Urgent {
-    fn of(tag: &TagReport, before: Option<&Self>) -> Self {
+    fn of(tag: &TagReport, has_floors: bool, before: Option<&Self>) -> Self {
         Self {
             name: tag.name.clone(),
             // A resting tag in a weak spot goes stale and back all day.
@@ -38,6 +41,7 @@ impl Urgent {
                 Presence::Unknown => "unknown",
             },
             zones: tag.zones.clone(),
+            floor: has_floors.then(|| tag.place.floor.unwrap_or_default()),
             outside: tag.time.map(|_| match tag.status {
                 "ok" => false,
                 "outside" => true,
@@ -92,7 +96,7 @@ impl States {
     }
 
     /// The messages that bring the broker up to date with `tags`, which are in order of id.
-    pub fn due(&mut self, tags: &[TagReport], uptime: Duration) -> Vec<Retained> {
+    pub fn due(&mut self, tags: &[TagReport], has_floors: bool, uptime: Duration) -> Vec<Retained> {
         let (topics, mut due) = (&self.topics, Vec::new());
         let is_gone = |id: &Tag, _: &mut _| tags.binary_search_by(|tag| tag.tag.cmp(id)).is_err();
         for (id, _) in self.sent.extract_if(is_gone) {
@@ -105,16 +109,24 @@ impl States {
                 continue;
             }
             let sent = known.and_then(Option::as_ref);
-            let urgent = Urgent::of(tag, sent.map(|sent| &sent.urgent));
+            let urgent = Urgent::of(tag, has_floors, sent.map(|sent| &sent.urgent));
             let sent = sent.filter(|_| lost.is_empty() || !lost.contains(&topics.state(&tag.tag)));
             if sent.is_some_and(|sent| sent.urgent == urgent && uptime < sent.uptime + REFRESH) {
                 continue;
             }
-            if topics.announces && sent.is_none_or(|sent| sent.urgent.name != urgent.name) {
-                due.push(Retained {
+            let had_floors = sent.map(|sent| sent.urgent.floor.is_some());
+            let is_announced = had_floors == Some(has_floors)
+                && sent.is_some_and(|sent| sent.urgent.name == urgent.name);
+            if topics.announces && !is_announced {
+                let floor_sensors: &[_] = match (had_floors, has_floors) {
+                    (_, true) => &[FloorSensor::Present],
+                    (Some(true), false) => &[FloorSensor::Withdrawn, FloorSensor::Absent],
+                    (_, false) => &[FloorSensor::Absent],
+                };
+                due.extend(floor_sensors.iter().map(|&floor| Retained {
                     topic: topics.device(&tag.tag),
-                    payload: home_assistant::device(topics, tag).to_string(),
-                });
+                    payload: home_assistant::device(topics, tag, floor).to_string(),
+                }));
             }
             let payload = state(tag, &urgent);
             if sent.is_none_or(|sent| sent.payload != payload) {
@@ -172,7 +184,7 @@ fn state(tag: &TagReport, urgent: &Urgent) -> String {
         (_, None) if urgent.outside == Some(true) => "outside",
         (_, None) => "elsewhere",
     };
-    let state = json!({
+    let mut state = json!({
         "tag": tag.tag,
         "name": tag.name,
         "presence": urgent.presence,
@@ -185,6 +197,9 @@ fn state(tag: &TagReport, urgent: &Urgent) -> String {
         "status": tag.status,
         "battery_v": tag.battery_v,
     });
+    if let Some(floor) = urgent.floor {
+        state["floor"] = json!(floor.given());
+    }
     state.to_string()
 }
 
@@ -224,7 +239,7 @@ mod tests {
     }
 
     fn due(states: &mut States, tags: &[TagReport], second: u64) -> Vec<Retained> {
-        states.due(tags, Duration::from_secs(second))
+        states.due(tags, false, Duration::from_secs(second))
     }
 
     #[test]
@@ -243,6 +258,30 @@ mod tests {
         assert_eq!(sent_at, (60..3600).step_by(60).collect::<Vec<_>>());
         let moved = due(&mut states, &keys(3541, Presence::Live, "kitchen"), 3541);
         assert!(moved[0].payload.contains(r#""zone":"kitchen""#));
+    }
+
+    #[test]
+    fn a_change_of_floor_goes_at_once_and_its_sensor_goes_with_the_floors() {
+        let mut states = States::new(topics_with(true));
+        let mut due_on = |floor: &str| {
+            let mut tags = keys(0, Presence::Live, "stairs");
+            tags[0].place.floor = floor.parse::<FloorName>().unwrap().given();
+            let due = states
+                .due(&tags, !floor.is_empty(), Duration::ZERO)
+                .into_iter();
+            Vec::from_iter(due.map(|it| it.payload.parse::<serde_json::Value>().unwrap()))
+        };
+        assert_eq!(due_on("ground")[0]["components"]["floor"]["name"], "Floor");
+        assert!(matches!(&due_on("upper")[..], [only] if only["floor"] == "upper"));
+        let [withdrawal, device, state] = due_on("").try_into().unwrap();
+        assert_eq!(
+            withdrawal["components"]["floor"],
+            json!({ "platform": "sensor" })
+        );
+        assert_eq!(
+            device["components"].get("floor").or(state.get("floor")),
+            None
+        );
     }
 
     #[test]

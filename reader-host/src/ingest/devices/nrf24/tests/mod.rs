@@ -36,6 +36,7 @@ impl Reader {
             anchors_by_node_id,
             radio: scenario.radio.clone(),
             key,
+            tags: Vec::new(),
         };
         Self {
             decoder: Nrf24::new(&setup),

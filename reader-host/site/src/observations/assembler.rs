@@ -1,0 +1,221 @@
+//! Forms observations, as their rows arrive, from readings that each have a time of their own.
+//!
+//! Rows that share a time and a tag are usually a whole observation. Whether they are only pieces of
+//! one is judged from the rows so far alone, so that a file and a stream of it come out alike.
+
+use std::collections::HashSet;
+
+use hashlink::{LinkedHashMap, LruCache};
+use plils_engine::{AnchorId, Readings, Sample, Strengths, Tag};
+
+use super::gatherer::{Gatherer, WINDOW_S};
+use super::rounds::{self, LONGEST_MOVE_M, LONGEST_ROUND_S};
+
+/// Beyond this many tags, the one that was heard longest ago starts afresh.
+const MOST_TAGS: usize = 20_000;
+/// Scans with this many anchors can locate a tag, and scanners' stamps rarely coincide so much.
+const USEFUL_SCAN: usize = 3;
+
+/// The rows that share a time and a tag.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Part {
+    /// What they hold.
+    pub sample: Sample,
+    /// Whether their table shows that its signal strengths are whole scans.
+    pub is_whole_scan: bool,
+}
+
+/// How large the parts have been.
+#[derive(Debug, Default)]
+struct Sizes {
+    parts: usize,
+    readings: usize,
+    anchors: HashSet<AnchorId>,
+}
+
+impl Sizes {
+    fn count(&mut self, readings: &Readings) {
+        let count = readings.anchors_heard().count();
+        self.parts += usize::from(count > 0);
+        self.readings += count;
+        self.anchors.extend(readings.anchors_heard());
+    }
+
+    fn are_pieces_of_scans(&self) -> bool {
+        self.readings < USEFUL_SCAN * self.parts
+            && 2 * self.readings <= self.anchors.len().max(2) * self.parts
+    }
+
+    fn are_pieces_of_rounds(&self) -> bool {
+        self.readings < 2 * self.parts
+    }
+}
+
+/// An observation that may yet grow.
+#[derive(Debug)]
+struct Open {
+    /// The latest piece of a scan, or all of a round so far.
+    sample: Sample,
+    opened_s: f64,
+    latest_s: f64,
+}
+
+/// Takes parts of any tags in the order of their times. Its memory is bounded.
+#[derive(Debug)]
+pub struct Assembler {
+    sizes: Sizes,
+    /// Each with the place of its last reading.
+    gatherers: LruCache<Tag, (Gatherer, Sample)>,
+    /// Oldest first.
+    open: LinkedHashMap<Tag, Open>,
+}
+
+impl Default for Assembler {
+    fn default() -> Self {
+        Self {
+            sizes: Sizes::default(),
+            gatherers: LruCache::new(MOST_TAGS),
+            open: LinkedHashMap::new(),
+        }
+    }
+}
+
+impl Assembler {
+    /// Takes a part, and appends to `complete` the observations that it completes.
+    pub fn push(&mut self, part: Part, complete: &mut Vec<Sample>) {
+        let (sample, observation) = (&part.sample, &part.sample.observation);
+        let Some(time_s) = observation.time_s else {
+            return complete.push(part.sample);
+        };
+        while let Some((tag, oldest)) = self.open.front()
+            && ((time_s - oldest.opened_s).abs() >= WINDOW_S || self.open.len() >= MOST_TAGS)
+        {
+            self.close(&tag.clone(), complete);
+        }
+        self.sizes.count(&observation.readings);
+        match &observation.readings {
+            Readings::Strengths(scan)
+                if !part.is_whole_scan && self.sizes.are_pieces_of_scans() =>
+            {
+                self.add_strengths(sample, scan, time_s, complete);
+            }
+            Readings::Ranges(ranges) if !ranges.is_empty() && self.sizes.are_pieces_of_rounds() => {
+                self.add_ranges(part.sample, time_s, complete);
+            }
+            Readings::Counts(_)
+            | Readings::Mrpl(_)
+            | Readings::Strengths(_)
+            | Readings::Ranges(_) => {
+                self.close(&observation.tag, complete);
+                complete.push(part.sample);
+            }
+        }
+    }
+
+    fn add_strengths(
+        &mut self,
+        sample: &Sample,
+        scan: &Strengths,
+        time_s: f64,
+        complete: &mut Vec<Sample>,
+    ) {
+        let tag = &sample.observation.tag;
+        if scan.links.is_empty() {
+            return;
+        }
+        // A survey may use one tag for all its points.
+        let is_elsewhere = |(_, last): &(_, Sample)| {
+            last.floor != sample.floor || last.position.distance_m(sample.position) > LONGEST_MOVE_M
+        };
+        if self.gatherers.peek(tag).is_some_and(is_elsewhere) {
+            self.close(tag, complete);
+            self.gatherers.remove(tag);
+        }
+        let mut gatherer = self
+            .gatherers
+            .remove(tag)
+            .map(|it| it.0)
+            .unwrap_or_default();
+        for &reading in &scan.links {
+            if let Some((scan, open)) = gatherer.add(time_s, reading).zip(self.open.get(tag)) {
+                complete.push(with_scan(open.sample.clone(), scan));
+                self.open.remove(tag);
+            }
+        }
+        (self.gatherers).insert(tag.clone(), (gatherer, sample.clone()));
+        match self.open.get_mut(tag) {
+            Some(open) => (open.sample, open.latest_s) = (sample.clone(), time_s),
+            None => self.begin(sample.clone(), time_s),
+        }
+    }
+
+    fn add_ranges(&mut self, sample: Sample, time_s: f64, complete: &mut Vec<Sample>) {
+        let tag = &sample.observation.tag;
+        if let Some(open) = self.open.get_mut(tag)
+            && let Readings::Ranges(round) = &mut open.sample.observation.readings
+            && let Some(ranges) = sample.observation.readings.ranges()
+            && (0.0..=rounds::LONGEST_GAP_S).contains(&(time_s - open.latest_s))
+            && time_s - open.opened_s <= LONGEST_ROUND_S
+            && !(round.iter()).any(|old| ranges.iter().any(|new| new.anchor == old.anchor))
+        {
+            round.extend(ranges);
+            open.latest_s = time_s;
+        } else {
+            self.close(tag, complete);
+            self.begin(sample, time_s);
+        }
+    }
+
+    fn begin(&mut self, sample: Sample, time_s: f64) {
+        let tag = sample.observation.tag.clone();
+        let open = Open {
+            sample,
+            opened_s: time_s,
+            latest_s: time_s,
+        };
+        self.open.insert(tag, open);
+    }
+
+    /// The usual time between one scanner's readings of a tag, if they come in pieces.
+    pub fn period_s(&self, tag: &Tag) -> Option<f64> {
+        self.gatherers.peek(tag)?.0.period_s()
+    }
+
+    /// Takes the tag's observation as it stands.
+    pub fn close(&mut self, tag: &Tag, complete: &mut Vec<Sample>) {
+        if let Some(Open { sample, .. }) = self.open.remove(tag) {
+            let scan = self.gatherers.peek_mut(tag).and_then(|it| it.0.take());
+            complete.push(match scan {
+                Some(scan) => with_scan(sample, scan),
+                None => sample,
+            });
+        }
+    }
+
+    /// Takes all observations as they stand.
+    pub fn close_all(&mut self, complete: &mut Vec<Sample>) {
+        while let Some((tag, _)) = self.open.front() {
+            self.close(&tag.clone(), complete);
+        }
+    }
+}
+
+fn with_scan(mut sample: Sample, (time_s, scan): (f64, Strengths)) -> Sample {
+    sample.observation.time_s = Some(time_s);
+    sample.observation.readings = Readings::Strengths(scan);
+    sample
+}
+
+/// The scans of a whole file, whose signal strengths may each have their own time.
+pub(super) fn gather_scans(samples: Vec<Sample>) -> Vec<Sample> {
+    let (mut assembler, mut scans) = (Assembler::default(), Vec::new());
+    for sample in samples {
+        let part = Part {
+            sample,
+            is_whole_scan: false,
+        };
+        assembler.push(part, &mut scans);
+    }
+    assembler.close_all(&mut scans);
+    scans
+}

@@ -1,0 +1,74 @@
+//! The devices that scanners hear, and naming one so that it is followed.
+
+use std::sync::Arc;
+
+use aide::axum::ApiRouter;
+use aide::axum::routing::{get_with, post_with};
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::NoContent;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::description::about;
+use super::error::ApiError;
+use super::request::{Shared, blocking};
+use crate::ingest::devices::scanners::NearbyDevice;
+use crate::service::reader::Reader;
+use crate::workflows::naming::name_tag;
+
+pub fn routes() -> ApiRouter<Arc<Reader>> {
+    let listed = about(
+        "listHeard",
+        "The devices that scanners hear and that are not followed",
+    );
+    let named = about(
+        "nameTag",
+        "Give a tag a name in site.toml, which has scanners follow it",
+    );
+    ApiRouter::new()
+        .api_route("/api/v1/heard", get_with(list, listed))
+        .api_route("/api/v1/tags", post_with(name, named))
+}
+
+/// These are held in memory alone, and for a few minutes at most.
+#[derive(Serialize, JsonSchema)]
+struct Heard {
+    /// Whether any input is from scanners.
+    has_scanners: bool,
+    /// The strongest first.
+    devices: Vec<NearbyDevice>,
+}
+
+async fn list(State(reader): Shared) -> Json<Heard> {
+    let devices = reader.reception.nearby();
+    Json(Heard {
+        has_scanners: devices.is_some(),
+        devices: devices.unwrap_or_default(),
+    })
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Naming {
+    /// The tag's id.
+    id: String,
+    /// What it is to be called.
+    name: String,
+}
+
+async fn name(
+    State(reader): Shared,
+    Json(Naming { id, name }): Json<Naming>,
+) -> Result<NoContent, ApiError> {
+    let save = move || {
+        // A half written file must not become the site by way of this change.
+        reader.deployment.reload_if_refused()?;
+        name_tag(&reader.deployment.get().site.folder, &id, &name)?;
+        reader.deployment.reload()
+    };
+    let refusal = |error| ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, format!("{error:#}"));
+    blocking(move || save().map_err(refusal)).await?;
+    Ok(NoContent)
+}
