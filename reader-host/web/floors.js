@@ -16,7 +16,7 @@ import { Memory } from "./memory.js";
  * @property {HTMLImageElement | null} image
  * @property {(S["anchors"][number] & Point)[]} anchors Those that have a position.
  * @property {S["zones"][number][]} zones
- * @property {Point[]} surveyed Corners around its survey, if too little else tells where it lies.
+ * @property {Point[]} surveyed The places of its survey, if too little else tells where it lies.
  */
 
 /** @type {(a: string | null | undefined, b: string | null | undefined) => boolean} */
@@ -36,9 +36,23 @@ export const isOn = ({ site, name }, named) =>
 /** @type {<A extends Anchor>(anchor: A) => anchor is A & Point} */
 export const isPlaced = (anchor) => anchor.x_m !== null && anchor.y_m !== null;
 
+/** A number alone would not be taken for a floor. */
+export const floorTitle = (/** @type {string} */ name) =>
+  /^[-+]?\d+$/.test(name) ? `Floor ${name}` : name;
+
+/**
+ * Whether only its survey can tell the shape of a floor.
+ * @type {(site: Site, storey: Pick<Site, "outline" | "plan">) => boolean}
+ */
+export const isVague = ({ anchors }, { outline, plan }) =>
+  !outline && !plan && (anchors.length < 2 || !anchors.every(isPlaced));
+
+/** @type {<S extends Site>(site: S) => (S | S["floors"][number])[]} All that hold an outline and a plan. */
+export const storeysOf = (site) => (site.floors.length > 0 ? site.floors : [site]);
+
 /** The end of a phrase about a place. */
 export const onFloor = (/** @type {string | null | undefined} */ name) =>
-  name ? ` on \`${name}\`` : "";
+  name ? ` on \`${floorTitle(name)}\`` : "";
 
 /**
  * The part of `site` that holds the outline and plan of the floor `name`, or else of the first.
@@ -48,7 +62,7 @@ export const onFloor = (/** @type {string | null | undefined} */ name) =>
  * @returns {S | S["floors"][number]}
  */
 export const storeyOf = (site, name) =>
-  site.floors.find((it) => isSameName(it.name, name)) ?? site.floors[0] ?? site;
+  site.floors.find((it) => isSameName(it.name, name)) ?? storeysOf(site)[0];
 
 /**
  * @template {Site} S
@@ -65,17 +79,15 @@ export function floorOf(site, wanted, imageOf, surveyedOn) {
   // What names a floor that the site lacks is a mistake, and must be somewhere to be put right.
   const isHere = (/** @type {Anchor | Zone} */ { floor }) =>
     isOn({ site, name }, site.floors.some((it) => isSameName(it.name, floor)) ? floor : null);
-  const placed = site.anchors.filter(isPlaced);
-  const isVague = !outline && (placed.length < 2 || placed.length < site.anchors.length);
   return {
     site,
     name,
     outline,
     plan,
     image: (plan && imageOf(plan.image)) ?? null,
-    anchors: placed.filter(isHere),
+    anchors: site.anchors.filter(isPlaced).filter(isHere),
     zones: site.zones.filter((zone) => !zone.floor || isHere(zone)),
-    surveyed: isVague ? surveyedOn(name) : [],
+    surveyed: isVague(site, storey) ? surveyedOn(name) : [],
   };
 }
 

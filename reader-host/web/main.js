@@ -66,7 +66,7 @@ function showFloor() {
   const floor = views.get(open)?.floor();
   if (!floor) return;
   picker.show(floor, (name) => (open === "live" ? live.countOn(name) : 0));
-  const key = JSON.stringify([floor.name, floor.surveyed]);
+  const key = `${floor.name} ${floor.surveyed.length}`;
   if (key !== fittedTo) map.refit();
   fittedTo = key;
 }

@@ -1,10 +1,10 @@
 // The site as the reader has it on disk.
 
-/** @import {Corner} from "./geometry.js" */
+/** @import {Corner, Point} from "./geometry.js" */
 /** @import {FloorPicker} from "./floors.js" */
 /** @import {Reader} from "./reader/reader.js" */
 import { PROMPT_MS, ask, download } from "./api.js";
-import { floorOf, hasFloors, isSameName } from "./floors.js";
+import { floorOf, hasFloors, isSameName, isVague, storeysOf } from "./floors.js";
 
 /**
  * @typedef {object} Anchor
@@ -85,7 +85,7 @@ export async function decodeImage(file) {
 }
 
 /** @param {Site} site */
-export const plansOf = (site) => [site, ...site.floors].flatMap((it) => it.plan ?? []);
+export const plansOf = (site) => storeysOf(site).flatMap((it) => it.plan ?? []);
 
 /** Sends a `change` event whenever `site` is replaced, or an image arrives. */
 export class SavedSite extends EventTarget {
@@ -94,7 +94,7 @@ export class SavedSite extends EventTarget {
   /** @type {Map<string, HTMLImageElement>} By their files' names. */
   #images = new Map();
   #image;
-  #reader;
+  #footprints;
   #picker;
 
   /**
@@ -103,7 +103,6 @@ export class SavedSite extends EventTarget {
    */
   constructor(reader, picker) {
     super();
-    this.#reader = reader;
     this.#picker = picker;
     const site = reader.copy(
       (state) => [state.site_revision],
@@ -113,6 +112,11 @@ export class SavedSite extends EventTarget {
     this.#image = reader.copy(
       () => (wanted().length > 0 ? wanted() : null),
       () => this.#fetchImages(wanted()),
+    );
+    this.#footprints = reader.copy(
+      ({ run, survey }) =>
+        storeysOf(this.site).some((it) => isVague(this.site, it)) ? [run, survey.revision] : null,
+      () => /** @type {Promise<[floor: string, places: Point[]][]>} */ (ask("survey/footprints")),
     );
     reader.addEventListener("change", () => {
       if (!site.value || site.value === this.site) return;
@@ -139,8 +143,8 @@ export class SavedSite extends EventTarget {
 
   /** @param {string | null | undefined} name A floor's name on disk. */
   surveyedOn(name) {
-    const floors = this.#reader.state?.survey.summary?.floors ?? [];
-    return floors.find((it) => !hasFloors(this.site) || isSameName(it.name, name))?.corners ?? [];
+    const floors = this.#footprints.value ?? [];
+    return floors.find(([floor]) => !hasFloors(this.site) || isSameName(floor, name))?.[1] ?? [];
   }
 
   /** One that fails does not hold up the others. */

@@ -130,27 +130,27 @@ test("in a house, the map follows a tag upstairs, and each floor has its own sur
   };
   const page = await rig.open(reader.url, DESKTOP, spy);
   const row = (name) => `#tags button:has-text("${name}")`;
-  await says(page, row("Tablet"), /upstairs · bedroom/);
-  await says(page, row("Keys"), /ground · kitchen/);
-  await mapShows(page, "Keys", "Tablet", "bedroom-1");
+  await says(page, row("tablet"), /upstairs · bedroom/);
+  await says(page, row("keys"), /ground · kitchen/);
+  await mapShows(page, "keys", "tablet", "bedroom-1");
   await press(page, "Routes");
   await says(page, "#routes-summary", /references/);
   await rig.photograph(page, "house-live");
-  await page.click(row("Tablet"));
-  await mapShows(page, "Tablet", "Keys", "kitchen-1");
-  await page.click(row("Keys"));
+  await page.click(row("tablet"));
+  await mapShows(page, "tablet", "keys", "kitchen-1");
+  await page.click(row("keys"));
   await isOnFloor(page, "ground");
   await carry("6.5 1.5 upstairs");
   await isOnFloor(page, "upstairs");
-  await says(page, "#events", /Keys entered bedroom[^]*Keys left kitchen/);
+  await says(page, "#events", /keys entered bedroom[^]*keys left kitchen/);
   await pick(page, "ground");
-  await mapShows(page, "kitchen-1", "Keys");
+  await mapShows(page, "kitchen-1", "keys");
 
   await press(page, "Replay");
   await page.locator("#replay-cursor").press("Home");
   await press(page, "Play");
-  await says(page, row("Keys"), /ground/);
-  await says(page, row("Keys"), /upstairs/);
+  await says(page, row("keys"), /ground/);
+  await says(page, row("keys"), /upstairs/);
   await isOnFloor(page, "upstairs");
   await page.close();
 
@@ -159,7 +159,7 @@ test("in a house, the map follows a tag upstairs, and each floor has its own sur
   await rig.photograph(phone, "house-phone-live");
   await visit(phone, "Survey");
   await says(phone, "#survey-count", /^upstairs: \d+ of \d+ points/);
-  await phone.getByLabel("Tag in hand").selectOption("Keys");
+  await phone.getByLabel("Tag in hand").selectOption("keys");
   for (const [floor, verb] of [
     ["upstairs", "Record"],
     ["ground", "Record"],

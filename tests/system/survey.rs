@@ -119,7 +119,7 @@ fn a_house_is_surveyed_floor_by_floor() {
     fs::remove_file(folder.join("house/survey.csv")).unwrap();
     let mut simulator = Dialogue::start(folder, "sim house --pty tty --speed 10");
     simulator.until("Serving");
-    let command = "survey house --port tty --tag Keys --spacing 8 --samples 2";
+    let command = "survey house --port tty --tag keys --spacing 8 --samples 2";
     assert!(fails(folder, &format!("{command} --floor attic")).contains("no floor `attic`"));
 
     let mut survey = Dialogue::start(folder, &format!("{command} --floor Upstairs"));

@@ -3,6 +3,7 @@
 /** @import {Feed} from "./feed.js" */
 /** @import {Tag} from "./tags.js" */
 import { byName, clockTime, element, part, setText, showFigures } from "../dom.js";
+import { floorTitle } from "../floors.js";
 import { written } from "../geometry.js";
 import { readPalette } from "../map/painter.js";
 
@@ -25,12 +26,12 @@ export function showRunningError(scores) {
 /** @type {(tag: Tag, isCurrent: boolean) => string} */
 function describe({ fix, trouble, zones, battery_v }, isCurrent) {
   const battery = battery_v === null ? [] : [`${battery_v.toFixed(2)} V`];
-  const where = `${fix?.outside ? "outside, " : ""}${fix?.floor ? `on ${fix.floor}, ` : ""}`;
+  const where = `${fix?.outside ? "outside, " : ""}${fix?.floor ? `on ${floorTitle(fix.floor)}, ` : ""}`;
   const last = fix && `Last placed ${where}${clockTime(fix.time_ms)}`;
   if (!isCurrent) return last ?? "Not placed";
   if (trouble) return [last ? `${trouble}. ${last}` : trouble, ...battery].join(" · ");
   return [
-    ...(fix?.floor ? [fix.floor] : []),
+    ...(fix?.floor ? [floorTitle(fix.floor)] : []),
     ...(fix?.outside ? ["Outside"] : []),
     ...(zones.length > 0 ? [zones.join(", ")] : []),
     ...(fix ? [written(fix)] : []),

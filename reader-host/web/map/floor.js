@@ -96,6 +96,10 @@ export function drawFloor(painter, floor) {
   for (const x_m of xs) context.fillRect(Math.round(view.x(x_m)), 0, 1, view.height);
   for (const y_m of ys) context.fillRect(0, Math.round(view.y(y_m)), view.width, 1);
 
+  const radius = Math.min(Math.max(view.pixelsPerM, 3), 12);
+  for (const place of floor.surveyed)
+    painter.disc(place, radius, { fill: palette.muted, alpha: 0.18 });
+
   floor.zones.forEach((zone, index) => {
     const [corners, colour] = [zone.corners.map(pointOf), painter.series(index)];
     painter.polygon(corners, { fill: colour, alpha: 0.07 });

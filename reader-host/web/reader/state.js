@@ -65,7 +65,7 @@
  * @property {number} outdated
  * @property {Extent} extent
  * @property {Displacement[]} displacements
- * @property {{name: string, has_next: boolean, corners: Point[] | null}[]} floors
+ * @property {{name: string, has_next: boolean}[]} floors
  */
 /**
  * @typedef {object} Survey

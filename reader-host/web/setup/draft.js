@@ -5,7 +5,7 @@
 /** @import {SavedSite} from "../site.js" */
 /** @import {Conflict} from "./merge.js" */
 /** @import {Drawing, Path} from "./paths.js" */
-import { floorOf, storeyOf } from "../floors.js";
+import { floorOf, storeyOf, storeysOf } from "../floors.js";
 import { Memory } from "../memory.js";
 import { plansOf } from "../site.js";
 import { changesNothing, isOpen, merge, withKeys } from "./merge.js";
@@ -104,7 +104,7 @@ export class Draft {
 
   /** The plans that the reader does not have yet. A reload loses their files. */
   get unsent() {
-    return [this.site, ...this.site.floors].flatMap((storey) => {
+    return storeysOf(this.site).flatMap((storey) => {
       const name = storey.plan?.image;
       if (!name?.startsWith(UNSENT)) return [];
       return { name, path: this.pathOf("plan", storey), file: this.#uploads.get(name)?.file };

@@ -21,7 +21,7 @@ import {
   setText,
   show,
 } from "../dom.js";
-import { hasFloors, isOn } from "../floors.js";
+import { floorTitle, hasFloors, isOn } from "../floors.js";
 import { distance, written } from "../geometry.js";
 import { onPress } from "../presses.js";
 import { Carrier } from "./carrier.js";
@@ -113,7 +113,10 @@ export class SurveyView {
     const { floor } = this.#on;
     if (floor !== this.#chosenOn) this.#choice.reset(this.#choice.shape);
     this.#chosenOn = floor;
-    setText(part("survey-count"), floor ? `${floor}: ${coverage}` : (summary?.coverage ?? ""));
+    setText(
+      part("survey-count"),
+      floor ? `${floorTitle(floor)}: ${coverage}` : (summary?.coverage ?? ""),
+    );
     progress("survey-progress").value = guidance.covered / Math.max(guidance.stops, 1);
     button("unskip").hidden = guidance.skipped.length === 0;
     if (document.activeElement !== select("survey-spacing"))

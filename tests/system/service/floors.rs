@@ -28,17 +28,17 @@ fn a_tag_that_is_carried_upstairs_changes_room_once_and_is_remembered_there() {
     let simulator = Process::start(command.stdin(Stdio::piped()));
     simulator.logs("Serving");
     let mut reader = Reader::start(site, "--port tty");
-    reader.shows("tags/Keys", "/zones", json!(["kitchen"]));
+    reader.shows("tags/keys", "/zones", json!(["kitchen"]));
     let stdin = simulator.child.stdin.as_ref();
     writeln!(stdin.unwrap(), "move keys 6.5 1.5 upstairs").unwrap();
-    reader.shows("history/last?tag=Keys", "/tags/0/zones", json!(["bedroom"]));
+    reader.shows("history/last?tag=keys", "/tags/0/zones", json!(["bedroom"]));
 
-    let events = reader.get("events?tag=Keys")["events"].clone();
+    let events = reader.get("events?tag=keys")["events"].clone();
     assert_eq!(runs(&events, "type"), ["entry", "exit", "entry"]);
     assert_eq!(runs(&events, "floor"), ["ground", "upstairs"]);
     let floors = |path: &str, list: &str| runs(&reader.get(path)[list], "floor");
     assert_eq!(
-        floors("history/fixes?tag=Keys&step_s=1e6", "fixes"),
+        floors("history/fixes?tag=keys&step_s=1e6", "fixes"),
         ["ground", "upstairs"]
     );
     for (path, list) in [
@@ -60,12 +60,12 @@ fn a_tag_that_is_carried_upstairs_changes_room_once_and_is_remembered_there() {
     reader.process.end_with(Signal::TERM);
     drop(simulator);
     let reader = Reader::start(site, "--port tty");
-    let keys = reader.get("tags/Keys");
+    let keys = reader.get("tags/keys");
     assert_eq!(
         (&keys["floor"], &keys["zones"]),
         (&json!("upstairs"), &json!(["bedroom"]))
     );
-    for query in ["last", "track Keys", "dwell", "export", "export --events"] {
+    for query in ["last", "track keys", "dwell", "export", "export --events"] {
         let table = succeeds(site, &format!("history . {query} --floor upstairs"));
         let mut last_cells = Vec::from_iter(table.lines().flat_map(|row| row.rsplit(',').next()));
         last_cells.dedup();

@@ -23,6 +23,7 @@ use crate::workflows::survey::{self, Surveyor, Task};
 
 pub fn routes() -> ApiRouter<Bench> {
     let shown = about("getSurvey", "What has been recorded, and where to go next");
+    let traced = about("getFootprints", "The surveyed places of each floor");
     let started = about(
         "startRecording",
         "Record `samples` of `tag` at `at`, or on a walk from there `to` another point",
@@ -45,6 +46,7 @@ pub fn routes() -> ApiRouter<Bench> {
     let skips = post_with(skip, skipped).delete_with(unskip, unskipped);
     ApiRouter::new()
         .api_route("/api/v1/survey", get_with(show, shown))
+        .api_route("/api/v1/survey/footprints", get_with(footprints, traced))
         .api_route("/api/v1/survey/recording", recording)
         .api_route(
             "/api/v1/survey/recording/finish",
@@ -84,6 +86,10 @@ impl Storey {
 
 async fn show(State(bench): State<Bench>, Params(on): Params<Storey>) -> PageJson<Arc<Chart>> {
     Json(bench.surveying.chart(on.floor)).into()
+}
+
+async fn footprints(State(bench): State<Bench>) -> PageJson<Vec<(FloorName, Vec<Point>)>> {
+    Json(bench.surveying.footprints()).into()
 }
 
 #[derive(Deserialize, JsonSchema)]

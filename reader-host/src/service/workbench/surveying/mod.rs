@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
 use parking_lot::Mutex;
-use plils_engine::{FloorName, Layout};
+use plils_engine::{FloorName, Layout, Point};
 use plils_site::{Site, Undo};
 
 use self::carriers::Carriers;
@@ -128,6 +128,12 @@ impl Surveying {
             .iter()
             .find(|it| floor.is_none_or(|floor| it.floor == floor));
         found.cloned().unwrap_or_default()
+    }
+
+    /// For each floor, the places that show its shape.
+    pub fn footprints(&self) -> Vec<(FloorName, Vec<Point>)> {
+        let charts = self.shown.lock().charts.clone();
+        charts.iter().map(|it| (it.floor, it.footprint())).collect()
     }
 
     /// The anchors and floors of `deployment`, with any that only the survey names.

@@ -1,6 +1,6 @@
 //! The survey as the page is told it.
 
-use plils_engine::{Bounds, FloorName, Layout, Point, Tag};
+use plils_engine::{FloorName, Layout, Point, Tag};
 use plils_site::observations::uses_heights;
 use plils_site::survey::{Displacement, Entry, Removal};
 use plils_site::trainings::Extent;
@@ -11,6 +11,8 @@ use crate::workflows::survey::{self, BadHeight, Guidance, Progress, Surveyor, Ta
 
 /// Older removals stay in their file, and come into view as newer ones are put back.
 const MOST_REMOVALS: usize = 20;
+/// Enough to show the shape of a floor.
+const MOST_FOOTPRINT_PLACES: usize = 2000;
 
 /// What every view shows of the survey. It is small, whatever the survey's size.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -47,8 +49,6 @@ struct FloorSummary {
     name: FloorName,
     /// Whether a point is proposed there.
     has_next: bool,
-    /// Two opposite corners of the box around its samples.
-    corners: Option<[Point; 2]>,
 }
 
 /// A recording that has begun.
@@ -108,6 +108,15 @@ pub struct Chart {
     period_s: f64,
 }
 
+impl Chart {
+    /// Where its samples were taken, or an even share of that.
+    pub(super) fn footprint(&self) -> Vec<Point> {
+        let places = self.entries.iter().flat_map(|entry| &entry.places);
+        let step = places.clone().count().div_ceil(MOST_FOOTPRINT_PLACES);
+        places.step_by(step.max(1)).copied().collect()
+    }
+}
+
 /// The survey of `surveyor`, at the site of `deployment`, with a chart for each floor of `layout`.
 pub(super) fn describe(
     surveyor: &Surveyor,
@@ -130,13 +139,9 @@ pub(super) fn describe(
     };
     let floors = surveyor.guidance(layout, trained, kind, spacing_m);
     let charts: Vec<_> = floors.into_iter().map(chart).collect();
-    let sum_up = |chart: &Chart| {
-        let places = chart.entries.iter().flat_map(|entry| &entry.places);
-        FloorSummary {
-            name: chart.floor,
-            has_next: chart.guidance.next.is_some(),
-            corners: Bounds::around(places.copied()).map(|it| [it.min, it.max]),
-        }
+    let sum_up = |chart: &Chart| FloorSummary {
+        name: chart.floor,
+        has_next: chart.guidance.next.is_some(),
     };
     let total = Guidance::total(charts.iter().map(|chart| &chart.guidance));
     let summary = Summary {
