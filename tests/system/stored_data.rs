@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use crc::{CRC_32_ISO_HDLC, Crc};
 use plils::tracking::history::{self, History};
-use plils_engine::Method;
+use plils_engine::{Method, Point};
 use plils_protocol::settings::RoleKind;
 use plils_site::Site;
 use plils_site::boards::Register;
@@ -145,7 +145,7 @@ fn models_still_say_what_their_survey_found() {
 
 #[test]
 fn history_keeps_every_fix_and_event() {
-    for name in ["1/power-levels", "2/history"] {
+    for name in ["1/power-levels", "2/history", "3/history"] {
         let site = stored(name);
         assert_exports_as_it_did(&site);
         // This is how a reader opens it, and upgrades it.
@@ -185,6 +185,23 @@ fn a_surveys_notes_and_removals_and_a_models_training_are_read() {
     let training = model.training.unwrap();
     assert_eq!(training.survey.unwrap().samples, 15);
     assert!(training.unix_s < 1_798_800_000 && training.forecast.unwrap().mean_m > 0.0);
+}
+
+#[test]
+fn the_notes_and_removals_of_a_survey_on_two_floors_are_read() {
+    let folder = stored("3/survey");
+    let layout = Site::open(folder.path()).unwrap().layout();
+    let floors = ["ground", "upstairs"].map(|name| name.parse().unwrap());
+    let mut survey = Store::open(&folder.path().join(Site::SURVEY)).unwrap();
+    let notes = survey.notes();
+    assert_eq!(notes.skipped, floors.map(|it| (Point::new(2.0, 1.5), it)));
+    assert_eq!(notes.placements[&"bedroom-1".into()].floor, floors[1]);
+    assert_eq!(survey.displacements(&layout, None), []);
+    survey.put_back(1, &layout).unwrap();
+    assert_eq!(
+        floors.map(|it| survey.entries_on(&layout, it).count()),
+        [2, 2]
+    );
 }
 
 #[test]
