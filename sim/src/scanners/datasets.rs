@@ -10,16 +10,16 @@ use super::espresense::MEMORY_S;
 use super::identity::Identity;
 use super::{Message, ScannerRoom};
 use crate::random::{Purpose, stream};
-use crate::{Point, Route};
+use crate::{Point, Route, SimRng};
 
 /// What the scanners said of one tag of a data set. They call it by [`ScannerRoom::tag_id`] 0.
 #[derive(Clone, Debug)]
 pub struct Recording {
     /// `survey-N`, `rest-N` or `walk-N`, one for each place or walk.
     pub tag: Arc<str>,
-    /// When it ends, in seconds since the data set began. The next one begins then.
-    pub end_s: f64,
-    /// The reports, in order.
+    /// When it begins, in seconds since the data set did.
+    pub start_s: f64,
+    /// The reports, in order. Those from before `start_s` are what a running reader would hold.
     pub messages: Vec<Message>,
     advertiser: Advertiser,
 }
@@ -113,7 +113,7 @@ impl ScannerRoom {
         data_set: Purpose,
         index: usize,
         span_s: [f64; 2],
-        route: impl FnOnce(&mut crate::SimRng) -> Route,
+        route: impl FnOnce(&mut SimRng) -> Route,
     ) -> Stint {
         let draw = |index: usize| {
             let number = (data_set as u64) << 32 | index as u64;
@@ -135,10 +135,11 @@ impl ScannerRoom {
         };
         let mut rng = stream(self.room.seed(), data_set, index as u64);
         let route = route(&mut rng);
+        let head_start_s = MEMORY_S.max(1.5 * self.report_period_s());
         Stint {
             tag: format!("{kind}-{}", index + 1).into(),
             span_s,
-            advertiser: Advertiser::new(self, (route, wearer), [span_s[0], MEMORY_S], rng),
+            advertiser: Advertiser::new(self, (route, wearer), [span_s[0], head_start_s], rng),
         }
     }
 
@@ -147,11 +148,10 @@ impl ScannerRoom {
         let mut followed = Followed::new(self, stint.advertiser, Identity::tag(0), Some(0));
         let mut messages = Vec::new();
         followed.run_until(self, end_s, &mut messages);
-        messages.retain(|message| message.time_s >= start_s);
         messages.sort_by(|a, b| a.time_s.total_cmp(&b.time_s));
         Recording {
             tag: stint.tag,
-            end_s,
+            start_s,
             messages,
             advertiser: followed.advertiser,
         }

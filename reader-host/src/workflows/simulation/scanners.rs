@@ -6,6 +6,7 @@ use plils_sim::scanners::{Firmware, Message, ScannerRoom, Scanners};
 use plils_sim::{Point, Scenario};
 use plils_site::Device;
 use plils_site::anchors::AnchorRow;
+use plils_site::observations::WINDOW_S;
 use rumqttc::{AsyncClient, Event, Outgoing, QoS};
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
@@ -43,9 +44,14 @@ impl ScannerSite {
         };
         let mut config = site_folder::config(scenario, |index| room.tag_id(index));
         config.insert("device".to_owned(), self.device.to_string().into());
+        let period_s = room.report_period_s();
+        let periods = scenario.sample_count(room.room().survey_points().len(), period_s);
+        // Each scanner's report makes an observation, unless it falls into another's window.
+        let step_s = WINDOW_S + period_s / room.names().len() as f64;
+        let gathered = move |recording| strengths::gathered(room, &recording);
         SiteFolder {
             name: &scenario.name,
-            samples: scenario.sample_count(room.room().survey_points().len(), 1.0),
+            samples: (periods as f64 * period_s / step_s) as usize,
             anchors: strengths::layout(room)
                 .anchors
                 .into_iter()
@@ -53,8 +59,8 @@ impl ScannerSite {
                 .collect(),
             config,
             kind: Kind::Strengths,
-            survey: Box::new(room.survey_scans().map(strengths::sample)),
-            test: Box::new(room.test_scans().map(strengths::sample)),
+            survey: Box::new(room.survey().flat_map(gathered)),
+            test: Box::new(room.test_set().flat_map(gathered)),
         }
     }
 

@@ -25,7 +25,7 @@ const STAMP: &str =
 pub struct SiteFolder<'a> {
     /// The scenario's name.
     pub name: &'a str,
-    /// How many observations the survey and the test set have together.
+    /// About how many observations the survey and the test set have together.
     pub samples: usize,
     /// The rows of `anchors.csv`, which the samples refer to.
     pub anchors: Vec<AnchorRow>,
