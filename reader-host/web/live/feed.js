@@ -28,7 +28,7 @@ export class Feed {
    */
   constructor(reader, map) {
     this.#reader = reader;
-    reader.addEventListener("state", () => reader.state && this.#takeTags(reader.state.tags));
+    reader.addEventListener("state", () => reader.state && this.#takeTags(reader.state));
     reader.addEventListener("change", () => {
       const before = String(this.#anchorTones && [...this.#anchorTones]);
       const states = reader.state && !reader.trouble ? Object.entries(reader.state.anchors) : null;
@@ -57,14 +57,16 @@ export class Feed {
     return names.length > 0 ? `Heard, but not among the anchors: ${names.join(", ")}` : null;
   }
 
-  /** @param {State["tags"]} changes */
-  #takeTags({ is_whole, erasures, changed }) {
+  /** @param {State} state */
+  #takeTags({ tags: { is_whole, erasures, changed }, survey }) {
     // An erased tag may have been heard again already, and must not keep its trail.
     if (erasures !== this.#erasures) for (const tag of this.tags.values()) tag.forgetPast();
     this.#erasures = erasures;
     const known = new Set(changed.map((report) => report.tag));
     for (const id of this.tags.keys()) if (is_whole && !known.has(id)) this.tags.delete(id);
     for (const report of changed) this.#takeReport(report);
+    const unlocated = new Set(survey.carriers);
+    for (const tag of this.tags.values()) tag.lacksModel = unlocated.has(tag.id);
   }
 
   /** @param {Report} report */

@@ -26,6 +26,7 @@ const GLIDE_MS = 600;
 /** @type {Record<string, string | undefined>} */
 const REASONS = {
   never_heard: "Not heard yet",
+  no_model: "Heard, but there is no model to place it",
   nothing_heard: "No fix: it hears no anchor",
   wrong_kind: "No fix: the model is for other hardware",
   too_few_ranges: "No fix: too few anchors answer",
@@ -39,6 +40,8 @@ export class Tag {
   /** @type {Presence} */
   presence = "live";
   status = "ok";
+  /** Whether it is heard while the site has no model. */
+  lacksModel = false;
   /** @type {string[]} */
   zones = [];
   /** @type {number | null} */
@@ -62,6 +65,7 @@ export class Tag {
 
   /** Why it has no present position, if it has none. */
   get trouble() {
+    if (this.lacksModel) return REASONS.no_model;
     const cause =
       this.presence === "live" || this.status === "never_heard" ? this.status : this.presence;
     if (cause === "ok" || cause === "outside") return null;

@@ -42,7 +42,7 @@ pub struct Args {
     /// The file to start or resume [default: SITE/survey.csv]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// Metres between proposed points [default: as chosen on the map, or else 1.5, or 2.5 with
+    /// Metres between proposed points [default: as chosen on the map, or else 1.5, or 2 with
     /// scanners, or about five points with UWB]
     #[arg(long, value_name = "METRES", value_parser = survey::parse_spacing_m)]
     spacing: Option<f64>,

@@ -5,8 +5,8 @@ use plils_engine::{Grid, Kind, Point, Polygon};
 /// Gives the paper's room 12 points.
 pub const USUAL_SPACING_M: f64 = 1.5;
 /// Signal strengths change slowly with distance and each point takes half a minute, so a usual room
-/// gets two to four points.
-const STRENGTH_SPACING_M: f64 = 2.5;
+/// gets about four points.
+const STRENGTH_SPACING_M: f64 = 2.0;
 /// A survey of ranges only calibrates them, and the real sites' surveys do that with this many.
 const RANGE_STOPS: usize = 5;
 /// A round has the ranges of four anchors or more, so a stop serves that many.
