@@ -8,11 +8,14 @@ mod offline;
 mod planning;
 mod real_power_levels;
 mod real_ranges;
+mod real_strengths;
 mod repairs;
 #[cfg(unix)]
 mod service;
+mod simulated_floors;
 mod simulated_ranges;
 mod simulated_sites;
+mod simulated_strengths;
 mod simulation;
 mod stored_boards;
 mod stored_data;

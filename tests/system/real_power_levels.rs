@@ -11,11 +11,15 @@ use tempfile::TempDir;
 
 use crate::support::succeeds;
 
-/// The site's folder. A relative `PLILS_DATA` starts at the workspace's root.
-fn site_folder(site: &str) -> PathBuf {
+/// A relative `PLILS_DATA` starts at the workspace's root.
+pub fn data_folder() -> PathBuf {
     let data = env::var_os("PLILS_DATA").unwrap_or("../shared/data".into());
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    root.join(data).join("power-levels").join(site)
+    root.join(data)
+}
+
+fn site_folder(site: &str) -> PathBuf {
+    data_folder().join("power-levels").join(site)
 }
 
 /// Trains on the site's survey, and gives the figures of its test file, alone and filtered.
@@ -24,7 +28,7 @@ fn evaluate(site: &str, method: &str) -> [Value; 2] {
     ["--no-filter", ""].map(|flag| figures(&copy, &format!("test.csv {flag}")))
 }
 
-fn figures(copy: &TempDir, arguments: &str) -> Value {
+pub fn figures(copy: &TempDir, arguments: &str) -> Value {
     let command = format!("evaluate --model model.plils --json {arguments}");
     let json = succeeds(copy.path(), &command);
     print!("{arguments} {json}");
@@ -61,7 +65,7 @@ fn trained_copy(site: &str, method: &str) -> TempDir {
 }
 
 #[track_caller]
-fn assert_holds(figures: &Value, most_mean_m: f64) {
+pub fn assert_holds(figures: &Value, most_mean_m: f64) {
     assert!(
         figures["mean_m"].as_f64().unwrap() <= most_mean_m,
         "{figures}"

@@ -273,13 +273,40 @@ mod tests {
     }
 
     #[test]
+    fn positions_may_be_left_out_and_floors_survive_a_rewrite() {
+        let rows = parsed("anchor,x_m,y_m,z_m,Level\na,1,2,,1.0\nb,,,2,=G\nc,3,4,,01").unwrap();
+        let floors = rows.iter().map(|row| row.floor.to_string());
+        assert_eq!(Vec::from_iter(floors), ["1", "=G", "1"]);
+        assert_eq!((rows[1].position, rows[1].z_m), (None, Some(2.0)));
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("anchors.csv");
+        write(&path, &rows).unwrap();
+        assert_eq!(read(&path).unwrap(), rows);
+        assert_eq!(
+            parsed("anchor,floor\na,up\nb,down").unwrap()[1].position,
+            None
+        );
+    }
+
+    #[test]
+    fn a_floor_that_the_site_does_not_list_is_refused() {
+        let floors = FloorRoster::closed(["Up", "Down"].map(|it| it.parse().unwrap()));
+        let text = "anchor,x_m,y_m,floor\na,1,2,up\nb,1,2,attic";
+        let error = parse(Path::new("f"), text, floors)
+            .err()
+            .unwrap()
+            .to_string();
+        assert_eq!(
+            error,
+            "f, line 3: `floor` is `attic`, but the floors are `Up`, `Down`"
+        );
+    }
+
+    #[test]
     fn what_is_ambiguous_is_refused() {
         for (text, cause) in [
-            (
-                "anchor,x_m,y_m,Floor\na,1,2,0\nb,1,2,1",
-                "line 3: `Floor` is `1`",
-            ),
-            ("anchor,x_m,y_m,level\na,1,2,G\nb,1,2,1", "one floor"),
+            ("anchor,x_m,y_m\na,1,", "`y_m` is empty"),
+            ("anchor,east,north\na,1,2", "no header found"),
             ("anchor,x_m,y_m,z,height\na,1,2,3,4", "(`z`, `height`)"),
             ("id,x,y,z\na,1500,2000,2100", "too high for metres"),
             ("id,x_mm,y_mm,z\na,1500,2000,2", "`z` names no unit"),
