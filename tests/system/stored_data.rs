@@ -87,10 +87,11 @@ fn every_method_has_a_model_that_is_written_back_as_it_was() {
         let (file, copy) = (ModelFile::read(model).unwrap(), site.join("copy"));
         file.write(&copy).unwrap();
         let [then, now] = [model, &copy].map(|path| fs::read(path).unwrap());
-        // The version and the checksum differ for version 1, which also gains a count of no findings.
+        // The version and the checksum differ for earlier versions. Version 2 added a count of findings,
+        // and version 3 one of floors.
         let payload = 12..then.len() - 4;
         assert!(now[payload.clone()] == then[payload], "{}", model.display());
-        assert_eq!(now.len(), then.len() + usize::from(then[8] == 1));
+        assert_eq!(now.len(), then.len() + usize::from(3 - then[8]));
         methods.push(file.model.method());
     });
     assert!(Method::ALL.iter().all(|it| methods.contains(it)));

@@ -103,7 +103,8 @@ corners = [[0, 0], [2, 0], [2, 1]]
 fn house() -> TempDir {
     let folder = site_with(FLOORS);
     let anchors = "anchor,x_m,y_m,floor\na,0,0,0\nb,6,0,UP\nc,,,\n";
-    let survey = "time_s,tag,x_m,y_m,floor,anchor,rssi_dbm\n1,t,1,1,0,a,-50\n2,t,1,1,up,a,-70\n";
+    let survey =
+        "time_s,tag,x_m,y_m,floor,anchor,rssi_dbm,cut\n1,t,1,1,0,a,-50,0\n2,t,1,1,up,a,-70,0\n";
     fs::write(folder.path().join(Site::ANCHORS), anchors).unwrap();
     fs::write(folder.path().join(Site::SURVEY), survey).unwrap();
     folder

@@ -92,7 +92,7 @@ fn a_floor_must_be_named_and_exist() {
 
 #[test]
 fn scans_every_five_seconds_make_a_point_in_35_and_a_new_scanner_is_unknown_to_old_ones() {
-    let mut bench = Bench::with_file("time_s,tag,x_m,y_m,anchor,rssi_dbm\n0,t,5,1,a,-60\n");
+    let mut bench = Bench::with_file("time_s,tag,x_m,y_m,anchor,rssi_dbm,cut\n0,t,5,1,a,-60,0\n");
     let task = Task {
         tag: "7".into(),
         at: Point::new(1.0, 1.0),
