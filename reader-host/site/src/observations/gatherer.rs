@@ -11,8 +11,10 @@ use plils_engine::{AnchorId, LinkStrength, Strengths, quantile};
 use super::to_microseconds;
 
 /// How long a new reading waits for others. It bounds both the delay and the rate of observations.
-pub const WINDOW_S: f64 = 2.0;
-/// A reading is held for this many of the scanners' periods, which bridges jitter but no loss.
+/// In simulated homes, 2 to 5 s was no better at rest, and up to 1 m worse on a walk.
+pub const WINDOW_S: f64 = 1.0;
+/// A reading is held for this many of the scanners' periods, which bridges jitter but no loss. In
+/// those homes, holding none made the error at rest 15 to 50% larger, and holding longer gained nothing.
 const HELD_PERIODS: f64 = 1.2;
 /// A longer gap is an absence. It is also how long readings are held until the period is known.
 const LONGEST_PERIOD_S: f64 = 150.0;

@@ -23,6 +23,8 @@ const MOST_TAGS: usize = 16_384;
 /// A longer gap between a tag's observations is an absence.
 const LONGEST_PERIOD: Duration = Duration::from_secs(600);
 
+/// A part that is older than its tag's latest by less than this is still used.
+const LONGEST_DISORDER_S: f64 = 2.0;
 /// No rush of observations takes a tag's dates this far ahead, so the clock has been set back.
 const RUSH_MS: i64 = 60_000;
 
@@ -171,7 +173,7 @@ impl Posted {
         let time_s = match sender.newest_s.filter(|&previous_s| time_s <= previous_s) {
             None => time_s,
             // Stamps may be coarse, and several senders' pieces of one observation come in any order.
-            Some(previous_s) if previous_s - time_s < WINDOW_S => {
+            Some(previous_s) if previous_s - time_s < LONGEST_DISORDER_S => {
                 to_microseconds(previous_s + 0.001)
             }
             Some(previous_s) if is_unix && previous_s <= now_s => return None,

@@ -1,6 +1,8 @@
 //! The devices that scanners hear, and naming one so that it is followed.
 
 use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use aide::axum::ApiRouter;
 use aide::axum::routing::{get_with, post_with};
@@ -8,6 +10,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::NoContent;
+use plils_site::config::without_identity_keys;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +20,9 @@ use super::request::{Shared, blocking};
 use crate::ingest::devices::scanners::NearbyDevice;
 use crate::service::reader::Reader;
 use crate::workflows::naming::name_tag;
+
+/// How long a busy pipeline is waited for.
+const TAKE_UP: Duration = Duration::from_secs(2);
 
 pub fn routes() -> ApiRouter<Arc<Reader>> {
     let listed = about(
@@ -66,7 +72,13 @@ async fn name(
         // A half written file must not become the site by way of this change.
         reader.deployment.reload_if_refused()?;
         name_tag(&reader.deployment.get().site.folder, &id, &name)?;
-        reader.deployment.reload()
+        reader.deployment.reload()?;
+        // The pipeline takes the site up in a moment, and the client's next request counts on that.
+        let (id, deadline) = (without_identity_keys(id.trim()), Instant::now() + TAKE_UP);
+        while reader.tags.get(&id).is_none() && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(10));
+        }
+        anyhow::Ok(())
     };
     let refusal = |error| ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, format!("{error:#}"));
     blocking(move || save().map_err(refusal)).await?;

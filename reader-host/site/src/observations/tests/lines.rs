@@ -71,7 +71,7 @@ fn lines_give_what_the_file_gives_as_soon_as_it_is_complete() {
         (
             "time_s,anchor,rssi\n0,a,-60\n1,b,-70\n5,a,-61\n6,c,-80\n9,d,-90",
             Kind::Strengths,
-            &[5, 0, 0],
+            &[4, 5, 6, 0, 0],
         ),
     ] {
         let (numbers, observations): (Vec<_>, Vec<_>) =

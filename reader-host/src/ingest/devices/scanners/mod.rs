@@ -18,8 +18,8 @@ use self::nearby::Nearby;
 pub use self::nearby::NearbyDevice;
 use super::{Counters, Decoded, Decoder, Delay, PortId, Publication, Setup};
 
-/// Far more than any site has. The state of further scanners is not kept.
-const MOST_SCANNERS: usize = 2 * plils_engine::MAX_ANCHORS;
+/// The state of no more scanners than this is kept, besides those of the site.
+const MOST_UNLISTED: usize = 256;
 
 const ALL_OFFLINE: &str = "every scanner is offline; check their power and their network";
 const NONE_LISTED: &str = "no scanner that is online has the name of an anchor; list them in \
@@ -108,10 +108,15 @@ impl Scanners {
     }
 
     fn note_state(&mut self, port: PortId, scanner: &str, is_online: bool) {
+        // Those that are not listed cannot take the room of those that are.
+        let most = MOST_UNLISTED
+            + self
+                .anchor(scanner)
+                .map_or(0, |_| 2 * self.layout.anchors.len());
         let scanners = &mut self.ports.entry(port).or_default().scanners;
         match scanners.get(scanner) {
             Some(&was_online) if was_online == is_online => return,
-            None if scanners.len() == MOST_SCANNERS => return,
+            None if scanners.len() >= most => return,
             _ => _ = scanners.insert(scanner.to_owned(), is_online),
         }
         self.judge(port);

@@ -5,6 +5,7 @@
 //!
 //! The tracker says only `home` or `not_home`, which is what a person needs. Home Assistant counts a
 //! person in its zone `home` by coordinates, so a tag that is present borrows that zone's.
+//! Only null clears them again, although Home Assistant logs a warning for it.
 
 use serde_json::{Value, json};
 
@@ -14,7 +15,8 @@ use crate::service::reports::TagReport;
 const TRACKER_STATE: &str = "{{ 'home' if value_json.presence == 'present' else 'not_home' }}";
 const TRACKER_PLACE: &str = "{{ ({'latitude': state_attr('zone.home', 'latitude'), \
     'longitude': state_attr('zone.home', 'longitude'), 'gps_accuracy': 0} \
-    if value_json.presence == 'present' else {'latitude': none, 'longitude': none}) | tojson }}";
+    if value_json.presence == 'present' else {'latitude': none, 'longitude': none} \
+    if value_json.presence == 'away' else {}) | tojson }}";
 
 /// What the discovery message says of the floor sensor.
 #[derive(Clone, Copy)]
