@@ -32,7 +32,7 @@ fn check_and_run_refuse_alike() {
 fn a_site_with_no_input_yet_is_served_and_says_so() {
     let site = rig::site("");
     let reader = Reader::start(site.path(), "");
-    reader.process.logs("give --port");
+    reader.process.logs("start with --port");
     assert!(
         reader
             .get("health")
@@ -42,10 +42,13 @@ fn a_site_with_no_input_yet_is_served_and_says_so() {
 }
 
 #[test]
-fn with_no_site_toml_to_add_an_input_to_run_asks_for_a_port() {
+fn a_site_needs_no_site_toml_to_be_fed_but_an_empty_folder_is_refused() {
     let site = rig::site("");
     fs::remove_file(site.path().join("site.toml")).unwrap();
-    assert!(fails(site.path(), "run .").contains("give --port"));
+    let reader = Reader::start(site.path(), "");
+    reader.process.logs("post to /api/v1/observations");
+    let empty = tempfile::tempdir().unwrap();
+    assert!(fails(empty.path(), "run .").contains("`plils init` starts a site"));
 }
 
 #[test]
