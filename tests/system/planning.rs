@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use plils::workflows::planning::{Network, Place, Plan, PlannedFloor, Requirements, TagGroup};
-use plils::workflows::simulation::convert;
+use plils::workflows::simulation::convert::{self, strengths};
 use plils::workflows::survey::{self, Itinerary};
-use plils_engine::{Accuracy, Filtering, Kind, Method, Point, Training, Variant};
+use plils_engine::{Accuracy, Filtering, Kind, Layout, Method, Point, Sample, Training, Variant};
 use plils_protocol::settings::Pace;
+use plils_sim::scanners::{Firmware, ScannerRoom};
 use plils_sim::scenario::{Floor, NamedPlace, Receiver};
 use plils_sim::trials::{Fleet, Trial, with_fleets};
 use plils_sim::{Conditions, Room, Scenario};
@@ -70,6 +71,13 @@ fn planned(size_m: [f64; 2], radio: &str, wanted: &Requirements) -> (Plan, Scena
     (plan, scenario)
 }
 
+fn unfiltered_mean_m(layout: &Layout, survey: &[Sample], test: &[Sample]) -> f64 {
+    let training = Training::new(layout, survey);
+    let trained = plils_engine::train(Method::Bayes, &Variant::default(), training);
+    let locator = trained.unwrap().model.locator(Filtering::Off);
+    Accuracy::measure(locator, test).mean_m.unwrap()
+}
+
 /// Surveys as the guide would, trains `bayes`, and locates tags resting anywhere.
 fn simulated_mean_m(plan: &Plan, scenario: &Scenario, spacing_m: f64) -> f64 {
     let stops: Vec<_> = Itinerary::new(&plan.floors[0].outline, spacing_m)
@@ -85,14 +93,7 @@ fn simulated_mean_m(plan: &Plan, scenario: &Scenario, spacing_m: f64) -> f64 {
             .resting(&Conditions::default())
             .map(convert::sample)
             .collect();
-        let layout = convert::layout(&room);
-        let trained = plils_engine::train(
-            Method::Bayes,
-            &Variant::default(),
-            Training::new(&layout, &survey),
-        );
-        let locator = trained.unwrap().model.locator(Filtering::Off);
-        Accuracy::measure(locator, &test).mean_m.unwrap()
+        unfiltered_mean_m(&convert::layout(&room), &survey, &test)
     };
     (0..SEEDS).map(mean_m).sum::<f64>() / SEEDS as f64
 }
@@ -128,6 +129,60 @@ fn predicted_error_follows_the_simulation() {
         worst_ratio = worst_ratio
             .max(predicted_m / simulated_m)
             .max(simulated_m / predicted_m);
+    }
+    assert!(worst_ratio < 1.25, "{worst_ratio}");
+}
+
+/// The same for scanners, whose survey takes three of their periods at each point.
+fn scanned_mean_m(plan: &Plan, scenario: &Scenario, firmware: Firmware, spacing_m: f64) -> f64 {
+    let itinerary = Itinerary::new(&plan.floors[0].outline, spacing_m);
+    let mut scenario = scenario.clone();
+    (scenario.survey.windows, scenario.test.walking_tags) = (3, 0);
+    scenario.test.resting_tags = 200;
+    let mean_m = |seed| {
+        let room = ScannerRoom::new(&scenario, firmware, seed).unwrap();
+        let gathered = |recording| strengths::gathered(&room, &recording);
+        let stops = itinerary.stops().iter().copied().map(place).collect();
+        let survey = Vec::from_iter(room.survey_at(stops).flat_map(gathered));
+        let test = Vec::from_iter(room.test_set().flat_map(gathered));
+        unfiltered_mean_m(&strengths::layout(&room), &survey, &test)
+    };
+    (0..SEEDS).map(mean_m).sum::<f64>() / SEEDS as f64
+}
+
+/// None of these floors is among those that the prediction for scanners was fitted to.
+#[test]
+fn predicted_error_follows_simulated_scanners() {
+    let mut worst_ratio: f64 = 1.0;
+    for (size_m, anchors, spacing_m) in [
+        ([5.0, 5.0], 4, 1.5),
+        ([9.0, 7.0], 6, 1.5),
+        ([9.0, 7.0], 6, 0.75),
+        ([18.0, 3.0], 6, 1.5),
+        ([14.0, 9.0], 9, 1.5),
+        ([20.0, 14.0], 18, 2.0),
+    ] {
+        let mut row = format!(
+            "| {} × {} | {anchors} | {spacing_m} |",
+            size_m[0], size_m[1]
+        );
+        for (device, firmware) in [
+            (Device::Espresense, Firmware::Espresense),
+            (Device::Openmqttgateway, Firmware::OpenMqttGateway),
+        ] {
+            let wanted = Requirements {
+                device,
+                spacing_m: Some(spacing_m),
+                ..with_anchors(anchors, "1")
+            };
+            let (plan, scenario) = planned(size_m, "", &wanted);
+            let predicted_m = plan.floors[0].error.mean_m;
+            let simulated_m = scanned_mean_m(&plan, &scenario, firmware, spacing_m);
+            row += &format!(" {predicted_m:.2} / {simulated_m:.2} |");
+            worst_ratio =
+                (worst_ratio.max(predicted_m / simulated_m)).max(simulated_m / predicted_m);
+        }
+        println!("{row}");
     }
     assert!(worst_ratio < 1.25, "{worst_ratio}");
 }
