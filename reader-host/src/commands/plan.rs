@@ -49,7 +49,7 @@ pub struct Args {
     /// The hardware [default: the site's]
     #[arg(long, value_parser = super::options::device())]
     device: Option<Device>,
-    /// Metres between survey points [default: 1.5, or about five points with UWB]
+    /// Metres between survey points [default: 1.5, or 2 with scanners, or about five points with UWB]
     #[arg(long, value_name = "METRES", value_parser = survey::parse_spacing_m)]
     spacing: Option<f64>,
     /// What an amplifier or antenna adds to each receiver

@@ -142,7 +142,10 @@ impl Plan {
 
         let tags = wanted.tag_count()?;
         let hardware = Hardware::new(site, wanted, count)?;
-        let sensing = hardware.sensing(wanted.spacing_m.unwrap_or(survey::USUAL_SPACING_M));
+        let itinerary = |storey: &Storey, anchors| {
+            survey::Itinerary::suiting(&storey.outline, wanted.spacing_m, kind, anchors)
+        };
+        let sensing = hardware.sensing(itinerary(&storeys[0], count).spacing_m());
         let rows = match counts {
             Some(counts) => layout::propose(&storeys, &counts, sensing)?,
             None => layout::own(site),
@@ -150,14 +153,12 @@ impl Plan {
         let anchors = layout::planned(&storeys, &rows, hardware.slots())?;
         let floor = |storey: &Storey| {
             let (own, _) = layout::on_floor(&anchors, storey.name);
-            let itinerary =
-                survey::Itinerary::suiting(&storey.outline, wanted.spacing_m, kind, own.len());
             Ok(PlannedFloor {
                 name: storey.name,
                 outline: storey.outline.clone(),
                 error: accuracy::predict(storey, &storeys, sensing, &anchors)
                     .with_context(|| format!("{} is too narrow to plan", storey.title()))?,
-                survey_points: itinerary.stops().len(),
+                survey_points: itinerary(storey, own.len()).stops().len(),
             })
         };
         let floors = storeys.iter().map(floor).collect::<Result<Vec<_>>>()?;

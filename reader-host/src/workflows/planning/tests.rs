@@ -217,7 +217,7 @@ fn anchors_are_shared_out_by_area_and_each_floor_gets_a_receiver() {
     let roomy = plan(18).unwrap();
     assert_eq!(counts(&roomy), [[12, 1], [6, 1]]);
     assert_eq!(roomy.anchors[17].anchor, "A18");
-    assert_eq!(roomy.survey_points(), 8 * 6 + 4 * 6);
+    assert_eq!(roomy.survey_points(), 8 * 5 + 4 * 5);
     assert_eq!(shortfalls(&roomy), [""; 0]);
     assert_eq!(counts(&plan(6).unwrap()), [[3, 1], [3, 1]]);
     assert!(plan(5).unwrap_err().to_string().contains("at least 6"));
