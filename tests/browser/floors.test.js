@@ -107,7 +107,7 @@ test("anchors and floors that only a survey names are shown, and can be placed",
   await mapShows(page, "520");
 
   await page.getByText("Hardware").click();
-  await page.getByLabel("Device").selectOption("ESPresense");
+  await page.locator("#device").selectOption("ESPresense");
   await save(page);
   assert.equal(rig.read("campus/site.toml"), 'name = "Campus"\ndevice = "espresense"\n');
   assert.ok(!existsSync(path.join(rig.folder, "campus/anchors.csv")));

@@ -30,7 +30,7 @@ impl Drawing {
         survey: Result<&mut Store>,
         accept: impl FnOnce(Site) -> Result<()>,
     ) -> Result<Option<Undo>> {
-        let (ref site, mut change) = Site::change(folder)?;
+        let (ref site, lock) = Site::change(folder)?;
         ensure!(
             self.revision == Self::within(site, around).revision,
             Outdated
@@ -40,13 +40,18 @@ impl Drawing {
         }
         let path = site.path(Site::CONFIG);
         let lists_floors = self.lists_floors(site, around.known);
-        let text = config_text::edit(&site.config_text()?, &site.config, self, lists_floors)?;
+        let old_text = site.config_text()?;
+        let text = config_text::edit(&old_text, &site.config, self, lists_floors)?;
         let new = Site {
             folder: site.folder.clone(),
             config: Config::parse(&path, &text)?,
             anchors: self.laid_over(site, around).anchors,
         };
+        // `accept` may read the folder, and would wait for this lock for ever.
+        drop(lock);
         accept(new.clone())?;
+        let (now, mut change) = Site::change(folder)?;
+        ensure!(now == *site && now.config_text()? == old_text, Outdated);
         if new.config != site.config {
             change.write(&path, |file| Ok(file.write_all(text.as_bytes())?))?;
         }

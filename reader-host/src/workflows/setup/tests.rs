@@ -416,3 +416,21 @@ fn an_anchor_that_is_moved_by_hand_is_asked_about_until_that_is_settled() {
         );
     }
 }
+
+#[test]
+fn the_folder_can_be_read_while_a_site_is_judged_and_a_change_meanwhile_is_kept() {
+    let folder = site_with(CONFIG);
+    let (drawing, edited) = (
+        drawn(&folder, |it| it.name = None),
+        format!("{CONFIG}# New\n"),
+    );
+    let accept = |site: Site| {
+        site.survey()?;
+        Ok(fs::write(site.path(Site::CONFIG), &edited)?)
+    };
+    let outcome = around(&folder, |_, around| {
+        drawing.save(folder.path(), around, Ok(&mut survey(&folder)), accept)
+    });
+    assert!(outcome.unwrap_err().is::<Outdated>());
+    assert_eq!(text(&folder, Site::CONFIG), edited);
+}
