@@ -109,9 +109,6 @@ mod tests {
         assert_eq!(accuracy.median_m, Some(2.5));
         assert_eq!(accuracy.coverage, Some(0.5));
         assert!((accuracy.p90_m.unwrap() - 5.1).abs() < 1e-9);
-        assert_eq!(
-            Accuracy::of([(Err(NoFix::NothingHeard), Point::default()); 0]).mean_m,
-            None
-        );
+        assert_eq!(Accuracy::of(Vec::<(_, Point)>::new()).mean_m, None);
     }
 }

@@ -11,10 +11,12 @@ use crate::{AnchorId, Filtering, Fix, FloorName, NoFix, Observation, Suspicion};
 
 /// Another floor gains only by as much as its log odds exceed this.
 const CLEAR_LEAD: f64 = 1.5;
-/// No observation counts for more than these log odds, so that one freak cannot move a tag.
-const MOST_LOG_ODDS: f64 = 6.0;
-/// A tag changes floor at this sum of log odds over time. That takes two seconds at the least,
-/// which is less than half a flight of stairs.
+/// An observation counts for no more than these log odds, which ranges exceed on the right floor.
+const MOST_LOG_ODDS: f64 = 15.0;
+/// Nor does it add more than this, or this much for each second, so that no one freak moves a tag.
+const MOST_GAIN_S: f64 = 4.5;
+/// A tag changes floor at this sum of log odds over time. That takes two observations a second
+/// apart, or half a second of ranges.
 const CONVINCING_S: f64 = 8.0;
 /// An observation stands for the time since the one before, but for no longer than this. One that
 /// leaves no doubt is then enough for a tag that seldom reports.
@@ -33,7 +35,8 @@ impl Choice {
         let others = (0..logs.len()).filter(|&floor| floor != self.floor);
         let rival = others.map(|floor| logs[floor]).fold(f64::MIN, f64::max);
         let log_odds = (rival - logs[self.floor]).clamp(-MOST_LOG_ODDS, MOST_LOG_ODDS);
-        let gain_s = (log_odds - CLEAR_LEAD) * elapsed_s.min(LONGEST_STEP_S);
+        let step_s = elapsed_s.min(LONGEST_STEP_S);
+        let gain_s = ((log_odds - CLEAR_LEAD) * step_s).min(MOST_GAIN_S * step_s.max(1.0));
         match (self.case_s + gain_s).max(0.0) {
             case_s if case_s < CONVINCING_S => Self { case_s, ..self },
             _ => Self {

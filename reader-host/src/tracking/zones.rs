@@ -52,6 +52,8 @@ const SPARSE: Duration = Duration::from_secs(3);
 const MOST_WEIGHT_S: f64 = CUSUM_THRESHOLD / (1.0 - RESTING_MARGIN);
 /// Borders are not drawn more finely than this, whatever the method claims.
 const LEAST_RADIUS_M: f64 = 0.15;
+/// With no survey a radius may span a room, and a resting tag would then never be placed in one.
+const MOST_RADIUS_M: f64 = 1.5;
 /// Past either limit, the line between two fixes says nothing of the way that the tag took.
 const LONGEST_STRIDE: Duration = Duration::from_secs(4);
 const FASTEST_M_S: f64 = 10.0;
@@ -209,7 +211,10 @@ impl Occupancy {
         fix: Fix,
         uptime: Duration,
     ) -> Vec<(Direction, usize)> {
-        let (position, radius_m) = (fix.position, fix.radius_m.max(LEAST_RADIUS_M));
+        let (position, radius_m) = (
+            fix.position,
+            fix.radius_m.clamp(LEAST_RADIUS_M, MOST_RADIUS_M),
+        );
         let (from, then) = self.previous.unwrap_or((position, uptime));
         // Nobody knows for how long a tag that was resumed has been where it is.
         let unwatched = self.previous.is_none() && self.stay.is_some();

@@ -26,9 +26,6 @@ const PRIOR_PLACES: f64 = 10.0;
 /// The usual misfit counts as this many links when a window's own is judged, so that a window of
 /// few links cannot narrow its radius by luck.
 const PRIOR_LINKS: f64 = 5.0;
-/// With no survey, this much keeps coverage above 85% on simulated sites with four anchors and
-/// 6 dB of shadowing.
-const UNSURVEYED_WIDENING: f64 = 1.08;
 
 /// Turns a posterior's spread into a radius.
 #[derive(Clone, Copy, Debug)]
@@ -53,10 +50,10 @@ impl Default for Calibration {
 
 impl Calibration {
     /// For a site with no survey, where the links of one window err together.
-    pub fn unsurveyed() -> Self {
+    pub fn unsurveyed(widening: f64) -> Self {
         let usual = Self::default();
         Self {
-            radius_per_spread: UNSURVEYED_WIDENING * usual.radius_per_spread,
+            radius_per_spread: widening * usual.radius_per_spread,
             ..usual
         }
     }

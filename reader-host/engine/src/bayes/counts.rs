@@ -11,7 +11,8 @@ use std::ops::AddAssign;
 use wide::f32x8;
 
 use super::descent::minimise;
-use super::link::{Hardware, LinkReading, Noise, Scan};
+use super::hardware::{Hardware, Unsurveyed};
+use super::link::{LinkReading, Noise, Scan};
 use super::margin::{ByNode, LOWEST_DB, NODES, STEPS, lanes, margin_db_of, node_db};
 use super::path_loss::Propagation;
 use crate::{LEVELS, LinkCounts, Readings, Window};
@@ -92,15 +93,23 @@ impl LinkReading for Counts {
             reach_m: 6.0,
             gap_m: 0.3,
         },
-        // The tails cover the 4 dB that the datasheet allows, and with no survey amplified modules.
+        // The tails cover the 4 dB that the datasheet allows.
         gain_spread_db: (0.6, 0.6),
-        unsurveyed_gain_spread_db: 4.4,
-        // A site much weaker than this would hardly work.
-        least_gain_db: -5.0,
-        unsurveyed_window_db: 4.5,
+        other_make_odds: 0.0,
         // Most links of a window are silent or saturated, so few of them have errors to share.
         link_correlation: 0.0,
         most_smoothness: 1.0,
+        unsurveyed: Unsurveyed {
+            // The tails cover amplified modules.
+            gain_spread_db: 4.4,
+            gain_drift_db: 0.0,
+            // A site much weaker than this would hardly work.
+            least_gain_db: -5.0,
+            outside_log_odds: 0.0,
+            window_db: 4.5,
+            // This keeps coverage above 85% on simulated sites with four anchors and 6 dB of shadowing.
+            widening: 1.08,
+        },
     };
 
     fn scan(readings: &Readings) -> Option<Scan<Self>> {
@@ -177,6 +186,7 @@ fn scan_of(window: &Window) -> Scan<Counts> {
         heard: heard().map(|link| (link.anchor, counts(link))).collect(),
         others: most_sent.filter(|_| !window.cut).map(Counts::silence),
         unknown: unlistened.map(|link| link.anchor).collect(),
+        is_held: false,
     }
 }
 

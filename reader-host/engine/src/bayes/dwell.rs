@@ -16,7 +16,7 @@ pub struct Dwell {
     centre: Point,
     /// The mean of the gains found so far.
     pub gain_db: f64,
-    windows: f64,
+    pub windows: f64,
     pub lasted_s: f64,
 }
 

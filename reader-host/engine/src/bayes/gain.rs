@@ -10,6 +10,15 @@ const MOST_PLACES: f64 = 30.0;
 /// far outside would pass for a weak one inside.
 const TOO_WEAK_DB: f64 = 3.25;
 
+/// The gains of tags of different makes have this standard deviation.
+const MAKES_DB: f64 = 7.0;
+/// A gain that is measured with no help from what is expected of it errs by this much at one place.
+const MEASURED_ERROR_DB: f64 = 1.3;
+/// The mean of this many windows is half as good as that of a long stay.
+const HALF_PLACE_WINDOWS: f64 = 2.0;
+/// A prior this wide hardly pulls a measurement, and still needs only one search.
+pub const OPEN_SPREAD_DB: f64 = 4.4;
+
 /// A belief with heavy tails: most radios are near nominal, and a few are far off.
 #[derive(Clone, Copy, Debug)]
 pub struct Gain {
@@ -43,11 +52,54 @@ impl Gain {
         }
     }
 
+    /// The same mean, known to within `spread_db` or as well as before, whichever is better.
+    pub fn at_most(self, spread_db: f64) -> Self {
+        Self {
+            places: self.places.max(Self::unlearnt(spread_db).places),
+            ..self
+        }
+    }
+
     /// The belief about one window, which was found to have `gain_db`.
     pub fn found(self, gain_db: f64) -> Self {
-        let mut found = self;
-        found.learn(gain_db);
-        found
+        self.weighing(gain_db, 1.0)
+    }
+
+    /// The belief once so many windows at one more place have been measured to have `gain_db`.
+    pub fn measured(self, gain_db: f64, windows: f64) -> Self {
+        self.weighing(gain_db, windows / (windows + HALF_PLACE_WINDOWS))
+    }
+
+    fn weighing(self, gain_db: f64, worth: f64) -> Self {
+        let places = (self.places + worth).min(MOST_PLACES);
+        Self {
+            places,
+            mean_db: self.mean_db + worth * (gain_db - self.mean_db) / places,
+            ..self
+        }
+    }
+
+    /// What to believe of a tag that has been measured to have this gain. With these odds it is of
+    /// any make, and otherwise of the surveying tag's, within `same_db`. Knowing the gain saves
+    /// a tenth of the error, but taking it as known when it is 5 dB off adds half.
+    pub fn allowing_for_makes(self, same_db: f64, other_odds: f64) -> Self {
+        let error_db2 = MEASURED_ERROR_DB.powi(2) / self.places;
+        let [same, other] = [(same_db, 1.0), (MAKES_DB, other_odds)].map(|(spread_db, odds)| {
+            let total_db2 = spread_db * spread_db + error_db2;
+            let (chance, kept) = (
+                odds * (-0.5 * self.mean_db.powi(2) / total_db2).exp() / total_db2.sqrt(),
+                1.0 - error_db2 / total_db2,
+            );
+            (chance, kept * self.mean_db, kept * error_db2)
+        });
+        let share = other.0.max(f64::MIN_POSITIVE) / (same.0 + other.0).max(f64::MIN_POSITIVE);
+        let gap_db = other.1 - same.1;
+        let variance_db2 =
+            same.2 + share * (other.2 - same.2) + share * (1.0 - share) * gap_db * gap_db;
+        Self {
+            mean_db: same.1 + share * gap_db,
+            ..Self::unlearnt(variance_db2.sqrt().min(OPEN_SPREAD_DB))
+        }
     }
 
     /// How far the next window's gain usually is from the mean.
@@ -65,8 +117,7 @@ impl Gain {
     /// Takes in the gain found at one more place. More windows at one place would teach nothing,
     /// since its fading repeats.
     pub fn learn(&mut self, gain_db: f64) {
-        self.places = (self.places + 1.0).min(MOST_PLACES);
-        self.mean_db += (gain_db - self.mean_db) / self.places;
+        *self = self.found(gain_db);
     }
 }
 

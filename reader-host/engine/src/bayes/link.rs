@@ -7,8 +7,8 @@
 use std::fmt::Debug;
 use std::ops::AddAssign;
 
+use super::hardware::Hardware;
 use super::margin::ByNode;
-use super::path_loss::Propagation;
 use crate::{AnchorId, Readings};
 
 /// What a tag measured of one anchor. Adding readings pools their windows, and the default is that
@@ -57,25 +57,6 @@ pub trait LinkReading: Copy + Debug + Default + AddAssign + Send + Sync + 'stati
     fn fit(start: Noise<Self>, cost: impl Fn(Noise<Self>) -> f64) -> Noise<Self>;
 }
 
-/// What is known of a kind of radio before any site is surveyed.
-#[derive(Clone, Copy, Debug)]
-pub struct Hardware {
-    pub propagation: Propagation,
-    /// How far a tag's gain usually is from the surveying tag's. The prior has heavy tails.
-    /// Within these limits it is what the survey's own windows show.
-    pub gain_spread_db: (f64, f64),
-    /// The same with no survey, where the site's own gain is unknown too.
-    pub unsurveyed_gain_spread_db: f64,
-    /// With no survey, a tag that is weaker than this is more likely far outside.
-    pub least_gain_db: f64,
-    /// With no survey, shadowing, walls, each module's gain and a wrong slope all pass for noise.
-    pub unsurveyed_window_db: f64,
-    /// How far the errors of a window's links go together, so that each further one counts for less.
-    pub link_correlation: f64,
-    /// The most that a map's [kernel](super::kriging::Kernel::smoothness) may have.
-    pub most_smoothness: f64,
-}
-
 /// The site's noise, shared by all links.
 #[derive(Clone, Copy, Debug)]
 pub struct Noise<R: LinkReading> {
@@ -103,6 +84,8 @@ pub struct Scan<R> {
     pub others: Option<R>,
     /// The anchors that were not listened for, or do not count.
     pub unknown: Vec<AnchorId>,
+    /// Whether readings are held from one window to the next, so that they repeat and lag.
+    pub is_held: bool,
 }
 
 impl<R: LinkReading> Scan<R> {

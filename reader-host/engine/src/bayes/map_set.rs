@@ -116,7 +116,15 @@ impl MapSet {
             // Below this, readings say little of how faint an anchor is.
             (usual.fit(&map.sampled(R::RESOLVED_DB.0)), AROUND_SURVEYED)
         } else {
-            (usual, AROUND_UNSURVEYED)
+            let beyond_outline =
+                AROUND_UNSURVEYED.beyond_outline + R::HARDWARE.unsurveyed.outside_log_odds;
+            (
+                usual,
+                SurroundingsPrior {
+                    beyond_outline,
+                    ..AROUND_UNSURVEYED
+                },
+            )
         };
         let rough = Extrapolation {
             map,

@@ -26,6 +26,7 @@ mod field;
 mod filter;
 pub mod fitted;
 mod gain;
+pub mod hardware;
 mod hypotheses;
 mod kriging;
 mod likelihood;

@@ -17,6 +17,10 @@ const REACH_RATIO: f64 = 1.3;
 /// The silent anchors that a place keeps, nearest first, which bounds the cost on a large site.
 const MOST_SILENT_LINKS: usize = 64;
 
+/// Only silence shows how far an anchor reaches that is not listed on this floor. Those among this
+/// many nearest are kept wherever they were silent.
+const MOST_UNLISTED_LINKS: usize = 256;
+
 /// An anchor that was on only for some of a survey's samples.
 pub struct Outage {
     pub anchor: AnchorId,
@@ -83,8 +87,13 @@ pub fn pool<R: LinkReading>(
     let anchor_index = SourceIndex::new(sources);
     let place = |windows: Vec<SurveyScan<R>>| {
         let position = Point::mean(windows.iter().map(|it| it.position))?;
-        let nearby = anchor_index.nearest(position).take(MOST_SILENT_LINKS);
-        let in_reach = nearby.filter(|&(anchor, distance_m)| distance_m < reach_m[anchor.index()]);
+        let nearby = || anchor_index.nearest(position).take(MOST_UNLISTED_LINKS);
+        let is_listed = |&(anchor, _): &(AnchorId, f64)| sources[anchor.index()].is_listed();
+        let listed = nearby()
+            .filter(is_listed)
+            .take(MOST_SILENT_LINKS)
+            .filter(|&(anchor, distance_m)| distance_m < reach_m[anchor.index()]);
+        let in_reach = listed.chain(nearby().filter(|it| !is_listed(it)));
         let links = links(&windows, in_reach.map(|it| it.0));
         Some(Place {
             position,

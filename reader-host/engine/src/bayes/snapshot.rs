@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::curves::Curves;
-use super::gain::Gain;
+use super::gain::{Gain, OPEN_SPREAD_DB};
 use super::hypotheses::{Alternatives, Odds};
 use super::likelihood::Likelihood;
 use super::link::{LinkReading, Noise, Scan};
@@ -58,11 +58,9 @@ impl<R: LinkReading> Scorer<R> {
     /// The log chance of a window on this floor, on a scale that all floors share.
     pub fn log_chance(&mut self, maps: &MapSet, scan: &Scan<R>) -> f64 {
         self.curves.load(scan, &self.likelihood);
-        let posterior = Posterior::new(search(
-            &maps.fitted.map,
-            &self.curves,
-            maps.fitted.new_gain::<R>(),
-        ));
+        // Floors differ in which links are strong, and not in all alike, so one start for the gain will do.
+        let gain = maps.fitted.new_gain::<R>().at_most(OPEN_SPREAD_DB);
+        let posterior = Posterior::new(search(&maps.fitted.map, &self.curves, gain));
         // Each floor has its own noise, which the curves leave out of their scale.
         let peaks = scan
             .heard
@@ -77,11 +75,20 @@ impl<R: LinkReading> Scorer<R> {
         &mut self,
         maps: &MapSet,
         scan: &Scan<R>,
-        gain: Gain,
+        mut gain: Gain,
         is_confirmed: bool,
     ) -> Snapshot {
         let (map, calibration) = (&maps.fitted.map, &maps.fitted.calibration);
         self.curves.load(scan, &self.likelihood);
+        let measured_gain_db = maps.fitted.doubts_makes::<R>().then(|| {
+            let evidence = search(map, &self.curves, gain.at_least(OPEN_SPREAD_DB));
+            evidence.gain_db(&evidence.weights())
+        });
+        if let Some(measured_db) = measured_gain_db {
+            let measured = gain.measured(measured_db, 1.0);
+            gain = measured
+                .allowing_for_makes(maps.fitted.gain_spread_db, R::HARDWARE.other_make_odds);
+        }
         let posterior = Posterior::new(search(map, &self.curves, gain));
         let alone = posterior.estimate();
         let error_scale =
@@ -103,6 +110,9 @@ impl<R: LinkReading> Scorer<R> {
             fast_chance: (1.0 + (-FAST_LOG_ODDS - for_fast.sum::<f64>()).exp()).recip(),
             posterior,
             alone,
+            is_held: scan.is_held,
+            gain,
+            measured_gain_db,
             error_scale,
             alternatives,
         }
@@ -112,6 +122,12 @@ impl<R: LinkReading> Scorer<R> {
 pub struct Snapshot {
     pub posterior: Posterior,
     pub alone: Estimate,
+    /// As in [`Scan`].
+    pub is_held: bool,
+    /// What was believed of the tag's gain in scoring it.
+    pub gain: Gain,
+    /// The gain that it shows by itself, where the tag may be of another make.
+    pub measured_gain_db: Option<f64>,
     /// How much larger than usual its errors are.
     pub error_scale: f64,
     /// How likely it is that the tag is fast, by how widely its packets faded.

@@ -9,7 +9,8 @@ use std::ops::AddAssign;
 use wide::f32x8;
 
 use super::descent::minimise;
-use super::link::{Hardware, LinkReading, Noise, Scan};
+use super::hardware::{Hardware, Unsurveyed};
+use super::link::{LinkReading, Noise, Scan};
 use super::margin::{ByNode, LOWEST_DB, STEPS, lanes, margin_db_of, node_db};
 use super::path_loss::Propagation;
 use crate::{Readings, quantile};
@@ -22,6 +23,8 @@ const SKEW: f64 = 0.2;
 const MODE_PER_SKEW: f64 = 1.6;
 /// Stronger margins than this are not told apart, which leaves the map room for a tag's fading.
 const SATURATED_DB: f64 = 38.0;
+/// The room that is sought above a survey's strong links.
+const HEADROOM_DB: f64 = 10.0;
 /// The logistic curve with this scale is nearest to the normal distribution function.
 const LOGISTIC_PER_SIGMA: f64 = 0.588;
 
@@ -99,21 +102,28 @@ impl LinkReading for Strength {
     const RESOLVED_DB: (f64, f64) = (-12.0, SATURATED_DB);
 
     const HARDWARE: Hardware = Hardware {
-        // A Bluetooth tag reads about −59 dBm at 1 m, and scanners stand above or below it.
+        // A Bluetooth tag reads about −55 dBm at 1 m.
         propagation: Propagation {
-            slope_db: -22.0,
-            reach_m: 15.0,
-            gap_m: 1.0,
+            slope_db: -23.0,
+            reach_m: 22.0,
+            gap_m: 0.5,
         },
         // One tag surveys some sites, and a dozen phones others.
         gain_spread_db: (1.0, 6.0),
-        // Tags send at anything from −20 to +4 dBm.
-        unsurveyed_gain_spread_db: 6.0,
-        least_gain_db: f64::MIN,
-        unsurveyed_window_db: 4.5,
+        other_make_odds: 0.4,
         link_correlation: 0.05,
         // A strength resolves the sharp edges of shadows.
         most_smoothness: 0.1,
+        unsurveyed: Unsurveyed {
+            // Tags send at anything from −20 to +4 dBm.
+            gain_spread_db: 6.0,
+            gain_drift_db: 3.0,
+            least_gain_db: f64::MIN,
+            outside_log_odds: -2.0,
+            window_db: 3.0,
+            // The posterior is already widened for links that err together.
+            widening: 0.85,
+        },
     };
 
     fn scan(readings: &Readings) -> Option<Scan<Self>> {
@@ -131,6 +141,7 @@ impl LinkReading for Strength {
                 .collect(),
             others: (!scan.cut).then(|| Self::silence(1.0)),
             unknown: Vec::new(),
+            is_held: scan.cut,
         })
     }
 
@@ -149,13 +160,25 @@ impl LinkReading for Strength {
         self.heard == 0.0
     }
 
-    /// Raises the zero where a site's strong links would otherwise saturate.
+    /// Raises the zero where a site's strong links would otherwise saturate, and further for the sake
+    /// of stronger tags as far as its weak links leave room.
     fn fading_for(links: impl Iterator<Item = Self>) -> Reception {
         let usual = Reception::default();
-        let strong_dbm = quantile(&mut Vec::from_iter(links.filter_map(Self::mean_dbm)), 0.99);
-        let least_dbm = strong_dbm.map_or(f64::MIN, |it| it - SATURATED_DB);
+        let mut means_dbm = Vec::from_iter(links.filter_map(Self::mean_dbm));
+        let [weak_dbm, strong_dbm] = [0.01, 0.99].map(|share| quantile(&mut means_dbm, share));
+        let zero_dbm = weak_dbm
+            .zip(strong_dbm)
+            .map_or(usual.zero_dbm, |(weak_dbm, strong_dbm)| {
+                let least_dbm = strong_dbm - SATURATED_DB;
+                (weak_dbm - Self::RESOLVED_DB.0 / 2.0)
+                    .clamp(least_dbm, least_dbm + HEADROOM_DB)
+                    .max(usual.zero_dbm)
+            });
+        let sensitivity_db =
+            (usual.sensitivity_db + usual.zero_dbm - zero_dbm).max(Self::RESOLVED_DB.0);
         Reception {
-            zero_dbm: usual.zero_dbm.max(least_dbm),
+            zero_dbm,
+            sensitivity_db,
             ..usual
         }
     }

@@ -6,6 +6,7 @@ use super::dwell::Dwell;
 use super::filter::Filter;
 use super::gain::Gain;
 use super::hypotheses::Odds;
+use super::link::LinkReading;
 use super::map_set::MapSet;
 use super::snapshot::{FAST_SMEAR_M, Snapshot};
 use crate::statistics::decayed_share;
@@ -14,6 +15,8 @@ use crate::{Fix, Point};
 
 /// A moving tag's window is smeared along its path, by this share of the step since the last one.
 const SMEAR_PER_STEP: f64 = 0.08;
+/// Scanners average over seconds and report seconds apart, so their fixes trail by about this long.
+const HELD_LAG_S: f64 = 8.0;
 /// From the first of these speeds to the second, a tag goes from walking to being fast.
 const FAST_M_S: (f64, f64) = (0.8, 2.1);
 /// The speed is the mean over about this long, since a tag that turns makes a short step.
@@ -56,7 +59,7 @@ impl Track {
         let (position, gain_db) = (snapshot.alone.position, evidence.gain_db(weights));
         Self {
             filter: Filter::start(&evidence.moments(weights)),
-            dwell: Dwell::begin(position, gain_db),
+            dwell: Dwell::begin(position, snapshot.measured_gain_db.unwrap_or(gain_db)),
             gain,
             position,
             variance_m2: snapshot.alone.spread_m.powi(2),
@@ -74,7 +77,7 @@ impl Track {
         let mut track = Self::start(snapshot, gain);
         track.filter = Filter::resume(handover.state);
         track.position = handover.state.position();
-        track.dwell = Dwell::begin(track.position, track.gain_db);
+        track.dwell = Dwell::begin(track.position, track.dwell.gain_db);
         track.dwell.lasted_s = handover.rested_s;
         track
     }
@@ -99,7 +102,8 @@ impl Track {
             self.odds.follow(latest, mem::take(&mut self.unchecked_s));
         }
         let odds = self.odds();
-        if let Some(left) = self.dwell.extend(followed, self.gain_db, elapsed_s) {
+        let gain_db = snapshot.measured_gain_db.unwrap_or(self.gain_db);
+        if let Some(left) = self.dwell.extend(followed, gain_db, elapsed_s) {
             let [before_m, now_m] =
                 [self.position, followed.position].map(|it| maps.floor.depth_m(it));
             self.carried = odds.carried(before_m.min(now_m));
@@ -113,7 +117,11 @@ impl Track {
         // no survey the map's errors span whole rooms, so half of that comes back on the move too.
         let averaged_away_m2 =
             (snapshot.alone.spread_m.powi(2) - followed.spread_m.powi(2)).max(0.0);
-        let least_settled = if fitted.is_surveyed { 0.0 } else { 0.5 };
+        let least_settled = match (snapshot.is_held, fitted.is_surveyed) {
+            (true, _) => 1.0,
+            (false, false) => 0.5,
+            (false, true) => 0.0,
+        };
         let repeating_share =
             fitted.calibration.repeating_share * self.dwell.rest_share().max(least_settled);
         let step_m = self.position.distance_m(followed.position) / elapsed_s.max(1.0);
@@ -126,6 +134,18 @@ impl Track {
         self.speed_m_s += share(SPEED_MEMORY_S) * (step_m - self.speed_m_s);
         self.misfit_ratio +=
             share(FIT_MEMORY_S) * (snapshot.error_scale.powi(2) - self.misfit_ratio);
+    }
+
+    /// What is known of the tag's gain.
+    pub fn expected_gain<R: LinkReading>(&self, maps: &MapSet) -> Gain {
+        if maps.fitted.doubts_makes::<R>() && self.odds().is_on_floor() {
+            // This place counts at once, since a tag of another make may never leave it.
+            self.gain.measured(self.dwell.gain_db, self.dwell.windows)
+        } else if maps.fitted.is_surveyed {
+            self.gain
+        } else {
+            self.gain.at_least(R::HARDWARE.unsurveyed.gain_drift_db)
+        }
     }
 
     /// The odds of the rough maps, by all that is known of the tag.
@@ -144,7 +164,13 @@ impl Track {
         let (slow_m_s, fast_m_s) = FAST_M_S;
         let by_speed = ((self.speed_m_s - slow_m_s) / (fast_m_s - slow_m_s)).clamp(0.0, 1.0);
         let fast_chance = snapshot.fast_chance.max(by_speed * by_speed);
-        let spread_m = (self.variance_m2 + fast_chance * FAST_SMEAR_M.powi(2)).sqrt();
+        let lag_m = if snapshot.is_held {
+            HELD_LAG_S * self.speed_m_s
+        } else {
+            0.0
+        };
+        let spread_m =
+            (self.variance_m2 + fast_chance * FAST_SMEAR_M.powi(2) + lag_m * lag_m).sqrt();
 
         let excess = LASTING_MISFIT_WEIGHT * (self.misfit_ratio - 1.0);
         let lasting = (1.0 + excess).min(MOST_LASTING_MISFIT * self.misfit_ratio);

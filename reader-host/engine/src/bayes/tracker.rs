@@ -47,19 +47,26 @@ impl<R: LinkReading> BayesTracker<R> {
         (self.liveness).hear(scan.heard.iter().map(|&(anchor, _)| anchor));
         let trusted = scan.without(self.liveness.dead(), self.audit.distrusted());
         let known = self.tracks.take(observation);
-        let (gain, is_confirmed) = match &known {
-            Some((track, elapsed_s)) => (track.gain, track.is_confirmed_after(*elapsed_s)),
-            None => (maps.fitted.new_gain::<R>(), false),
+        let learnt = known
+            .as_ref()
+            .map_or(maps.fitted.new_gain::<R>(), |(track, _)| track.gain);
+        let (expected, is_confirmed) = match &known {
+            Some((track, elapsed_s)) => (
+                track.expected_gain::<R>(maps),
+                track.is_confirmed_after(*elapsed_s),
+            ),
+            None => (learnt, false),
         };
-        let snapshot = self.scorer.score(maps, &trusted, gain, is_confirmed);
-        let resume = |handover| Box::new(Track::resume(handover, &snapshot, gain));
+        let snapshot = self.scorer.score(maps, &trusted, expected, is_confirmed);
+        let gain = snapshot.gain;
+        let resume = |handover| Box::new(Track::resume(handover, &snapshot, learnt));
         let resumed = || inherited.map(|(handover, elapsed_s)| (resume(handover), elapsed_s));
         let track = match known.or_else(resumed) {
             Some((mut track, elapsed_s)) if elapsed_s < FORGOTTEN_S => {
                 track.follow(&snapshot, elapsed_s, maps);
                 track
             }
-            _ => Box::new(Track::start(&snapshot, gain)),
+            _ => Box::new(Track::start(&snapshot, learnt)),
         };
         let fix = track.fix(&snapshot, maps);
 

@@ -67,8 +67,8 @@ pub fn train<R: LinkReading>(
         .shared_error_db()
         .clamp(hardware.gain_spread_db.0, hardware.gain_spread_db.1);
     if !is_surveyed {
-        field.noise.window_db = hardware.unsurveyed_window_db;
-        gain_spread_db = hardware.unsurveyed_gain_spread_db;
+        field.noise.window_db = hardware.unsurveyed.window_db;
+        gain_spread_db = hardware.unsurveyed.gain_spread_db;
     }
 
     // The fit costs about as much as two maps.
@@ -87,7 +87,11 @@ pub fn train<R: LinkReading>(
         let blend = Blend::fit(survey, &mut left_out);
         (left_out.calibration(), left_out.forecast(), blend)
     } else {
-        (Calibration::unsurveyed(), None, None)
+        (
+            Calibration::unsurveyed(hardware.unsurveyed.widening),
+            None,
+            None,
+        )
     };
     calibration.allow_for_lines(prior.share_on_a_line());
     let notes = notes(layout, &sources, &places, &outages, &map);

@@ -29,7 +29,7 @@ const _: () = {
     assert!(prior::OBSTACLE_ODDS == format::OBSTACLE_ODDS);
     assert!(prior::UNSURVEYED_ODDS == format::UNSURVEYED_ODDS);
     assert!(Counts::HARDWARE.gain_spread_db.1 <= format::MOST_SURVEYED_GAIN_SPREAD_DB);
-    assert!(Counts::HARDWARE.unsurveyed_gain_spread_db > format::MOST_SURVEYED_GAIN_SPREAD_DB);
+    assert!(Counts::HARDWARE.unsurveyed.gain_spread_db > format::MOST_SURVEYED_GAIN_SPREAD_DB);
     assert!(wknn::SILENCE_DBM == format::SILENCE_DBM);
     assert!(matches!(Mrpl::CODES, format::MRPL_CODES));
     assert!(network::MIDDLE_CODE == format::MIDDLE_CODE);
