@@ -54,6 +54,9 @@ fn for_each_model(mut check: impl FnMut(&Path, &Path)) {
         ("2/power-levels", 1),
         ("2/ranges", 3),
         ("2/short-survey", 1),
+        ("3/strengths", 3),
+        ("3/power-levels", 2),
+        ("3/ranges", 1),
     ] {
         let site = stored(name);
         let is_model = |file: &PathBuf| file.extension().is_some_and(|it| it == "plils");
@@ -73,6 +76,14 @@ fn models_give_the_fixes_and_radii_that_they_gave() {
         for (then, columns) in [(&first, 2), (latest.as_ref().unwrap_or(&first), 3)] {
             let [now_m, then_m] = [&now, then].map(|fixes| lengths_m(fixes, columns));
             assert_eq!(now_m.len(), then_m.len());
+            let floors = |fixes: &str| {
+                Vec::from_iter(
+                    fixes
+                        .lines()
+                        .map(|row| row.split(',').nth(6).map(str::to_owned)),
+                )
+            };
+            assert_eq!(floors(&now), floors(then), "{file}");
             for (now_m, then_m) in now_m.iter().zip(then_m) {
                 assert!((now_m - then_m).abs() < TOLERANCE_M, "{file}: {now}");
             }

@@ -10,7 +10,10 @@ use crate::ranging::{self, Classification};
 use crate::tracker::Tracker;
 use crate::variant::Choices;
 use crate::wknn::{self, Wknn};
-use crate::{Filtering, FloorName, Kind, Layout, Method, Suspicion, TrainError, Trained, Training};
+use crate::{
+    Filtering, FloorName, Kind, Layout, MIN_RANGES, Method, Suspicion, TrainError, Trained,
+    Training,
+};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Fitted {
@@ -51,11 +54,12 @@ impl Settings {
         }
     }
 
-    /// Whether the anchors' positions can stand in for a survey.
-    pub fn can_do_without_survey(self) -> bool {
+    /// How many anchors with positions can stand in for a survey, if any can.
+    pub fn anchors_for_no_survey(self) -> Option<usize> {
         match self {
-            Self::Bayes | Self::Ranging(_) => true,
-            Self::Wknn { .. } | Self::Fingerprint(_) => false,
+            Self::Bayes => Some(1),
+            Self::Ranging(_) => Some(MIN_RANGES),
+            Self::Wknn { .. } | Self::Fingerprint(_) => None,
         }
     }
 }

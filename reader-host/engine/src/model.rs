@@ -55,22 +55,10 @@ fn train_for(
     let (mut floors, mut forecasts, mut notes, mut findings) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for (index, floor) in layout.floors.iter().map(|floor| floor.name).enumerate() {
-        let survey = &*survey_of(training, floor);
-        let has_anchors = layout
-            .anchors_on(floor)
-            .any(|(_, it)| it.position.is_some());
-        if layout.has_floors()
-            && survey.is_empty()
-            && !(has_anchors && settings.can_do_without_survey())
-        {
-            notes.push(format!(
-                "Floor `{floor}` has no survey, so no tag is placed on it."
-            ));
-            continue;
-        }
         let progress =
             &|share| (training.progress)((index as f64 + share) / layout.floors.len() as f64);
-        let trained = Fitted::train(
+        let survey = &*survey_of(training, floor);
+        let Some(trained) = train_floor(
             settings,
             kind,
             Training {
@@ -79,11 +67,11 @@ fn train_for(
                 ..training
             },
             floor,
-        );
-        let trained = trained.map_err(|error| match floor.given() {
-            Some(floor) => TrainError::OnFloor(floor, error.into()),
-            None => error,
-        })?;
+            &mut notes,
+        )?
+        else {
+            continue;
+        };
         let heading = floor
             .given()
             .map(|floor| format!("Floor `{floor}`: "))
@@ -94,7 +82,8 @@ fn train_for(
         floors.push((floor, trained.model));
     }
     if floors.is_empty() {
-        let cause = "no floor has a survey, or anchors with positions to stand in for one";
+        let cause =
+            "no floor has a survey of enough places, or anchors with positions to stand in for one";
         return Err(TrainError::Unsuitable(cause.to_owned()));
     }
     let model = Model {
@@ -110,6 +99,50 @@ fn train_for(
         forecast: Forecast::of_floors(forecasts),
         notes,
     })
+}
+
+/// Fits one floor. On a site that has others, a floor that is not ready does not hold them up: it
+/// goes by its anchors if it can, and is otherwise left out.
+fn train_floor(
+    settings: Settings,
+    kind: Kind,
+    training: Training,
+    floor: FloorName,
+    notes: &mut Vec<String>,
+) -> Result<Option<Trained<Fitted>>, TrainError> {
+    let Training { layout, survey, .. } = training;
+    if !layout.has_floors() {
+        return Fitted::train(settings, kind, training, floor).map(Some);
+    }
+    let placed = layout
+        .anchors_on(floor)
+        .filter(|(_, it)| it.position.is_some());
+    if survey.is_empty()
+        && settings
+            .anchors_for_no_survey()
+            .is_none_or(|least| placed.count() < least)
+    {
+        notes.push(format!("Floor `{floor}` has no survey, nor the anchors to do without, so no tag is placed on it."));
+        return Ok(None);
+    }
+    match Fitted::train(settings, kind, training, floor) {
+        Err(TrainError::TooFewPlaces { found, needed }) if !survey.is_empty() => {
+            notes.push(format!("The survey of floor `{floor}` is not used: it has only {found} place(s), and needs {needed}."));
+            train_floor(
+                settings,
+                kind,
+                Training {
+                    survey: &[],
+                    ..training
+                },
+                floor,
+                notes,
+            )
+        }
+        outcome => outcome
+            .map(Some)
+            .map_err(|error| TrainError::OnFloor(floor, error.into())),
+    }
 }
 
 /// Refuses a survey with samples that no floor would learn from.

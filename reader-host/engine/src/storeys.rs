@@ -133,3 +133,41 @@ pub(crate) fn without_repeats<T: PartialEq>(found: impl IntoIterator<Item = T>) 
     }
     once
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The floor after each observation, where floor 1 leads floor 0 by these log odds.
+    fn floors(log_odds: impl IntoIterator<Item = f64>, step_s: f64) -> Vec<usize> {
+        let mut choice = Choice {
+            floor: 0,
+            case_s: 0.0,
+        };
+        let follow = |log_odds: f64| {
+            choice = choice.follow(&[0.0, log_odds], usize::from(log_odds > 0.0), step_s);
+            choice.floor
+        };
+        log_odds.into_iter().map(follow).collect()
+    }
+
+    #[test]
+    fn one_freak_moves_no_tag_and_two_in_a_row_do() {
+        assert_eq!(
+            floors([900.0, -5.0, 900.0, 900.0, -900.0], 1.0),
+            [0, 0, 0, 1, 1]
+        );
+    }
+
+    #[test]
+    fn a_tag_where_both_floors_fit_stays_for_good() {
+        let wavering = [3.0, -1.0, 1.4, 2.0].into_iter().cycle().take(10_000);
+        assert!(floors(wavering, 1.0).iter().all(|&floor| floor == 0));
+    }
+
+    #[test]
+    fn a_tag_that_seldom_reports_needs_one_clear_observation_and_a_fast_one_half_a_second() {
+        assert_eq!(floors([3.0, 9.0], 600.0), [0, 1]);
+        assert_eq!(floors([900.0; 6], 0.1), [0, 0, 0, 0, 0, 1]);
+    }
+}

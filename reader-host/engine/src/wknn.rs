@@ -231,3 +231,41 @@ impl Tracker for WknnTracker {
         });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::LinkStrength;
+
+    fn scan(rssis_dbm: &[(u16, f64)]) -> Strengths {
+        let link = |&(anchor, rssi_dbm)| LinkStrength {
+            anchor: AnchorId(anchor),
+            rssi_dbm,
+        };
+        Strengths {
+            links: rssis_dbm.iter().map(link).collect(),
+            cut: false,
+        }
+    }
+
+    #[test]
+    fn the_estimate_weighs_the_k_nearest_by_their_sorensen_distance() {
+        let known = [
+            (0.0, [(0, -50.0), (1, -80.0)]),
+            (4.0, [(0, -60.0), (2, -70.0)]),
+            (9.0, [(1, -50.0), (2, -50.0)]),
+        ];
+        let neighbour = |(x_m, links): &(f64, [_; 2])| Neighbour {
+            position: Point::new(*x_m, 0.0),
+            links: powed(&scan(links)),
+        };
+        let fitted = Wknn::new(2, known.iter().map(neighbour).collect(), 1.0);
+        let value = |rssi_dbm: f64| (rssi_dbm + 105.0).powf(E);
+        let [asked, first, second] = [-55.0, -50.0, -60.0].map(value);
+        let near = (first - asked + value(-80.0)) / (first + asked + value(-80.0));
+        let far = (asked - second + value(-70.0)) / (second + asked + value(-70.0));
+        let found = fitted.estimate(&scan(&[(0, -55.0)])).unwrap();
+        assert!((found.position.x_m - 4.0 * near / (near + far)).abs() < 1e-4);
+        assert!(fitted.estimate(&scan(&[(7, -55.0)])).is_none());
+    }
+}

@@ -63,6 +63,11 @@ impl FloorRoster {
         Self::closed(layout.floors.iter().map(|floor| floor.name))
     }
 
+    /// Allows no further floors.
+    pub fn close(&mut self) {
+        self.most = self.names.len();
+    }
+
     pub fn has_floors(&self) -> bool {
         self.names.len() > 1
     }

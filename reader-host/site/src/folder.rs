@@ -12,6 +12,7 @@ use crate::boards::Register;
 use crate::config::{self, Config};
 use crate::floors::FloorRoster;
 use crate::observations::{self, Roster, Scope};
+use crate::survey::floor_in;
 use crate::table::Notes;
 use crate::{Change, read_text, read_whole};
 
@@ -213,10 +214,20 @@ impl Site {
             let site = Self::read(&self.folder)?.0;
             let mut roster = Roster::of(Scope::from(&site.layout()));
             (roster.is_open, roster.floors) = (site.anchors.is_empty(), site.floor_roster());
-            let contents = observations::read_with(&path, &mut roster)?;
+            // Anchors on several floors list them as surely as site.toml does, and a slip makes no new one.
+            if roster.floors.has_floors() {
+                roster.floors.close();
+            }
+            let mut contents = observations::read_with(&path, &mut roster)?;
             let mut layout = site.layout_with(&roster.floors);
             if roster.is_open {
-                layout.anchors = roster.into_layout().anchors;
+                layout.anchors = roster.into_anchors();
+            }
+            // A survey from when the site had one floor names none. Training refuses a row that lacks its floor among others.
+            let is_of_one_floor =
+                !layout.has_floors() || contents.samples.iter().all(|it| it.floor.is_empty());
+            for sample in contents.samples.iter_mut().filter(|_| is_of_one_floor) {
+                sample.floor = floor_in(&layout, sample.floor);
             }
             Ok((layout, contents.samples))
         })

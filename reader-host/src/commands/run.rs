@@ -37,7 +37,7 @@ pub fn run(args: Args) -> Result<()> {
     if deployment.site.existing(Site::CONFIG).is_none() {
         ensure!(
             !deployment.layout.anchors.is_empty(),
-            "{} has no {}, {} or {}; `plils init` starts a site",
+            "{} has no {}, {} or {}; `plils init` starts a site, and `plils train` makes a model from a survey",
             args.site.display(),
             Site::ANCHORS,
             Site::MODEL,

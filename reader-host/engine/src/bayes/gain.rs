@@ -126,6 +126,18 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_measured_gain_is_taken_for_noise_when_small_and_for_another_make_when_large() {
+        let believed = |gain_db| {
+            Gain::unlearnt(12.0)
+                .measured(gain_db, 20.0)
+                .allowing_for_makes(1.0, 0.4)
+        };
+        assert!(believed(1.0).mean_db < 0.5 && believed(1.0).spread_db() < 1.0);
+        assert!(believed(-9.0).mean_db < -8.0 && believed(-9.0).spread_db() < 1.5);
+        assert!(believed(1e3).mean_db.is_finite());
+    }
+
+    #[test]
     fn a_steady_gain_is_learnt_and_never_known_exactly() {
         let mut gain = Gain::unlearnt(0.6);
         let first = gain.surprise(4.0);

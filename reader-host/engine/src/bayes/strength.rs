@@ -249,3 +249,57 @@ impl LinkReading for Strength {
         noise(minimise(start, limits, &factors, |it| cost(noise(it))))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::bayes::likelihood::Likelihood;
+
+    fn heard(rssi_dbm: f32) -> Strength {
+        Strength {
+            heard: 1.0,
+            missed: 0.0,
+            total_dbm: rssi_dbm,
+        }
+    }
+
+    #[test]
+    fn the_chances_of_silence_and_of_every_strength_add_up_to_one() {
+        let table = Strength::tabulate(Reception::default());
+        for node in [10, 16, 24, 40] {
+            let chance = |reading: Strength| {
+                reading.log_likelihood(&table)[node / 8].to_array()[node % 8].exp()
+            };
+            let density: f32 = (-109..-47).map(|dbm| chance(heard(dbm as f32))).sum();
+            let total = density / std::f32::consts::TAU.sqrt() + chance(Strength::silence(1.0));
+            assert!((total - 1.0).abs() < 0.03, "{total} at node {node}");
+        }
+    }
+
+    #[test]
+    fn silence_counts_against_a_strong_link_only_as_far_as_scanners_are_reliable() {
+        let surprise = |loss| {
+            let fading = Reception {
+                loss,
+                ..Reception::default()
+            };
+            let likelihood = Likelihood::new(Noise::<Strength> {
+                fading,
+                window_db: 3.0,
+            });
+            let [far, near] =
+                [-24.0, 30.0].map(|it| likelihood.log_chance(Strength::silence(1.0), it));
+            far - near
+        };
+        assert!(surprise(0.03) > 3.0 && surprise(0.6) < 0.6);
+    }
+
+    #[test]
+    fn a_site_of_strong_links_moves_the_zero_up() {
+        let zero_dbm = |weakest: i16| {
+            Strength::fading_for((weakest..weakest + 40).map(|it| heard(it.into()))).zero_dbm
+        };
+        assert_eq!(zero_dbm(-100), Reception::default().zero_dbm);
+        assert!((-60.0..-48.0).contains(&zero_dbm(-60)));
+    }
+}

@@ -1,6 +1,7 @@
 //! Tests that span methods, and the made-up site that they and the methods' own tests share.
 
 mod change_of_model;
+mod floors;
 mod stored;
 
 use rand::{RngExt, SeedableRng};

@@ -4,8 +4,12 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use super::World;
+use super::floors::building;
 use crate::audit::Fault;
-use crate::{AnchorId, Filtering, InvalidModel, Method, Model, Observation, Point, Polygon};
+use crate::{
+    AnchorId, Filtering, InvalidModel, Method, Model, Observation, Point, Polygon, Training,
+    Variant,
+};
 
 /// A model of each method, small enough that a random byte often belongs to its structure.
 fn small_model(method: Method) -> (Model, World) {
@@ -24,6 +28,26 @@ fn small_model(method: Method) -> (Model, World) {
     (model, world)
 }
 
+/// Those of every method, and some with floors.
+fn small_models() -> impl Iterator<Item = (Method, Model, World)> {
+    let of_floors = [
+        (Method::Bayes, Method::Wknn),
+        (Method::Landmarc, Method::Landmarc),
+        (Method::Robust, Method::Robust),
+    ]
+    .map(|(method, observed_as)| {
+        let (_, mut world) = small_model(method);
+        let (layout, survey) = building(&mut world, observed_as, 10);
+        let trained = crate::train(method, &Variant::default(), Training::new(&layout, &survey));
+        (observed_as, trained.unwrap().model, world)
+    });
+    let alone = Method::ALL.iter().map(|&method| {
+        let (model, world) = small_model(method);
+        (method, model, world)
+    });
+    alone.chain(of_floors)
+}
+
 fn write(model: &Model) -> Vec<u8> {
     postcard::to_stdvec(&model.to_stored()).unwrap()
 }
@@ -40,8 +64,7 @@ fn walk(world: &mut World, method: Method) -> Vec<Observation> {
 
 #[test]
 fn every_method_comes_back_with_the_same_bytes_and_fixes() {
-    for &method in Method::ALL {
-        let (model, mut world) = small_model(method);
+    for (method, model, mut world) in small_models() {
         let again = read(&write(&model)).unwrap().unwrap();
         assert_eq!(write(&again), write(&model), "{method}");
         let [mut before, mut after] = [model, again].map(|it| it.locator(Filtering::On));
@@ -65,8 +88,7 @@ fn a_corrupted_model_is_refused_or_gives_finite_fixes() {
         0.0,
         -1.0,
     ];
-    for &method in Method::ALL {
-        let (model, mut world) = small_model(method);
+    for (method, model, mut world) in small_models() {
         let (sound, observations) = (write(&model), walk(&mut world, method));
         let is_number = |&at: &usize| {
             let value = f64::from_le_bytes(*sound[at..].first_chunk().unwrap());

@@ -68,7 +68,12 @@ pub fn read_observations<'a>(path: &Path, scope: impl Into<Scope<'a>>) -> Result
 
 /// Reads the observations at `path`, all of which must have true positions.
 pub fn read_samples<'a>(path: &Path, scope: impl Into<Scope<'a>>) -> Result<Vec<Sample>> {
-    Ok(read(path, &mut Roster::of(scope.into()), Truth::Required)?.samples)
+    let mut roster = Roster::of(scope.into());
+    let mut samples = read_with(path, &mut roster)?.samples;
+    for sample in &mut samples {
+        sample.floor = roster.floors.in_layout(sample.floor);
+    }
+    Ok(samples)
 }
 
 /// What a file of observations holds.
@@ -80,11 +85,12 @@ pub struct Contents {
     pub is_wide: bool,
 }
 
-/// Like [`read_samples`], where the anchors are whichever the file names.
+/// Like [`read_samples`], where the anchors are whichever the file names, and the floors are as it
+/// names them.
 pub fn read_samples_and_anchors(path: &Path) -> Result<(Layout, Contents)> {
     let mut roster = Roster::open();
     let contents = read_with(path, &mut roster)?;
-    Ok((roster.into_layout(), contents))
+    Ok((Layout::of_one_floor(roster.into_anchors(), None), contents))
 }
 
 /// Reads observations with their true positions, and adds to `roster` what it allows.
@@ -140,9 +146,7 @@ fn parse(path: &Path, text: &str, roster: &mut Roster, truth: Truth) -> Result<(
         let may_be_pieces = long.may_hold_pieces_of_scans();
         (long.read_all(&mut table, roster)?, may_be_pieces)
     };
-    for sample in &mut samples {
-        sample.floor = roster.floors.in_layout(sample.floor);
-    }
+
     order::put_in_time_order(&mut samples);
     rounds::gather(&mut samples);
     if may_be_pieces {

@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use plils_engine::{Anchor, AnchorId, AnchorName, Layout, MAX_ANCHORS};
+use plils_engine::{Anchor, AnchorId, AnchorName, Kind, Layout, MAX_ANCHORS};
 
 use crate::anchors::plain_name;
-use crate::config::Config;
+
 use crate::floors::FloorRoster;
 use crate::header::{self, Header};
 use crate::table::MAX_NAME_BYTES;
@@ -41,7 +41,7 @@ pub struct Roster {
     pub is_open: bool,
     /// Whether no anchor has a position. They were then found by a survey, and later scans will hear
     /// access points that it did not.
-    pub(super) is_from_survey: bool,
+    is_from_survey: bool,
     pub(crate) floors: FloorRoster,
 }
 
@@ -89,9 +89,10 @@ impl Roster {
             .copied()
     }
 
-    /// Whether `name` is not an anchor of the layout, and yet no mistake.
-    pub fn is_newer(&self, name: &str) -> bool {
-        self.get(name).is_none() && (self.is_from_survey || self.others.contains(&plain_name(name)))
+    /// Whether `name` is not an anchor of the layout, and yet no mistake in readings of `kind`.
+    pub fn is_newer(&self, name: &str, kind: Kind) -> bool {
+        let may_be_any = self.is_from_survey && kind == Kind::Strengths;
+        self.get(name).is_none() && (may_be_any || self.others.contains(&plain_name(name)))
     }
 
     /// The id for `name`, or why there is none.
@@ -144,13 +145,11 @@ impl Roster {
         2 * listed.map(|(id, _)| id).collect::<HashSet<_>>().len() > self.names.len()
     }
 
-    pub fn into_layout(self) -> Layout {
-        let floors = self.floors.floors(&Config::default());
-        let anchors = self.names.into_iter().map(|name| Anchor::new(name, None));
-        Layout {
-            anchors: anchors.collect(),
-            floors,
-        }
+    pub fn into_anchors(self) -> Vec<Anchor> {
+        self.names
+            .into_iter()
+            .map(|name| Anchor::new(name, None))
+            .collect()
     }
 }
 

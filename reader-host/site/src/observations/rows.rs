@@ -123,7 +123,8 @@ impl LongTable {
     /// Adds the table's current row to its observation.
     pub fn add_row(&mut self, table: &mut Table, roster: &mut Roster) -> Result<()> {
         let name = table.name(self.anchor_column)?;
-        let is_newer = !name.is_empty() && roster.is_newer(name);
+        let is_newer =
+            !name.is_empty() && roster.is_newer(name, self.measurements.nothing().kind());
         let anchor = match name {
             "" => None,
             _ if is_newer => {

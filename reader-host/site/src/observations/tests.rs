@@ -17,7 +17,7 @@ fn layout_of(names: &[&str]) -> Layout {
     for name in names {
         roster.resolve(name).unwrap();
     }
-    let mut layout = roster.into_layout();
+    let mut layout = Layout::of_one_floor(roster.into_anchors(), None);
     for anchor in &mut layout.anchors {
         anchor.position = Some(Point::default());
     }

@@ -11,6 +11,7 @@ use plils_engine::{
 use super::FloorChanges;
 use super::rows::{self, check_editable};
 use crate::disk::stamp;
+use crate::observations::read_samples_and_anchors;
 use crate::{Change, anchors};
 
 /// Further from a new anchor than this, not hearing it would have been true anyway. It is five
@@ -45,7 +46,8 @@ impl AnchorChanges {
             let path = path.display();
             format!("{path} cannot follow the change; mend it, or move it away")
         };
-        let (mut layout, mut contents) = rows::read(path).with_context(cannot_follow)?;
+        let (mut layout, mut contents) =
+            read_samples_and_anchors(path).with_context(cannot_follow)?;
         let Some(kind) = (contents.samples.first()).map(|it| it.observation.readings.kind()) else {
             return Ok(());
         };

@@ -14,6 +14,7 @@ use super::entry;
 use super::rows::{self, Rows};
 use crate::Change;
 use crate::disk::stamp;
+use crate::observations::read_samples_and_anchors;
 
 const PREFIX: &str = "removal-";
 
@@ -57,7 +58,7 @@ impl Removed {
             path: path_beside(survey),
             ..Self::default()
         };
-        match stamp(&removed.path).map(|_| rows::read(&removed.path)) {
+        match stamp(&removed.path).map(|_| read_samples_and_anchors(&removed.path)) {
             None => {}
             Some(Err(_)) => removed.is_unreadable = true,
             Some(Ok((layout, contents))) => {

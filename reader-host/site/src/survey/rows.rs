@@ -6,26 +6,11 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use plils_engine::{Kind, Layout, Readings, Sample};
 
-use crate::floors::FloorRoster;
-use crate::observations::{Columns, Contents, ObservationWriter, Roster, read_with};
+use crate::observations::{Columns, ObservationWriter};
 use crate::spreadsheet::escape;
 
 /// Samples, with the anchors that they refer to.
 pub type Rows<'a> = (&'a Layout, &'a [Sample]);
-
-/// The samples at `path`, each with the floor that its row names, and the anchors that they name.
-pub fn read(path: &Path) -> Result<(Layout, Contents)> {
-    // A reader drops the name of a file's only floor, which here may be the first of several to be
-    // surveyed. So it is told of two others, whose names nobody can type.
-    let others = ["\u{fffe}", "\u{ffff}"].map(|name| name.parse().unwrap_or_default());
-    let mut roster = Roster::open();
-    roster.floors = FloorRoster::open(others);
-    let contents = read_with(path, &mut roster)?;
-    Ok((
-        Layout::of_one_floor(roster.into_layout().anchors, None),
-        contents,
-    ))
-}
 
 /// The columns that `parts` need.
 pub fn columns(kind: Kind, parts: &[Rows]) -> Columns {

@@ -21,6 +21,7 @@ use super::removed::{self, Removal, Removed};
 use super::rows::{self, Rows, check_editable};
 use crate::anchors::plain_name;
 use crate::disk::{Stamp, stamp};
+use crate::observations::read_samples_and_anchors;
 use crate::observations::{Columns, ObservationWriter, to_microseconds};
 use crate::trainings::Extent;
 use crate::{Change, read_whole};
@@ -59,7 +60,7 @@ impl Store {
             ..Self::default()
         };
         if store.exists() {
-            let (layout, contents) = rows::read(path)?;
+            let (layout, contents) = read_samples_and_anchors(path)?;
             store.index((&layout, &contents.samples));
             store.is_wide = contents.is_wide && store.kind.is_some();
             store.anchors = layout.anchors;
@@ -213,7 +214,10 @@ impl Store {
             sample.floor = self.spelling_of(floor);
         }
         let places = self.successors_of((layout, &restored));
-        let present = self.exists().then(|| rows::read(&self.path)).transpose()?;
+        let present = self
+            .exists()
+            .then(|| read_samples_and_anchors(&self.path))
+            .transpose()?;
         let (named, mut present) =
             present.map_or_else(Default::default, |(named, it)| (named, it.samples));
         renumber(&mut present, &named, layout)?;
@@ -367,7 +371,7 @@ impl Store {
 
     /// In one step, moves some samples to the file of removed rows and adds the `new` ones.
     fn replace(&mut self, change: Change, kind: Kind, old: &Selection, new: Rows) -> Result<()> {
-        let (layout, contents) = rows::read(&self.path)?;
+        let (layout, contents) = read_samples_and_anchors(&self.path)?;
         let (gone, kept): (Vec<_>, Vec<_>) =
             contents.samples.into_iter().partition(|it| old.holds(it));
         if gone.is_empty() && new.1.is_empty() {

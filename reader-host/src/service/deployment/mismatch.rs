@@ -28,9 +28,7 @@ pub(super) fn judge(
             Site::CONFIG
         );
     }
-    if site.anchors.is_empty() {
-        return Ok((true, None));
-    }
+
     let conflicts = conflicts(file, site, device.kind())?;
     let (differences, usable, meanwhile) = if conflicts.is_empty() {
         (
@@ -57,7 +55,7 @@ pub(super) fn check(file: &ModelFile, site: &Site, device: Device) -> Result<()>
     );
     let conflicts = conflicts(file, site, kind)?;
     ensure!(
-        conflicts.is_empty() || site.anchors.is_empty(),
+        conflicts.is_empty(),
         "it does not match the site: {}",
         wording::list(&conflicts)
     );
@@ -85,7 +83,11 @@ pub(super) fn foresee(
 /// Differences that make the model's positions wrong.
 fn conflicts(file: &ModelFile, site: &Site, kind: Kind) -> Result<Vec<String>> {
     let rows: HashMap<_, _> = site.anchors.iter().map(|row| (&row.name, row)).collect();
-    let mut found = Vec::new();
+    let mut found = floor_conflicts(file, site);
+    // A site that lists no anchors has the model's.
+    if rows.is_empty() {
+        return Ok(found);
+    }
     for anchor in &file.model.layout().anchors {
         let name = &anchor.name;
         let Some(row) = rows.get(name) else {
@@ -108,20 +110,6 @@ fn conflicts(file: &ModelFile, site: &Site, kind: Kind) -> Result<Vec<String>> {
         } else if uses_heights(kind) && !is_same_height(row.z_m, anchor.z_m) {
             found.push(format!("the height of anchor `{name}` has changed"));
         }
-    }
-    // A survey may name floors that the site's other files do not.
-    let (now, then) = (site.layout(), file.model.layout());
-    if now.has_floors() || !site.config.floors.is_empty() {
-        let lacks = |layout: &Layout, floor: &&Floor| {
-            !floor.name.is_empty() && layout.floor_index(floor.name).is_none()
-        };
-        let new = now.floors.iter().filter(|it| lacks(then, it));
-        found.extend(new.map(|floor| format!("floor `{}` is new", floor.name)));
-        let gone = then
-            .floors
-            .iter()
-            .filter(|it| !site.config.floors.is_empty() && lacks(&now, it));
-        found.extend(gone.map(|floor| format!("floor `{}` is gone", floor.name)));
     }
     if let Some(then) = &file.radio {
         let schedule = site.schedule()?;
@@ -151,6 +139,25 @@ fn conflicts(file: &ModelFile, site: &Site, kind: Kind) -> Result<Vec<String>> {
     Ok(found)
 }
 
+fn floor_conflicts(file: &ModelFile, site: &Site) -> Vec<String> {
+    let mut found = Vec::new();
+    // A survey may name floors that the site's other files do not.
+    let (now, then) = (site.layout(), file.model.layout());
+    if now.has_floors() || !site.config.floors.is_empty() {
+        let lacks = |layout: &Layout, floor: &&Floor| {
+            !floor.name.is_empty() && layout.floor_index(floor.name).is_none()
+        };
+        let new = now.floors.iter().filter(|it| lacks(then, it));
+        found.extend(new.map(|floor| format!("floor `{}` is new", floor.name)));
+        let gone = then
+            .floors
+            .iter()
+            .filter(|it| !site.config.floors.is_empty() && lacks(&now, it));
+        found.extend(gone.map(|floor| format!("floor `{}` is gone", floor.name)));
+    }
+    found
+}
+
 fn is_same_height(now_m: Option<f64>, then_m: Option<f64>) -> bool {
     match (now_m, then_m) {
         (Some(now_m), Some(then_m)) => (now_m - then_m).abs() <= SAME_PLACE_M,
@@ -160,6 +167,9 @@ fn is_same_height(now_m: Option<f64>, then_m: Option<f64>) -> bool {
 
 /// Differences that only leave something unused.
 fn additions(layout: &Layout, site: &Site) -> Vec<String> {
+    if site.anchors.is_empty() {
+        return Vec::new();
+    }
     let known = layout.ids();
     let new_anchors = site
         .anchors

@@ -32,11 +32,11 @@ const SPACING_M: RangeInclusive<f64> = itinerary::LEAST_SPACING_M..=50.0;
 const SCAN_PERIOD: Duration = Duration::from_secs(5);
 
 /// The samples that a point takes unless the user says otherwise. Ranges come ten times as fast as
-/// counts, and scans 2 to 5 s apart.
+/// counts, and scans 1 to 5 s apart.
 pub fn usual_samples(kind: Kind) -> usize {
     match kind {
         Kind::Counts | Kind::Mrpl => 15,
-        Kind::Strengths => 6,
+        Kind::Strengths => 10,
         Kind::Ranges => 50,
     }
 }
