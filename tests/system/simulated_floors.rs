@@ -146,26 +146,26 @@ fn assert_follows(method: Method, most_mean_m: f64, case: impl Fn(u64) -> Case) 
 
 #[test]
 fn packet_counts() {
-    assert_follows(Method::Bayes, 9.0, |seed| Case::of_counts(&house(), seed));
+    assert_follows(Method::Bayes, 0.40, |seed| Case::of_counts(&house(), seed));
 }
 
 #[test]
 fn packet_counts_with_no_survey() {
-    assert_follows(Method::Bayes, 9.0, |seed| {
+    assert_follows(Method::Bayes, 0.70, |seed| {
         Case::of_counts(&house(), seed).unsurveyed()
     });
 }
 
 #[test]
 fn packet_counts_from_anchors_of_which_nothing_is_known() {
-    assert_follows(Method::Bayes, 9.0, |seed| {
+    assert_follows(Method::Bayes, 0.40, |seed| {
         Case::of_counts(&house(), seed).unplaced()
     });
 }
 
 #[test]
 fn packet_counts_with_only_one_floor_surveyed() {
-    assert_follows(Method::Bayes, 9.0, |seed| {
+    assert_follows(Method::Bayes, 0.55, |seed| {
         let mut case = Case::of_counts(&house(), seed);
         case.survey
             .retain(|it| it.floor == case.layout.floors[0].name);
@@ -175,26 +175,26 @@ fn packet_counts_with_only_one_floor_surveyed() {
 
 #[test]
 fn signal_strengths() {
-    assert_follows(Method::Bayes, 9.0, |seed| {
+    assert_follows(Method::Bayes, 0.45, |seed| {
         Case::of_strengths(&house(), seed)
     });
 }
 
 #[test]
 fn signal_strengths_with_no_survey() {
-    assert_follows(Method::Bayes, 9.0, |seed| {
+    assert_follows(Method::Bayes, 0.85, |seed| {
         Case::of_strengths(&house(), seed).unsurveyed()
     });
 }
 
 #[test]
 fn ranges() {
-    assert_follows(Method::Robust, 9.0, |seed| Case::of_ranges(&house(), seed));
+    assert_follows(Method::Robust, 0.19, |seed| Case::of_ranges(&house(), seed));
 }
 
 #[test]
 fn ranges_with_no_survey() {
-    assert_follows(Method::Robust, 9.0, |seed| {
+    assert_follows(Method::Robust, 0.19, |seed| {
         Case::of_ranges(&house(), seed).unsurveyed()
     });
 }

@@ -65,5 +65,5 @@ fn a_survey_or_the_anchors_positions_will_do() {
     let unplaced = Vec::from_iter(flats().into_iter().map(Case::unplaced));
     assert!(mean_m("no positions", Method::Bayes, &unplaced, |_| {}) < 1.1 * usual_m);
     let unsurveyed = Vec::from_iter(flats().into_iter().map(Case::unsurveyed));
-    assert!(mean_m("no survey", Method::Bayes, &unsurveyed, |_| {}) < 9.0);
+    assert!(mean_m("no survey", Method::Bayes, &unsurveyed, |_| {}) < 1.1);
 }

@@ -200,6 +200,17 @@ fn a_surveys_notes_and_removals_and_a_models_training_are_read() {
 }
 
 #[test]
+fn a_training_on_two_floors_still_says_where_it_is_weak() {
+    let folder = stored("3/power-levels");
+    let model = ModelFile::read(&folder.path().join(Site::MODEL)).unwrap();
+    let forecast = model.training.unwrap().forecast.unwrap();
+    assert_eq!(
+        (forecast.weak_places[0], &*forecast.weak_floors[0]),
+        ([1.5, 1.5], "Étage 1")
+    );
+}
+
+#[test]
 fn the_notes_and_removals_of_a_survey_on_two_floors_are_read() {
     let folder = stored("3/survey");
     let layout = Site::open(folder.path()).unwrap().layout();

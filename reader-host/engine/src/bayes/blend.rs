@@ -15,6 +15,8 @@ use crate::{AnchorId, Filtering, Fix, NoFix, Observation, Point, Sample, Suspici
 
 /// The shares that are tried. The map has the filter and the radius, so it always keeps a part.
 const SHARES: [f64; 6] = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6];
+/// A blend must save this share of the error. Less may be luck, and is not worth storing the scans.
+const LEAST_SAVING: f64 = 0.015;
 
 #[derive(Debug)]
 pub struct Blend {
@@ -63,18 +65,13 @@ impl Blend {
             .iter()
             .map(|place| place.iter().map(trial).collect())
             .collect();
-        let saving_m = |share| {
-            let of_trial = |it: &Trial| {
-                it.truth.distance_m(it.by_map) - it.truth.distance_m(it.blended(share))
-            };
+        let error_m = |share| {
+            let of_trial = |it: &Trial| it.truth.distance_m(it.blended(share));
             mean(places.iter().map(|place| mean(place.iter().map(of_trial))))
         };
-        let savings = SHARES.map(|share| (saving_m(share), share));
-        let (_, share) = savings
-            .into_iter()
-            .filter(|it| it.0 > 0.0)
-            .max_by(|a, b| a.0.total_cmp(&b.0))?;
-
+        let errors_m = SHARES.map(|share| (error_m(share), share));
+        let best = errors_m.into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
+        let (_, share) = best.filter(|it| it.0 < (1.0 - LEAST_SAVING) * error_m(0.0))?;
         for (own, trial) in left_out
             .places
             .iter_mut()

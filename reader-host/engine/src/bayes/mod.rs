@@ -11,7 +11,9 @@
 //! off the map or the map is wrong ([`map_set`], [`hypotheses`]), and the anchors are watched for
 //! those that have died ([`liveness`]) or stand elsewhere ([`audit`], [`margin_samples`]).
 //!
-//! The constants were chosen on survey places left out and in simulation, with the results on two
+//! It is fitted to one floor at a time, with the anchors of all floors ([`sources`]).
+//!
+//! The constants were chosen on survey places left out and in simulation, with the results on four
 //! real sites in view. Each one's comment says what it is for, and only some have been measured
 //! alone.
 

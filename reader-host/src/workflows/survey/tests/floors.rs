@@ -91,7 +91,7 @@ fn a_floor_must_be_named_and_exist() {
 }
 
 #[test]
-fn scans_every_five_seconds_make_a_point_in_35_and_a_new_scanner_is_unknown_to_old_ones() {
+fn scans_every_five_seconds_make_a_point_in_55_and_a_new_scanner_is_unknown_to_old_ones() {
     let mut bench = Bench::with_file("time_s,tag,x_m,y_m,anchor,rssi_dbm,cut\n0,t,5,1,a,-60,0\n");
     let task = Task {
         tag: "7".into(),
@@ -124,13 +124,10 @@ fn scans_every_five_seconds_make_a_point_in_35_and_a_new_scanner_is_unknown_to_o
         };
         surveyor.hear(layout, &scan, now_s.into(), now).unwrap()
     };
-    assert_eq!((5..60).step_by(5).find(is_saved), Some(35));
+    assert_eq!((5..60).step_by(5).find(is_saved), Some(55));
     let samples = read_samples(surveyor.store.path(), &**layout).unwrap();
     let cuts = samples
         .iter()
         .map(|it| it.observation.readings.strengths().unwrap().cut);
-    assert_eq!(
-        Vec::from_iter(cuts),
-        [true, false, false, false, false, false, false]
-    );
+    assert_eq!(Vec::from_iter(cuts), [&[true][..], &[false; 10]].concat());
 }
