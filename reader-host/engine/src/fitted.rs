@@ -54,12 +54,16 @@ impl Settings {
         }
     }
 
-    /// How many anchors with positions can stand in for a survey, if any can.
-    pub fn anchors_for_no_survey(self) -> Option<usize> {
+    /// What keeps the method from a floor that has so many anchors with positions, if anything.
+    pub fn lack(self, placed: usize, is_surveyed: bool) -> Option<&'static str> {
         match self {
-            Self::Bayes => Some(1),
-            Self::Ranging(_) => Some(MIN_RANGES),
-            Self::Wknn { .. } | Self::Fingerprint(_) => None,
+            Self::Bayes => {
+                (!is_surveyed && placed == 0).then_some("no survey and no anchor with a position")
+            }
+            Self::Wknn { .. } | Self::Fingerprint(_) => (!is_surveyed).then_some("no survey"),
+            Self::Ranging(_) => {
+                (placed < MIN_RANGES).then_some("fewer than three anchors with positions")
+            }
         }
     }
 }

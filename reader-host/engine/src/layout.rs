@@ -12,7 +12,7 @@ pub const MAX_ANCHORS: usize = 10_000;
 /// The most floors that a site may have. A fix costs a search of each.
 pub const MAX_FLOORS: usize = 64;
 /// The height from one floor to the next, where a site does not say.
-const USUAL_STOREY_M: f64 = 3.0;
+pub const USUAL_STOREY_M: f64 = 3.0;
 
 /// A fixed, named place from which a radio beacons or ranges.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

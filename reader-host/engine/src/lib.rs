@@ -42,7 +42,7 @@ pub use fix::{COVERAGE, Fix, NoFix, Velocity};
 pub use forecast::{Forecast, PlaceForecast, WeakArea, Weakness};
 pub use geometry::{Bounds, Point, Polygon, PolygonError};
 pub use grid::Grid;
-pub use layout::{Anchor, Floor, Layout, MAX_ANCHORS, MAX_FLOORS};
+pub use layout::{Anchor, Floor, Layout, MAX_ANCHORS, MAX_FLOORS, USUAL_STOREY_M};
 pub use locator::Locator;
 pub use method::{Method, UnknownMethod};
 pub use model::{Model, train};

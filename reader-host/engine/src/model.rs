@@ -51,7 +51,7 @@ fn train_for(
     let mut choices = Choices::new(variant);
     let settings = Settings::choose(method, &mut choices)?;
     let (variant, layout) = (choices.finish(method)?, training.layout);
-    check_floors(training)?;
+    training.check_floors()?;
     let (mut floors, mut forecasts, mut notes, mut findings) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for (index, floor) in layout.floors.iter().map(|floor| floor.name).enumerate() {
@@ -82,8 +82,7 @@ fn train_for(
         floors.push((floor, trained.model));
     }
     if floors.is_empty() {
-        let cause =
-            "no floor has a survey of enough places, or anchors with positions to stand in for one";
+        let cause = "no floor has a survey of enough places, or enough anchors with a position and a `floor`";
         return Err(TrainError::Unsuitable(cause.to_owned()));
     }
     let model = Model {
@@ -117,12 +116,10 @@ fn train_floor(
     let placed = layout
         .anchors_on(floor)
         .filter(|(_, it)| it.position.is_some());
-    if survey.is_empty()
-        && settings
-            .anchors_for_no_survey()
-            .is_none_or(|least| placed.count() < least)
-    {
-        notes.push(format!("Floor `{floor}` has no survey, nor the anchors to do without, so no tag is placed on it."));
+    if let Some(lack) = settings.lack(placed.count(), !survey.is_empty()) {
+        notes.push(format!(
+            "Floor `{floor}` has {lack}, so no tag is placed on it."
+        ));
         return Ok(None);
     }
     match Fitted::train(settings, kind, training, floor) {
@@ -143,18 +140,6 @@ fn train_floor(
             .map(Some)
             .map_err(|error| TrainError::OnFloor(floor, error.into())),
     }
-}
-
-/// Refuses a survey with samples that no floor would learn from.
-fn check_floors(Training { layout, survey, .. }: Training) -> Result<(), TrainError> {
-    let is_stray =
-        |sample: &&Sample| layout.has_floors() && layout.floor_index(sample.floor).is_none();
-    survey.iter().find(is_stray).map_or(Ok(()), |sample| {
-        Err(TrainError::Unsuitable(format!(
-            "the site has several floors, and the survey at {} is on none of them; give each row its floor in a column `floor`",
-            sample.position
-        )))
-    })
 }
 
 fn survey_of(Training { layout, survey, .. }: Training, floor: FloorName) -> Cow<[Sample]> {
@@ -183,6 +168,12 @@ impl Model {
     /// The anchors and floors that it was trained with.
     pub fn layout(&self) -> &Layout {
         &self.layout
+    }
+
+    /// The floors of its layout on which it places no tag.
+    pub fn unserved_floors(&self) -> impl Iterator<Item = FloorName> {
+        let all = self.layout.floors.iter().map(|floor| floor.name);
+        all.filter(|&floor| self.fitted(floor).is_none())
     }
 
     /// Whether it can locate by readings of this kind.

@@ -73,7 +73,8 @@ impl Hash for AnchorName {
 }
 
 /// The name of a floor. It is empty on a site that has only one, and where the floor is not known.
-/// Names that differ only in letter case are equal. It is held inline, so that fixes stay `Copy`.
+/// Names that differ only in letter case are equal, and so are spellings of one number. It is held
+/// inline, so that fixes stay `Copy`.
 #[derive(Clone, Copy, Debug, Default, Deref, Display, Serialize, Deserialize)]
 #[deref(forward)]
 #[serde(try_from = "String")]
@@ -91,6 +92,14 @@ impl FloorName {
     /// This name, unless it is empty.
     pub fn given(self) -> Option<Self> {
         (!self.is_empty()).then_some(self)
+    }
+
+    /// Its value, if it is a number such as `-1`, `+1` or `01`.
+    pub fn number(&self) -> Option<f64> {
+        // Adding zero turns -0 into 0.
+        (self.parse::<f64>().ok())
+            .filter(|it| it.is_finite())
+            .map(|it| it + 0.0)
     }
 
     fn lowercase(&self) -> impl Iterator<Item = char> {
@@ -119,7 +128,8 @@ impl TryFrom<String> for FloorName {
 
 impl PartialEq for FloorName {
     fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0 || self.lowercase().eq(other.lowercase())
+        let is_same_number = || self.number().is_some_and(|it| other.number() == Some(it));
+        self.0 == other.0 || self.lowercase().eq(other.lowercase()) || is_same_number()
     }
 }
 
@@ -127,7 +137,10 @@ impl Eq for FloorName {}
 
 impl Hash for FloorName {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.lowercase().for_each(|letter| letter.hash(state));
+        match self.number() {
+            Some(number) => number.to_bits().hash(state),
+            None => self.lowercase().for_each(|letter| letter.hash(state)),
+        }
     }
 }
 
@@ -136,6 +149,19 @@ mod tests {
     use std::collections::HashSet;
 
     use super::*;
+
+    #[test]
+    fn a_floor_is_the_same_in_any_letter_case_and_any_spelling_of_its_number() {
+        let names = [
+            "1", "+1", "01", "1.0", "Étage", "éTAGE ", "-0", "0", "nan", "NaN", "-1",
+        ];
+        let floors =
+            std::collections::HashSet::from(names.map(|it| it.parse::<FloorName>().unwrap()));
+        assert_eq!(floors.len(), 5);
+        assert!(
+            "a\nb".parse::<FloorName>().is_err() && "é".repeat(31).parse::<FloorName>().is_err()
+        );
+    }
 
     #[test]
     fn letter_case_tells_tags_apart_but_not_anchors() {

@@ -101,7 +101,7 @@ fn parse(path: &Path, text: &str, mut floors: FloorRoster) -> Result<(Vec<Anchor
         .map(|(column, written)| (column, spreadsheet::unescape(written).to_owned()))
         .collect();
 
-    let mut rows = Vec::new();
+    let (mut rows, mut lack_of_floor) = (Vec::new(), None);
     let (mut names, mut node_ids) = (HashSet::new(), HashSet::new());
     while table.advance()? {
         let (position, z_m) = match &place {
@@ -146,7 +146,14 @@ fn parse(path: &Path, text: &str, mut floors: FloorRoster) -> Result<(Vec<Anchor
         if rows.len() == MAX_ANCHORS {
             return Err(table.error(format!("a site has at most {MAX_ANCHORS} anchors")));
         }
+        if row.position.is_some() && lack_of_floor.is_none() {
+            lack_of_floor = floor.lack(&table);
+        }
         rows.push(row);
+    }
+    let names_floors = floors.has_floors() && rows.iter().any(|row| !row.floor.is_empty());
+    if let Some(error) = lack_of_floor.filter(|_| names_floors) {
+        return Err(error);
     }
     Ok((rows, table.finish()))
 }
@@ -299,6 +306,11 @@ mod tests {
         assert_eq!(
             error,
             "f, line 3: `floor` is `attic`, but the floors are `Up`, `Down`"
+        );
+        let error = parsed("anchor,x_m,y_m,floor\na,1,2,up\nb,1,2,\nc,1,2,down").unwrap_err();
+        assert!(
+            error.contains("line 3: `floor` is empty, but the site has several"),
+            "{error}"
         );
     }
 

@@ -1,6 +1,6 @@
 //! A site's floors, from the files that name them, and the column that tells a row's floor.
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 use plils_engine::{Floor, FloorName, Layout, MAX_FLOORS};
 
 use crate::anchors::plain_name;
@@ -74,11 +74,7 @@ impl FloorRoster {
 
     /// The roster's own spelling of `name`, or why there is no such floor.
     pub fn resolve(&mut self, name: FloorName) -> Result<FloorName, String> {
-        let number = name.parse::<f64>().ok();
-        let is_it = |known: &&FloorName| {
-            **known == name || number.is_some_and(|it| known.parse() == Ok(it))
-        };
-        if let Some(&known) = self.names.iter().find(is_it) {
+        if let Some(&known) = self.names.iter().find(|&&known| known == name) {
             return Ok(known);
         }
         if self.names.len() < self.most {
@@ -119,9 +115,9 @@ impl FloorRoster {
             return vec![floor(FloorName::default())];
         }
         let mut names = self.names.clone();
-        let number = |name: &FloorName| name.parse::<i64>().ok();
-        if config.floors.is_empty() && names.iter().all(|name| number(name).is_some()) {
-            names.sort_by_key(number);
+        if config.floors.is_empty() && names.iter().all(|name| name.number().is_some()) {
+            let number = |name: &FloorName| name.number().unwrap_or_default();
+            names.sort_by(|a, b| number(a).total_cmp(&number(b)));
         }
         names.into_iter().map(floor).collect()
     }
@@ -140,6 +136,15 @@ impl FloorColumn {
 
     pub fn of_observations(table: &mut Table) -> Result<Self> {
         table.optional(&FLOOR).map(Self)
+    }
+
+    /// The complaint about the current row, should it need a floor and have none.
+    pub fn lack(&self, table: &Table) -> Option<Error> {
+        let column = self.0.filter(|&it| table.cell(it).is_empty())?;
+        Some(table.cell_error(
+            column,
+            "but the site has several floors, so an anchor with a position needs one",
+        ))
     }
 
     /// The current row's floor, which is empty if it names none.

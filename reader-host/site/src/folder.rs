@@ -14,6 +14,7 @@ use crate::floors::FloorRoster;
 use crate::observations::{self, Roster, Scope};
 use crate::survey::floor_in;
 use crate::table::Notes;
+use crate::wording::quoted_list;
 use crate::{Change, read_text, read_whole};
 
 /// A site's settings and anchors. Its survey and model are read when needed.
@@ -178,16 +179,35 @@ impl Site {
     }
 
     fn layout_with(&self, floors: &FloorRoster) -> Layout {
+        // Anchors that name no floor at all are from before site.toml listed more than one.
+        let is_of_one_floor = self.anchors.iter().all(|row| row.floor.is_empty());
+        let first = self.config.floors.first().filter(|_| is_of_one_floor);
         let anchor = |row: &AnchorRow| Anchor {
             name: row.name.clone(),
             position: row.position,
             z_m: row.z_m,
-            floor: floors.in_layout(row.floor),
+            floor: floors.in_layout(first.map_or(row.floor, |floor| floor.name)),
         };
         Layout {
             anchors: self.anchors.iter().map(anchor).collect(),
             floors: floors.floors(&self.config),
         }
+    }
+
+    /// Refuses a zone on a floor that `layout`, which is this site's, does not have.
+    pub fn check_zones(&self, layout: &Layout) -> Result<()> {
+        let floors = || quoted_list(layout.floors.iter().map(|floor| floor.name));
+        for zone in self.config.zones.iter().filter(|it| !it.floor.is_empty()) {
+            ensure!(
+                !layout.has_floors() || layout.floor_index(zone.floor).is_some(),
+                "{}: the zone `{}` is on floor `{}`, but the floors are {}",
+                self.path(Self::CONFIG).display(),
+                zone.name,
+                zone.floor,
+                floors()
+            );
+        }
+        Ok(())
     }
 
     /// The schedule that the site's nRF24 nodes keep.
@@ -226,6 +246,12 @@ impl Site {
             // A survey from when the site had one floor names none. Training refuses a row that lacks its floor among others.
             let is_of_one_floor =
                 !layout.has_floors() || contents.samples.iter().all(|it| it.floor.is_empty());
+            if is_of_one_floor && layout.has_floors() && !contents.samples.is_empty() {
+                let (path, first) = (path.display(), layout.floors[0].name);
+                tracing::warn!(
+                    "{path} has no column `floor`, so all of it is taken to be on `{first}`"
+                );
+            }
             for sample in contents.samples.iter_mut().filter(|_| is_of_one_floor) {
                 sample.floor = floor_in(&layout, sample.floor);
             }

@@ -285,7 +285,8 @@ impl<'a> Table<'a> {
 
     /// Adds a remark about the file as a whole.
     pub fn note(&mut self, remark: impl Display) {
-        (self.notes.0).push(format!("{}: {remark}", self.path.display()));
+        let note = format!("{}: {remark}", self.path.display());
+        (self.notes.0).push(without_identity_keys(&note).into_owned());
     }
 
     /// What the user should know, once all rows have been read.

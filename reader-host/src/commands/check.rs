@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use plils_site::model::ModelFile;
 use plils_site::{Device, Site};
 use strum::VariantArray;
@@ -10,6 +10,7 @@ use strum::VariantArray;
 use crate::ingest::broker::Broker;
 use crate::service::{Deployment, Overrides};
 use crate::tracking::history::{self, History};
+use plils_engine::Training;
 
 /// Check a site's files, each alone and against the others, without opening any port
 #[derive(clap::Args)]
@@ -26,6 +27,9 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let site = Site::open(&args.site)?;
     let (layout, survey) = site.survey()?;
+    Training::new(&layout, &survey)
+        .check_floors()
+        .with_context(|| site.path(Site::SURVEY).display().to_string())?;
     let path = args.model.clone().or_else(|| site.existing(Site::MODEL));
     let trained = path.map(|path| ModelFile::read(&path)).transpose()?;
     ensure!(
@@ -72,6 +76,11 @@ pub fn run(args: Args) -> Result<()> {
         None => {}
     }
     if let Some(model) = &deployment.model {
+        for floor in model.unserved_floors() {
+            eprintln!(
+                "note: no tag can be placed on floor `{floor}`, for lack of anchors or a survey"
+            );
+        }
         let faults = model
             .suspicions()
             .into_iter()

@@ -236,7 +236,7 @@ impl NamedHistory {
         let mut known = self.history.last_known(tag, usize::MAX)?;
         known.sort_by(|a, b| a.tag.cmp(&b.tag));
         let places = known.into_iter().map(LastPlace::from);
-        for LastPlace { fix, zones } in places.filter(|it| it.fix.is_on(self.only)) {
+        for LastPlace { fix, zones } in places.filter(|it| it.fix.is_on(&self.floors, self.only)) {
             let zones = escape(&zones.join(" | ")).into_owned();
             table.add(
                 &fix.tag,
@@ -252,7 +252,7 @@ impl NamedHistory {
     fn write_fixes(&self, filter: &Filter, step_s: u32) -> Result<()> {
         let mut table = self.table(&[&FIX_COLUMNS[..], &["status"]].concat())?;
         let write = |fix: StoredFix| {
-            if !fix.is_on(self.only) {
+            if !fix.is_on(&self.floors, self.only) {
                 return ControlFlow::Continue(());
             }
             let cells = cells(&fix).into_iter().chain([fix.status.to_owned()]);

@@ -11,7 +11,8 @@ use crate::tracking::{Presence, TagState, Tags};
 
 /// Rounded to three decimals, as in files.
 pub(super) fn rounded(value: f64) -> f64 {
-    (value * 1000.0).round() / 1000.0
+    // Adding zero turns -0 into 0.
+    (value * 1000.0).round() / 1000.0 + 0.0
 }
 
 /// A fix's numbers, which are null if there is none.

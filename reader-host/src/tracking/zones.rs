@@ -52,8 +52,8 @@ const SPARSE: Duration = Duration::from_secs(3);
 const MOST_WEIGHT_S: f64 = CUSUM_THRESHOLD / (1.0 - RESTING_MARGIN);
 /// Borders are not drawn more finely than this, whatever the method claims.
 const LEAST_RADIUS_M: f64 = 0.15;
-/// With no survey a radius may span a room, and a resting tag would then never be placed in one.
-const MOST_RADIUS_M: f64 = 1.5;
+/// No zone is so narrow that margins scale with less than this, unless the radius is less.
+const NARROWEST_M: f64 = 1.5;
 /// Past either limit, the line between two fixes says nothing of the way that the tag took.
 const LONGEST_STRIDE: Duration = Duration::from_secs(4);
 const FASTEST_M_S: f64 = 10.0;
@@ -211,10 +211,7 @@ impl Occupancy {
         fix: Fix,
         uptime: Duration,
     ) -> Vec<(Direction, usize)> {
-        let (position, radius_m) = (
-            fix.position,
-            fix.radius_m.clamp(LEAST_RADIUS_M, MOST_RADIUS_M),
-        );
+        let (position, radius_m) = (fix.position, margin_scale_m(zones, fix));
         let (from, then) = self.previous.unwrap_or((position, uptime));
         // Nobody knows for how long a tag that was resumed has been where it is.
         let unwatched = self.previous.is_none() && self.stay.is_some();
@@ -369,6 +366,19 @@ fn path(from: Point, to: Point, elapsed: Duration) -> Vec<Point> {
     (0..=steps)
         .map(|step| from + (to - from) * (f64::from(step) / f64::from(steps)))
         .collect()
+}
+
+/// The fix's radius, but at most half the breadth of a zone that it is in. With no survey a radius
+/// may span a room, and a resting tag would then never be placed in one.
+fn margin_scale_m(zones: &[Zone], fix: Fix) -> f64 {
+    let bounds = zones
+        .iter()
+        .filter(|zone| zone.is_on(fix.floor))
+        .map(|zone| zone.area.bounds());
+    let limits_m = bounds
+        .filter(|it| it.contains(fix.position))
+        .map(|it| NARROWEST_M.max(it.breadth_m() / 2.0));
+    limits_m.fold(fix.radius_m, f64::min).max(LEAST_RADIUS_M)
 }
 
 fn overlap(a: Bounds, b: Bounds) -> bool {

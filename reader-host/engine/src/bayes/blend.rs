@@ -16,7 +16,7 @@ use crate::{AnchorId, Filtering, Fix, NoFix, Observation, Point, Sample, Suspici
 /// The shares that are tried. The map has the filter and the radius, so it always keeps a part.
 const SHARES: [f64; 6] = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6];
 /// A blend must save this share of the error. Less may be luck, and is not worth storing the scans.
-const LEAST_SAVING: f64 = 0.015;
+const LEAST_SAVING: f64 = 0.005;
 
 #[derive(Debug)]
 pub struct Blend {

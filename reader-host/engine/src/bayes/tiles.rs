@@ -12,7 +12,7 @@ pub const TILE_CELLS: usize = TILE_SIDE * TILE_SIDE;
 /// Errors are about a seventh of the anchors' spacing at best, and cells need be no finer.
 const CELLS_PER_SPACING: f64 = 10.0;
 /// Where no anchor is listed, the map knows only what the survey does, and is as coarse.
-const CELLS_PER_SURVEY_SPACING: f64 = 4.0;
+const CELLS_PER_SURVEY_SPACING: f64 = 3.0;
 /// Finer cells would only slow a small site, and coarser ones would blur walls and doorways.
 const CELL_RANGE_M: (f64, f64) = (0.1, 0.6);
 /// This bounds memory. A larger site gets coarser cells, and is refused when they grow too coarse.

@@ -14,12 +14,14 @@ use sha2::{Digest, Sha256};
 /// Histories and Home Assistant hold these ids, so the hash can never change. It needs no salt,
 /// since a key is 128 random bits.
 pub fn without_identity_keys(text: &str) -> Cow<'_, str> {
-    // The second form takes in a key that is mistyped, cut short or in Base64.
+    // The second form takes in a key that is mistyped, cut short, in groups or in Base64.
     static KEY: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i-u)irk[:_=-]? ?([0-9a-f]{32,})|\birk:([0-9a-z+=]+)").expect("it is fixed")
+        Regex::new(r"(?i-u)irk[:_=-]? ?([0-9a-f]{32,})|\birk: ?([0-9a-z+=/_:-]*[0-9a-z+=/])")
+            .expect("it is fixed")
     });
     KEY.replace_all(text, |found: &Captures| {
         let key = found.get(1).or(found.get(2)).map_or("", |it| it.as_str());
+        let key = key.replace([':', '-'], "");
         let hash = Sha256::digest(format!("plils identity key {}", key.to_ascii_lowercase()));
         let digits: String = hash[..6].iter().map(|it| format!("{it:02x}")).collect();
         format!("phone:{digits}")
@@ -38,11 +40,19 @@ mod tests {
             format!("irk:{KEY}"),
             format!("IRK:{}", KEY.to_uppercase()),
             format!("irk_{KEY}"),
+            "irk:00112233-4455-6677-8899-aabbccddeeff".to_owned(),
+            "irk: 00:11:22:33:44:55:66:77:88:99:aa:bb:cc:dd:ee:ff".to_owned(),
         ] {
             assert_eq!(without_identity_keys(&written), "phone:9ce1aebdc2e7");
         }
         let topic = format!("devices/irk:{}/hall", &KEY[1..]);
         assert!(!without_identity_keys(&topic).contains("aabb"));
+        for base64 in [
+            "irk:AbCdEfGh/JkLmNoPqRsTuV==",
+            "irk:/BEiM0RVZneImaq7zN3u_w==",
+        ] {
+            assert_eq!(without_identity_keys(base64).len(), "phone:".len() + 12);
+        }
         for plain in ["Dirk:phone", "irk", "phone:9ce1aebdc2e7", KEY] {
             assert_eq!(without_identity_keys(plain), plain);
         }

@@ -10,6 +10,7 @@ use plils_engine::{AnchorId, Readings, Sample, Strengths, Tag};
 
 use super::gatherer::{Gatherer, WINDOW_S};
 use super::rounds::{self, LONGEST_MOVE_M, LONGEST_ROUND_S};
+use super::to_microseconds;
 
 /// Beyond this many tags, the one that was heard longest ago starts afresh.
 const MOST_TAGS: usize = 20_000;
@@ -58,9 +59,11 @@ struct Open {
     sample: Sample,
     opened_s: f64,
     latest_s: f64,
+    /// When it was opened, by [`Assembler::elapsed_s`].
+    begun_s: f64,
 }
 
-/// Takes parts of any tags in the order of their times. Its memory is bounded.
+/// Takes parts of any tags as they come, where each tag may have a clock of its own. Its memory is bounded.
 #[derive(Debug)]
 pub struct Assembler {
     sizes: Sizes,
@@ -68,6 +71,10 @@ pub struct Assembler {
     gatherers: LruCache<Tag, (Gatherer, Sample)>,
     /// Oldest first.
     open: LinkedHashMap<Tag, Open>,
+    /// The time that the clock of some tag shows to have passed since the first part.
+    elapsed_s: f64,
+    /// Each tag's latest time, and `elapsed_s` then.
+    clocks: LruCache<Tag, (f64, f64)>,
 }
 
 impl Default for Assembler {
@@ -76,6 +83,8 @@ impl Default for Assembler {
             sizes: Sizes::default(),
             gatherers: LruCache::new(MOST_TAGS),
             open: LinkedHashMap::new(),
+            elapsed_s: 0.0,
+            clocks: LruCache::new(MOST_TAGS),
         }
     }
 }
@@ -87,11 +96,7 @@ impl Assembler {
         let Some(time_s) = observation.time_s else {
             return complete.push(part.sample);
         };
-        while let Some((tag, oldest)) = self.open.front()
-            && ((time_s - oldest.opened_s).abs() >= WINDOW_S || self.open.len() >= MOST_TAGS)
-        {
-            self.close(&tag.clone(), complete);
-        }
+        self.close_overdue(&observation.tag, time_s, complete);
         self.sizes.count(&observation.readings);
         match &observation.readings {
             Readings::Strengths(scan)
@@ -109,6 +114,24 @@ impl Assembler {
                 self.close(&observation.tag, complete);
                 complete.push(part.sample);
             }
+        }
+    }
+
+    /// Lets time pass until `time_s` on the clock of `tag`.
+    fn close_overdue(&mut self, tag: &Tag, time_s: f64, complete: &mut Vec<Sample>) {
+        if let Some(&(last_s, then_s)) = self.clocks.peek(tag) {
+            self.elapsed_s = self.elapsed_s.max(to_microseconds(
+                then_s + (time_s - last_s).min(2.0 * WINDOW_S),
+            ));
+        }
+        self.clocks.insert(tag.clone(), (time_s, self.elapsed_s));
+        while let Some((other, oldest)) = self.open.front()
+            && (self.elapsed_s - oldest.begun_s > WINDOW_S || self.open.len() >= MOST_TAGS)
+        {
+            self.close(&other.clone(), complete);
+        }
+        if (self.open.get(tag)).is_some_and(|own| (time_s - own.opened_s).abs() >= WINDOW_S) {
+            self.close(tag, complete);
         }
     }
 
@@ -172,6 +195,7 @@ impl Assembler {
             sample,
             opened_s: time_s,
             latest_s: time_s,
+            begun_s: self.elapsed_s,
         };
         self.open.insert(tag, open);
     }
@@ -218,4 +242,42 @@ pub(super) fn gather_scans(samples: Vec<Sample>) -> Vec<Sample> {
     }
     assembler.close_all(&mut scans);
     scans
+}
+
+#[cfg(test)]
+mod tests {
+    use plils_engine::{AnchorId, Observation, Point, Range};
+
+    use super::*;
+
+    #[test]
+    fn tags_with_clocks_of_their_own_keep_their_rounds() {
+        let (mut assembler, mut rounds) = (Assembler::default(), Vec::new());
+        for step in 0..40_u16 {
+            for (tag, offset_s) in [("a", 0.0), ("b", 2.0), ("c", 1e9)] {
+                let range = Range {
+                    anchor: AnchorId(step % 4),
+                    range_m: 3.0,
+                };
+                let observation = Observation {
+                    tag: tag.into(),
+                    time_s: Some(offset_s + f64::from(step) / 10.0),
+                    readings: Readings::Ranges(vec![range]),
+                };
+                let (sample, is_whole_scan) = (Sample::new(observation, Point::default()), false);
+                assembler.push(
+                    Part {
+                        sample,
+                        is_whole_scan,
+                    },
+                    &mut rounds,
+                );
+            }
+        }
+        assembler.close_all(&mut rounds);
+        let sizes = rounds
+            .iter()
+            .map(|it| it.observation.readings.anchors_heard().count());
+        assert_eq!(Vec::from_iter(sizes), [4; 30]);
+    }
 }

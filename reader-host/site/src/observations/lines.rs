@@ -15,8 +15,8 @@ use crate::header::Header;
 use crate::table::{MAX_TITLE_LINES, Table};
 
 enum Shape {
-    Long(LongTable),
-    Wide(WideTable),
+    Long(Box<LongTable>),
+    Wide(Box<WideTable>),
 }
 
 /// Gives each group of rows as soon as it is known to be complete. It does no I/O.
@@ -99,9 +99,9 @@ impl<'a> LineReader<'a> {
             };
         };
         let shape = if is_wide(table.header(), roster) {
-            Shape::Wide(WideTable::begin(&mut table, Truth::Ignored, roster)?)
+            Shape::Wide(WideTable::begin(&mut table, Truth::Ignored, roster)?.into())
         } else {
-            Shape::Long(LongTable::begin(&mut table, Truth::Ignored)?)
+            Shape::Long(LongTable::begin(&mut table, Truth::Ignored)?.into())
         };
         self.table = Some((table, shape));
         Ok(())

@@ -114,15 +114,18 @@ impl Roster {
     }
 
     /// The anchor whose readings a column of this name holds, and their unit if it names one.
-    /// Anchor `3` may have `3`, `d3`, `range_3` or `Anchor 3 (mm)`.
+    /// Anchor `3` may have `3`, `d3`, `range_3`, `rssi_3`, `3 (dBm)` or `Anchor 3 (mm)`.
     pub fn of_column(&self, name: &str) -> Option<(AnchorId, Option<Unit>)> {
         if let Some(id) = self.get(name) {
             return Some((id, None));
         }
         let letters = header::letters(name);
-        let rests = after_any(&letters, &["range", "distance", "dist", "d", "r"])
-            .flat_map(|rest| after_any(rest, &["to"]))
-            .flat_map(|rest| after_any(rest, &["anchor", "anc", "an", "a"]));
+        let rests = after_any(
+            &letters,
+            &["range", "distance", "dist", "d", "r", "rssi", "rss"],
+        )
+        .flat_map(|rest| after_any(rest, &["to"]))
+        .flat_map(|rest| after_any(rest, &["anchor", "anc", "an", "a"]));
         // The longest name that fits is the one that is meant.
         let mut splits = rests
             .filter(|rest| rest.len() <= MAX_NAME_BYTES)
@@ -133,7 +136,7 @@ impl Roster {
         splits.find_map(|(name, end)| {
             let id = (*self.ids_by_letters.get(name)?)?;
             after_any(end, &["range", "distance", "dist"]).find_map(|unit| match unit {
-                "" => Some((id, None)),
+                "" | "rssi" | "dbm" | "rssidbm" => Some((id, None)),
                 unit => Some((id, Some(header::unit_named(unit, LENGTHS)?))),
             })
         })

@@ -18,21 +18,12 @@ const LABELS: [&str; 6] = ["times", "tag", "xm", "ym", "zm", "floor"];
 /// Signal strengths lie below this, and ranges do not.
 const STRONGEST_DBM: f64 = -10.0;
 
-/// A table of strengths with no gaps has filled them with its lowest value, if that is at most this
-/// and makes up this share of it.
-const FILLER: (f64, f64) = (-100.0, 0.02);
-
 /// How many values of each sort a table has.
 #[derive(Default)]
 struct Tally {
     codes: usize,
     strengths: usize,
     others: usize,
-    /// All cells of anchors, filled or not.
-    cells: usize,
-    negatives: usize,
-    /// The lowest negative value, and how often it came.
-    lowest: (f64, usize),
     /// What is wrong with the table, if it is meant to hold codes.
     first_non_code: Option<Error>,
     /// And if it is meant to hold signal strengths.
@@ -41,17 +32,11 @@ struct Tally {
 
 impl Tally {
     fn add(&mut self, table: &Table, column: Column, value: f64) {
-        self.negatives += usize::from(value < 0.0 && !is_placeholder(column, value));
-        if value <= self.lowest.0 {
-            let before = if value == self.lowest.0 {
-                self.lowest.1
-            } else {
-                0
-            };
-            self.lowest = (value, before + 1);
-        }
         if let Err(complaint) = heard_dbm(value) {
-            (self.first_non_strength).get_or_insert_with(|| table.cell_error(column, complaint));
+            let advice =
+                "if the column is no anchor's, delete it or list the anchors in anchors.csv";
+            (self.first_non_strength)
+                .get_or_insert_with(|| table.cell_error(column, format!("{complaint}; {advice}")));
         }
         if mrpl(value).is_some() {
             self.codes += 1;
@@ -75,13 +60,6 @@ impl Tally {
         } else {
             Kind::Ranges
         }
-    }
-
-    /// The strength that stands for an anchor that was not heard, if one does.
-    fn filler_dbm(&self) -> Option<f64> {
-        let (lowest, count) = self.lowest;
-        let is_common = count as f64 >= FILLER.1 * self.cells as f64;
-        (self.negatives == self.cells && lowest <= FILLER.0 && is_common).then_some(lowest)
     }
 }
 
@@ -110,7 +88,7 @@ impl WideTable {
             let labels = LabelColumns::candidates(header);
             for (column, name) in header.free() {
                 let is_label = labels.iter().any(|label| label.index == column.index);
-                if !is_label || has_our_names && name.len() == 1 {
+                if !is_label || has_our_names && name.len() == 1 && name != "z" {
                     roster.resolve(name).map_err(|cause| table.error(cause))?;
                 }
             }
@@ -200,7 +178,7 @@ impl WideTable {
         self.of_codes.retain(|&column| {
             (table.cell(column).parse()).is_ok_and(|it| it == 0.0 || mrpl(it).is_some())
         });
-        self.tally.cells += self.columns.len();
+
         let mut ranges = Vec::new();
         for &(column, anchor) in &self.columns {
             if table.measured(Some(column)).is_some() {
@@ -233,8 +211,7 @@ impl WideTable {
     fn settle(&mut self, table: &Table, kind: Kind, samples: &mut [Sample]) -> Result<()> {
         match kind {
             Kind::Strengths => {
-                let filler_dbm = self.tally.filler_dbm();
-                (samples.iter_mut()).for_each(|it| take_as_strengths(it, filler_dbm));
+                samples.iter_mut().for_each(take_as_strengths);
                 self.tally.first_non_strength.take().map_or(Ok(()), Err)
             }
             // An anchor with no column would count as never heard.
@@ -270,11 +247,9 @@ fn take_known(table: &mut Table, roster: &Roster) -> Vec<(Column, AnchorId)> {
     columns
 }
 
-fn take_as_strengths(Sample { observation, .. }: &mut Sample, filler_dbm: Option<f64>) {
+fn take_as_strengths(Sample { observation, .. }: &mut Sample) {
     let link = |&Range { anchor, range_m }| {
-        let rssi_dbm = heard_dbm(range_m)
-            .ok()?
-            .filter(|&it| Some(it) != filler_dbm)?;
+        let rssi_dbm = heard_dbm(range_m).ok()??;
         Some(LinkStrength { anchor, rssi_dbm })
     };
     let values = observation.readings.ranges().unwrap_or_default();

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use plils_engine::{Anchor, AnchorName, FloorName, Kind, Point};
+use plils_engine::{Anchor, AnchorName, FloorName, Kind, Point, USUAL_STOREY_M};
 use serde::{Deserialize, Serialize};
 
 use crate::disk::stamp;
@@ -15,8 +15,6 @@ use crate::{Change, SAME_PLACE_M, versioned};
 
 const VERSION: u32 = 2;
 const MAX_FILE_MB: u64 = 16;
-/// An anchor that is now on another floor has moved by about this much more.
-const STOREY_M: f64 = 3.0;
 
 /// The notes on one survey.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -62,7 +60,7 @@ impl Placement {
     pub fn shift_m(&self, now: &Anchor, kind: Kind) -> Option<f64> {
         let heights_m = self.z_m.zip(now.z_m).filter(|_| uses_heights(kind));
         let rise_m = match self.floor.given().zip(now.floor.given()) {
-            Some((then, now)) if then != now => STOREY_M,
+            Some((then, now)) if then != now => USUAL_STOREY_M,
             _ => heights_m.map_or(0.0, |(then_m, now_m)| now_m - then_m),
         };
         Some(self.at.distance_m(now.position?).hypot(rise_m))

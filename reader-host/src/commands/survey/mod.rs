@@ -46,7 +46,7 @@ pub struct Args {
     /// scanners, or about five points with UWB]
     #[arg(long, value_name = "METRES", value_parser = survey::parse_spacing_m)]
     spacing: Option<f64>,
-    /// Observations at each point [default: 15, or 6 with scanners, or 50 with UWB]
+    /// Observations at each point [default: 15, or 10 with scanners, or 50 with UWB]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=survey::MAX_SAMPLES as i64))]
     samples: Option<u16>,
     /// How high the tag is held, in metres; UWB uses it

@@ -205,6 +205,7 @@ impl Deployment {
             Some(file) => site.layout_beside(file.model.layout()),
             None => site.layout(),
         };
+        site.check_zones(&layout)?;
         let (is_usable, mut problem) = match &trained {
             Some(file) => judge(file, &path, &site, device)?,
             None => (false, None),

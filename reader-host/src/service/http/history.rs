@@ -173,11 +173,14 @@ async fn last(State(reader): Shared, Params(query): Params<LastQuery>) -> Answer
     let most = limit(query.limit, USUAL_ROWS)?;
     blocking(move || {
         let filter = names::filter(&reader, query.tag, None, None..None)?;
-        let (_, only) = floors(&reader, query.floor.as_deref())?;
+        let (floors, only) = floors(&reader, query.floor.as_deref())?;
         let searched = only.map_or(most, |_| usize::MAX);
         let known = history(&reader)?.last_known(filter.tag.as_deref(), searched)?;
         let places = known.into_iter().map(LastPlace::from);
-        let tags = places.filter(|it| it.fix.is_on(only)).take(most).collect();
+        let tags = places
+            .filter(|it| it.fix.is_on(&floors, only))
+            .take(most)
+            .collect();
         Ok(Json(LastPlaces { tags }))
     })
     .await
@@ -198,14 +201,14 @@ async fn fixes(State(reader): Shared, Params(query): Params<FixQuery>) -> Answer
         .ok_or_else(|| ApiError::bad_request("`step_s` must be a number of seconds"))?;
     blocking(move || {
         let filter = names::filter(&reader, query.tag, None, query.from..query.to)?;
-        let (_, only) = floors(&reader, query.floor.as_deref())?;
+        let (floors, only) = floors(&reader, query.floor.as_deref())?;
         let mut fixes: Vec<StoredFix> = Vec::new();
         let next = history(&reader)?.fixes(&filter, (step_s * 1000.0) as i64, |fix| {
             // A page ends between milliseconds, so that the next one neither repeats nor skips.
             if fixes.len() >= most && fixes.last().is_some_and(|last| last.time < fix.time) {
                 return ControlFlow::Break(fix.time);
             }
-            fixes.extend(fix.is_on(only).then_some(fix));
+            fixes.extend(fix.is_on(&floors, only).then_some(fix));
             ControlFlow::Continue(())
         })?;
         Ok(Json(Track { fixes, next }))

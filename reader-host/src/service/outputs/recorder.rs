@@ -110,6 +110,10 @@ impl Recording {
     /// Adds an observation in one write, so that neither a kill nor a full disk leaves half of it.
     fn add(&mut self, layout: &Layout, observation: &Observation) -> Result<()> {
         let (mut rows, kind) = (Vec::new(), observation.readings.kind());
+        // Codes have no long form. One such row must not end the recording of a site's counts.
+        if kind == Kind::Mrpl {
+            return Ok(());
+        }
         // A site that is fed by others may learn its kind of readings only from the first.
         let header = |kind| ObservationWriter::<File>::header(kind).join(",") + "\n";
         if kind != self.kind && self.length == header(self.kind).len() as u64 {

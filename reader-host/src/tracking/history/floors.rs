@@ -37,6 +37,10 @@ impl Floors {
         self.names.is_empty()
     }
 
+    pub(super) fn first(&self) -> Option<FloorName> {
+        self.names.first().copied()
+    }
+
     /// The floor that is called `given`.
     pub fn named(&self, given: &str) -> Result<FloorName> {
         match given.parse().ok().filter(|name| self.names.contains(name)) {

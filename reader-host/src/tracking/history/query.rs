@@ -12,7 +12,7 @@ use rusqlite::{Row, params};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{History, HistoryError, Search};
+use super::{Floors, History, HistoryError, Search};
 use crate::ingest::time::Utc;
 use crate::tracking::{Crossing, Event, LastKnown, Located};
 
@@ -92,9 +92,10 @@ impl StoredFix {
         }
     }
 
-    /// Whether it passes a filter that wants `only` one floor, or any.
-    pub fn is_on(&self, only: Option<FloorName>) -> bool {
-        only.is_none() || self.floor == only
+    /// Whether it passes a filter that wants `only` one of `floors`, or any. A fix from when the site
+    /// had one floor is on the first.
+    pub fn is_on(&self, floors: &Floors, only: Option<FloorName>) -> bool {
+        only.is_none() || self.floor.or(floors.first()) == only
     }
 }
 

@@ -22,6 +22,8 @@ use self::config::{Config, Node, given, id_of};
 const MAX_FILE_MB: u64 = 4;
 /// A floor's bounds often start at the height of a table, so a node may be this far below them.
 const BELOW_BOUNDS_M: f64 = 1.0;
+/// No room of a home is taller.
+const TALLEST_STOREY_M: f64 = 4.0;
 
 /// The files of a site, not yet written.
 pub struct Import {
@@ -56,6 +58,19 @@ impl Import {
             path.display()
         );
         let mut notes = importer.notes;
+        let is_bare = |it: &&Storey| !anchors.iter().any(|row| row.floor == it.floor.name);
+        notes.extend(storeys.iter().filter(is_bare).map(|it| {
+            format!(
+                "no node stands on the floor `{}`, so no tag is placed there until you survey it",
+                it.floor.name
+            )
+        }));
+        if text.lines().any(|line| line.contains(": !secret ")) {
+            notes.push(
+                "`!secret` is not looked up; write the real values under [mqtt] in site.toml"
+                    .to_owned(),
+            );
+        }
         let floors = Vec::from_iter(storeys.into_iter().map(|storey| storey.floor));
         let settings = settings::write(name, &config, &floors, &zones, &mut notes);
         let written = plils_site::config::Config::parse("site.toml".as_ref(), &settings)
@@ -208,14 +223,32 @@ impl Importer<'_> {
         }
         let is_listed = |it: &&Storey| floors.iter().any(|id| id.eq_ignore_ascii_case(&it.id));
         let mut candidates = Vec::from_iter(storeys.iter().filter(is_listed));
+        let is_unknown = |id: &&String| !storeys.iter().any(|it| id.eq_ignore_ascii_case(&it.id));
+        for unknown in floors.iter().filter(is_unknown) {
+            self.note(
+                item,
+                format!(
+                    "the node `{id}` names a floor `{unknown}`, which is not among the `floors`"
+                ),
+            );
+        }
         if candidates.is_empty() {
             candidates.extend(storeys);
         }
-        // It stands on the highest of them that it is not below, and of level ones on the first.
+        // It stands on the highest of them that it is not below, and of level ones on the one that it
+        // names first. Where that would leave it hanging in the air, it is just below the next.
+        candidates.sort_by_key(|it| floors.iter().position(|id| id.eq_ignore_ascii_case(&it.id)));
         let height_m = point.get(2).copied();
-        let below = (candidates.iter().rev()).filter(|it| Some(it.elevation_m()) <= height_m);
-        let storey = below.max_by(|a, b| a.elevation_m().total_cmp(&b.elevation_m()));
-        let storey = storey.or(candidates.first());
+        let highest_below = |slack_m: f64| {
+            let below =
+                (candidates.iter().rev()).filter(|it| Some(it.elevation_m() - slack_m) <= height_m);
+            below.max_by(|a, b| a.elevation_m().total_cmp(&b.elevation_m()))
+        };
+        let is_within_storey = |it: &&&Storey| height_m < Some(it.elevation_m() + TALLEST_STOREY_M);
+        let storey = highest_below(0.0)
+            .filter(is_within_storey)
+            .or_else(|| highest_below(BELOW_BOUNDS_M))
+            .or(candidates.first());
         let above_m = height_m.map(|it| it - storey.map_or(0.0, |it| it.elevation_m()));
         let z_m = above_m.filter(|it| (-BELOW_BOUNDS_M..=HIGHEST_M).contains(it));
         if z_m != above_m {

@@ -23,7 +23,7 @@ mod tests;
 mod uplink;
 
 use anyhow::{Context, Result, ensure};
-use plils_engine::{FloorName, Kind, Point, Polygon};
+use plils_engine::{FloorName, Point, Polygon};
 use plils_site::{Device, Site};
 use serde::Serialize;
 
@@ -71,10 +71,11 @@ impl Requirements {
 
     fn check_survey(&self, storey: &Storey) -> Result<()> {
         let size = storey.outline.bounds().size();
-        let spacing_m = self.spacing_m.unwrap_or(survey::USUAL_SPACING_M);
-        let has_grid = self.device.kind() != Kind::Ranges || self.spacing_m.is_some();
+        let spacing_m = self
+            .spacing_m
+            .or(survey::usual_spacing_m(self.device.kind()));
         ensure!(
-            !has_grid || size.x_m * size.y_m / spacing_m.powi(2) <= survey::MAX_STOPS as f64,
+            spacing_m.is_none_or(|it| size.x_m * size.y_m / it.powi(2) <= survey::MAX_STOPS as f64),
             "a floor of {:.0} by {:.0} m has more than {} survey points; check that its lengths are \
              metres, or widen --spacing",
             size.x_m,

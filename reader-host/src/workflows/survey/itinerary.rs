@@ -18,6 +18,15 @@ pub const LEAST_SPACING_M: f64 = 0.25;
 /// A stop in a cell that the outline cuts keeps this far from the wall, in cells.
 const CLEARANCE: f64 = 0.15;
 
+/// The distance between stops for readings of `kind`, unless a few stops do for any floor.
+pub fn usual_spacing_m(kind: Kind) -> Option<f64> {
+    match kind {
+        Kind::Counts | Kind::Mrpl => Some(USUAL_SPACING_M),
+        Kind::Strengths => Some(STRENGTH_SPACING_M),
+        Kind::Ranges => None,
+    }
+}
+
 /// A stop in each cell of a grid, ordered to and fro along its rows. It is worked out from the
 /// outline alone, so that an interrupted survey resumes from what is on disk.
 #[derive(Clone, Debug)]
@@ -30,11 +39,9 @@ pub struct Itinerary {
 impl Itinerary {
     /// With stops about `spacing_m` apart, or else as many as readings of `kind` need.
     pub fn suiting(floor: &Polygon, spacing_m: Option<f64>, kind: Kind, anchors: usize) -> Self {
-        match (spacing_m, kind) {
-            (Some(spacing_m), _) => Self::new(floor, spacing_m),
-            (None, Kind::Counts | Kind::Mrpl) => Self::new(floor, USUAL_SPACING_M),
-            (None, Kind::Strengths) => Self::new(floor, STRENGTH_SPACING_M),
-            (None, Kind::Ranges) => Self::few(floor, RANGE_STOPS.max(anchors / ANCHORS_PER_STOP)),
+        match spacing_m.or(usual_spacing_m(kind)) {
+            Some(spacing_m) => Self::new(floor, spacing_m),
+            None => Self::few(floor, RANGE_STOPS.max(anchors / ANCHORS_PER_STOP)),
         }
     }
 

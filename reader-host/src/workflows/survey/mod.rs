@@ -18,7 +18,7 @@ use plils_site::survey::{Store, floor_in};
 use plils_site::wording::quoted_list;
 
 pub use self::guidance::Guidance;
-pub use self::itinerary::{Itinerary, MAX_STOPS, USUAL_SPACING_M};
+pub use self::itinerary::{Itinerary, MAX_STOPS, USUAL_SPACING_M, usual_spacing_m};
 use self::recording::Recording;
 pub use self::recording::{
     BadHeight, MAX_SAMPLES, Progress, SETTLING_OBSERVATIONS, Task, are_placed_alike,

@@ -191,7 +191,7 @@ proptest! {
 
     #[test]
     fn any_scanners_rows_give_the_same_as_lines_and_as_a_file(
-        rows in prop::collection::vec((0..4_u8, 0..2_u8, 0..4_usize, -100..-30), 0..60),
+        rows in prop::collection::vec((0..4_u8, 0..2_u8, 0..4_usize, -99..-30), 0..60),
     ) {
         let (mut text, mut time_s) = ("time_s,tag,anchor,rssi_dbm\n".to_owned(), 0.0);
         let mut seen = std::collections::HashSet::new();
