@@ -82,7 +82,8 @@ fn train_for(
         floors.push((floor, trained.model));
     }
     if floors.is_empty() {
-        let cause = "no floor has a survey of enough places, or enough anchors with a position and a `floor`";
+        let cause = "no floor has a survey of enough places, or enough anchors with a position \
+                     and a `floor`";
         return Err(TrainError::Unsuitable(cause.to_owned()));
     }
     let model = Model {
@@ -124,7 +125,10 @@ fn train_floor(
     }
     match Fitted::train(settings, kind, training, floor) {
         Err(TrainError::TooFewPlaces { found, needed }) if !survey.is_empty() => {
-            notes.push(format!("The survey of floor `{floor}` is not used: it has only {found} place(s), and needs {needed}."));
+            notes.push(format!(
+                "The survey of floor `{floor}` is not used: it has only {found} place(s), and \
+                 needs {needed}."
+            ));
             train_floor(
                 settings,
                 kind,

@@ -243,7 +243,8 @@ impl Site {
             if roster.is_open {
                 layout.anchors = roster.into_anchors();
             }
-            // A survey from when the site had one floor names none. Training refuses a row that lacks its floor among others.
+            // A survey from when the site had one floor names none. Training refuses a row
+            // that lacks its floor among others.
             let is_of_one_floor =
                 !layout.has_floors() || contents.samples.iter().all(|it| it.floor.is_empty());
             if is_of_one_floor && layout.has_floors() && !contents.samples.is_empty() {

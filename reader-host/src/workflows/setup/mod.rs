@@ -161,10 +161,23 @@ impl Drawing {
     fn rows(&self, site: &Site, around: Surroundings) -> Vec<AnchorRow> {
         let saved = saved_rows(site, around);
         let taken: HashSet<_> = self.anchors.iter().filter_map(|it| it.node_id).collect();
+        // The map shows an anchor without a floor on the first, and the file must say so once it names any.
+        let names_floors =
+            self.floors.len() > 1 && self.anchors.iter().any(|it| it.floor.is_some());
+        let first = self
+            .floors
+            .first()
+            .filter(|_| names_floors)
+            .map(|it| &it.name);
         let row = |(anchor, origin): (&DrawnAnchor, Option<&AnchorRow>)| {
             let placed_again = origin.filter(|_| anchor.saved_as.is_none());
             let old_id = placed_again.and_then(|it| it.node_id.filter(|id| !taken.contains(id)));
-            let floor = name_of(anchor.floor.as_ref());
+            let floor = name_of(
+                anchor
+                    .floor
+                    .as_ref()
+                    .or(first.filter(|_| anchor.position().is_some())),
+            );
             AnchorRow {
                 name: anchor.name(),
                 position: anchor.position(),
