@@ -19,14 +19,14 @@ impl<'a> Training<'a> {
     /// Refuses a survey with samples that no floor would learn from.
     pub fn check_floors(self) -> Result<(), TrainError> {
         let is_stray = |sample: &&Sample| self.layout.floor_index(sample.floor).is_none();
-        let stray = self
-            .survey
-            .iter()
-            .find(is_stray)
-            .filter(|_| self.layout.has_floors());
-        stray.map_or(Ok(()), |sample| Err(TrainError::Unsuitable(format!(
-                "the site has several floors, and the survey at {} is on none of them; give each row \
-                 its floor in a column `floor`", sample.position))))
+        match self.survey.iter().find(is_stray) {
+            Some(sample) if self.layout.has_floors() => Err(TrainError::Unsuitable(format!(
+                "the site has several floors, and the survey at {} is on none of them; give each \
+                 row its floor in a column `floor`",
+                sample.position
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// Training with seed 0 that tells nobody of its progress.

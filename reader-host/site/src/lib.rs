@@ -31,5 +31,6 @@ pub use change::{Change, read_whole};
 pub use device::Device;
 pub use disk::{holds_other_than, read_bytes, read_text, write_atomically};
 pub use folder::Site;
+pub use header::letters;
 pub use place::{HIGHEST_M, SAME_PLACE_M};
 pub use undo::Undo;

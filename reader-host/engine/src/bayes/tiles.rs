@@ -33,7 +33,7 @@ pub fn spacing_m(anchors: &[Point]) -> Option<f64> {
 }
 
 /// The median distance from a place to its third neighbour, which a line of places has close by too.
-pub fn survey_spacing_m(places: &[Point]) -> Option<f64> {
+fn survey_spacing_m(places: &[Point]) -> Option<f64> {
     let index = PointIndex::new(places.iter().copied());
     median(places.iter().filter_map(|&place| index.gap_m(place, 3)))
 }
@@ -63,11 +63,12 @@ pub fn covering(
         bounds = bounds.widened(LEAST_BREADTH_M.max(ROW_REACH_SPACINGS * unsurveyed_spacing_m));
     }
     let (width_m, height_m) = (bounds.size().x_m, bounds.size().y_m);
-    let cell_m = match (spacing_m, survey_spacing_m(places)) {
-        (None, Some(survey_m)) if anchors.is_empty() => {
+    let survey_m = anchors.is_empty().then(|| survey_spacing_m(places));
+    let cell_m = match survey_m.flatten() {
+        Some(survey_m) => {
             (survey_m / CELLS_PER_SURVEY_SPACING).clamp(2.0 * CELL_RANGE_M.0, COARSEST_CELL_M)
         }
-        _ => (spacing_m.unwrap_or(f64::MAX) / CELLS_PER_SPACING)
+        None => (spacing_m.unwrap_or(f64::MAX) / CELLS_PER_SPACING)
             .clamp(CELL_RANGE_M.0, CELL_RANGE_M.1),
     };
     let cell_m = cell_m

@@ -63,13 +63,15 @@ pub fn train<R: LinkReading>(
     let grid = covering(outline, &anchors, &positions)?;
 
     let mut field = Field::fit(&places, &sources, noise);
-    let mut gain_spread_db = field
-        .shared_error_db()
-        .clamp(hardware.gain_spread_db.0, hardware.gain_spread_db.1);
-    if !is_surveyed {
+    let (least_db, most_db) = hardware.gain_spread_db;
+    let gain_spread_db = if !is_surveyed {
         field.noise.window_db = hardware.unsurveyed.window_db;
-        gain_spread_db = hardware.unsurveyed.gain_spread_db;
-    }
+        hardware.unsurveyed.gain_spread_db
+    } else if least_db < most_db {
+        field.shared_error_db().clamp(least_db, most_db)
+    } else {
+        least_db
+    };
 
     // The fit costs about as much as two maps.
     let maps_done = |maps: usize| (training.progress)((2 + maps) as f64 / (3 + FOLDS) as f64);

@@ -6,6 +6,7 @@
 
 use super::ranges::plausible;
 use super::robust::model::Robust;
+use super::robust::round::Round;
 use super::robust::search;
 use super::{Fitted, Settings};
 use crate::layout::Station;
@@ -25,6 +26,16 @@ const CEILING_EXCESS_M: f64 = 1.0;
 const CEILING_LOG_ODDS: f64 = 1.0;
 /// No one range counts for more against a floor than this, since it may be an outlier.
 const MOST_SURPRISE: f64 = 4.0;
+/// Antenna delays lengthen all ranges alike and an obstacle only some, so the shorter tell the delay.
+const DELAY_QUANTILE: f64 = 0.3;
+
+/// An anchor as seen from one floor.
+#[derive(Clone, Copy)]
+struct Sighted {
+    /// Its height is above that floor.
+    station: Station,
+    ceilings: usize,
+}
 
 /// The anchors of one floor, which its model numbers from 0.
 struct OwnAnchors {
@@ -102,13 +113,13 @@ pub fn tracker(
         let storey = layout.floor_index(anchor.floor)?;
         let z_m =
             anchor.z_m.unwrap_or(fitted.robust.height_m) + elevations_m[storey] - elevations_m[own];
-        Some((
-            Station {
+        Some(Sighted {
+            station: Station {
                 at: anchor.position?,
                 z_m: Some(z_m),
             },
-            storey.abs_diff(own),
-        ))
+            ceilings: storey.abs_diff(own),
+        })
     };
     Box::new(StoreyTracker {
         model: fitted.robust.clone(),
@@ -121,8 +132,8 @@ pub fn tracker(
 struct StoreyTracker {
     model: Arc<Robust>,
     own: OwnAnchors,
-    /// Every anchor of the site, with its height above this floor and the ceilings in between.
-    stations: Vec<Option<(Station, usize)>>,
+    /// Every anchor of the site, by its id.
+    stations: Vec<Option<Sighted>>,
     within: Box<dyn Tracker>,
 }
 
@@ -134,20 +145,19 @@ impl Tracker for StoreyTracker {
     fn weigh_floor(&mut self, observation: &Observation, _: &[AnchorId]) -> Option<f64> {
         let own = plausible(&self.own.select(observation))?;
         // With too few of its own anchors in reach, nothing places the tag on this floor.
-        let found =
-            search::search(&super::robust::round::Round::new(&self.model, &own)).map(|it| it.best);
+        let found = search::search(&Round::new(&self.model, &own)).map(|it| it.best);
         let placed =
             |range: &Range| Some((range.range_m, (*self.stations.get(range.anchor.index())?)?));
         let ranges = Vec::from_iter(plausible(observation)?.iter().filter_map(placed));
-        let ceilings: usize = ranges.iter().map(|(_, (_, ceilings))| ceilings).sum();
+        let ceilings: usize = ranges.iter().map(|(_, anchor)| anchor.ceilings).sum();
         let misfit = found.map_or(ranges.len() as f64 * MOST_SURPRISE / 2.0, |found| {
-            let excess_m = |&(range_m, (station, _)): &(f64, (Station, usize))| {
+            let excess_m = |&(range_m, Sighted { station, .. }): &(f64, Sighted)| {
                 range_m - station.distance_m(found.position(), self.model.height_m)
             };
-            // Antenna delays lengthen all ranges alike, and an obstacle only some.
-            let mut own_m = Vec::from_iter(ranges.iter().filter(|it| it.1.1 == 0).map(excess_m));
-            let offset_m = crate::quantile(&mut own_m, 0.3).unwrap_or_default();
-            let surprise = |range| match (excess_m(range) - offset_m, range.1.1) {
+            let on_floor = ranges.iter().filter(|(_, anchor)| anchor.ceilings == 0);
+            let mut own_m = Vec::from_iter(on_floor.map(excess_m));
+            let offset_m = crate::quantile(&mut own_m, DELAY_QUANTILE).unwrap_or_default();
+            let surprise = |range| match (excess_m(range) - offset_m, range.1.ceilings) {
                 (excess_m @ 0.0.., 1..) => excess_m / CEILING_EXCESS_M,
                 (excess_m, _) => 0.5 * (excess_m / SIGMA_M).powi(2),
             };

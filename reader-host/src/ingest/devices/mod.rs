@@ -98,6 +98,16 @@ pub enum Scanner {
     OpenMqttGateway,
 }
 
+impl Scanner {
+    /// What `site.toml` calls it.
+    pub fn device(self) -> Device {
+        match self {
+            Self::Espresense => Device::Espresense,
+            Self::OpenMqttGateway => Device::Openmqttgateway,
+        }
+    }
+}
+
 impl Family {
     /// The one that `device` belongs to.
     pub fn of(device: Device) -> Self {

@@ -32,9 +32,10 @@ pub(super) fn candidates(site: &Site, trained: Option<&ModelFile>) -> Vec<Device
         devices.sort_by_key(|device| !model.accepts(device.kind()));
     }
     let surveyed = || {
-        let of_header = observations::kind_of_header(&site.existing(Site::SURVEY)?);
+        let path = site.existing(Site::SURVEY)?;
         let first = site.survey().ok().and_then(|it| it.1.into_iter().next());
-        let kind = first.map(|it| it.observation.readings.kind()).or(of_header);
+        let kind = (first.map(|it| it.observation.readings.kind()))
+            .or_else(|| observations::kind_of_header(&path));
         kind.map(stand_in).filter(|device| devices.contains(device))
     };
     match (devices.len() > 1).then(surveyed).flatten() {

@@ -23,13 +23,9 @@ pub struct ScannerBudget {
 
 impl ScannerBudget {
     pub(super) fn new(scanner: Scanner, scanners: usize, tags: u32) -> Self {
-        let (device, firmware) = match scanner {
-            Scanner::Espresense => (Device::Espresense, Firmware::Espresense),
-            Scanner::OpenMqttGateway => (Device::Openmqttgateway, Firmware::OpenMqttGateway),
-        };
-        let report_s = firmware.report_period_s(&ScannerConfig::default());
+        let report_s = Firmware::from(scanner).report_period_s(&ScannerConfig::default());
         Self {
-            device,
+            device: scanner.device(),
             report_s,
             reports_per_s: scanners as f64 * f64::from(tags) / report_s,
             price: Price::of_scanners(scanners, tags),

@@ -17,6 +17,15 @@ use super::site_folder::{self, SiteFolder};
 use crate::ingest::broker::{Broker, Connection, RETRY, unique_role};
 use crate::ingest::devices::Scanner;
 
+impl From<Scanner> for Firmware {
+    fn from(scanner: Scanner) -> Self {
+        match scanner {
+            Scanner::Espresense => Self::Espresense,
+            Scanner::OpenMqttGateway => Self::OpenMqttGateway,
+        }
+    }
+}
+
 /// A room with one kind of scanner in it.
 pub struct ScannerSite {
     room: ScannerRoom,
@@ -25,12 +34,10 @@ pub struct ScannerSite {
 
 impl ScannerSite {
     pub(super) fn new(scenario: &Scenario, scanner: Scanner, seed: u64) -> Result<Self> {
-        let (firmware, device) = match scanner {
-            Scanner::Espresense => (Firmware::Espresense, Device::Espresense),
-            Scanner::OpenMqttGateway => (Firmware::OpenMqttGateway, Device::Openmqttgateway),
-        };
-        let room = ScannerRoom::new(scenario, firmware, seed)?;
-        Ok(Self { room, device })
+        Ok(Self {
+            room: ScannerRoom::new(scenario, scanner.into(), seed)?,
+            device: scanner.device(),
+        })
     }
 
     /// The site's files.

@@ -11,6 +11,7 @@ mod tests;
 use std::collections::{BTreeMap, HashMap};
 
 use plils_engine::{AnchorId, Layout, LinkStrength, Observation, Readings, Strengths, Tag};
+use plils_site::letters;
 use plils_site::observations::{Gatherer, WINDOW_S};
 
 use self::message::{Content, Message, Report};
@@ -63,19 +64,14 @@ struct Port {
 /// The decoder for ESPresense and OpenMQTTGateway.
 pub struct Scanners {
     layout: Layout,
-    /// By their names in lower case, and by [`letters`] where that is unambiguous.
+    /// By their names in lower case, and by [`letters`] where that is unambiguous: ESPresense
+    /// writes the room `Living Room` as `living_room`.
     anchors: HashMap<String, AnchorId>,
     /// By [`comparable`] id.
     followed: HashMap<String, Tag>,
     tracks: BTreeMap<Tag, Track>,
     nearby: Nearby,
     ports: BTreeMap<PortId, Port>,
-}
-
-/// ESPresense writes the room `Living Room` as `living_room`.
-fn letters(name: &str) -> String {
-    let letters = name.chars().filter(|letter| letter.is_alphanumeric());
-    letters.flat_map(char::to_lowercase).collect()
 }
 
 /// An id without its letter case, and an address also without its separators.
