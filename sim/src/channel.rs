@@ -22,6 +22,7 @@ use rand_distr::{Exp1, StandardNormal};
 use serde::Deserialize;
 
 use crate::{Point, Scenario, SimRng};
+use plils_protocol::Level;
 
 /// A packet survives only this far above the sum of all other signals on its channel.
 pub const CAPTURE_DB: f64 = 12.0;
@@ -88,6 +89,8 @@ pub struct ChannelModel {
     pub module_gain_db: f64,
     /// What a tag's wearer takes from a link to a station straight behind.
     pub body_loss_db: f64,
+    /// What the radios send at each of their four levels.
+    pub levels_dbm: [f64; 4],
 }
 
 impl Default for ChannelModel {
@@ -107,6 +110,7 @@ impl Default for ChannelModel {
             edge_db: 0.8,
             module_gain_db: 0.0,
             body_loss_db: 0.0,
+            levels_dbm: Level::ALL.map(|level| level.dbm().into()),
         }
     }
 }
@@ -138,6 +142,11 @@ impl ChannelModel {
             return 0.0;
         }
         self.body_loss_db * (1.0 - (at.bearing_rad(station) - facing_rad).cos()) / 2.0
+    }
+
+    /// What a radio sends that is set to `level`.
+    pub(crate) fn sent_dbm(&self, level: Level) -> f64 {
+        self.levels_dbm[level.index()]
     }
 
     /// The margin from distance and the overall gain alone.

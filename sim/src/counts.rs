@@ -14,6 +14,7 @@ use rand_distr::StandardNormal;
 use crate::channel::{CAPTURE_DB, Module, power_ratio};
 use crate::wearer::Wearer;
 use crate::{Point, Room, Route, SimRng};
+use plils_protocol::report::MAX_LINKS;
 
 /// What differs from the room as surveyed.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -67,6 +68,10 @@ pub struct Spot<'a> {
     room: &'a Room,
     by_hop: Vec<Signals>,
 }
+
+/// A reference with the margins of its links worked out, to draw many reports from.
+#[derive(Clone, Debug)]
+pub struct Listener<'a>(Spot<'a>);
 
 /// Every anchor's margin at one place on one channel, before drift.
 #[derive(Clone, Debug)]
@@ -142,6 +147,45 @@ impl Room {
             wearer: Wearer::default(),
         };
         walk.window(0, time_s, &mut Drift::default(), rng)
+    }
+
+    /// Prepares to draw what the reference of anchor `listener` hears of the others.
+    pub fn listener(&self, listener: usize) -> Listener<'_> {
+        let anchors = self.anchors();
+        let signals = |&channel| {
+            let margin = |sender: usize| {
+                if anchors[sender].slot == anchors[listener].slot {
+                    return f64::NEG_INFINITY;
+                }
+                // A link is the same both ways, so one of its ends' fields serves it.
+                let (field, at) = (
+                    &self.fields[sender.min(listener)],
+                    anchors[sender.max(listener)].at,
+                );
+                self.local_mean_db(field, at)
+                    + field.multipath_db(at, channel)
+                    + self.modules[sender].transmit_db
+                    + self.modules[listener].receive_db
+            };
+            let margin_db: Vec<_> = (0..anchors.len()).map(margin).collect();
+            Signals {
+                power: self.as_powers(&margin_db),
+                margin_db,
+            }
+        };
+        let by_hop = self
+            .schedule()
+            .plan()
+            .channels
+            .iter()
+            .map(signals)
+            .collect();
+        Listener(Spot { room: self, by_hop })
+    }
+
+    /// The time from one report of a reference to its next.
+    pub fn link_period_s(&self) -> f64 {
+        f64::from(self.schedule().link_period_ticks()) / 1000.0
     }
 
     /// The second of a tag's time in which a round of its window `number` falls.
@@ -252,6 +296,19 @@ impl Spot<'_> {
     }
 }
 
+impl Listener<'_> {
+    /// Draws one report, which counts a packet at each level on each channel.
+    pub fn report(&self, rng: &mut SimRng) -> Window {
+        let (Spot { room, by_hop }, mut drift) = (&self.0, Drift::default());
+        let mut tally = Tally::new(room, &mut drift);
+        for (second, signals) in (0..).zip(by_hop) {
+            tally.drift.advance(room, second, rng);
+            tally.listen(signals, &Level::ALL, 1, rng);
+        }
+        tally.cut_to(MAX_LINKS, by_hop.len() as u8)
+    }
+}
+
 impl<'a> Tally<'a> {
     fn new(room: &'a Room, drift: &'a mut Drift) -> Self {
         Self {
@@ -278,11 +335,13 @@ impl<'a> Tally<'a> {
 
         for (i, heard) in self.heard.iter_mut().enumerate() {
             let margin_db = signals.margin_db[i] + self.drift.db[i];
-            if margin_db < -certain_db || (!signals.power.is_empty() && collides(i)) {
+            if margin_db + model.sent_dbm(Level::Zero) < -certain_db
+                || (!signals.power.is_empty() && collides(i))
+            {
                 continue;
             }
             for level in levels {
-                heard[level.index()] += match margin_db + f64::from(level.dbm()) {
+                heard[level.index()] += match margin_db + model.sent_dbm(*level) {
                     db if db > certain_db => packets,
                     db if db < -certain_db => 0,
                     db => binomial(packets, model.hearing_probability(db), rng),
@@ -291,13 +350,18 @@ impl<'a> Tally<'a> {
         }
     }
 
+    /// The window as a tag's frame holds it.
     fn finish(self) -> Window {
         let schedule = self.room.schedule();
+        let capacity = frame::capacity(schedule.plan().frame_parts);
+        self.cut_to(capacity, HALVES * schedule.counted_sweeps())
+    }
+
+    fn cut_to(self, capacity: usize, sent: u8) -> Window {
         let mut readings: Vec<_> = (self.heard.into_iter().enumerate())
             .filter(|(_, heard)| *heard != [0; 4])
             .map(|(anchor, heard)| Reading { anchor, heard })
             .collect();
-        let capacity = frame::capacity(schedule.plan().frame_parts);
         let cut = readings.len() > capacity;
         if cut {
             readings.sort_by_key(|r| Reverse(r.heard.iter().map(|&n| u16::from(n)).sum::<u16>()));
@@ -305,7 +369,7 @@ impl<'a> Tally<'a> {
             readings.sort_by_key(|reading| reading.anchor);
         }
         Window {
-            sent: HALVES * schedule.counted_sweeps(),
+            sent,
             readings,
             cut,
         }

@@ -5,14 +5,18 @@ use std::sync::Arc;
 use crate::counts::{Drift, Walk};
 use crate::random::{Purpose, stream};
 use crate::wearer::Wearer;
-use crate::{Conditions, Point, Room, SimRng, Spot, Window};
+use crate::{Conditions, Point, Room, Route, SimRng, Spot, Window};
+use rand::RngExt;
+
+/// The pace of someone who has been asked to wander about in a room.
+const WANDERING_M_S: f64 = 0.6;
 
 /// A window with its truth. The samples of a data set follow one another in time, tag by tag.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sample {
     /// Seconds since the data set began.
     pub time_s: f64,
-    /// `survey-N`, `rest-N` or `walk-N`, one for each place or walk.
+    /// `survey-N`, `room-N`, `rest-N` or `walk-N`, one for each place or walk.
     pub tag: Arc<str>,
     /// Where the tag was in the middle of its counting.
     pub at: Point,
@@ -48,6 +52,32 @@ impl Room {
         })
     }
 
+    /// A survey by room: the surveying tag wanders about in each of the scenario's rooms for so many
+    /// windows. Each sample comes with its room's name.
+    pub fn survey_by_room(&self, windows: usize) -> impl Iterator<Item = (&str, Sample)> {
+        self.scenario()
+            .all_rooms()
+            .enumerate()
+            .flat_map(move |(index, (floor, area))| {
+                let mut rng = stream(self.seed(), Purpose::Survey, index as u64);
+                let mut within = || {
+                    let [x_m, y_m] = [(area.min.x_m, area.max.x_m), (area.min.y_m, area.max.y_m)]
+                        .map(|(least, most)| rng.random_range(least..most));
+                    self.scenario().on_floor(Point::new(x_m, y_m), floor)
+                };
+                let route = Route::through(within(), (0..windows).map(|_| within()), WANDERING_M_S);
+                let walk = self.walk(
+                    ("room", index),
+                    windows,
+                    route,
+                    self.wearer(Purpose::Survey, 0),
+                    Conditions::default(),
+                    rng,
+                );
+                walk.map(|sample| (&*area.name, sample))
+            })
+    }
+
     /// The scenario's test set: [`Room::resting`], then [`Room::walking`].
     pub fn test_set(&self, conditions: &Conditions) -> impl Iterator<Item = Sample> {
         let test = &self.scenario().test;
@@ -78,24 +108,44 @@ impl Room {
         (0..test.walking_tags).flat_map(move |index| {
             let mut rng = stream(self.seed(), Purpose::Walking, index as u64);
             let route = self.scenario().wander(test.speed_m_s, &mut rng);
-            let tag: Arc<str> = format!("walk-{}", index + 1).into();
-            let (wearer, mut drift) = (self.wearer(Purpose::Walking, index), Drift::default());
-            (0..windows).map(move |step| {
-                let walk = Walk {
-                    room: self,
-                    route: &route,
-                    conditions,
-                    wearer,
-                };
-                let at = route.position(self.time_s(step));
-                Sample {
-                    time_s: self.time_s(index * windows + step),
-                    tag: tag.clone(),
-                    at,
-                    floor: self.scenario().floor_name(at.floor).to_owned(),
-                    window: walk.window(step, self.time_s(step), &mut drift, &mut rng),
-                }
-            })
+            let wearer = self.wearer(Purpose::Walking, index);
+            self.walk(
+                ("walk", index),
+                windows,
+                route,
+                wearer,
+                conditions.clone(),
+                rng,
+            )
+        })
+    }
+
+    fn walk<'a>(
+        &'a self,
+        (kind, index): (&str, usize),
+        windows: usize,
+        route: Route,
+        wearer: Wearer,
+        conditions: Conditions,
+        mut rng: SimRng,
+    ) -> impl Iterator<Item = Sample> + use<'a> {
+        let tag: Arc<str> = format!("{kind}-{}", index + 1).into();
+        let mut drift = Drift::default();
+        (0..windows).map(move |step| {
+            let walk = Walk {
+                room: self,
+                route: &route,
+                conditions: &conditions,
+                wearer,
+            };
+            let at = route.position(self.time_s(step));
+            Sample {
+                time_s: self.time_s(index * windows + step),
+                tag: tag.clone(),
+                at,
+                floor: self.scenario().floor_name(at.floor).to_owned(),
+                window: walk.window(step, self.time_s(step), &mut drift, &mut rng),
+            }
         })
     }
 

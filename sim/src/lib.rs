@@ -31,7 +31,7 @@ pub mod trials;
 pub mod uwb;
 mod wearer;
 
-pub use counts::{Conditions, Reading, Spot, Window};
+pub use counts::{Conditions, Listener, Reading, Spot, Window};
 pub use datasets::Sample;
 pub use geometry::Point;
 pub use inbox::{Inbox, Receipt};

@@ -111,6 +111,12 @@ impl Room {
             + self.modules[anchor].transmit_db
     }
 
+    /// Gives an anchor a module that sends and hears `gain_db` better than its present one.
+    pub fn replace_module(&mut self, anchor: usize, gain_db: f64) {
+        self.modules[anchor].transmit_db += gain_db;
+        self.modules[anchor].receive_db += gain_db;
+    }
+
     pub(crate) fn remove_walls(&mut self) {
         self.scenario.walls.clear();
         (self.scenario.floors.iter_mut()).for_each(|floor| floor.walls.clear());

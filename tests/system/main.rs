@@ -4,12 +4,15 @@ mod boards;
 mod images;
 mod kits;
 mod layers;
+mod links;
 mod offline;
+mod placing;
 mod planning;
 mod real_power_levels;
 mod real_ranges;
 mod real_strengths;
 mod repairs;
+mod rooms;
 #[cfg(unix)]
 mod service;
 mod simulated_floors;

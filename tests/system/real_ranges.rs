@@ -1,26 +1,30 @@
 //! Accuracy on real UWB recordings, which `.ci/run` supplies in `PLILS_DATA`.
 
-use std::path::Path;
-use std::{env, fs};
+use std::fs;
 
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::placing::aligned_error_m;
+use crate::real_power_levels::data_folder;
 use crate::support::succeeds;
 
 const SITES: [&str; 3] = ["trolley-lab", "labyrinth", "outdoor-cluster"];
 
-/// Trains on these files of the site, and gives the figures of its test file.
-fn evaluate(site: &str, files: &[&str], train: &str, evaluate: &str) -> Value {
-    // A relative `PLILS_DATA` starts at the workspace's root.
-    let data = env::var_os("PLILS_DATA").unwrap_or("../shared/data".into());
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+/// A copy of these files of the site, with its anchors and its test file.
+fn copy_of(site: &str, files: &[&str]) -> TempDir {
     let copy = TempDir::new().unwrap();
     for name in files.iter().chain(&["anchors.csv", "test.csv"]) {
-        let source = root.join(&data).join("ranges").join(site).join(name);
+        let source = data_folder().join("ranges").join(site).join(name);
         fs::copy(&source, copy.path().join(name))
             .unwrap_or_else(|error| panic!("{source:?}: {error}"));
     }
+    copy
+}
+
+/// Trains on these files of the site, and gives the figures of its test file.
+fn evaluate(site: &str, files: &[&str], train: &str, evaluate: &str) -> Value {
+    let copy = copy_of(site, files);
     succeeds(copy.path(), &format!("train . {train}"));
     let arguments = format!("evaluate --model model.plils test.csv --json {evaluate}");
     let json = succeeds(copy.path(), &arguments);
@@ -69,5 +73,19 @@ fn the_papers_soft_vote() {
         let figures = evaluate(site, &["survey.csv"], "--method soft-vote", "");
         assert!(number(&figures, "mean_m") <= most_m, "{figures}");
         assert!(number(&figures, "coverage") >= 0.88, "{figures}");
+    }
+}
+
+#[test]
+#[ignore = "needs the recordings in PLILS_DATA"]
+fn the_anchors_are_found_from_the_ranges_alone() {
+    for (site, most_m) in SITES.into_iter().zip([0.06, 0.15, 0.06]) {
+        let copy = copy_of(site, &[]);
+        let [found, truth] = ["anchors.csv", "truth.csv"].map(|name| copy.path().join(name));
+        fs::rename(&found, &truth).unwrap();
+        succeeds(copy.path(), "place . test.csv");
+        let error_m = aligned_error_m(&found, &truth);
+        println!("{site}: anchors within {error_m:.3} m");
+        assert!(error_m <= most_m);
     }
 }

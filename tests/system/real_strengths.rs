@@ -1,20 +1,27 @@
 //! Accuracy on real signal strengths, which `.ci/run` supplies in `PLILS_DATA`.
 
 use std::fs;
+use std::path::Path;
 
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::real_power_levels::{assert_holds, data_folder, figures};
+use crate::rooms::blur_into_squares;
 use crate::support::succeeds;
 
 /// A site with these files of `source`, each under the name that follows it, and trained.
 fn trained(source: &str, files: &[(&str, &str)]) -> TempDir {
+    trained_after(source, files, |_| {})
+}
+
+fn trained_after(source: &str, files: &[(&str, &str)], change: fn(&Path)) -> TempDir {
     let copy = TempDir::new().unwrap();
     for (from, to) in files {
         let from = data_folder().join(source).join(from);
         fs::copy(&from, copy.path().join(to)).unwrap_or_else(|error| panic!("{from:?}: {error}"));
     }
+    change(copy.path());
     let said = succeeds(copy.path(), "train .");
     assert!(!said.contains("Warning"), "{said}");
     println!(
@@ -81,4 +88,20 @@ fn the_library_in_both_months() {
 #[ignore = "needs the real recordings"]
 fn the_campus() {
     assert_floors_hold("campus-0", &["test.csv"], 4.90, 0.97);
+}
+
+#[test]
+#[ignore = "needs the real recordings"]
+fn a_survey_by_room() {
+    let counts = [
+        ANCHORS,
+        ("survey.csv", "survey.csv"),
+        ("test.csv", "test.csv"),
+    ];
+    for (site, most_m) in [("flat-ble", 1.15), ("office-ble", 1.75)] {
+        for (files, most_m) in [([ANCHORS, SURVEY, TEST], most_m), (counts, 1.1 * most_m)] {
+            let copy = trained_after(&format!("power-levels/{site}"), &files, blur_into_squares);
+            assert_holds(&figures(&copy, "test.csv"), most_m);
+        }
+    }
 }

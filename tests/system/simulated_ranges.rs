@@ -71,3 +71,29 @@ fn the_bench_misleads_trilateration_as_in_table_v_and_learning_undoes_it() {
     assert!((0.36..0.71).contains(&plain_m));
     assert!(voted_m < 0.15 && robust_m < 0.15);
 }
+
+#[test]
+fn wifi_ranges_with_six_survey_points_are_ahead_of_the_papers_knn() {
+    const SEEDS: u64 = 20;
+    let mut means_m = [0.0; 3];
+    for seed in 1..=SEEDS {
+        let (room, layout, test) = room("wifi-flat", seed);
+        let survey: Vec<_> = room.survey().map(ranges::sample).collect();
+        let cases = [
+            (Method::Robust, Filtering::On),
+            (Method::Robust, Filtering::Off),
+            (Method::Knn, Filtering::On),
+        ];
+        for (mean_m, (method, filtering)) in means_m.iter_mut().zip(cases) {
+            let trained =
+                plils_engine::train(method, &Variant::default(), Training::new(&layout, &survey))
+                    .unwrap();
+            *mean_m += Accuracy::measure(trained.model.locator(filtering), &test)
+                .mean_m
+                .unwrap()
+                / SEEDS as f64;
+        }
+    }
+    println!("robust, robust alone, knn: {means_m:.3?}");
+    assert!(means_m.is_sorted());
+}

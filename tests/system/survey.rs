@@ -142,3 +142,47 @@ fn a_house_is_surveyed_floor_by_floor() {
         "{rows}"
     );
 }
+
+#[test]
+fn a_flat_is_surveyed_room_by_room_and_a_measured_point_joins_them() {
+    let temporary = tempfile::tempdir().unwrap();
+    let folder = temporary.path();
+    succeeds(folder, "sim lived-in --out flat");
+    fs::remove_file(folder.join("flat/survey.csv")).unwrap();
+    let mut simulator = Dialogue::start(folder, "sim lived-in --pty tty --speed 20");
+    simulator.until("Serving");
+    let rooms = plils_site::Site::open(&folder.join("flat"))
+        .unwrap()
+        .config
+        .rooms();
+
+    let mut survey = Dialogue::start(folder, "survey flat --port tty --tag 1 --samples 8");
+    for walked in 0..rooms.len() {
+        survey.until(&format!(
+            "{walked} of {} rooms walked. Go into `",
+            rooms.len()
+        ));
+        let name = survey.until("`").replace('`', "");
+        let at = rooms.iter().find(|it| *it.name == name).unwrap().middle();
+        simulator.say(&format!("move 1 {} {}", at.x_m, at.y_m));
+        simulator.until("moved");
+        survey.say("room");
+        survey.until(&format!("Saved `{name}`: 8 samples"));
+    }
+    survey.until("Type `train`");
+    for (typed, answer) in [
+        ("redo", "Saved `"),
+        ("delete", "Deleted 1"),
+        ("undo", "Put back 8"),
+        ("1 1", "Saved (1"),
+        (
+            "train",
+            &format!("on {} observations", 8 * (rooms.len() + 1)),
+        ),
+    ] {
+        survey.say(typed);
+        survey.until(answer);
+    }
+    survey.say("room Attic");
+    survey.until("there is no zone `Attic`");
+}

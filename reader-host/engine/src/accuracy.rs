@@ -4,7 +4,8 @@ use serde::Serialize;
 
 use crate::{Fix, FloorName, Locator, NoFix, Point, Sample, quantile};
 
-/// Horizontal error over a set of observations. The figures are `None` if none got a fix.
+/// Horizontal error over a set of observations. The figures are `None` if none with a true position
+/// got a fix.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Accuracy {
     /// How many observations there were.
@@ -27,33 +28,33 @@ pub struct Accuracy {
 /// Where a tag really was.
 #[derive(Clone, Copy, Debug)]
 pub struct Truth {
-    position: Point,
+    /// `None` if only its room is known.
+    position: Option<Point>,
     floor: FloorName,
 }
 
 impl From<Point> for Truth {
     fn from(position: Point) -> Self {
         Self {
-            position,
+            position: Some(position),
             floor: FloorName::default(),
         }
     }
 }
 
 impl From<&Sample> for Truth {
-    fn from(
-        &Sample {
-            position, floor, ..
-        }: &Sample,
-    ) -> Self {
-        Self { position, floor }
+    fn from(sample: &Sample) -> Self {
+        Self {
+            position: sample.room.is_none().then_some(sample.position),
+            floor: sample.floor,
+        }
     }
 }
 
 impl Accuracy {
     /// Scores each outcome against its true position.
     pub fn of(outcomes: impl IntoIterator<Item = (Result<Fix, NoFix>, impl Into<Truth>)>) -> Self {
-        let (mut observations, mut covered) = (0, 0);
+        let (mut observations, mut fixes, mut covered) = (0, 0, 0);
         let (mut errors_m, mut on_floors, mut on_right_floor) = (Vec::new(), 0_usize, 0);
         for (outcome, truth) in outcomes {
             observations += 1;
@@ -61,13 +62,15 @@ impl Accuracy {
                 let truth = truth.into();
                 on_floors += usize::from(!truth.floor.is_empty());
                 on_right_floor += usize::from(!truth.floor.is_empty() && fix.floor == truth.floor);
-                let error_m = fix.position.distance_m(truth.position);
-                covered += usize::from(error_m <= fix.radius_m);
-                errors_m.push(error_m);
+                fixes += 1;
+                if let Some(error_m) = truth.position.map(|it| it.distance_m(fix.position)) {
+                    covered += usize::from(error_m <= fix.radius_m);
+                    errors_m.push(error_m);
+                }
             }
         }
-        let fixes = errors_m.len();
-        let per_fix = |total: f64| (fixes > 0).then(|| total / fixes as f64);
+        let measured = errors_m.len();
+        let per_fix = |total: f64| (measured > 0).then(|| total / measured as f64);
         Self {
             observations,
             fixes,
@@ -84,8 +87,8 @@ impl Accuracy {
         mut locator: Locator,
         samples: impl IntoIterator<Item = &'a Sample>,
     ) -> Self {
-        let outcome = |sample: &'a Sample| (locator.locate(&sample.observation), sample);
-        Self::of(samples.into_iter().map(outcome))
+        let outcome = |sample: &'a Sample| Some((locator.take(&sample.observation)?, sample));
+        Self::of(samples.into_iter().filter_map(outcome))
     }
 }
 

@@ -27,6 +27,9 @@ pub enum TrainError {
     /// The method needs a position that the layout lacks.
     #[error("this method needs the anchors' positions, and anchor `{0}` has none")]
     UnplacedAnchor(String),
+    /// The survey names a room that the site lacks.
+    #[error("the survey names a zone `{0}`, which the site does not have")]
+    UnknownRoom(String),
     /// One floor of several cannot be fitted.
     #[error("on floor `{0}`: {1}")]
     OnFloor(FloorName, Box<TrainError>),

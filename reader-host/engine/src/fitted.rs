@@ -7,12 +7,11 @@ use crate::bayes::counts::Counts;
 use crate::bayes::strength::Strength;
 use crate::fingerprint::{self, Algorithm};
 use crate::ranging::{self, Classification};
-use crate::tracker::Tracker;
+use crate::tracker::{Setting, Tracker};
 use crate::variant::Choices;
 use crate::wknn::{self, Wknn};
 use crate::{
-    Filtering, FloorName, Kind, Layout, MIN_RANGES, Method, Suspicion, TrainError, Trained,
-    Training,
+    Filtering, FloorName, Kind, MIN_RANGES, Method, Sample, TrainError, Trained, Training,
 };
 
 #[derive(Clone, Debug)]
@@ -76,6 +75,37 @@ impl Fitted {
         training: Training,
         floor: FloorName,
     ) -> Result<Trained<Self>, TrainError> {
+        let is_by_room = |sample: &Sample| sample.room.is_some();
+        if matches!(settings, Settings::Bayes) || !training.survey.iter().any(is_by_room) {
+            return Self::fit(settings, kind, training, floor);
+        }
+        // The other methods know only positions.
+        let survey = &match kind {
+            Kind::Counts => Bayes::<Counts>::place_by_room(training, floor)?,
+            Kind::Strengths => Bayes::<Strength>::place_by_room(training, floor)?,
+            Kind::Mrpl | Kind::Ranges => training
+                .survey
+                .iter()
+                .filter(|it| !is_by_room(it))
+                .cloned()
+                .collect(),
+        };
+        let mut trained = Self::fit(settings, kind, Training { survey, ..training }, floor)?;
+        trained.notes.push(if survey.iter().any(is_by_room) {
+            trained.forecast = None;
+            "The survey by room is used at the positions that `bayes` finds for it, so the radius may be too small.".to_owned()
+        } else {
+            format!("The survey by room is not used, since {kind} need measured points.")
+        });
+        Ok(trained)
+    }
+
+    fn fit(
+        settings: Settings,
+        kind: Kind,
+        training: Training,
+        floor: FloorName,
+    ) -> Result<Trained<Self>, TrainError> {
         Ok(match settings {
             Settings::Bayes => match kind {
                 Kind::Counts => Bayes::train(training, floor)?.map(|it| Self::Counts(it.into())),
@@ -99,20 +129,15 @@ impl Fitted {
         })
     }
 
-    /// `layout`, `floor` and `findings` are those that it was trained with.
-    pub fn tracker(
-        &self,
-        layout: &Layout,
-        floor: FloorName,
-        findings: &[Suspicion],
-        filtering: Filtering,
-    ) -> Box<dyn Tracker> {
+    pub fn tracker(&self, setting: Setting, filtering: Filtering) -> Box<dyn Tracker> {
         match self {
-            Self::Counts(bayes) => bayes.tracker(layout, floor, findings, filtering),
-            Self::Strengths(bayes) => bayes.tracker(layout, floor, findings, filtering),
+            Self::Counts(bayes) => bayes.tracker(setting, filtering),
+            Self::Strengths(bayes) => bayes.tracker(setting, filtering),
             Self::Wknn(fitted) => fitted.tracker(filtering),
             Self::Fingerprint(fitted) => fitted.tracker(filtering),
-            Self::Ranging(fitted) => ranging::storey::tracker(fitted, layout, floor, filtering),
+            Self::Ranging(fitted) => {
+                ranging::storey::tracker(fitted, &setting.layout, setting.floor, filtering)
+            }
         }
     }
 

@@ -64,18 +64,24 @@ pub struct Forecast {
     pub places: Vec<PlaceForecast>,
     /// Every error, with its weight.
     errors_m: Vec<(f64, f64)>,
+    /// Every true position, with its fix.
+    pub(crate) pairs: Vec<(Point, Point)>,
 }
 
 impl Forecast {
     /// Sums up, for each place left out, its `(truth, estimate)` pairs. `None` if there are none.
     pub(crate) fn from_left_out(left_out: &[Vec<(Point, Point)>]) -> Option<Self> {
         let places = left_out.iter().filter_map(|pairs| sum_up_place(pairs));
-        Self::new(places.collect(), weighted_errors_m(left_out))
+        Self::new(
+            places.collect(),
+            weighted_errors_m(left_out),
+            left_out.concat(),
+        )
     }
 
     /// One forecast from those of several floors.
     pub(crate) fn of_floors(floors: Vec<(FloorName, Self)>) -> Option<Self> {
-        let (mut places, mut errors_m) = (Vec::new(), Vec::new());
+        let (mut places, mut errors_m, mut pairs) = (Vec::new(), Vec::new(), Vec::new());
         for (floor, own) in floors {
             places.extend(
                 own.places
@@ -83,16 +89,22 @@ impl Forecast {
                     .map(|it| PlaceForecast { floor, ..it }),
             );
             errors_m.extend(own.errors_m);
+            pairs.extend(own.pairs);
         }
-        Self::new(places, errors_m)
+        Self::new(places, errors_m, pairs)
     }
 
-    fn new(places: Vec<PlaceForecast>, errors_m: Vec<(f64, f64)>) -> Option<Self> {
+    fn new(
+        places: Vec<PlaceForecast>,
+        errors_m: Vec<(f64, f64)>,
+        pairs: Vec<(Point, Point)>,
+    ) -> Option<Self> {
         Some(Self {
             p90_m: weighted_quantile(errors_m.clone(), 0.9)?,
             mean_m: mean(places.iter().map(|place| place.mean_m)),
             places,
             errors_m,
+            pairs,
         })
     }
 

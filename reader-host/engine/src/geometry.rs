@@ -61,7 +61,7 @@ impl Point {
         self.x_m * other.x_m + self.y_m * other.y_m
     }
 
-    fn cross(self, other: Self) -> f64 {
+    pub(crate) fn cross(self, other: Self) -> f64 {
         self.x_m * other.y_m - self.y_m * other.x_m
     }
 }
@@ -121,6 +121,11 @@ impl Bounds {
     /// Whether `point` is in the box or on its border.
     pub fn contains(self, point: Point) -> bool {
         self.confine(point) == point
+    }
+
+    /// Whether the two boxes have a point in common.
+    pub(crate) fn meets(self, other: Self) -> bool {
+        other.contains(self.confine(other.min))
     }
 
     /// The length of the shorter side.
@@ -254,6 +259,16 @@ impl Polygon {
             })
             .min_by(|a, b| a.distance_m(point).total_cmp(&b.distance_m(point)))
             .unwrap_or(point)
+    }
+
+    /// How many sides the straight path between two points crosses.
+    pub(crate) fn crossings(&self, from: Point, to: Point) -> usize {
+        // A path through a corner crosses just one of the sides that meet there.
+        let is_left = |at: Point| (to - from).cross(at - from) > 0.0;
+        let is_crossed = |&(a, b): &(Point, Point)| {
+            is_left(a) != is_left(b) && (b - a).cross(from - a) * (b - a).cross(to - a) < 0.0
+        };
+        self.sides().filter(is_crossed).count()
     }
 
     /// The ends of each side, in order.

@@ -23,6 +23,7 @@ mod names;
 mod observation;
 mod point_index;
 mod ranging;
+mod rooms;
 mod statistics;
 mod stored;
 mod storeys;
@@ -51,9 +52,11 @@ pub use observation::{
     Kind, LEVELS, LinkCounts, LinkMrpl, LinkStrength, Mrpl, Observation, Range, Readings, Sample,
     Strengths, Window,
 };
+pub use ranging::placement::{Frame, PlaceError, PlacedAnchor, Placement, Placing, place};
 pub use ranging::{MIN_RANGES, without_range_outliers};
+pub use rooms::{Confusion, Room, RoomAccuracy};
 pub use statistics::quantile;
-pub use stored::{InvalidModel, StoredFindings, StoredFloors, StoredModel};
+pub use stored::{InvalidModel, StoredFindings, StoredFloors, StoredModel, StoredRooms};
 pub use tracks::Filtering;
 pub use training::{Trained, Training};
 pub use variant::Variant;

@@ -1,10 +1,13 @@
 //! Turns a stream of observations into fixes, with one model at a time.
 
+use std::collections::HashMap;
+
 use crate::storeys::Storeys;
 use crate::tracker::Handover;
 use crate::tracks::Tracks;
 use crate::{
-    AnchorId, Filtering, Fix, Floor, Layout, Model, NoFix, Observation, Suspicion, ranging,
+    AnchorId, AnchorName, Filtering, Fix, Floor, Layout, Model, NoFix, Observation, Suspicion,
+    ranging,
 };
 
 /// Locates tags with a [`Model`]. Its memory is bounded however many tags pass.
@@ -13,6 +16,7 @@ pub struct Locator {
     filtering: Filtering,
     /// Those whose outlines tell inside from outside.
     floors: Vec<Floor>,
+    ids: HashMap<AnchorName, AnchorId>,
     tracker: Storeys,
     /// The tags that earlier models followed, until each is next seen.
     inherited: Tracks<Handover>,
@@ -28,6 +32,11 @@ impl Model {
             model: self.clone(),
             filtering,
             floors: self.layout().floors.clone(),
+            ids: self
+                .layout()
+                .iter()
+                .map(|(id, it)| (it.name.clone(), id))
+                .collect(),
             tracker: self.tracker(filtering),
             inherited: Tracks::new(filtering),
             known: self.suspicions(),
@@ -37,7 +46,32 @@ impl Model {
 }
 
 impl Locator {
-    /// Locates the next observation, whose anchor ids are those of the model's layout.
+    /// Takes the next observation, and locates it unless it holds an anchor's links.
+    pub fn take(&mut self, observation: &Observation) -> Option<Result<Fix, NoFix>> {
+        if observation.is_of_links() {
+            self.hear_links(observation);
+            return None;
+        }
+        Some(self.locate(observation))
+    }
+
+    /// Takes the next observation of an anchor's links, whether or not it filters. With them `bayes`
+    /// calibrates a floor that has no survey, and notices changes against the links that it heard first.
+    ///
+    /// It says whether this observation is part of that baseline. A new locator that is given all such
+    /// observations first has the same baseline.
+    pub fn hear_links(&mut self, Observation { tag, readings, .. }: &Observation) -> bool {
+        let anchor = tag.anchor().and_then(|name| self.ids.get(&name.into()));
+        anchor.is_some_and(|&anchor| self.tracker.hear_links(anchor, readings))
+    }
+
+    /// The anchors whose modules have become stronger or weaker than they were surveyed, with the
+    /// difference in dB that is allowed for.
+    pub fn gains_db(&self) -> Vec<(AnchorId, f64)> {
+        self.tracker.gains_db(self.model.layout())
+    }
+
+    /// Locates a tag's next observation, whose anchor ids are those of the model's layout.
     pub fn locate(&mut self, observation: &Observation) -> Result<Fix, NoFix> {
         if !self.model.accepts(observation.readings.kind()) {
             return Err(NoFix::WrongKind);

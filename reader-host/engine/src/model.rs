@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use crate::fitted::{Fitted, Settings};
 use crate::storeys::{Storeys, without_repeats};
+use crate::tracker::Setting;
 use crate::variant::Choices;
 use crate::{
-    AnchorId, Filtering, FloorName, Forecast, Kind, Layout, Method, Point, Sample, Suspicion,
-    TrainError, Trained, Training, Variant,
+    AnchorId, Filtering, FloorName, Forecast, Kind, Layout, Method, Point, Room, RoomAccuracy,
+    Sample, Suspicion, TrainError, Trained, Training, Variant,
 };
 
 /// All that is needed to locate tags at one site. Clones are cheap.
@@ -17,8 +18,11 @@ pub struct Model {
     pub(crate) method: Method,
     pub(crate) variant: Variant,
     pub(crate) layout: Arc<Layout>,
+    pub(crate) rooms: Arc<[Room]>,
     /// At least one floor of `layout`, in its order.
     pub(crate) floors: Vec<(FloorName, Fitted)>,
+    /// For each of those, the share of its survey that was by room.
+    pub(crate) shares_by_room: Vec<f64>,
     /// What the survey showed to be wrong with `layout`.
     pub(crate) findings: Vec<Suspicion>,
 }
@@ -54,6 +58,7 @@ fn train_for(
     training.check_floors()?;
     let (mut floors, mut forecasts, mut notes, mut findings) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (rooms, mut in_rooms, mut shares_by_room) = (training.rooms, Vec::new(), Vec::new());
     for (index, floor) in layout.floors.iter().map(|floor| floor.name).enumerate() {
         let progress =
             &|share| (training.progress)((index as f64 + share) / layout.floors.len() as f64);
@@ -77,9 +82,22 @@ fn train_for(
             .map(|floor| format!("Floor `{floor}`: "))
             .unwrap_or_default();
         notes.extend(trained.notes.iter().map(|note| format!("{heading}{note}")));
+        let measured = trained.forecast.iter().flat_map(|it| &it.pairs);
+        let measured =
+            measured.filter_map(|&(truth, fix)| Some((Room::around(truth, floor, rooms)?, fix)));
+        let by_room = trained
+            .left_out_by_room
+            .iter()
+            .map(|&(room, fix)| (&rooms[room], fix));
+        in_rooms.extend(
+            measured
+                .chain(by_room)
+                .map(|(room, fix)| (room, fix, floor)),
+        );
         forecasts.extend(trained.forecast.map(|forecast| (floor, forecast)));
         findings.extend(trained.suspicions);
         floors.push((floor, trained.model));
+        shares_by_room.push(Training { survey, ..training }.share_by_room());
     }
     if floors.is_empty() {
         let cause = "no floor has a survey of enough places, or enough anchors with a position \
@@ -90,14 +108,17 @@ fn train_for(
         method,
         variant,
         layout: layout.clone().into(),
+        rooms: rooms.into(),
         floors,
+        shares_by_room,
         findings: without_repeats(findings),
     };
     Ok(Trained {
         suspicions: model.suspicions(),
-        model,
         forecast: Forecast::of_floors(forecasts),
+        rooms: RoomAccuracy::of_rooms(rooms, in_rooms),
         notes,
+        ..Trained::new(model)
     })
 }
 
@@ -174,6 +195,11 @@ impl Model {
         &self.layout
     }
 
+    /// The rooms that it was trained with.
+    pub fn rooms(&self) -> &[Room] {
+        &self.rooms
+    }
+
     /// The floors of its layout on which it places no tag.
     pub fn unserved_floors(&self) -> impl Iterator<Item = FloorName> {
         let all = self.layout.floors.iter().map(|floor| floor.name);
@@ -207,7 +233,10 @@ impl Model {
             kind,
             self.method,
             &self.variant,
-            Training::new(&self.layout, &[]),
+            Training {
+                rooms: &self.rooms,
+                ..Training::new(&self.layout, &[])
+            },
         );
         again.map_or(self, |trained| trained.model)
     }
@@ -252,12 +281,33 @@ impl Model {
     }
 
     pub(crate) fn tracker(&self, filtering: Filtering) -> Storeys {
-        let tracker = |(floor, fitted): &(FloorName, Fitted)| {
+        let tracker = |(&(floor, ref fitted), &share_by_room): (&(FloorName, Fitted), &f64)| {
+            let (layout, rooms, findings) = (
+                self.layout.clone(),
+                self.rooms.clone(),
+                self.findings.clone(),
+            );
             (
-                *floor,
-                fitted.tracker(&self.layout, *floor, &self.findings, filtering),
+                floor,
+                fitted.tracker(
+                    Setting {
+                        layout,
+                        rooms,
+                        floor,
+                        share_by_room,
+                        findings,
+                    },
+                    filtering,
+                ),
             )
         };
-        Storeys::new(self.floors.iter().map(tracker).collect(), filtering)
+        Storeys::new(
+            self.floors
+                .iter()
+                .zip(&self.shares_by_room)
+                .map(tracker)
+                .collect(),
+            filtering,
+        )
     }
 }

@@ -45,6 +45,21 @@ impl AnchorId {
 #[from(&str, String)]
 pub struct Tag(Arc<str>);
 
+impl Tag {
+    const OF_ANCHOR: &str = "anchor:";
+
+    /// The tag of an anchor's links: what is measured between it and the other anchors, as it would be
+    /// of a tag in its place.
+    pub fn of_anchor(name: &str) -> Self {
+        format!("{}{name}", Self::OF_ANCHOR).into()
+    }
+
+    /// The name of the anchor, if this is the tag of one's links.
+    pub fn anchor(&self) -> Option<&str> {
+        self.strip_prefix(Self::OF_ANCHOR)
+    }
+}
+
 impl Borrow<str> for Tag {
     fn borrow(&self) -> &str {
         self

@@ -1,5 +1,7 @@
 //! What a tag measured in one window or one ranging round.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{AnchorId, FloorName, Point, Tag};
@@ -203,13 +205,31 @@ pub struct Observation {
     pub readings: Readings,
 }
 
-/// An observation whose true position is known.
+impl Observation {
+    /// What the anchor with this name has measured of the others.
+    pub fn of_links(anchor: &str, readings: Readings) -> Self {
+        Self {
+            tag: Tag::of_anchor(anchor),
+            time_s: None,
+            readings,
+        }
+    }
+
+    /// Whether it holds an anchor's [links](Tag::of_anchor), and so is of no tag.
+    pub fn is_of_links(&self) -> bool {
+        self.tag.anchor().is_some()
+    }
+}
+
+/// An observation whose true position, or at least room, is known.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sample {
     /// What was measured.
     pub observation: Observation,
-    /// Where the tag was.
+    /// Where the tag was. If only its `room` is known, this is no measurement.
     pub position: Point,
+    /// The name of the [`Room`](crate::Room) that it was somewhere in, if no more is known.
+    pub room: Option<Arc<str>>,
     /// How high the tag was above its floor, if known.
     pub z_m: Option<f64>,
     /// The floor that it was on.
@@ -222,6 +242,7 @@ impl Sample {
         Self {
             observation,
             position,
+            room: None,
             z_m: None,
             floor: FloorName::default(),
         }

@@ -7,7 +7,7 @@
 
 use crate::tracker::{Handover, Inherited, Tracker};
 use crate::tracks::Tracks;
-use crate::{AnchorId, Filtering, Fix, FloorName, NoFix, Observation, Suspicion};
+use crate::{AnchorId, Filtering, Fix, FloorName, Layout, NoFix, Observation, Readings, Suspicion};
 
 /// Another floor gains only by as much as its log odds exceed this.
 const CLEAR_LEAD: f64 = 1.5;
@@ -104,6 +104,24 @@ impl Storeys {
         };
         self.choices.store(observation, choice);
         choice.floor
+    }
+
+    /// As [`Tracker::hear_links`].
+    pub fn hear_links(&mut self, anchor: AnchorId, readings: &Readings) -> bool {
+        let floors = self.floors.iter_mut();
+        floors.fold(false, |is_kept, (_, it)| {
+            it.hear_links(anchor, readings) | is_kept
+        })
+    }
+
+    /// Each anchor's, by the floor that it stands on.
+    pub fn gains_db(&self, layout: &Layout) -> Vec<(AnchorId, f64)> {
+        let of_floor = |(floor, tracker): &(FloorName, Box<dyn Tracker>)| {
+            let mut gains_db = tracker.gains_db();
+            gains_db.retain(|(anchor, _)| layout.anchors[anchor.index()].floor == *floor);
+            gains_db
+        };
+        self.floors.iter().flat_map(of_floor).collect()
     }
 
     pub fn hand_over(&self, heir: &mut Tracks<Handover>) {

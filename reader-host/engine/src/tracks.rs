@@ -57,6 +57,10 @@ impl<State> Tracks<State> {
         }
     }
 
+    pub fn states_mut(&mut self) -> impl Iterator<Item = &mut State> {
+        self.by_tag.iter_mut().map(|(_, (state, _))| state)
+    }
+
     /// Adds the states of `other` that `convert` makes something of, each with its time, unless
     /// a later one is held.
     pub fn adopt<Other>(

@@ -1,13 +1,16 @@
 //! What goes into training and what comes out.
 
-use crate::{Forecast, Layout, Sample, Suspicion, TrainError};
+use crate::statistics::mean;
+use crate::{Forecast, Layout, Point, Room, RoomAccuracy, Sample, Suspicion, TrainError};
 
 /// What every method learns from.
 #[derive(Clone, Copy)]
 pub struct Training<'a> {
     /// The site's anchors and outline.
     pub layout: &'a Layout,
-    /// Observations of one kind, with their true positions.
+    /// Its rooms, which the survey may name in place of positions.
+    pub rooms: &'a [Room],
+    /// Observations of one kind, with their true positions or rooms.
     pub survey: &'a [Sample],
     /// The same seed gives the same model.
     pub seed: u64,
@@ -29,10 +32,16 @@ impl<'a> Training<'a> {
         }
     }
 
+    /// The share of the survey's samples that are by room.
+    pub(crate) fn share_by_room(self) -> f64 {
+        mean(self.survey.iter().map(|it| f64::from(it.room.is_some())))
+    }
+
     /// Training with seed 0 that tells nobody of its progress.
     pub fn new(layout: &'a Layout, survey: &'a [Sample]) -> Self {
         Self {
             layout,
+            rooms: &[],
             survey,
             seed: 0,
             progress: &|_| {},
@@ -47,6 +56,10 @@ pub struct Trained<M> {
     pub model: M,
     /// The error to expect, if there was a survey to tell it from.
     pub forecast: Option<Forecast>,
+    /// How often the room is right at survey places left out, if any is in a room.
+    pub rooms: Option<RoomAccuracy>,
+    /// The fixes of samples by room that were left out, each with that room's place among the rooms.
+    pub(crate) left_out_by_room: Vec<(usize, Point)>,
     /// Sentences that the user should read.
     pub notes: Vec<String>,
     /// What seems wrong with the anchors.
@@ -59,6 +72,8 @@ impl<M> Trained<M> {
         Self {
             model,
             forecast: None,
+            rooms: None,
+            left_out_by_room: Vec::new(),
             notes: Vec::new(),
             suspicions: Vec::new(),
         }
@@ -69,6 +84,8 @@ impl<M> Trained<M> {
         Trained {
             model: wrap(self.model),
             forecast: self.forecast,
+            rooms: self.rooms,
+            left_out_by_room: self.left_out_by_room,
             notes: self.notes,
             suspicions: self.suspicions,
         }

@@ -72,6 +72,10 @@ impl FloorRoster {
         self.names.len() > 1
     }
 
+    pub fn may_be_several(&self) -> bool {
+        self.most > 1
+    }
+
     /// The roster's own spelling of `name`, or why there is no such floor.
     pub fn resolve(&mut self, name: FloorName) -> Result<FloorName, String> {
         if let Some(&known) = self.names.iter().find(|&&known| known == name) {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use plils_engine::{Anchor, Layout, Sample};
+use plils_engine::{Anchor, Layout, Model, Sample};
 use plils_protocol::radio_config::Channels;
 use plils_protocol::schedule::{Schedule, spread_over};
 
@@ -40,6 +40,9 @@ impl Site {
     /// The name of the model.
     pub const MODEL: &str = "model.plils";
 
+    /// The name of the baseline of its links.
+    pub const BASELINE: &str = "baseline.csv";
+
     /// Reads the site in `folder`.
     pub fn open(folder: &Path) -> Result<Self> {
         ensure!(
@@ -62,7 +65,7 @@ impl Site {
 
     /// What files are read against for the model at `path`. Recordings and tests may have anchors
     /// that the site around it has been given since it was trained.
-    pub fn scope_of_model<'a>(path: &Path, layout: &'a Layout) -> Scope<'a> {
+    pub fn scope_of_model<'a>(path: &Path, model: &'a Model) -> Scope<'a> {
         // A model is complete in itself, so it needs no site, nor one that is in order.
         let beside = || {
             let site = Self::unread(std::path::absolute(path).ok()?.parent()?);
@@ -70,7 +73,11 @@ impl Site {
         };
         let rows = beside().into_iter().flat_map(|(rows, _)| rows);
         let others = rows.map(|row| anchors::plain_name(&row.name)).collect();
-        Scope { layout, others }
+        Scope {
+            layout: model.layout(),
+            rooms: model.rooms(),
+            others,
+        }
     }
 
     /// The site in `folder` with no settings or anchors, for finding its files.
@@ -232,7 +239,8 @@ impl Site {
                 return Ok((self.layout(), Vec::new()));
             };
             let site = Self::read(&self.folder)?.0;
-            let mut roster = Roster::of(Scope::from(&site.layout()));
+            let mut roster =
+                Roster::of(Scope::from(&site.layout()).with_rooms(&site.config.rooms()));
             (roster.is_open, roster.floors) = (site.anchors.is_empty(), site.floor_roster());
             // Anchors on several floors list them as surely as site.toml does, and a slip makes no new one.
             if roster.floors.has_floors() {

@@ -5,6 +5,7 @@
 //! opens a port or a socket.
 
 pub mod anchors;
+mod baseline;
 pub mod boards;
 mod change;
 pub mod config;
@@ -27,6 +28,7 @@ pub mod units;
 mod versioned;
 pub mod wording;
 
+pub use baseline::Baseline;
 pub use change::{Change, read_whole};
 pub use device::Device;
 pub use disk::{holds_other_than, read_bytes, read_text, write_atomically};

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressIterator;
 use plils_engine::{Accuracy, Filtering, Method, Variant};
-use plils_site::{Site, observations};
+use plils_site::Site;
+use plils_site::observations::{self, Scope};
 
 use super::{accuracy_table, progress};
 use crate::workflows::training::Survey;
@@ -50,7 +51,10 @@ pub fn run(args: Args) -> Result<()> {
     let site = Site::open(&args.site)?;
     let survey = Survey::read(&site)?;
     let test_file = args.test.or_else(|| site.existing(Site::TEST));
-    let read_test = |path: &PathBuf| observations::read_samples(path, &survey.layout);
+    let rooms = site.config.rooms();
+    let read_test = |path: &PathBuf| {
+        observations::read_samples(path, Scope::from(&survey.layout).with_rooms(&rooms))
+    };
     let test = test_file
         .as_ref()
         .map(read_test)

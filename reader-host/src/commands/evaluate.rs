@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressIterator;
-use plils_engine::Accuracy;
+use plils_engine::{Accuracy, RoomAccuracy};
 use plils_site::model::ModelFile;
 use plils_site::{Site, observations};
 use serde::Serialize;
@@ -15,6 +15,7 @@ use super::options::FilterArgs;
 use super::{accuracy_table, progress};
 use crate::ingest::time::Utc;
 use crate::workflows::report::{self, Evaluation, Subject};
+use crate::workflows::training::describe_rooms;
 
 /// Measure models against a file with true positions
 #[derive(clap::Args)]
@@ -47,6 +48,8 @@ struct JsonLine<'a> {
     method: &'a str,
     #[serde(flatten)]
     accuracy: Accuracy,
+    #[serde(flatten)]
+    rooms: Option<&'a RoomAccuracy>,
 }
 
 pub fn run(mut args: Args) -> Result<()> {
@@ -57,11 +60,20 @@ pub fn run(mut args: Args) -> Result<()> {
         .filter(|_| !args.models.is_empty());
     let file = file.context("name the file to evaluate on, after the models")?;
 
-    let (mut rows, mut evaluations) = (Vec::new(), Vec::new());
+    let (mut rows, mut of_rooms, mut evaluations) = (Vec::new(), Vec::new(), Vec::new());
     for path in &args.models {
         let model = ModelFile::read(path)?.model;
-        let samples =
-            observations::read_samples(&file, Site::scope_of_model(path, model.layout()))?;
+        // A model that was trained before any zone was drawn is judged by those of the site around it.
+        let of_site = site_around(path)?.config.rooms();
+        let rooms = if model.rooms().is_empty() {
+            of_site
+        } else {
+            model.rooms().to_vec()
+        };
+        let mut samples = observations::read_samples(
+            &file,
+            Site::scope_of_model(path, &model).with_rooms(&rooms),
+        )?;
         ensure!(
             !samples.is_empty(),
             "{} has no rows below its header",
@@ -76,44 +88,48 @@ pub fn run(mut args: Args) -> Result<()> {
         let bar = progress::bar("locating", samples.len());
         let mut locator = model.locator(args.filter.filtering());
         let outcomes = (samples.iter().progress_with(bar))
-            .map(|sample| locator.locate(&sample.observation))
+            .filter_map(|sample| locator.take(&sample.observation))
             .collect();
+        samples.retain(|sample| !sample.observation.is_of_links());
         report_troubles(&mut locator, model.layout());
         let (path, method) = (path.display().to_string(), model.method().name());
         let evaluation = Evaluation {
             label: path.clone(),
             model,
+            rooms,
             samples,
             outcomes,
         };
-        let accuracy = evaluation.accuracy();
+        let (accuracy, rooms) = (evaluation.accuracy(), evaluation.room_accuracy());
         evaluations.extend(args.report.is_some().then_some(evaluation));
         if args.json {
             let line = JsonLine {
                 model: &path,
                 method,
                 accuracy,
+                rooms: rooms.as_ref(),
             };
             writeln!(io::stdout(), "{}", serde_json::to_string(&line)?)?;
         }
+        of_rooms.extend(rooms.map(|it| format!("{path}: {}", describe_rooms(&it))));
         rows.push((format!("{path} ({method})"), accuracy));
     }
     if let Some(path) = &args.report {
-        let (site, date) = (&site_around(&file)?, Utc::now());
+        let (site, date) = (&site_around(&file)?.title(), Utc::now());
         let (file, filtering) = (file.display().to_string(), args.filter.filtering());
         let report = report::evaluation(Subject { site, date }, &file, filtering, &evaluations);
         report::write(path, report)?;
     }
     if !args.json {
         accuracy_table::print("model", &rows)?;
+        (of_rooms.iter()).try_for_each(|line| writeln!(io::stdout(), "{line}"))?;
     }
     Ok(())
 }
 
-/// The title of the site that holds `file`. A model needs no site, nor one that is in order.
-fn site_around(file: &Path) -> Result<String> {
+/// The site that holds `file`. A model needs no site, nor one that is in order.
+fn site_around(file: &Path) -> Result<Site> {
     let file = std::path::absolute(file)?;
     let folder = file.parent().unwrap_or(&file);
-    let site = Site::without_anchors(folder).unwrap_or_else(|_| Site::unread(folder));
-    Ok(site.title())
+    Ok(Site::without_anchors(folder).unwrap_or_else(|_| Site::unread(folder)))
 }

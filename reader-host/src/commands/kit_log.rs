@@ -1,4 +1,4 @@
-//! The options with which `plils locate` reads a saved log of a UWB kit.
+//! The options with which `plils locate` and `plils place` read a saved log of a UWB kit.
 
 use std::fs::File;
 use std::io::Read;
@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use plils_engine::Observation;
+use plils_engine::{Anchor, Layout, MAX_ANCHORS, Observation};
 use plils_site::observations::{self, Scope};
 use plils_site::{Device, read_bytes, wording};
 
@@ -39,13 +39,42 @@ impl LogArgs {
     /// The observations of the file, which is CSV unless a device is given.
     pub fn read<'a>(&self, path: &Path, scope: impl Into<Scope<'a>>) -> Result<Vec<Observation>> {
         let scope = scope.into();
+        match self.device {
+            Some(device) => Ok(self
+                .replay(device, path, &mut scope.layout.clone(), false)?
+                .observations),
+            None => observations::read_observations(path, scope)
+                .map_err(|error| with_kit_advice(error, path)),
+        }
+    }
+
+    /// The same with the ranges between anchors, where the file may name more anchors than `known`. They
+    /// refer to the layout that has those too.
+    pub fn read_walk(&self, path: &Path, known: &Layout) -> Result<(Layout, Vec<Observation>)> {
         let Some(device) = self.device else {
-            let with_advice = |error| match kit_advice(path) {
-                Some(advice) => anyhow!("{error:#}; {advice}"),
-                None => error,
-            };
-            return observations::read_observations(path, scope).map_err(with_advice);
+            return observations::read_observations_and_anchors(path, known)
+                .map_err(|error| with_kit_advice(error, path));
         };
+        let mut layout = known.clone();
+        let replay = self.replay(device, path, &mut layout, true)?;
+        Ok((
+            layout,
+            replay
+                .observations
+                .into_iter()
+                .chain(replay.links)
+                .collect(),
+        ))
+    }
+
+    /// Reads a kit's log. If `layout` `is_open`, the anchors that it lacks are added to it.
+    fn replay(
+        &self,
+        device: Device,
+        path: &Path,
+        layout: &mut Layout,
+        is_open: bool,
+    ) -> Result<Replay> {
         let kit = match Family::of(device) {
             Family::Uwb(kit) => kit,
             Family::Nrf24 | Family::Scanners(_) => bail!(
@@ -57,10 +86,27 @@ impl LogArgs {
         // A log may hold line noise, so bytes that are not text spoil only their own line.
         let (log, ..) = encoding_rs::UTF_8.decode(&bytes);
         let own_tag = path.file_stem().unwrap_or_default().to_string_lossy();
-        let replay = Replay::read(kit, scope.layout, log.as_bytes(), &own_tag, self.rate)
-            .with_context(|| path.display().to_string())?;
+        let read = |layout: &Layout| {
+            Replay::read(kit, layout, log.as_bytes(), &own_tag, self.rate)
+                .with_context(|| path.display().to_string())
+        };
+        let mut replay = read(layout)?;
+        if is_open && !replay.unknown_anchors.is_empty() {
+            layout.anchors.extend(
+                replay
+                    .unknown_anchors
+                    .into_iter()
+                    .map(|name| Anchor::new(name, None)),
+            );
+            ensure!(
+                layout.anchors.len() <= MAX_ANCHORS,
+                "{}: a site has at most {MAX_ANCHORS} anchors",
+                path.display()
+            );
+            replay = read(layout)?;
+        }
         self.report(&replay, kit, path)?;
-        Ok(replay.observations)
+        Ok(replay)
     }
 
     /// Says what the log held, and fails if that is of no use.
@@ -104,6 +150,13 @@ impl LogArgs {
             eprintln!("{problem}");
         }
         Ok(())
+    }
+}
+
+fn with_kit_advice(error: anyhow::Error, path: &Path) -> anyhow::Error {
+    match kit_advice(path) {
+        Some(advice) => anyhow!("{error:#}; {advice}"),
+        None => error,
     }
 }
 

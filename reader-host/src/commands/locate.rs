@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::kit_log::LogArgs;
 use super::options::FilterArgs;
 use super::progress;
-use crate::service::Place;
+use crate::service::{Place, describe_gain};
 
 const COLUMNS: [&str; 7] = ["time_s", "tag", "x_m", "y_m", "radius_m", "status", "floor"];
 /// Room for the names of the most anchors that a site can have.
@@ -43,7 +43,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let model = ModelFile::read(&args.model)?.model;
-    let scope = Site::scope_of_model(&args.model, model.layout());
+    let scope = Site::scope_of_model(&args.model, &model);
     let mut job = Job::begin(&model, &args);
     if args.file == Path::new("-") {
         ensure!(
@@ -90,7 +90,8 @@ impl<'a> Job<'a> {
                 self.locator.insert(model.locator(self.filtering))
             }
         };
-        self.output.print(observation, locator.locate(observation))
+        (locator.take(observation))
+            .map_or(Ok(()), |outcome| self.output.print(observation, outcome))
     }
 
     fn finish(mut self) -> Result<()> {
@@ -224,6 +225,9 @@ pub(super) fn report_troubles(locator: &mut Locator, layout: &Layout) {
     }
     for suspicion in locator.suspicions() {
         eprintln!("warning: {}", suspicion.describe(layout));
+    }
+    for (anchor, gain_db) in locator.gains_db() {
+        eprintln!("{}", describe_gain(layout.name(anchor), gain_db));
     }
     match locator.take_wild_ranges() {
         0 => {}

@@ -13,6 +13,7 @@ mod kit_log;
 mod locate;
 mod node;
 mod options;
+mod place;
 mod plan;
 mod progress;
 mod run;
@@ -38,6 +39,7 @@ enum Command {
     Node(node::Args),
     Init(init::Args),
     Plan(plan::Args),
+    Place(place::Args),
     Survey(survey::Args),
     Train(train::Args),
     Locate(locate::Args),
@@ -64,6 +66,7 @@ impl Cli {
             Command::Sim(args) => sim::run(args),
             Command::Init(args) => init::run(args),
             Command::Plan(args) => plan::run(args),
+            Command::Place(args) => place::run(args),
             Command::Survey(args) => survey::run(args),
             Command::Train(args) => train::run(args),
             Command::Locate(args) => locate::run(args),

@@ -35,7 +35,7 @@ In a building with floors, the line is `move TAG X Y FLOOR`."
 )]
 pub struct Args {
     /// A TOML file, or one of paper-room, paper-lab, flat, lived-in, house, hall, racks,
-    /// warehouse, uwb-room, uwb-bench and uwb-hall
+    /// warehouse, uwb-room, uwb-bench, uwb-hall and wifi-flat
     scenario: String,
     /// The same seed gives the same room, with --out, --pty and --mqtt
     #[arg(long, default_value_t = 0)]

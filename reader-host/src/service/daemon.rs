@@ -16,7 +16,7 @@ use super::deployment::{self, Deployment};
 use super::feed::Update;
 use super::http::Server;
 use super::outputs::recorder::{Recorder, Recording};
-use super::outputs::{mqtt, printer};
+use super::outputs::{baseline, mqtt, printer};
 use super::pipeline::{Driver, Pipeline};
 use super::problems::Part;
 use super::reader::Reader;
@@ -89,7 +89,10 @@ impl Daemon {
             let problem = format!("{rival}; this one keeps no history");
             reader.problems.set(Part::History, Some(problem));
         }
-        let mut outputs = vec![tokio::spawn(mqtt::serve(reader.clone()))];
+        let mut outputs = vec![
+            tokio::spawn(mqtt::serve(reader.clone())),
+            tokio::spawn(baseline::keep(reader.clone())),
+        ];
         if wanted.json {
             outputs.push(printer::start(&reader.feed, reader.shutdown.clone()));
         }

@@ -68,7 +68,7 @@ impl Feed {
         self.updates.subscribe()
     }
 
-    /// Observations from now on.
+    /// Observations from now on, the anchors' links included.
     pub fn observations(&self) -> broadcast::Receiver<Observed> {
         self.observations.subscribe()
     }

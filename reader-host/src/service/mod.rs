@@ -33,5 +33,6 @@ pub use self::deployment::{Deployment, Overrides};
 pub use self::feed::{Observed, Update};
 pub use self::outputs::mqtt::erase_retained;
 pub use self::reader::Reader;
+pub use self::reception::describe_gain;
 pub use self::reports::{FixReport, Place};
 pub use self::shutdown::{Shutdown, StopSignal};

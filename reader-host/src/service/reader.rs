@@ -4,6 +4,9 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use plils_site::Baseline;
+use tokio::sync::watch;
+
 use super::archive::{Archive, Opened, Writer};
 use super::deployment::{Current, Deployment};
 use super::feed::Feed;
@@ -33,6 +36,8 @@ pub struct Reader {
     pub(super) reception: Arc<Reception>,
     pub(super) network: Network,
     pub(super) inbox: Inbox,
+    /// The links against which the locator tells changes. Only their growth is announced.
+    pub(super) baseline: watch::Sender<Option<Baseline>>,
     pub(super) archive: Arc<Archive>,
 }
 
@@ -73,6 +78,7 @@ impl Reader {
             reception: Arc::default(),
             network: Network::default(),
             inbox: Inbox::default(),
+            baseline: watch::Sender::default(),
             problems,
             deployment,
             feed,

@@ -4,6 +4,7 @@ pub mod boards;
 pub mod companion;
 pub mod floor;
 pub mod naming;
+pub mod placing;
 pub mod planning;
 pub mod report;
 pub mod setup;

@@ -1,7 +1,10 @@
 //! From a site's folder to the content of a model file.
 
 use anyhow::{Context, Result, ensure};
-use plils_engine::{Kind, Layout, Method, Sample, Trained, Training, Variant, WeakArea, Weakness};
+use plils_engine::{
+    Confusion, Kind, Layout, Method, RoomAccuracy, Sample, Trained, Training, Variant, WeakArea,
+    Weakness,
+};
 use plils_site::model::ModelFile;
 use plils_site::survey::extent;
 use plils_site::trainings::{self, Expectation};
@@ -31,6 +34,30 @@ pub fn describe(area: &WeakArea) -> String {
         "Near {}{floor}: {:.2} m; {cause}",
         area.position, area.mean_m
     )
+}
+
+/// How often the room is right, and which rooms get confused, in a sentence or two.
+pub fn describe_rooms(
+    RoomAccuracy {
+        right_room,
+        confusions,
+    }: &RoomAccuracy,
+) -> String {
+    let describe = |Confusion {
+                        room,
+                        taken_for,
+                        share,
+                    }: &Confusion| {
+        let other = taken_for
+            .as_ref()
+            .map_or("no room".into(), |it| format!("`{it}`"));
+        format!("`{room}` for {other} ({:.0}%)", 100.0 * share)
+    };
+    let right = format!("The room is right for {:.1}% of fixes.", 100.0 * right_room);
+    match Vec::from_iter(confusions.iter().map(describe)).join(", ") {
+        confused if confused.is_empty() => right,
+        confused => format!("{right} They mistake {confused}."),
+    }
 }
 
 /// A site's survey, ready to be trained on.
@@ -104,6 +131,7 @@ impl<'a> Survey<'a> {
         let radio = schedule.map(|schedule| schedule.plan().clone());
         let training = Training {
             layout: &self.layout,
+            rooms: &self.site.config.rooms(),
             survey: &self.samples,
             seed,
             progress,
@@ -115,6 +143,9 @@ impl<'a> Survey<'a> {
             .suspicions
             .iter()
             .map(|it| format!("Warning: {}", it.describe(&self.layout)));
+        trained
+            .notes
+            .splice(..0, trained.rooms.as_ref().map(describe_rooms));
         trained.notes.extend(warnings);
         let training = Some(self.record(&trained));
         Ok(trained.map(|model| ModelFile {

@@ -12,7 +12,8 @@
  * @property {{part: string, message: string}[]} problems
  * @property {boolean} keeps_history
  * @property {boolean} has_network Whether any input is an nRF24 receiver.
- * @property {boolean} has_scanners Whether the anchors are scanners, which report their names.
+ * @property {boolean} has_named_anchors Whether the anchors report their own names.
+ * @property {boolean} has_ranges Whether a walk can find them.
  * @property {Record<string, "unheard" | "silent" | "suspect">} anchors All others are heard.
  * @property {string[]} unknown_nodes
  * @property {string} site_revision
@@ -20,7 +21,10 @@
  * @property {{revision: number, is_whole: boolean, erasures: number, changed: Report[]}} tags
  * @property {Model} model
  * @property {Survey} survey
+ * @property {Walk | null} walk
  */
+
+/** @typedef {{tag: string, is_open: boolean, elapsed_s: number, rounds: number, anchors: string[]}} Walk */
 
 /** @typedef {{samples: number, newest: number}} Extent */
 /**
@@ -44,6 +48,7 @@
 /**
  * @typedef {object} Task
  * @property {string} tag
+ * @property {string} [zone]
  * @property {Point} at
  * @property {Point | null} to
  * @property {string} [floor]
@@ -62,6 +67,7 @@
  * @typedef {object} Summary
  * @property {string} coverage
  * @property {number} remaining
+ * @property {number | null} remaining_rooms Null unless rooms come before points.
  * @property {number} outdated
  * @property {Extent} extent
  * @property {Displacement[]} displacements

@@ -30,6 +30,7 @@ import { Sketch } from "./sketch.js";
 import { addFloor } from "./storeys.js";
 import { TOOLS, allCorners, grab, stretchOutline } from "./tools.js";
 import { SCANNERS, Unplaced } from "./unplaced.js";
+import { Walk } from "./walk.js";
 
 const MOST_IMAGE_MB = 20;
 const SIZES = ["width", "depth"];
@@ -46,6 +47,7 @@ export class SetupView {
   #sketch;
   #rows;
   #unplaced;
+  #walk;
   #review;
   #saving;
 
@@ -59,6 +61,7 @@ export class SetupView {
     ));
     this.#review = new Review(reader, draft);
     this.#unplaced = new Unplaced(draft, refresh);
+    this.#walk = new Walk(page, draft);
     this.#saving = new Saving(page, draft, sketch, this.#review, (path) => {
       const item = /^outline|^floors\/\w+\/outline|^\w+\/\w+/.exec(path)?.[0] ?? path;
       const owner = valueAt(draft.site, path.split("/").slice(0, 2).join("/"));
@@ -114,9 +117,10 @@ export class SetupView {
   show(state) {
     const [draft, { feed }] = [this.#draft, this.#page];
     if (this.#shown !== this.#toShow) this.#showDraft();
-    this.#unplaced.show(state.has_scanners ? state.unknown_nodes : []);
+    this.#unplaced.show(state.has_named_anchors ? state.unknown_nodes : []);
     if (this.#sketch.tool === TOOLS.place && this.#unplaced.isEmpty) this.#sketch.use(undefined);
     this.#sketch.show();
+    this.#walk.show(state);
     this.#review.show();
     this.#saving.show(state);
     say(part("unplaced"), feed.unplaced);
@@ -127,6 +131,10 @@ export class SetupView {
 
   floor() {
     return this.#draft.floor;
+  }
+
+  beyond() {
+    return this.#walk.places;
   }
 
   anchorTone() {
@@ -188,6 +196,7 @@ export class SetupView {
       painter.disc(anchor, 13, { stroke: accent, width: 2 });
       painter.label(anchor.name, anchor, { spots: around(15), rank: RANKS.chosen, fill: accent });
     }
+    this.#walk.draw(painter);
     this.#sketch.draw(painter);
   }
 

@@ -6,11 +6,11 @@ import { isPlaced, isSameName } from "../floors.js";
 import { setAt } from "./paths.js";
 import { newAnchor } from "./tools.js";
 
-/** These are known by the names that they report, so one that is heard can be added as it is. */
+/** The devices that are heard on a broker. */
 export const SCANNERS = ["espresense", "openmqttgateway"];
 
 export class Unplaced {
-  /** @type {string[]} The scanners that are heard, and that the draft lacks. */
+  /** @type {string[]} The scanners or UWB anchors that are heard, and that the draft lacks. */
   #heard = [];
   #draft;
 
@@ -33,10 +33,10 @@ export class Unplaced {
     return select("unplaced-anchor").length === 0;
   }
 
-  /** @param {string[]} scanners Those that are heard, and that the saved site lacks. */
-  show(scanners) {
+  /** @param {string[]} names Those that are heard, and that the saved site lacks. */
+  show(names) {
     const [{ anchors }, choice] = [this.#draft.site, select("unplaced-anchor")];
-    this.#heard = scanners.filter((name) => !anchors.some((it) => isSameName(it.name, name)));
+    this.#heard = names.filter((name) => !anchors.some((it) => isSameName(it.name, name)));
     button("unplaced-add").hidden = this.#heard.length === 0;
 
     const options = anchors.filter((it) => !isPlaced(it)).map(({ key, name }) => [key, name]);

@@ -8,9 +8,12 @@ import { written } from "../geometry.js";
 /** @typedef {{text: string, view: "setup" | "survey"}} NextStep */
 
 /** @param {Task} task */
-export const placeOf = ({ at, to, floor }) =>
-  (to ? `the line from ${written(at)} to ${written(to)}` : `the point ${written(at)}`) +
-  onFloor(floor);
+export function placeOf({ zone, at, to, floor }) {
+  const unnamed = to
+    ? `the line from ${written(at)} to ${written(to)}`
+    : `the point ${written(at)}`;
+  return (zone ? `the room \`${zone}\`` : unnamed) + onFloor(floor);
+}
 
 /** @param {Model} model */
 function describeModel({ method, trained, is_set_aside }) {
@@ -46,7 +49,7 @@ function describeActivity({ model: { training }, survey: { recording } }) {
 export function nextStep({ model, survey: { summary, recording } }, hasAnchors) {
   if (!hasAnchors && !model.trained) return { text: "Place the anchors.", view: "setup" };
   if (!summary || recording || model.training !== null) return null;
-  const { displacements, outdated, remaining, extent } = summary;
+  const { displacements, outdated, remaining, remaining_rooms, extent } = summary;
   const trainedOn = model.trained?.survey ?? extent;
   const hasChanged = trainedOn.samples !== extent.samples || trainedOn.newest !== extent.newest;
   // After a failure, training again on the same survey would fail again.
@@ -58,8 +61,10 @@ export function nextStep({ model, survey: { summary, recording } }, hasAnchors) 
     model.failure?.is_held_back && "Delete or redo the recording that is wrong, and train again.",
     model.problem && !model.failure && (model.method || model.is_set_aside) && "Train again.",
     (!model.trained || (hasChanged && !canTrain)) &&
-      remaining > 0 &&
-      `Record ${counted(remaining, "point")}, and train.`,
+      (remaining_rooms ?? remaining) > 0 &&
+      (remaining_rooms
+        ? `Walk through ${counted(remaining_rooms, "room")}, and train.`
+        : `Record ${counted(remaining, "point")}, and train.`),
     !model.method && extent.samples === 0 && "Record points all over the site, and train.",
     !model.trained && canTrain && "Train a model on the survey.",
     hasChanged && canTrain && "Train again, since the survey has changed.",

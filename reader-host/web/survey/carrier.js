@@ -11,11 +11,20 @@ export class Carrier {
   /** @type {string[]} Those that are heard, although nothing locates them. */
   #unlocated = [];
   #feed;
+  #choice;
+  #height;
+  #heightLabel;
 
-  /** @param {Feed} feed */
-  constructor(feed) {
+  /**
+   * @param {Feed} feed
+   * @param {"survey" | "walk"} view What the ids of its fields begin with.
+   */
+  constructor(feed, view) {
     this.#feed = feed;
-    const [choice, height] = [select("survey-tag"), input("survey-height")];
+    this.#choice = select(`${view}-tag`);
+    this.#height = input(`${view}-height`);
+    this.#heightLabel = part(`${view}-height-label`);
+    const [choice, height] = [this.#choice, this.#height];
     choice.onchange = () => {
       this.#tag.value = choice.value || null;
       mark(choice, null);
@@ -46,7 +55,7 @@ export class Carrier {
   /** @type {(usesHeights: boolean, unlocated: string[]) => void} */
   show(usesHeights, unlocated) {
     this.#unlocated = unlocated;
-    const [{ tag }, choice] = [this, select("survey-tag")];
+    const [{ tag }, choice] = [this, this.#choice];
     const ids = new Set([...this.#heard, ...(tag === null ? [] : [tag])]);
     const options = [...ids]
       .map((id) => [id, this.#feed.nameOf(id)])
@@ -58,7 +67,7 @@ export class Carrier {
       choice.value = tag ?? "";
     }
     if (tag !== null) mark(choice, null);
-    part("survey-height-label").hidden = !usesHeights;
+    this.#heightLabel.hidden = !usesHeights;
   }
 
   /**
@@ -67,24 +76,19 @@ export class Carrier {
    */
   read(usesHeights) {
     const { tag } = this;
-    const height = usesHeights
-      ? readField(input("survey-height"), optional(readLength))
-      : { value: null };
+    const height = usesHeights ? readField(this.#height, optional(readLength)) : { value: null };
     const none = "No tag has been heard yet. Switch one on near a receiver.";
     if (tag === null) {
-      mark(
-        select("survey-tag"),
-        this.#heard.length === 0 ? none : "Choose the tag that you are carrying.",
-      );
-      select("survey-tag").focus();
-    } else if (height.value === undefined) input("survey-height").focus();
+      mark(this.#choice, this.#heard.length === 0 ? none : "Choose the tag that you are carrying.");
+      this.#choice.focus();
+    } else if (height.value === undefined) this.#height.focus();
     else return { tag: (this.#tag.value = tag), z_m: height.value };
     return null;
   }
 
   /** @param {string} mistake */
   blameHeight(mistake) {
-    mark(input("survey-height"), mistake);
-    input("survey-height").focus();
+    mark(this.#height, mistake);
+    this.#height.focus();
   }
 }

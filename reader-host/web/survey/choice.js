@@ -1,16 +1,23 @@
-// The point, line or area that the user means. Its fields hold it, so picking and typing agree.
+// The room, point, line or area that the user means. Its fields hold it, so picking and typing agree.
 
 /** @import {Point} from "../geometry.js" */
-import { button, input, part, setText } from "../dom.js";
+import { button, input, part, select, setText } from "../dom.js";
 import { mark, optional, readField, readLength } from "../fields.js";
+import { isSameName } from "../floors.js";
 import { boundsOf, distance, holds, nearest } from "../geometry.js";
 
-/** @typedef {{id: string, ends: Point[] | null, places: Point[], samples: number}} Entry */
+/** @typedef {{id: string, zone: string | null, ends: Point[] | null, places: Point[], samples: number}} Entry */
 /** @typedef {typeof SHAPES[number]} Shape */
 
-const SHAPES = /** @type {const} */ (["point", "line", "area"]);
+const SHAPES = /** @type {const} */ (["room", "point", "line", "area"]);
 const PLACES = ["point", "end"];
-const CAPTIONS = { point: ["", ""], line: ["Start ", "End "], area: ["From ", "To "] };
+const PLACE_COUNTS = { room: 0, point: 1, line: 2, area: 2 };
+const CAPTIONS = {
+  room: ["", ""],
+  point: ["", ""],
+  line: ["Start ", "End "],
+  area: ["From ", "To "],
+};
 /** The survey's file has positions to the millimetre. */
 const SAME_PLACE_M = 0.001;
 
@@ -23,8 +30,12 @@ const fieldsOf = (/** @type {string} */ place) =>
 export class Choice {
   /** @type {Shape} */
   shape = "point";
-  /** Whether it is the point that the reader proposed, which moves on as the survey does. */
+  /** Whether it is what the reader proposed, which moves on as the survey does. */
   isProposed = true;
+  /** Whether the user has chosen the shape. Until then, the reader does. */
+  isShapeChosen = false;
+  /** @type {string | null} The zone, if the shape is a room. */
+  room = null;
   #changed;
 
   /** @param {() => void} changed */
@@ -33,9 +44,11 @@ export class Choice {
     for (const shape of SHAPES) {
       button(`pick-${shape}`).onclick = () => {
         this.reset(shape);
+        this.isShapeChosen = true;
         changed();
       };
     }
+    select("survey-room").onchange = () => this.pickRoom(select("survey-room").value);
     for (const field of PLACES.flatMap(fieldsOf)) {
       field.onchange = () => readField(field, optional(readLength));
       field.oninput = () => {
@@ -65,16 +78,23 @@ export class Choice {
   }
 
   get isComplete() {
-    return this.places.length === this.#needed;
+    return this.shape === "room" ? this.room !== null : this.places.length === this.#needed;
   }
 
   get #needed() {
-    return this.shape === "point" ? 1 : 2;
+    return PLACE_COUNTS[this.shape];
   }
 
   /** @param {Shape} shape */
   reset(shape) {
-    [this.shape, this.places, this.isProposed] = [shape, [], shape === "point"];
+    [this.shape, this.places, this.room] = [shape, [], null];
+    this.isProposed = shape === "point" || shape === "room";
+  }
+
+  /** @param {string | undefined} name */
+  pickRoom(name) {
+    [this.room, this.isProposed] = [name || null, false];
+    this.#changed();
   }
 
   /**
@@ -85,7 +105,7 @@ export class Choice {
    * @param {Point[]} stops
    */
   pick(at, snapped, reach_m, entries, stops) {
-    const points = entries.filter((entry) => !entry.ends).map((entry) => entry.places[0]);
+    const points = entries.filter((entry) => !entry.ends).flatMap((entry) => entry.places);
     const begun = this.places.length === 1 && this.shape !== "point" ? this.places : [];
     const walked = entries.filter(
       (entry) => entry.ends && this.shape === "line" && begun.length === 0,
@@ -106,12 +126,15 @@ export class Choice {
   held(entries) {
     const { places, shape } = this;
     if (!this.isComplete) return [];
+    if (shape === "room") return entries.filter(({ zone }) => zone && isSameName(zone, this.room));
     if (shape === "line")
       return entries
         .filter(({ ends }) => ends?.every((end, index) => isSamePlace(end, places[index])))
         .slice(-1);
     if (shape === "point")
-      return entries.filter((it) => !it.ends && isSamePlace(it.places[0], places[0]));
+      return entries.filter(
+        (it) => !it.ends && it.places.some((place) => isSamePlace(place, places[0])),
+      );
     const area = boundsOf(places);
     return entries.flatMap((entry) => {
       const inside = entry.places.filter((place) => holds(area, place));
@@ -122,6 +145,8 @@ export class Choice {
 
   show() {
     for (const shape of SHAPES) button(`pick-${shape}`).ariaPressed = String(shape === this.shape);
+    part("place-fields").hidden = this.shape === "room";
+    part("room-field").hidden = this.shape !== "room";
     part("place-fields").classList.toggle("large", this.shape === "point");
     PLACES.forEach((place, index) =>
       fieldsOf(place).forEach((field, axis) => {

@@ -7,15 +7,15 @@
 import { boundsOf, rectangle, written } from "../geometry.js";
 import { RANKS, around } from "../map/labels.js";
 
-/** @type {(painter: Painter, chart: Chart, held: Entry[]) => void} */
-export function drawChart(painter, { entries, guidance }, held) {
+/** @type {(painter: Painter, chart: Chart, held: Entry[], showsStops: boolean) => void} */
+export function drawChart(painter, { entries, guidance }, held, showsStops) {
   const { accent, good, muted, warn } = painter.palette;
   const radius = Math.min(5, Math.max(1.5, painter.view.pixelsPerM / 18));
   /** @type {(entry: Entry, fill: string) => void} */
   const drawEntry = ({ places, ends }, fill) => {
     for (const at of places) painter.disc(at, ends ? Math.max(radius / 2, 1.5) : radius, { fill });
   };
-  for (const stop of guidance.remaining)
+  for (const stop of showsStops ? guidance.remaining : [])
     painter.disc(stop, radius, { stroke: muted, width: 1.2, alpha: 0.7 });
   for (const stop of guidance.skipped) painter.cross(stop, radius, { stroke: muted, width: 1.5 });
   for (const entry of entries) drawEntry(entry, good);

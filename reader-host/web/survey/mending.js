@@ -9,7 +9,7 @@ import { onFloor } from "../floors.js";
 import { written } from "../geometry.js";
 import { onPress } from "../presses.js";
 
-/** @typedef {{number: number, recordings: number, samples: number, place: Point, floor?: string}} Removal */
+/** @typedef {{number: number, recordings: number, samples: number, place: Point, zone: string | null, floor?: string}} Removal */
 
 /** @type {(reader: Reader, text: string, path: string, body?: unknown) => HTMLButtonElement} */
 const action = (reader, text, path, body) =>
@@ -51,7 +51,7 @@ export function showRemovals(reader, removals) {
   show(part("removals"), removals, () =>
     removals.map((it) =>
       buttonRow(
-        `${sizeOf(it)}, from ${written(it.place)}${onFloor(it.floor)}`,
+        `${sizeOf(it)}, from ${it.zone ? `\`${it.zone}\`` : written(it.place)}${onFloor(it.floor)}`,
         putBackButton(reader, "Put back", it.number),
       ),
     ),

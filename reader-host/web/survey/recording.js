@@ -1,4 +1,4 @@
-// A point or line that the reader is recording, and how the last one ended.
+// A point, line or room that the reader is recording, and how the last one ended.
 
 /** @import {Floor} from "../floors.js" */
 /** @import {Page} from "../main.js" */
@@ -75,9 +75,7 @@ export class Recording {
   show({ number, task, taken, heard }, period_s) {
     const press = this.#press.value;
     const isEnding = press?.number === number;
-    const doing = task.to
-      ? `Walk steadily to ${written(task.to)}${onFloor(task.floor)}.`
-      : `Stay at ${written(task.at)}${onFloor(task.floor)}.`;
+    const doing = `${adviceOn(task)}${onFloor(task.floor)}.`;
     const ending = press?.saves ? "Your arrival is noted" : "It is being cancelled";
     say(part("recording-title"), isEnding ? `${ending}. Waiting for the reader…` : doing);
     progress("recording-progress").hidden = task.to !== null;
@@ -169,6 +167,12 @@ export class Recording {
   }
 }
 
+/** @param {Task} task */
+function adviceOn({ zone, at, to }) {
+  if (zone) return `Wander slowly all over \`${zone}\``;
+  return to ? `Walk steadily to ${written(to)}` : `Stay at ${written(at)}`;
+}
+
 /**
  * How a recording ended, or null if this state cannot tell yet.
  * @type {(watched: Watched, state: State) => Result | null}
@@ -201,7 +205,7 @@ function resultOf({ run, number, task, newest }, state) {
 
 /** @type {(painter: Painter, underway: Underway, anchors: Floor["anchors"]) => void} */
 export function drawLinks(painter, { task, taken, heard }, anchors) {
-  if (task.to) return;
+  if (task.to || task.zone) return;
   for (const anchor of anchors.filter(({ name }) => Object.hasOwn(heard, name))) {
     const alpha = (0.5 * heard[anchor.name]) / taken;
     painter.line([task.at, anchor], { stroke: painter.palette.good, width: 1.5, alpha });

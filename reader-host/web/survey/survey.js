@@ -8,6 +8,7 @@
 /** @import {Entry} from "./choice.js" */
 /** @import {Removal} from "./mending.js" */
 /** @import {Result} from "./recording.js" */
+/** @import {Room} from "./rooms.js" */
 import { PROMPT_MS, Refused, ask } from "../api.js";
 import {
   button,
@@ -30,6 +31,7 @@ import { drawChart, drawChoice } from "./draw.js";
 import { putBackButton, showRemovals, sizeOf } from "./mending.js";
 import { drawWeakPlaces, listenToModelButtons, showModel } from "./model.js";
 import { Recording, drawLinks } from "./recording.js";
+import { adviceOnRooms, drawRooms, roomAt, showRooms } from "./rooms.js";
 
 /**
  * @typedef {object} Guidance
@@ -39,6 +41,9 @@ import { Recording, drawLinks } from "./recording.js";
  * @property {Point[]} outdated
  * @property {Point[]} skipped
  * @property {Point | null} next
+ * @property {Room[]} rooms
+ * @property {string | null} next_room
+ * @property {boolean} is_by_room Whether rooms come before points.
  */
 /**
  * @typedef {object} Chart What there is on one floor.
@@ -58,7 +63,17 @@ const UNKNOWN = {
   floor: "",
   coverage: "",
   entries: [],
-  guidance: { stops: 0, covered: 0, remaining: [], outdated: [], skipped: [], next: null },
+  guidance: {
+    stops: 0,
+    covered: 0,
+    remaining: [],
+    outdated: [],
+    skipped: [],
+    next: null,
+    rooms: [],
+    next_room: null,
+    is_by_room: false,
+  },
   removals: [],
   spacing_m: null,
   usual_samples: 0,
@@ -87,7 +102,7 @@ export class SurveyView {
         /** @type {Promise<Chart>} */ (ask("survey", { query: this.#on, patience_ms: PROMPT_MS })),
     );
     this.#choice = new Choice(refresh);
-    this.#carrier = new Carrier(feed);
+    this.#carrier = new Carrier(feed, "survey");
     this.#recording = new Recording(page, (result) => this.#takeResult(result));
     listenToModelButtons(reader);
     onPress(reader, button("record"), () => this.#record());
@@ -117,7 +132,12 @@ export class SurveyView {
       part("survey-count"),
       floor ? `${floorTitle(floor)}: ${coverage}` : (summary?.coverage ?? ""),
     );
-    progress("survey-progress").value = guidance.covered / Math.max(guidance.stops, 1);
+    const rooms = guidance.rooms.filter((it) => it.is_proposed || it.is_covered);
+    const [done, all] = guidance.is_by_room
+      ? [rooms.filter((it) => it.is_covered).length, rooms.length]
+      : [guidance.covered, guidance.stops];
+    progress("survey-progress").value = done / Math.max(all, 1);
+    button("pick-room").hidden = uses_heights;
     button("unskip").hidden = guidance.skipped.length === 0;
     if (document.activeElement !== select("survey-spacing"))
       select("survey-spacing").value = String(spacing_m ?? "");
@@ -148,6 +168,7 @@ export class SurveyView {
   pick(at, reach_m) {
     const { reader, map } = this.#page;
     if (reader.state?.survey.recording) return;
+    if (this.#choice.shape === "room") return this.#choice.pickRoom(roomAt(this.floor().zones, at));
     const { entries, guidance } = this.#chart;
     const stops = [...guidance.remaining, ...guidance.outdated, ...guidance.skipped];
     this.#choice.pick(at, map.view.snap(at), reach_m, entries, stops);
@@ -158,13 +179,19 @@ export class SurveyView {
     const [{ reader, feed, map }, choice, chart] = [this.#page, this.#choice, this.#chart];
     const recording = reader.state?.survey.recording;
     const floor = this.floor();
-    drawChart(painter, chart, recording ? [] : choice.held(chart.entries));
+    drawRooms(
+      painter,
+      floor.zones,
+      chart.guidance.rooms,
+      recording ? recording.task.zone : choice.room,
+    );
+    drawChart(painter, chart, recording ? [] : choice.held(chart.entries), choice.shape !== "room");
     if (reader.state) drawWeakPlaces(painter, reader.state, floor);
     const carried = feed.tags.get(recording?.task.tag ?? this.#carrier.tag ?? "");
     if (carried?.fix && isOn(floor, carried.fix.floor) && !carried.trouble && !reader.trouble)
       painter.disc(carried.fix, 6, { stroke: painter.palette.ink, width: 2, alpha: 0.6 });
     if (!recording) return drawChoice(painter, choice.shape, choice.places, map.aim);
-    if (!isOn(floor, recording.task.floor)) return;
+    if (recording.task.zone || !isOn(floor, recording.task.floor)) return;
     const { at, to } = recording.task;
     drawLinks(painter, recording, floor.anchors);
     drawChoice(painter, to ? "line" : "point", to ? [at, to] : [at], null);
@@ -183,8 +210,14 @@ export class SurveyView {
 
   /** The proposal stays while there is still work at it, since the user may be on the way there. */
   #propose() {
-    const [choice, { next }] = [this.#choice, this.#chart.guidance];
-    if (!choice.isProposed || this.#isOpenStop) return;
+    const [choice, { next, next_room, is_by_room }] = [this.#choice, this.#chart.guidance];
+    if (!choice.isProposed) return;
+    const suited = is_by_room ? "room" : "point";
+    if (!choice.isShapeChosen && this.#copy.isCurrent && choice.shape !== suited)
+      choice.reset(suited);
+    if (this.#isOpenStop || this.#room?.is_covered === false) return;
+    if (choice.shape === "room")
+      return void (choice.room = this.#copy.isCurrent ? next_room : null);
     if (!this.#copy.isCurrent) return void (choice.places = []);
     choice.places = next ? [next] : [];
     if (next) this.#page.map.reveal(next);
@@ -199,14 +232,20 @@ export class SurveyView {
     // Until the chart has caught up, the proposal may be the point that was just recorded.
     const isReady = this.#copy.isCurrent && summary?.displacements.length === 0;
     choice.show();
+    showRooms(this.#chart.guidance.rooms, choice.room);
     say(part("instruction"), this.#instruction(summary, held));
     const verbs = shape === "line" ? ["Start walking", "Walk again"] : ["Record", "Record again"];
     setText(button("record"), verbs[Number(held.length > 0 && shape !== "area")]);
-    button("record").disabled = !isReady || !isComplete || shape === "area";
+    button("record").disabled =
+      !isReady || !isComplete || shape === "area" || (shape === "room" && !this.#room);
     button("skip").disabled = !isReady || !this.#isOpenStop;
     button("delete").disabled = held.length === 0;
     const hint = `Pick ${shape === "line" ? "both ends" : "two opposite corners"}`;
-    this.#page.map.ask(shape === "point" || isComplete ? null : hint);
+    this.#page.map.ask(shape === "point" || shape === "room" || isComplete ? null : hint);
+  }
+
+  get #room() {
+    return this.#chart.guidance.rooms.find(({ name }) => name === this.#choice.room);
   }
 
   get #isOpenStop() {
@@ -229,6 +268,8 @@ export class SurveyView {
     if (!summary) return "The survey has not been read.";
     if (summary.displacements.length > 0)
       return "First answer the question about the anchor, below.";
+    const open = summary.floors.find((it) => it.has_next && it.name !== this.#chart.floor);
+    if (shape === "room") return adviceOnRooms(this.#room, guidance.rooms, open?.name);
     if (shape === "area") {
       if (!isComplete)
         return "Pick or type an area where furniture has moved or a board was replaced.";
@@ -248,7 +289,6 @@ export class SurveyView {
     if (held.length > 0) return `This place has ${samples}, which a new recording replaces.`;
     if (isComplete) return "Take the tag here, hold it as it will be carried, and record.";
     if (guidance.next || guidance.stops === 0) return "Pick a place on the map, or type it.";
-    const open = summary.floors.find((it) => it.has_next && it.name !== this.#chart.floor);
     if (open)
       return `No point is left on this floor. Pick \`${open.name}\` above the map, and go on there.`;
     if (guidance.skipped.length > 0)
@@ -271,11 +311,11 @@ export class SurveyView {
 
   /** @param {Result} result */
   #takeResult(result) {
-    const [choice, { at, to }] = [this.#choice, result.task];
+    const [choice, { zone, at, to }] = [this.#choice, result.task];
     this.#result = result;
     if (result.heightMistake) this.#carrier.blameHeight(result.heightMistake);
-    if (result.isSaved && choice.places.some((place) => isSamePlace(place, at)))
-      choice.reset(choice.shape);
+    const isChosen = zone ? zone === choice.room : choice.places.some((it) => isSamePlace(it, at));
+    if (result.isSaved && isChosen) choice.reset(choice.shape);
     // After a reload, a line that was lost need not be picked again.
     if (result.isSaved || !to || choice.shape === "line") return;
     choice.reset("line");
@@ -286,7 +326,8 @@ export class SurveyView {
     const [choice, { entries, uses_heights, usual_samples }] = [this.#choice, this.#chart];
     const carried = this.#carrier.read(uses_heights);
     if (!carried) return;
-    const [at, to = null] = choice.places;
+    const room = this.#room;
+    const [at, to = null] = room ? [room.middle] : choice.places;
     const replaces = (to && choice.held(entries)[0]?.id) ?? null;
     this.#result = null;
     part("survey-panel").scrollIntoView();
@@ -294,9 +335,10 @@ export class SurveyView {
       await this.#recording.start({
         ...carried,
         ...this.#on,
+        zone: room?.name,
         at,
         to,
-        samples: usual_samples,
+        samples: room?.samples ?? usual_samples,
         replaces,
       });
     } catch (failure) {
@@ -315,6 +357,6 @@ export class SurveyView {
     /** @type {Removal} */
     const removal = await ask("survey/remove", { method: "POST", query: this.#on, body });
     this.#result = { text: `Deleted ${sizeOf(removal)}.`, removal: removal.number };
-    choice.reset("point");
+    choice.reset(choice.shape === "room" ? "room" : "point");
   }
 }

@@ -143,7 +143,8 @@ impl Air {
         });
         let interferer = |&(from, other): &(usize, Signal)| {
             let apart_mhz = usize::from(other.channel.abs_diff(signal.channel));
-            let dbm = f64::from(other.level.dbm()) - SELECTIVITY_DB.get(apart_mhz)?;
+            let dbm = self.room.scenario().channel.sent_dbm(other.level)
+                - SELECTIVITY_DB.get(apart_mhz)?;
             Some((from, other.channel, dbm))
         };
         let mut interferers: Vec<_> = overlapping.filter_map(interferer).collect();
@@ -161,7 +162,7 @@ impl Air {
         interferers: &[(usize, u8, f64)],
     ) -> Outcome {
         let (model, now) = (self.room.scenario().channel, signal.end);
-        let (certain_db, sent_dbm) = (model.certain_db(), f64::from(signal.level.dbm()));
+        let (certain_db, sent_dbm) = (model.certain_db(), model.sent_dbm(signal.level));
         if self
             .jammed
             .as_ref()

@@ -160,6 +160,7 @@ impl Scenario {
             offset_m in -100.0..=100.0,
             anchor_offset_m in ERROR_M,
             slope in -0.5..=1.0,
+            anchor_slope in 0.0..=0.3,
             far_slope in -0.5..=1.0,
             multipath_m in ERROR_M,
             multipath_length_m in LENGTH_M,
@@ -241,6 +242,11 @@ fn check_channel(channel: &ChannelModel) -> Checked {
         mean_delay_ns in 0.0..=1000.0,
         drift_db in SIGMA_DB,
         edge_db in 0.1..=30.0,
+    }
+    let mut least_dbm = -60.0;
+    for level_dbm in channel.levels_dbm {
+        check_range("channel.levels_dbm", level_dbm, least_dbm..=30.0)?;
+        least_dbm = level_dbm;
     }
     Ok(())
 }

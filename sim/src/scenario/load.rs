@@ -22,6 +22,7 @@ pub const BUILT_IN: &[(&str, &str)] = &[
     ("uwb-room", include_str!("../../scenarios/uwb-room.toml")),
     ("uwb-bench", include_str!("../../scenarios/uwb-bench.toml")),
     ("uwb-hall", include_str!("../../scenarios/uwb-hall.toml")),
+    ("wifi-flat", include_str!("../../scenarios/wifi-flat.toml")),
 ];
 
 /// Why a scenario cannot be used.

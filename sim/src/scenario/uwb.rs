@@ -26,6 +26,8 @@ pub struct UwbConfig {
     pub anchor_offset_m: f64,
     /// Added for each metre.
     pub slope: f64,
+    /// The standard deviation of what each anchor adds to that.
+    pub anchor_slope: f64,
     /// Added for each metre beyond the first.
     pub far_slope: f64,
     /// The standard deviation of the error that depends on the place.
@@ -63,6 +65,7 @@ impl Default for UwbConfig {
             offset_m: 0.15,
             anchor_offset_m: 0.05,
             slope: 0.0,
+            anchor_slope: 0.0,
             far_slope: 0.0,
             multipath_m: 0.04,
             multipath_length_m: 0.7,

@@ -53,6 +53,7 @@ pub struct UwbAnchor {
     /// Its height above its floor.
     pub z_m: f64,
     offset_m: f64,
+    slope: f64,
     floors: Vec<FloorErrors>,
 }
 
@@ -110,6 +111,7 @@ impl UwbRoom {
                 floors: (0..scenario.floor_count())
                     .map(|_| FloorErrors::draw(&config, &mut rng))
                     .collect(),
+                slope: config.slope + config.anchor_slope * rng.sample::<f64, _>(StandardNormal),
             }
         };
         let anchors = (0..).zip(scenario.all_anchors()).map(anchor).collect();
@@ -162,7 +164,7 @@ impl UwbRoom {
             let depth = (a * a + b * b) / 2.0 + share.ln();
             let bias_m = config.offset_m
                 + anchor.offset_m
-                + config.slope * distance_m
+                + anchor.slope * distance_m
                 + config.far_slope * (distance_m - FAR_M).max(0.0)
                 + config.multipath_m * errors.multipath.at(at)
                 + config.obstruction_m * depth.max(0.0);

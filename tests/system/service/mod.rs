@@ -8,6 +8,7 @@ mod floors;
 mod history;
 mod home_assistant;
 mod inputs;
+mod links;
 mod network;
 mod outputs;
 mod page;

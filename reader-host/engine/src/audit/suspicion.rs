@@ -1,7 +1,7 @@
 //! What may be wrong with a site's anchors, and how to tell the user.
 
 use crate::layout::Station;
-use crate::{AnchorId, Layout, Point};
+use crate::{AnchorId, FloorName, Layout, Point};
 
 /// The units that positions get written in by mistake, each with its length in metres.
 pub const UNITS: [(&str, f64); 4] = [
@@ -33,6 +33,10 @@ pub(crate) enum Fault {
     OffFloor(Vec<AnchorId>),
     /// No anchor is listed within a radio's reach of another.
     FarApart,
+    /// The anchor's links have changed, each in its own way.
+    Disturbed(AnchorId),
+    /// Signals near this place are no longer as the map has them.
+    Stale(Point, FloorName),
 }
 
 impl Fault {
@@ -40,7 +44,8 @@ impl Fault {
     pub fn anchors(&self, count: usize) -> Vec<AnchorId> {
         match self {
             Self::Swapped(a, b) => vec![*a, *b],
-            Self::Misplaced(anchor, _) => vec![*anchor],
+            Self::Misplaced(anchor, _) | Self::Disturbed(anchor) => vec![*anchor],
+            Self::Stale(..) => Vec::new(),
             Self::Unexplained(anchors) | Self::OffFloor(anchors) => anchors.clone(),
             Self::Scaled { .. } | Self::Coincident | Self::FarApart => {
                 AnchorId::all().take(count).collect()
@@ -61,7 +66,12 @@ impl Fault {
                     station.z_m = station.z_m.map(|z_m| z_m * of_height);
                 }
             }
-            Self::Unexplained(_) | Self::Coincident | Self::OffFloor(_) | Self::FarApart => {
+            Self::Unexplained(_)
+            | Self::Coincident
+            | Self::OffFloor(_)
+            | Self::FarApart
+            | Self::Disturbed(_)
+            | Self::Stale(..) => {
                 return None;
             }
         }
@@ -96,6 +106,16 @@ impl Fault {
                 }
             }
             Self::Unexplained(_) => format!("what tags measure of {names} fits no place"),
+            Self::Disturbed(_) => format!("{names} seems to have been moved or turned"),
+            Self::Stale(at, floor) => {
+                let on = floor
+                    .given()
+                    .map(|it| format!(" on floor `{it}`"))
+                    .unwrap_or_default();
+                format!(
+                    "the map has gone stale near {at}{on}, where the anchors are no longer heard as they were"
+                )
+            }
             Self::Coincident => format!("{names} are all listed at one spot"),
             Self::OffFloor(_) => format!("the outline is far from {names}"),
             Self::FarApart => format!(
@@ -118,6 +138,11 @@ impl Fault {
                  missing heights, and for anything that blocks an anchor. A survey corrects \
                  antenna delays"
             }
+            Self::Disturbed(_) => {
+                "put it back as it was, and clear what now stands beside it. If it is to stay, move it \
+                 on the map, or survey near it and train again"
+            }
+            Self::Stale(..) => "survey that area again, and train",
             Self::Coincident => "write each one's position in anchors.csv",
             Self::OffFloor(_) => {
                 "give anchors.csv and the outline one origin, and write both in metres"
@@ -176,11 +201,13 @@ impl Suspicion {
         for fault in &mut self.faults {
             let named: Vec<&mut AnchorId> = match fault {
                 Fault::Swapped(a, b) => vec![a, b],
-                Fault::Misplaced(anchor, _) => vec![anchor],
+                Fault::Misplaced(anchor, _) | Fault::Disturbed(anchor) => vec![anchor],
                 Fault::Unexplained(anchors) | Fault::OffFloor(anchors) => {
                     anchors.iter_mut().collect()
                 }
-                Fault::Scaled { .. } | Fault::Coincident | Fault::FarApart => Vec::new(),
+                Fault::Scaled { .. } | Fault::Coincident | Fault::FarApart | Fault::Stale(..) => {
+                    Vec::new()
+                }
             };
             named
                 .into_iter()

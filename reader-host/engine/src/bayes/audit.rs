@@ -103,6 +103,11 @@ impl<R: LinkReading> Audit<R> {
         }
     }
 
+    /// Goes on with other maps of the same floor, and keeps its evidence.
+    pub fn redraw(&mut self, maps: Arc<MapSet>) {
+        self.maps = maps;
+    }
+
     pub fn suspicions(&self) -> &[Suspicion] {
         &self.suspicions
     }

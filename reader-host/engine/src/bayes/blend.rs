@@ -11,7 +11,7 @@ use crate::statistics::mean;
 use crate::tracker::{Handover, Inherited, Tracker};
 use crate::tracks::Tracks;
 use crate::wknn::{USUAL_K, Wknn};
-use crate::{AnchorId, Filtering, Fix, NoFix, Observation, Point, Sample, Suspicion};
+use crate::{AnchorId, Filtering, Fix, NoFix, Observation, Point, Readings, Sample, Suspicion};
 
 /// The shares that are tried. The map has the filter and the radius, so it always keeps a part.
 const SHARES: [f64; 6] = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6];
@@ -40,9 +40,12 @@ impl Trial {
 
 impl Blend {
     /// The best blend for a survey of signal strengths, unless the map does as well alone. The
-    /// estimates in `left_out` become the blend's.
+    /// estimates in `left_out` become the blend's. The neighbours have no use for a survey by room.
     pub fn fit(survey: &[Sample], left_out: &mut LeftOut) -> Option<Self> {
         survey.first()?.observation.readings.strengths()?;
+        if !left_out.guessed.is_empty() {
+            return None;
+        }
         let without = |fold| {
             let kept = survey
                 .iter()
@@ -113,6 +116,14 @@ impl Tracker for BlendTracker {
 
     fn weigh_floor(&mut self, observation: &Observation, silent: &[AnchorId]) -> Option<f64> {
         self.by_map.weigh_floor(observation, silent)
+    }
+
+    fn hear_links(&mut self, anchor: AnchorId, readings: &Readings) -> bool {
+        self.by_map.hear_links(anchor, readings)
+    }
+
+    fn gains_db(&self) -> Vec<(AnchorId, f64)> {
+        self.by_map.gains_db()
     }
 
     fn hand_over(&self, heir: &mut Tracks<Handover>) {

@@ -81,6 +81,8 @@ pub struct Trial {
     /// Where it stands in the survey.
     pub number: usize,
     pub truth: Point,
+    /// How far from there it may have been, if it is of a survey by room.
+    spread_m: f64,
     pub estimate: Estimate,
     misfit: f64,
     links: f64,
@@ -88,14 +90,21 @@ pub struct Trial {
 
 /// Some windows of each place, located with a map that lacks the place.
 pub struct LeftOut {
+    /// The measured places.
     pub places: Vec<Vec<Trial>>,
+    /// Those of a survey by room.
+    pub guessed: Vec<Vec<Trial>>,
     /// For each sample of the survey, the fold in which it was left out.
     pub folds: Vec<usize>,
 }
 
 impl LeftOut {
     pub fn calibration(&self) -> Calibration {
-        fit(&self.places)
+        fit(&[&self.places, &self.guessed]
+            .map(|it| it.iter().map(Vec::as_slice))
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>())
     }
 
     pub fn forecast(&self) -> Option<Forecast> {
@@ -136,6 +145,7 @@ pub fn leave_out<R: LinkReading>(
                 Trial {
                     number: window.number,
                     truth: window.position,
+                    spread_m: window.spread_m,
                     estimate: evidence.estimate(&evidence.weights()),
                     misfit: evidence.misfit,
                     links: window.scan.independent_links(),
@@ -152,13 +162,15 @@ pub fn leave_out<R: LinkReading>(
             .iter()
             .for_each(|it| of_samples[it.number] = fold);
     }
+    let (guessed, places) = trials.into_iter().partition(|it| it[0].spread_m > 0.0);
     LeftOut {
-        places: trials,
+        places,
+        guessed,
         folds: of_samples,
     }
 }
 
-fn fit(trials: &[Vec<Trial>]) -> Calibration {
+fn fit(trials: &[&[Trial]]) -> Calibration {
     let usual = Calibration::default();
     let blend = |found: f64, places: usize, usual: f64| {
         (found * places as f64 + usual * PRIOR_PLACES) / (places as f64 + PRIOR_PLACES)
@@ -176,7 +188,11 @@ fn fit(trials: &[Vec<Trial>]) -> Calibration {
 
     let ratios = weighted.map(|(trial, weight)| {
         let spread_m = trial.estimate.spread_m * calibration.error_scale(trial.misfit, trial.links);
-        let error_m = trial.truth.distance_m(trial.estimate.position);
+        // A guess was made from the same window, and so agrees with its fix more than the truth does.
+        let error_m = trial
+            .truth
+            .distance_m(trial.estimate.position)
+            .hypot(trial.spread_m);
         (error_m / spread_m, weight)
     });
     let ratio = weighted_quantile(ratios.collect(), COVERAGE).unwrap_or(usual.radius_per_spread);
@@ -215,6 +231,7 @@ mod tests {
             let trial = |_| Trial {
                 number: 0,
                 truth: Point::default(),
+                spread_m: 0.0,
                 estimate: Estimate {
                     position: own + error(0.8),
                     spread_m: 0.5_f64.sqrt(),
@@ -224,7 +241,8 @@ mod tests {
             };
             (0..4).map(trial).collect()
         };
-        let fitted = fit(&(0..2000).map(place).collect::<Vec<_>>());
+        let places: Vec<Vec<Trial>> = (0..2000).map(place).collect();
+        let fitted = fit(&Vec::from_iter(places.iter().map(Vec::as_slice)));
         assert!(
             (fitted.radius_m(0.5_f64.sqrt(), 1.0) - 2.45).abs() < 0.1,
             "{fitted:?}"

@@ -21,6 +21,10 @@ use crate::{LEVELS, LinkCounts, Readings, Window};
 const OUTCOMES: usize = LEVELS + 1;
 /// The nRF24L01+ sends at −18, −12, −6 and 0 dBm.
 const LEVEL_STEP_DB: f64 = 6.0;
+/// Fading that is not quite of the assumed shape makes even steps seem up to this far off.
+const UNEVEN_DB: f64 = 1.3;
+/// The limits on a step over the middle one. The Si24R1's steps are 3, 5 and 8 dB.
+const STEP_RATIOS: (f64, f64) = (0.3, 3.0);
 /// Packets on one channel fade together, so however many are sent they are worth at most this
 /// many independent ones. What that misses is taken up by [`Noise::window_db`].
 const MOST_DRAWS: f32 = 24.0;
@@ -36,6 +40,8 @@ pub struct Fading {
     pub symmetry: f64,
     /// The chance that a sweep is lost whatever its margin.
     pub loss: f64,
+    /// From each level down to the next, highest first.
+    pub steps_db: [f64; LEVELS - 1],
 }
 
 impl Default for Fading {
@@ -45,6 +51,7 @@ impl Default for Fading {
             scale_db: 2.8,
             symmetry: 0.4,
             loss: 0.02,
+            steps_db: [LEVEL_STEP_DB; LEVELS - 1],
         }
     }
 }
@@ -60,7 +67,10 @@ impl Fading {
         let at_least = |levels: usize| match levels {
             0 => 1.0,
             OUTCOMES => 0.0,
-            _ => (1.0 - self.loss) * self.survives(margin_db - LEVEL_STEP_DB * (levels - 1) as f64),
+            _ => {
+                (1.0 - self.loss)
+                    * self.survives(margin_db - self.steps_db[..levels - 1].iter().sum::<f64>())
+            }
         };
         let at_least: [f64; OUTCOMES + 1] = array::from_fn(at_least);
         array::from_fn(|levels| {
@@ -102,6 +112,7 @@ impl LinkReading for Counts {
         unsurveyed: Unsurveyed {
             // The tails cover amplified modules.
             gain_spread_db: 4.4,
+            anchors_are_like_tags: true,
             gain_drift_db: 0.0,
             // A site much weaker than this would hardly work.
             least_gain_db: -5.0,
@@ -156,11 +167,13 @@ impl LinkReading for Counts {
     }
 
     fn fit(start: Noise<Self>, cost: impl Fn(Noise<Self>) -> f64) -> Noise<Self> {
+        let steps_db = start.fading.steps_db;
         let noise = |[scale_db, symmetry, loss, window_db]: [f64; 4]| Noise {
             fading: Fading {
                 scale_db,
                 symmetry,
                 loss,
+                steps_db,
             },
             window_db,
         };
@@ -169,6 +182,28 @@ impl LinkReading for Counts {
         let limits = [(0.5, 10.0), (0.05, 2.0), (0.002, 0.8), (1.0, 15.0)];
         let factors = [[1.2, 2.0, 2.0, 1.3], [1.06, 1.4, 1.2, 1.08]];
         noise(minimise(start, limits, &factors, |it| cost(noise(it))))
+    }
+
+    /// A margin has no scale but that of the levels, so only the ratios of their steps can be told. They
+    /// keep their span, and the path loss takes up the rest.
+    fn fit_levels(start: Noise<Self>, cost: impl Fn(Noise<Self>) -> f64) -> Option<Noise<Self>> {
+        let Noise { fading, window_db } = start;
+        let noise = |[upper, lower]: [f64; 2]| {
+            let middle_db = (LEVELS - 1) as f64 * LEVEL_STEP_DB / (upper + 1.0 + lower);
+            let steps_db = [upper, 1.0, lower].map(|ratio| ratio * middle_db);
+            Noise {
+                fading: Fading { steps_db, ..fading },
+                window_db,
+            }
+        };
+        let [upper_db, middle_db, lower_db] = fading.steps_db;
+        let ratios = [upper_db, lower_db].map(|it| it / middle_db);
+        let factors = [[1.2; 2], [1.1; 2], [1.03; 2]];
+        let found = noise(minimise(ratios, [STEP_RATIOS; 2], &factors, |it| {
+            cost(noise(it))
+        }));
+        let is_uneven = |step_db: &f64| (step_db - LEVEL_STEP_DB).abs() > UNEVEN_DB;
+        found.fading.steps_db.iter().any(is_uneven).then_some(found)
     }
 }
 

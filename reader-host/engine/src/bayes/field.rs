@@ -12,7 +12,7 @@ use super::likelihood::Likelihood;
 use super::link::{LinkReading, Noise};
 use super::path_loss::{Measured, PathLoss};
 use super::places::{Place, SurveyScan};
-use super::sources::Source;
+
 use crate::AnchorId;
 use crate::statistics::{mean, thinned};
 
@@ -53,11 +53,11 @@ pub struct Field<'a, R: LinkReading> {
 }
 
 impl<'a, R: LinkReading> Field<'a, R> {
-    pub fn fit(places: &'a [Place<R>], sources: &[Source], noise: Noise<R>) -> Self {
-        let path_loss = PathLoss::usual(R::HARDWARE.propagation, sources);
+    /// The fit starts from `path_loss` and `noise`.
+    pub fn fit(places: &'a [Place<R>], path_loss: PathLoss, noise: Noise<R>) -> Self {
         let unknown = |place: &Place<R>| -> Vec<Estimate> {
             let estimate = |&(anchor, _): &(AnchorId, R)| Estimate {
-                predicted_db: path_loss.margin_db(anchor, place.position),
+                predicted_db: path_loss.margin_about_db(anchor, place.position, place.spread_m),
                 residual_db: 0.0,
                 information: 0.0,
             };
@@ -66,7 +66,10 @@ impl<'a, R: LinkReading> Field<'a, R> {
         let mut field = Self {
             places,
             estimates: places.iter().map(unknown).collect(),
-            kriging: Kriging::new(places.iter().map(|place| place.position).collect()),
+            kriging: Kriging {
+                spreads_m: places.iter().map(|place| place.spread_m).collect(),
+                ..Kriging::new(places.iter().map(|place| place.position).collect())
+            },
             noise,
             path_loss,
         };
@@ -122,6 +125,7 @@ impl<'a, R: LinkReading> Field<'a, R> {
                 measured.push(Measured {
                     anchor,
                     at: place.position,
+                    spread_m: place.spread_m,
                     margin_db: estimate.predicted_db + shift_db / estimate.information.max(0.2),
                     weight: estimate.information,
                 });
@@ -134,7 +138,10 @@ impl<'a, R: LinkReading> Field<'a, R> {
         self.path_loss = self.path_loss.fit(&measured);
         let estimates = self.estimates.iter_mut().flatten();
         for ((estimate, link), margin_db) in estimates.zip(measured).zip(margins_db) {
-            estimate.residual_db = margin_db - self.path_loss.margin_db(link.anchor, link.at);
+            estimate.residual_db = margin_db
+                - self
+                    .path_loss
+                    .margin_about_db(link.anchor, link.at, link.spread_m);
         }
         squares_db2 / total_information
     }
@@ -187,7 +194,7 @@ impl<'a, R: LinkReading> Field<'a, R> {
         let weights = |(index, place): (usize, &Place<R>)| {
             let others = self.kriging.nearest(place.position, |other| other != index);
             let neighbourhood = self.kriging.neighbourhood(others);
-            let weights = neighbourhood.weights(place.position);
+            let weights = neighbourhood.weights(place.position, place.spread_m);
             (neighbourhood.places, weights)
         };
         self.places.par_iter().enumerate().map(weights).collect()
@@ -200,7 +207,9 @@ impl<'a, R: LinkReading> Field<'a, R> {
             let links = self.estimates[index].iter_mut().zip(anchors);
             for ((estimate, anchor), residual_db) in links.zip(&residuals_db) {
                 estimate.predicted_db =
-                    self.path_loss.margin_db(anchor, place.position) + residual_db;
+                    self.path_loss
+                        .margin_about_db(anchor, place.position, place.spread_m)
+                        + residual_db;
             }
         }
     }
@@ -239,11 +248,13 @@ impl<'a, R: LinkReading> Field<'a, R> {
                 }));
             }
         }
-        R::fit(self.noise, |noise| {
+        let cost = |noise| {
             let likelihood = Likelihood::new(noise);
             let log_chance = |&(reading, margin_db)| likelihood.log_chance(reading, margin_db);
             -samples.iter().map(log_chance).map(f64::from).sum::<f64>()
-        })
+        };
+        let noise = R::fit(self.noise, cost);
+        R::fit_levels(noise, cost).unwrap_or(noise)
     }
 }
 
@@ -269,9 +280,10 @@ mod tests {
             sample.observation.readings =
                 crate::Readings::Counts(world.window(sample.position, gain_db));
         }
-        let anchors = Source::all(&world.layout, Default::default());
-        let places = pool::<Counts>(&survey, &anchors, &[]);
-        let field = Field::fit(&places, &anchors, Noise::default());
+        let anchors = crate::bayes::sources::Source::all(&world.layout, Default::default());
+        let usual = PathLoss::usual(Counts::HARDWARE.propagation, &anchors);
+        let places = pool::<Counts>(&survey, &Default::default(), &anchors, &[]);
+        let field = Field::fit(&places, usual.clone(), Noise::default());
         for (at, gain_db) in [(shaded, -4.0), (Point::new(6.0, 4.0), 4.0)] {
             let near = field
                 .kriging
@@ -279,10 +291,10 @@ mod tests {
             let ids: Vec<_> = AnchorId::all().take(ROOM.len()).collect();
             let residuals_db = field
                 .residuals_db(&near.places, &ids)
-                .tr_mul(&near.weights(at));
+                .tr_mul(&near.weights(at, 0.0));
             let found_db = mean(ids.iter().map(|&id| {
                 field.path_loss.margin_db(id, at) + residuals_db[id.index()]
-                    - PathLoss::usual(Counts::HARDWARE.propagation, &anchors).margin_db(id, at)
+                    - usual.margin_db(id, at)
             }));
             assert!((found_db - gain_db).abs() < 1.5, "{found_db} dB at {at}");
         }

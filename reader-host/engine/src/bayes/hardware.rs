@@ -22,6 +22,8 @@ pub struct Hardware {
 pub struct Unsurveyed {
     /// The spread of a tag's gain, with the site's own, which is unknown too.
     pub gain_spread_db: f64,
+    /// Whether anchors send and hear as tags do, so that their links tell how loud a tag is.
+    pub anchors_are_like_tags: bool,
     /// How far the gain that suits one room is from that of another.
     pub gain_drift_db: f64,
     /// A tag that is weaker than this is more likely far outside.

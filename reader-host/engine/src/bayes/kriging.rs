@@ -37,8 +37,11 @@ impl Kernel {
         }
     }
 
-    fn correlation(self, a: Point, b: Point) -> f64 {
-        let scaled = a.distance_m(b) * (1.0 + self.smoothness) / self.length_m;
+    /// A place that is known only to within a spread is taken to lie that far off the floor, in a
+    /// dimension of its own. That is near enough, and keeps every matrix of these positive definite.
+    fn correlation(self, (a, a_spread_m): (Point, f64), (b, b_spread_m): (Point, f64)) -> f64 {
+        let square_m2 = (a - b).dot(a - b) + a_spread_m.powi(2) + b_spread_m.powi(2);
+        let scaled = square_m2.sqrt() * (1.0 + self.smoothness) / self.length_m;
         (1.0 + self.smoothness * scaled) * (-scaled).exp()
     }
 }
@@ -47,6 +50,8 @@ impl Kernel {
 pub struct Kriging {
     pub kernel: Kernel,
     pub positions: Vec<Point>,
+    /// How far from its position each place may be.
+    pub spreads_m: Vec<f64>,
     /// Each place's noise variance, relative to the usual place's.
     pub noisiness: Vec<f64>,
     pub index: PointIndex,
@@ -70,6 +75,7 @@ impl Kriging {
         Self {
             kernel: Kernel::USUAL,
             noisiness: vec![1.0; positions.len()],
+            spreads_m: vec![0.0; positions.len()],
             index: PointIndex::new(positions.iter().copied()),
             positions,
         }
@@ -92,15 +98,17 @@ impl Kriging {
         }
     }
 
+    fn place(&self, place: usize) -> (Point, f64) {
+        (self.positions[place], self.spreads_m[place])
+    }
+
     fn factor(&self, kernel: Kernel, places: &[usize]) -> Cholesky<f64, Dyn> {
         let lower = DMatrix::from_fn(places.len(), places.len(), |row, column| {
             let (a, b) = (places[row], places[column]);
             match row.cmp(&column) {
                 std::cmp::Ordering::Less => 0.0,
                 std::cmp::Ordering::Equal => 1.0 + kernel.noise_ratio * self.noisiness[a],
-                std::cmp::Ordering::Greater => {
-                    kernel.correlation(self.positions[a], self.positions[b])
-                }
+                std::cmp::Ordering::Greater => kernel.correlation(self.place(a), self.place(b)),
             }
         });
         // A correlation matrix with noise on its diagonal is positive definite.
@@ -140,10 +148,14 @@ impl Kriging {
 }
 
 impl Neighbourhood<'_> {
-    /// The weight of each of [`Self::places`] in the prediction at `at`.
-    pub fn weights(&self, at: Point) -> DVector<f64> {
-        let (kernel, positions) = (self.kriging.kernel, &self.kriging.positions);
-        let correlations = (self.places.iter()).map(|&it| kernel.correlation(at, positions[it]));
+    /// The weight of each of [`Self::places`] in the prediction within `spread_m` of `at`.
+    pub fn weights(&self, at: Point, spread_m: f64) -> DVector<f64> {
+        let kriging = self.kriging;
+        let correlations = (self.places.iter()).map(|&it| {
+            kriging
+                .kernel
+                .correlation((at, spread_m), kriging.place(it))
+        });
         let mut weights = DVector::from_iterator(self.places.len(), correlations);
         self.factor.solve_mut(&mut weights);
         weights
@@ -168,9 +180,9 @@ mod tests {
         let mut kriging = lattice();
         kriging.noisiness[7] = 1e-9;
         let neighbourhood = kriging.neighbourhood((0..36).collect());
-        let weights = neighbourhood.weights(kriging.positions[7]);
+        let weights = neighbourhood.weights(kriging.positions[7], 0.0);
         assert!((weights[7] - 1.0).abs() < 1e-6 && (weights.norm() - 1.0).abs() < 1e-6);
-        assert!(neighbourhood.weights(Point::new(50.0, 0.0)).norm() < 1e-9);
+        assert!(neighbourhood.weights(Point::new(50.0, 0.0), 0.0).norm() < 1e-9);
     }
 
     #[test]

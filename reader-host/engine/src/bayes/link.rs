@@ -55,6 +55,12 @@ pub trait LinkReading: Copy + Debug + Default + AddAssign + Send + Sync + 'stati
 
     /// The noise near `start` that has the least `cost`.
     fn fit(start: Noise<Self>, cost: impl Fn(Noise<Self>) -> f64) -> Noise<Self>;
+
+    /// The same for the spacing of the radios' power levels, if they have any and it is clearly not the
+    /// usual one.
+    fn fit_levels(_start: Noise<Self>, _cost: impl Fn(Noise<Self>) -> f64) -> Option<Noise<Self>> {
+        None
+    }
 }
 
 /// The site's noise, shared by all links.

@@ -8,11 +8,12 @@ use rayon::prelude::*;
 
 use super::field::Field;
 use super::link::LinkReading;
-use super::margin::{margin_db_of, step_of};
+use super::margin::{STEP_DB, STEPS, margin_db_of, step_of};
 use super::path_loss::{Measured, PathLoss};
 use super::prior::is_unsurveyed;
 use super::sources::SourceIndex;
 use super::tiles::{TILE_CELLS, TILE_SIDE};
+use crate::statistics::mean;
 use crate::{AnchorId, Bounds, Grid, Point};
 
 /// The log prior of a cell in which no tag can be. It is finite, so that sums with it are too.
@@ -139,6 +140,72 @@ impl RadioMap {
         map
     }
 
+    /// This map with some anchors' margins raised by so many dB.
+    pub fn with_gains(&self, gains_db: &[(AnchorId, f64)]) -> Self {
+        let mut map = self.clone();
+        for &(anchor, gain_db) in gains_db {
+            let raised = |step: u8| step_of(margin_db_of(step.into()) + gain_db);
+            for &tile in &self.tiles_by_anchor[anchor.index()] {
+                let layers = map.tiles[tile as usize].layers.iter_mut();
+                for layer in layers.filter(|layer| layer.anchor == anchor) {
+                    (layer.least, layer.most) = (raised(layer.least), raised(layer.most));
+                    layer.steps = layer.steps.map(|row| row.map(raised));
+                }
+            }
+        }
+        map
+    }
+
+    /// This map moved `share` of the way to another of the same cells, where both have an anchor. The
+    /// other's margins are first raised by `level_db`.
+    pub fn towards(mut self, other: &Self, level_db: f64, share: f64) -> Self {
+        let level_steps = level_db / STEP_DB;
+        for (tile, other) in self.tiles.iter_mut().zip(&other.tiles) {
+            for layer in &mut tile.layers {
+                let Ok(found) = other
+                    .layers
+                    .binary_search_by_key(&layer.anchor, |it| it.anchor)
+                else {
+                    continue;
+                };
+                let (steps, others) = (
+                    layer.steps.as_flattened_mut(),
+                    other.layers[found].steps.as_flattened(),
+                );
+                for (step, &other) in steps.iter_mut().zip(others) {
+                    *step = (f64::from(*step) * (1.0 - share)
+                        + (f64::from(other) + level_steps) * share)
+                        .round()
+                        .min((STEPS - 1) as f64) as u8;
+                }
+                (layer.least, layer.most) =
+                    steps.iter().fold((u8::MAX, 0), |(least, most), &it| {
+                        (least.min(it), most.max(it))
+                    });
+            }
+        }
+        self
+    }
+
+    /// By how much its margins exceed another map's, where anchors are well heard.
+    pub fn level_over_db(&self, other: &Self) -> f64 {
+        let gap_db = |it: Measured| Some(it.margin_db - other.margin_db(it.anchor, it.at)?);
+        mean(self.sampled(0.0).into_iter().filter_map(gap_db))
+    }
+
+    /// The same prior with no margins.
+    pub fn emptied(&self) -> Self {
+        let tile = |tile: &Tile| Tile {
+            layers: Vec::new(),
+            log_prior: tile.log_prior,
+        };
+        Self {
+            tiles: self.tiles.iter().map(tile).collect(),
+            tiles_by_anchor: vec![Vec::new(); self.anchors()],
+            ..*self
+        }
+    }
+
     /// How many anchors the site has.
     pub fn anchors(&self) -> usize {
         self.tiles_by_anchor.len()
@@ -173,7 +240,10 @@ impl RadioMap {
                 .residuals_db(&neighbourhood.places, &anchors)
                 .transpose();
             for cell in (0..BLOCK_SIDE * BLOCK_SIDE).map(cell) {
-                residuals_db.set_column(cell, &(&known_db * neighbourhood.weights(centres[cell])));
+                residuals_db.set_column(
+                    cell,
+                    &(&known_db * neighbourhood.weights(centres[cell], 0.0)),
+                );
             }
         }
         self.layers(&field.path_loss, &centres, &anchors, &residuals_db)
@@ -244,6 +314,7 @@ impl RadioMap {
                 measured.extend(audible.map(|(anchor, margin_db)| Measured {
                     anchor,
                     at,
+                    spread_m: 0.0,
                     margin_db,
                     weight,
                 }));

@@ -18,7 +18,8 @@ use super::path_loss::PathLoss;
 use super::prior::unsurveyed_share;
 use super::sources::{self, Source};
 use crate::layout::Station;
-use crate::{Bounds, FloorName, Grid, Layout, Point, Polygon, Suspicion};
+use crate::tracker::Setting;
+use crate::{Bounds, Grid, Point, Polygon};
 
 /// The surroundings reach as far as anchors are heard, within these bounds.
 const BORDER_M: (f64, f64) = (5.0, 20.0);
@@ -96,13 +97,13 @@ pub struct MapSet {
 }
 
 impl MapSet {
-    /// The maps of the floor `name` of `layout`.
+    /// With no survey, `path_loss` is that which the fitted map was drawn from, unless it is the usual.
     pub fn new<R: LinkReading>(
         fitted: Arc<Fitted>,
-        layout: &Layout,
-        name: FloorName,
-        findings: &[Suspicion],
+        setting: &Setting,
+        path_loss: Option<PathLoss>,
     ) -> Self {
+        let (layout, name, findings) = (&*setting.layout, setting.floor, &setting.findings);
         let (map, is_surveyed) = (&fitted.map, fitted.is_surveyed);
         let mut sources = Source::all(layout, name);
         sources::settle(&mut sources, findings);
@@ -119,7 +120,7 @@ impl MapSet {
             let beyond_outline =
                 AROUND_UNSURVEYED.beyond_outline + R::HARDWARE.unsurveyed.outside_log_odds;
             (
-                usual,
+                path_loss.unwrap_or(usual),
                 SurroundingsPrior {
                     beyond_outline,
                     ..AROUND_UNSURVEYED
@@ -212,12 +213,14 @@ mod tests {
     fn the_surroundings_start_where_the_floor_ends_and_go_on_from_its_margins() {
         let mut world = World::new(&ROOM, 1);
         let bayes = trained(&mut world, 60);
-        let maps = MapSet::new::<Counts>(
-            bayes.fitted.clone(),
-            &world.layout,
-            FloorName::default(),
-            &[],
-        );
+        let setting = Setting {
+            layout: world.layout.into(),
+            rooms: [].into(),
+            floor: Default::default(),
+            share_by_room: 0.0,
+            findings: Vec::new(),
+        };
+        let maps = MapSet::new::<Counts>(bayes.fitted.clone(), &setting, None);
         let [inside, edge, near, far] = [4.0, 0.1, -1.0, -5.0].map(|x_m| Point::new(x_m, 3.0));
         let [prior_inside, prior_near, prior_far] =
             [inside, near, far].map(|at| maps.surroundings.log_prior_at(at));

@@ -11,12 +11,17 @@
 //! off the map or the map is wrong ([`map_set`], [`hypotheses`]), and the anchors are watched for
 //! those that have died ([`liveness`]) or stand elsewhere ([`audit`], [`margin_samples`]).
 //!
+//! A survey may name only the room of a window, whose place in it is then guessed ([`wander`]). What
+//! the anchors hear of each other stands in for a survey, and shows when the site has changed
+//! ([`anchor_links`]), as do windows that fit badly ([`staleness`]).
+//!
 //! It is fitted to one floor at a time, with the anchors of all floors ([`sources`]).
 //!
 //! The constants were chosen on survey places left out and in simulation, with the results on four
 //! real sites in view. Each one's comment says what it is for, and only some have been measured
 //! alone.
 
+mod anchor_links;
 mod audit;
 pub mod blend;
 pub mod calibration;
@@ -46,6 +51,7 @@ pub mod prior;
 mod search;
 mod snapshot;
 mod sources;
+mod staleness;
 pub mod strength;
 #[cfg(test)]
 mod tests;
@@ -53,6 +59,8 @@ mod tiles;
 mod track;
 mod tracker;
 mod training;
+mod walls;
+mod wander;
 
 use std::sync::{Arc, OnceLock};
 
@@ -61,8 +69,8 @@ use self::fitted::Fitted;
 use self::link::{LinkReading, Noise};
 use self::map_set::MapSet;
 use self::tracker::BayesTracker;
-use crate::tracker::Tracker;
-use crate::{Filtering, FloorName, Layout, Suspicion, TrainError, Trained, Training};
+use crate::tracker::{Setting, Tracker};
+use crate::{Filtering, FloorName, Sample, TrainError, Trained, Training};
 
 /// `bayes`, fitted to a floor whose links give readings of the kind `R`.
 #[derive(Debug)]
@@ -89,17 +97,20 @@ impl<R: LinkReading> Bayes<R> {
         training::train(training, floor)
     }
 
-    /// `layout`, `floor` and `findings` are those that it was trained with.
-    pub fn tracker(
-        &self,
-        layout: &Layout,
-        floor: FloorName,
-        findings: &[Suspicion],
-        filtering: Filtering,
-    ) -> Box<dyn Tracker> {
-        let draw = || MapSet::new::<R>(self.fitted.clone(), layout, floor, findings);
+    /// The survey, with each sample by room at the position that is guessed for it.
+    pub fn place_by_room(training: Training, floor: FloorName) -> Result<Vec<Sample>, TrainError> {
+        training::place_by_room::<R>(training, floor)
+    }
+
+    pub fn tracker(&self, setting: Setting, filtering: Filtering) -> Box<dyn Tracker> {
+        let draw = || MapSet::new::<R>(self.fitted.clone(), &setting, None);
         let maps = self.maps.get_or_init(|| Arc::new(draw()));
-        let by_map = Box::new(BayesTracker::new(maps.clone(), self.noise, filtering));
+        let by_map = Box::new(BayesTracker::new(
+            maps.clone(),
+            self.noise,
+            setting,
+            filtering,
+        ));
         match &self.blend {
             Some(blend) => blend.tracker(by_map, filtering),
             None => by_map,

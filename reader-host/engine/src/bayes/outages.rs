@@ -66,7 +66,10 @@ mod tests {
             (sample.observation.readings).retain_anchors(|anchor| anchor.0 != 4);
         }
         let anchors = Source::all(&world.layout, Default::default());
-        let outages = find(&pool::<Counts>(&survey, &anchors, &[]), &anchors);
+        let outages = find(
+            &pool::<Counts>(&survey, &Default::default(), &anchors, &[]),
+            &anchors,
+        );
         let found: Vec<_> = outages
             .into_iter()
             .map(|it| (it.anchor, it.on_air))

@@ -1,9 +1,12 @@
 //! The part of a margin that distance explains.
 
+use std::sync::Arc;
+
 use super::margin::LOWEST_DB;
 use super::sources::{Source, Standing};
+use super::walls::Wall;
 use crate::statistics::mean;
-use crate::{AnchorId, Point};
+use crate::{AnchorId, Point, Polygon};
 
 /// The heights between anchor and tag to choose from, from one table top to another up to a
 /// ceiling. They flatten the margin close to an anchor.
@@ -11,6 +14,11 @@ const GAPS_M: [f64; 4] = [0.3, 0.7, 1.3, 2.5];
 /// The usual slope counts as this much spread in the survey, in squared decades, so that a survey
 /// made all at one distance still has a slope.
 const SLOPE_PRIOR: f64 = 0.3;
+/// A guessed position suits whatever slope it was guessed with. So each link from one adds this much, which
+/// is about its own spread, and the slope goes only half way from the usual.
+const GUESSED_SLOPE_PRIOR: f64 = 0.07;
+/// The losses of a wall to choose from: from none, for zones that are only drawn, to concrete.
+const WALLS_DB: [f64; 8] = [0.0, 1.0, 2.0, 3.5, 5.0, 7.0, 10.0, 14.0];
 /// The site's common offset counts as this many places for each anchor, so that an anchor
 /// which was seldom heard is taken to be like the rest.
 const OFFSET_PRIOR: f64 = 4.0;
@@ -33,11 +41,14 @@ pub struct Propagation {
 pub struct Measured {
     pub anchor: AnchorId,
     pub at: Point,
+    /// The root mean square of how far from there it may have been measured.
+    pub spread_m: f64,
     pub margin_db: f64,
     pub weight: f64,
 }
 
-/// An offset for each anchor, and one slope against the logarithm of distance.
+/// An offset for each anchor, one slope against the logarithm of distance, and one loss for each wall
+/// between the rooms of a survey by room.
 #[derive(Clone, Debug)]
 pub struct PathLoss {
     usual: Propagation,
@@ -45,6 +56,8 @@ pub struct PathLoss {
     offsets_db: Vec<f64>,
     slope_db: f64,
     gap_m: f64,
+    rooms: Arc<[Polygon]>,
+    wall_db: f64,
 }
 
 impl PathLoss {
@@ -57,6 +70,16 @@ impl PathLoss {
             offsets_db: sources.iter().map(offset_db).collect(),
             slope_db: usual.slope_db,
             gap_m: usual.gap_m,
+            rooms: Arc::default(),
+            wall_db: 0.0,
+        }
+    }
+
+    /// The same, where the borders of these rooms may be walls.
+    pub fn with_walls_around(self, rooms: &[&Polygon]) -> Self {
+        Self {
+            rooms: rooms.iter().copied().cloned().collect(),
+            ..self
         }
     }
 
@@ -65,10 +88,38 @@ impl PathLoss {
     }
 
     pub fn margin_db(&self, anchor: AnchorId, at: Point) -> f64 {
-        match self.sources[anchor.index()].standing {
-            Standing::Absent => LOWEST_DB,
-            _ => self.offsets_db[anchor.index()] + self.slope_db * self.decades(anchor, at),
+        self.margin_about_db(anchor, at, 0.0)
+    }
+
+    /// The margin of a tag that is within about `spread_m` of a point.
+    pub fn margin_about_db(&self, anchor: AnchorId, at: Point, spread_m: f64) -> f64 {
+        if self.sources[anchor.index()].standing == Standing::Absent {
+            return LOWEST_DB;
         }
+        let open_db =
+            self.offsets_db[anchor.index()] + self.slope_db * self.decades(anchor, at, spread_m);
+        if self.wall_db > 0.0 && open_db > LOWEST_DB {
+            open_db - self.wall_db * self.walls(anchor, at)
+        } else {
+            open_db
+        }
+    }
+
+    /// The same with its slope steeper by so many dB a decade, and each anchor's offset raised.
+    pub fn adjusted(mut self, steeper_db: f64, gain_db: impl Fn(AnchorId) -> f64) -> Self {
+        self.slope_db -= steeper_db;
+        for (anchor, offset_db) in AnchorId::all().zip(&mut self.offsets_db) {
+            *offset_db += gain_db(anchor);
+        }
+        self
+    }
+
+    fn walls(&self, anchor: AnchorId, at: Point) -> f64 {
+        let source = &self.sources[anchor.index()];
+        let rooms = self.rooms.iter().filter(|_| source.is_listed());
+        rooms
+            .map(|room| Wall::Border(room).crossed(source.at, at))
+            .sum()
     }
 
     /// The distance at which the usual anchor's margin is gone.
@@ -82,23 +133,55 @@ impl PathLoss {
             .powf(-mean(present.map(|(it, offset_db)| offset_db + it.ceilings_db)) / self.slope_db)
     }
 
-    fn decades(&self, anchor: AnchorId, at: Point) -> f64 {
+    /// The logarithm of the distance, from within about `spread_m` of a point.
+    pub fn decades(&self, anchor: AnchorId, at: Point, spread_m: f64) -> f64 {
         let source = &self.sources[anchor.index()];
         let step = at - source.at;
-        0.5 * (step.dot(step) + self.gap_m * self.gap_m + source.rise_m * source.rise_m).log10()
+        0.5 * (step.dot(step)
+            + self.gap_m * self.gap_m
+            + source.rise_m * source.rise_m
+            + spread_m * spread_m / 2.0)
+            .log10()
     }
 
     /// Weighted least squares, drawn towards the usual where the survey says little.
     pub fn fit(&self, measured: &[Measured]) -> Self {
-        let fits = GAPS_M.map(|gap_m| self.clone().fit_line(gap_m, measured));
-        let best = fits.into_iter().min_by(|a, b| a.1.total_cmp(&b.1));
+        let walls = Vec::from_iter(measured.iter().map(|it| self.walls(it.anchor, it.at)));
+        let fit = |wall_db: f64| {
+            let unwalled = |(it, walls): (&Measured, &f64)| Measured {
+                margin_db: it.margin_db + wall_db * walls,
+                ..*it
+            };
+            let (start, unwalled) = (
+                Self {
+                    wall_db,
+                    ..self.clone()
+                },
+                Vec::from_iter(measured.iter().zip(&walls).map(unwalled)),
+            );
+            GAPS_M.map(|gap_m| start.clone().fit_line(gap_m, &unwalled))
+        };
+        let losses_db = if self.rooms.is_empty() {
+            &[0.0]
+        } else {
+            &WALLS_DB[..]
+        };
+        let best = losses_db
+            .iter()
+            .copied()
+            .flat_map(fit)
+            .min_by(|a, b| a.1.total_cmp(&b.1));
         best.map_or(self.clone(), |(fitted, _)| fitted)
     }
 
     /// Fits slope and offsets, and gives the weighted squared error.
     fn fit_line(mut self, gap_m: f64, measured: &[Measured]) -> (Self, f64) {
         self.gap_m = gap_m;
-        let decades = Vec::from_iter(measured.iter().map(|it| self.decades(it.anchor, it.at)));
+        let decades = Vec::from_iter(
+            measured
+                .iter()
+                .map(|it| self.decades(it.anchor, it.at, it.spread_m)),
+        );
         let links = || measured.iter().zip(&decades);
         let mut sums = vec![[f64::EPSILON, 0.0, 0.0]; self.sources.len()];
         for (link, decades) in links() {
@@ -107,7 +190,13 @@ impl PathLoss {
             *x += link.weight * decades;
             *y += link.weight * link.margin_db;
         }
-        let (mut spread, mut covariance) = (SLOPE_PRIOR, SLOPE_PRIOR * self.usual.slope_db);
+        let guessed: f64 = measured
+            .iter()
+            .filter(|it| it.spread_m > 0.0)
+            .map(|it| it.weight)
+            .sum();
+        let prior = SLOPE_PRIOR + GUESSED_SLOPE_PRIOR * guessed;
+        let (mut spread, mut covariance) = (prior, prior * self.usual.slope_db);
         for (link, decades) in links() {
             let [weight, x, _] = sums[link.anchor.index()];
             spread += link.weight * (decades - x / weight).powi(2);
@@ -179,6 +268,7 @@ mod tests {
             Measured {
                 anchor,
                 at,
+                spread_m: 0.0,
                 margin_db: truth.margin_db(anchor, at),
                 weight: 1.0,
             }

@@ -4,13 +4,17 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use super::link::{LinkReading, Scan};
+use super::posterior::Estimate;
 use super::sources::{Source, SourceIndex};
 use crate::point_index::PointIndex;
+use crate::statistics::mean;
 use crate::{AnchorId, Point, Sample};
 
 /// Samples this close to a place's first are part of it. Square bins would join places across a
 /// wall.
 const PLACE_RADIUS_M: f64 = 0.2;
+/// The same for samples by room, whose guessed positions tell nothing finer apart.
+const GUESSED_PLACE_RADIUS_M: f64 = 0.6;
 /// An anchor's silence is recorded this much further out than it was ever heard. It bounds the map
 /// there, and beyond that says nothing new.
 const REACH_RATIO: f64 = 1.3;
@@ -20,6 +24,9 @@ const MOST_SILENT_LINKS: usize = 64;
 /// Only silence shows how far an anchor reaches that is not listed on this floor. Those among this
 /// many nearest are kept wherever they were silent.
 const MOST_UNLISTED_LINKS: usize = 256;
+
+/// Where the samples by room are taken to be, by their places in the survey.
+pub type Guesses = BTreeMap<usize, Estimate>;
 
 /// An anchor that was on only for some of a survey's samples.
 pub struct Outage {
@@ -33,12 +40,16 @@ pub struct SurveyScan<R> {
     /// Where it stands in the survey.
     pub number: usize,
     pub position: Point,
+    /// How far from there it may have been, if it is of a survey by room.
+    pub spread_m: f64,
     pub scan: Scan<R>,
 }
 
 pub struct Place<R> {
     /// The mean of its windows' positions.
     pub position: Point,
+    /// The root mean square of how far from there they may have been. It is 0 for a measured place.
+    pub spread_m: f64,
     pub windows: Vec<SurveyScan<R>>,
     /// All that it heard of each anchor, in the anchors' order.
     pub links: Vec<(AnchorId, R)>,
@@ -52,9 +63,11 @@ impl<R: LinkReading> Place<R> {
     }
 }
 
-/// Pools the samples in which something was heard.
+/// Pools the samples in which something was heard. Those by room are where `guesses` has them, by
+/// their numbers.
 pub fn pool<R: LinkReading>(
     survey: &[Sample],
+    guesses: &Guesses,
     sources: &[Source],
     outages: &[Outage],
 ) -> Vec<Place<R>> {
@@ -62,9 +75,12 @@ pub fn pool<R: LinkReading>(
     let mut reach_m = vec![0.0_f64; sources.len()];
     for (number, sample) in survey.iter().enumerate() {
         let scan = R::scan(&sample.observation.readings).filter(|it| !it.heard.is_empty());
-        let (Some(mut scan), position) = (scan, sample.position) else {
+        let Some(mut scan) = scan else {
             continue;
         };
+        let (position, spread_m) = guesses
+            .get(&number)
+            .map_or((sample.position, 0.0), |it| (it.position, it.spread_m));
         for Outage { anchor, on_air } in outages {
             if !on_air.contains(&number) && !scan.unknown.contains(anchor) {
                 scan.unknown.push(*anchor);
@@ -79,11 +95,17 @@ pub fn pool<R: LinkReading>(
             SurveyScan {
                 number,
                 position,
+                spread_m,
                 scan,
             },
         ));
     }
-    let by_place = PointIndex::cluster(windows.into_iter(), PLACE_RADIUS_M);
+    let (guessed, measured): (Vec<_>, _) = windows.into_iter().partition(|it| it.1.spread_m > 0.0);
+    let mut by_place = PointIndex::cluster(measured.into_iter(), PLACE_RADIUS_M);
+    by_place.extend(PointIndex::cluster(
+        guessed.into_iter(),
+        GUESSED_PLACE_RADIUS_M,
+    ));
     let anchor_index = SourceIndex::new(sources);
     let place = |windows: Vec<SurveyScan<R>>| {
         let position = Point::mean(windows.iter().map(|it| it.position))?;
@@ -97,6 +119,7 @@ pub fn pool<R: LinkReading>(
         let links = links(&windows, in_reach.map(|it| it.0));
         Some(Place {
             position,
+            spread_m: mean(windows.iter().map(|it| it.spread_m.powi(2))).sqrt(),
             windows,
             links,
         })
@@ -160,6 +183,7 @@ mod tests {
         };
         let places = pool::<Counts>(
             &survey,
+            &Default::default(),
             &Source::all(&world.layout, Default::default()),
             &[outage],
         );

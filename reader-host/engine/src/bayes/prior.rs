@@ -53,10 +53,12 @@ pub fn unsurveyed_share(log_odds: f32) -> f64 {
 /// Tags are inside the outline, and mostly where the survey went, to within its local spacing.
 pub struct Prior<'a> {
     outline: Option<&'a Polygon>,
+    /// The rooms that were surveyed as a whole.
+    wandered: Vec<&'a Polygon>,
     places: &'a PointIndex,
     spacings_m: Vec<f64>,
-    /// Whether the survey about each place is one straight line, which outlines no obstacle:
-    /// the floor beside it is merely unsurveyed.
+    /// Whether the survey about each place is one straight line or by room, which outlines no
+    /// obstacle: the floor beside it is merely unsurveyed.
     on_a_line: Vec<bool>,
     among_anchors: Bounds,
     /// The anchors and the places together.
@@ -80,11 +82,13 @@ impl<'a> Prior<'a> {
         let among_anchors = Bounds::around(anchors.iter().copied()).filter(is_broad);
         let mut prior = Self {
             outline,
+            wandered: Vec::new(),
             places: &kriging.index,
             spacings_m: places.clone().map(third_gap_m).collect(),
             on_a_line: places
                 .clone()
-                .map(|&it| is_on_a_line(it, kriging))
+                .zip(&kriging.spreads_m)
+                .map(|(&it, &spread_m)| spread_m > 0.0 || is_on_a_line(it, kriging))
                 .collect(),
             among_anchors: among_anchors.unwrap_or(grid.bounds()),
             landmarks: PointIndex::new(places.chain(anchors).copied()),
@@ -96,6 +100,11 @@ impl<'a> Prior<'a> {
             prior.keep_to_survey();
         }
         prior
+    }
+
+    /// The same, where the survey has been all over these rooms.
+    pub fn with_rooms(self, wandered: Vec<&'a Polygon>) -> Self {
+        Self { wandered, ..self }
     }
 
     /// With no anchor listed, the map is a guess wherever the survey did not go. The survey may also
@@ -116,12 +125,16 @@ impl<'a> Prior<'a> {
 
     /// The log of the prior, at most 0, or `None` where no tag can be.
     pub fn log_odds(&self, at: Point) -> Option<f64> {
+        let is_wandered = self
+            .wandered
+            .iter()
+            .any(|it| it.bounds().contains(at) && it.contains(at));
         let is_floor = match self.outline {
             // A cell that the outline only cuts stays, so that no narrow passage goes without.
             Some(outline) => outline.depth_m(at) >= -0.5 * self.cell_m,
-            None => self.landmarks.has_any_within(at, self.remote_m),
+            None => is_wandered || self.landmarks.has_any_within(at, self.remote_m),
         };
-        is_floor.then(|| self.on_floor(at))
+        is_floor.then(|| if is_wandered { 0.0 } else { self.on_floor(at) })
     }
 
     fn on_floor(&self, at: Point) -> f64 {

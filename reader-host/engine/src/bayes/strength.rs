@@ -117,6 +117,7 @@ impl LinkReading for Strength {
         unsurveyed: Unsurveyed {
             // Tags send at anything from −20 to +4 dBm.
             gain_spread_db: 6.0,
+            anchors_are_like_tags: false,
             gain_drift_db: 3.0,
             least_gain_db: f64::MIN,
             outside_log_odds: -2.0,

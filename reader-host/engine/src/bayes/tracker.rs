@@ -2,16 +2,19 @@
 
 use std::sync::Arc;
 
+use super::anchor_links::AnchorLinks;
 use super::audit::{Audit, LocatedScan};
 use super::curves::Shift;
 use super::link::{LinkReading, Noise, Scan};
 use super::liveness::{Liveness, Located};
 use super::map_set::MapSet;
 use super::snapshot::Scorer;
+use super::staleness::Staleness;
 use super::track::Track;
-use crate::tracker::{Handover, Inherited, Tracker};
+use crate::audit::Fault;
+use crate::tracker::{Handover, Inherited, Setting, Tracker};
 use crate::tracks::Tracks;
-use crate::{AnchorId, Filtering, Fix, NoFix, Observation, Suspicion};
+use crate::{AnchorId, Filtering, Fix, FloorName, NoFix, Observation, Readings, Suspicion};
 
 /// After this long unheard a tag may have walked anywhere, and only its gain is remembered.
 const FORGOTTEN_S: f64 = 120.0;
@@ -22,18 +25,37 @@ pub struct BayesTracker<R: LinkReading> {
     scorer: Scorer<R>,
     liveness: Liveness,
     audit: Audit<R>,
+    links: AnchorLinks<R>,
+    staleness: Staleness,
+    floor: FloorName,
 }
 
 impl<R: LinkReading> BayesTracker<R> {
-    pub fn new(maps: Arc<MapSet>, noise: Noise<R>, filtering: Filtering) -> Self {
+    pub fn new(maps: Arc<MapSet>, noise: Noise<R>, setting: Setting, filtering: Filtering) -> Self {
         let scorer = Scorer::new(&maps, noise);
         Self {
             tracks: Tracks::new(filtering),
             liveness: Liveness::new(maps.fitted.map.anchors()),
             audit: Audit::new(maps.clone(), scorer.likelihood.clone()),
+            floor: setting.floor,
+            links: AnchorLinks::new(maps.clone(), noise, setting),
+            staleness: Staleness::default(),
             scorer,
             maps,
         }
+    }
+
+    /// Goes on with other maps of the same floor.
+    fn redraw(&mut self, maps: Arc<MapSet>) {
+        self.audit.redraw(maps.clone());
+        self.staleness = Staleness::default();
+        if !maps.fitted.is_surveyed {
+            // What passed for a tag's gain was mostly the old map's error.
+            self.tracks
+                .states_mut()
+                .for_each(|track| track.gain = maps.fitted.new_gain::<R>());
+        }
+        self.maps = maps;
     }
 
     fn follow(
@@ -45,7 +67,10 @@ impl<R: LinkReading> BayesTracker<R> {
     ) -> Fix {
         let maps = &*self.maps;
         (self.liveness).hear(scan.heard.iter().map(|&(anchor, _)| anchor));
-        let trusted = scan.without(self.liveness.dead(), self.audit.distrusted());
+        let trusted = scan.without(
+            self.liveness.dead(),
+            &[self.audit.distrusted(), self.links.distrusted()].concat(),
+        );
         let known = self.tracks.take(observation);
         let learnt = known
             .as_ref()
@@ -81,9 +106,12 @@ impl<R: LinkReading> BayesTracker<R> {
                 misfit: snapshot.posterior.evidence.misfit,
             };
             self.liveness.judge(&maps.fitted.map, curves, found);
+            if maps.fitted.is_surveyed {
+                self.staleness.add(position, snapshot.error_scale);
+            }
             if self.audit.wants(time_s, snapshot.fits_well()) {
                 let located = LocatedScan {
-                    scan: scan.without(self.liveness.dead(), &[]),
+                    scan: scan.without(self.liveness.dead(), self.links.distrusted()),
                     position,
                     gain: gain.found(track.gain_db),
                     error_scale: snapshot.error_scale,
@@ -115,6 +143,19 @@ impl<R: LinkReading> Tracker for BayesTracker<R> {
         )
     }
 
+    fn hear_links(&mut self, anchor: AnchorId, readings: &Readings) -> bool {
+        let Some(scan) = R::scan(readings) else {
+            return false;
+        };
+        let (is_kept, redrawn) = self.links.hear(anchor, &scan);
+        redrawn.into_iter().for_each(|it| self.redraw(it));
+        is_kept
+    }
+
+    fn gains_db(&self) -> Vec<(AnchorId, f64)> {
+        self.links.gains_db().to_vec()
+    }
+
     fn hand_over(&self, heir: &mut Tracks<Handover>) {
         heir.adopt(&self.tracks, |track| track.handover());
     }
@@ -124,6 +165,24 @@ impl<R: LinkReading> Tracker for BayesTracker<R> {
     }
 
     fn suspicions(&self) -> Vec<Suspicion> {
-        self.audit.suspicions().to_vec()
+        let mut suspicions = Vec::from_iter(self.links.suspicions());
+        let is_news = |it: &&Suspicion| {
+            it.is_of_all()
+                || !it
+                    .suspects(0)
+                    .iter()
+                    .all(|anchor| self.links.distrusted().contains(anchor))
+        };
+        suspicions.extend(self.audit.suspicions().iter().filter(is_news).cloned());
+        // Any other fault makes windows fit badly too, and says more.
+        if suspicions.is_empty() {
+            suspicions.extend(
+                self.staleness
+                    .areas()
+                    .iter()
+                    .map(|&at| Fault::Stale(at, self.floor).into()),
+            );
+        }
+        suspicions
     }
 }

@@ -1,7 +1,9 @@
-//! Positioning from UWB ranges: `robust`, and the methods of the UWB paper.
+//! Positioning from UWB ranges: `robust`, the methods of the UWB paper, and the [`placement`] of
+//! anchors by a walk.
 
 mod liveness;
 pub mod paper;
+pub mod placement;
 mod ranges;
 pub mod robust;
 pub mod storey;

@@ -78,7 +78,7 @@ pub fn train(
     );
     let select = |sample: &Sample| Sample {
         observation: own.select(&sample.observation),
-        ..*sample
+        ..sample.clone()
     };
     let survey = &Vec::from_iter(training.survey.iter().map(select));
     let mut trained = super::train(

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::ranges::plausible;
 use crate::layout::Station;
-use crate::statistics::mean;
+use crate::statistics::{mean, median};
 use crate::{Bounds, FloorName, Layout, Point, Polygon, Range, Sample, Training, quantile};
 
 /// The standard deviation of a Gaussian over its median absolute deviation.
@@ -19,6 +19,11 @@ const CARRIED_M: f64 = 0.1;
 /// A moving tag's path is cut into places of a quarter of the survey's width, within these bounds,
 /// so that even a short walk gives enough places to leave some out.
 const STRETCH_M: (f64, f64) = (0.5, 3.0);
+
+/// UWB's ranges jitter by a few centimetres. Even where most paths are obstructed, its links scatter by
+/// under half a metre.
+const COARSE_JITTER_M: f64 = 0.12;
+const COARSE_SCATTER_M: f64 = 0.5;
 
 /// The median of some values, and their standard deviation as told by the MAD.
 #[derive(Clone, Copy)]
@@ -150,6 +155,8 @@ pub struct Survey<'a> {
     pub height_m: f64,
     /// How much that varied in the survey.
     pub height_sigma_m: f64,
+    /// The scatter of links about each anchor's own line, if the kit is too coarse to be UWB.
+    pub coarse_sigma_m: Option<f64>,
 }
 
 impl<'a> Survey<'a> {
@@ -158,17 +165,29 @@ impl<'a> Survey<'a> {
         self.layout.outline(FloorName::default())
     }
 
+    /// The box around its outline, or else around its anchors and places, if that has an area.
+    pub fn area(&self) -> Option<Bounds> {
+        let known = self
+            .stations
+            .iter()
+            .map(|it| it.at)
+            .chain(self.places.iter().map(|it| it.centre));
+        self.outline()
+            .map(Polygon::bounds)
+            .or(Bounds::around(known))
+            .filter(|it| it.breadth_m() > 1.0)
+    }
+
     pub fn new(training: Training<'a>, stations: Vec<Station>, height_m: Option<f64>) -> Self {
         let surveyed = Spread::of(training.survey.iter().filter_map(|sample| sample.z_m));
-        // Anchors go at or above the tags, so a site with every height written as 0 is flat.
-        let highest_m = stations.iter().filter_map(|it| it.z_m).reduce(f64::max);
         let height_m = height_m
             .or(surveyed.map(|spread| spread.median))
-            .unwrap_or(highest_m.map_or(USUAL_HEIGHT_M, |z_m| z_m.min(USUAL_HEIGHT_M)));
-        let places = (stays(training.survey).into_iter())
+            .unwrap_or_else(|| usual_height_m(stations.iter().map(|it| it.z_m)));
+        let places: Vec<_> = (stays(training.survey).into_iter())
             .filter_map(|rounds| Place::new(rounds, &stations, height_m))
             .collect();
         Self {
+            coarse_sigma_m: coarse_sigma_m(&places, stations.len()),
             layout: training.layout,
             stations,
             places,
@@ -176,6 +195,51 @@ impl<'a> Survey<'a> {
             height_sigma_m: surveyed.map_or(0.0, |spread| spread.sigma),
         }
     }
+}
+
+/// How high tags are where nothing says, among anchors of these heights. Anchors go at or above the tags,
+/// so a site with every height written as 0 is flat.
+pub fn usual_height_m(heights_m: impl Iterator<Item = Option<f64>>) -> f64 {
+    let highest_m = heights_m.flatten().reduce(f64::max);
+    highest_m.map_or(USUAL_HEIGHT_M, |z_m| z_m.min(USUAL_HEIGHT_M))
+}
+
+/// The scatter of a usual anchor's links about its own line, if that or their jitter is beyond UWB.
+fn coarse_sigma_m(places: &[Place], anchors: usize) -> Option<f64> {
+    let mut by_anchor = vec![Vec::new(); anchors];
+    for (&anchor, link) in places.iter().flat_map(|place| &place.links) {
+        by_anchor[anchor].push(link.mean);
+    }
+    let mut scatters_m = Vec::from_iter(by_anchor.iter().filter_map(|it| scatter_m(it)));
+    let scatter_m = |scatters_m: &mut [f64], share| quantile(scatters_m, share).unwrap_or_default();
+    let links = places.iter().flat_map(|place| place.links.values());
+    let jitter_m = median(
+        links
+            .filter(|it| it.readings.len() > 2)
+            .map(|it| it.jitter_m),
+    )
+    .unwrap_or_default();
+    // Anchors that are listed wrongly scatter too, so it goes by the better ones.
+    let is_coarse =
+        jitter_m > COARSE_JITTER_M || scatter_m(&mut scatters_m, 0.25) > COARSE_SCATTER_M;
+    is_coarse.then(|| scatter_m(&mut scatters_m, 0.4).max(jitter_m))
+}
+
+/// The standard deviation of some readings about their best straight line, if they are enough to tell.
+fn scatter_m(readings: &[Reading]) -> Option<f64> {
+    let spare = readings.len().checked_sub(2).filter(|&it| it >= 2)?;
+    let (true_m, measured_m) = (
+        mean(readings.iter().map(|it| it.true_m)),
+        mean(readings.iter().map(|it| it.measured_m)),
+    );
+    let centred = || {
+        readings
+            .iter()
+            .map(|it| (it.true_m - true_m, it.measured_m - measured_m))
+    };
+    let slope =
+        mean(centred().map(|(x, y)| x * y)) / mean(centred().map(|(x, _)| x * x)).max(f64::EPSILON);
+    Some((centred().map(|(x, y)| (y - slope * x).powi(2)).sum::<f64>() / spare as f64).sqrt())
 }
 
 /// The rounds of each tag, cut wherever it was carried elsewhere or had strayed far.

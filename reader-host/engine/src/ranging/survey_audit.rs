@@ -18,6 +18,8 @@ const USUAL_RESIDUAL_M: (f64, f64) = (0.07, 0.5);
 const MOST_OFFSET_M: f64 = 1.5;
 /// One anchor's antenna delay sets its ranges apart from the others' by at most this.
 const OWN_OFFSET_M: f64 = 0.3;
+/// With a coarse kit it may be this much, which a few places cannot tell from a misplaced anchor.
+const COARSE_OFFSET_M: f64 = 10.0;
 /// A convincing correction is this many nats less likely than chance among all the anchors.
 const CONVINCING: f64 = 2.4;
 /// The calibration finds a smaller displacement by itself.
@@ -99,7 +101,11 @@ fn scatter_m(samples: &[RangeSample], station: Station) -> f64 {
 }
 
 /// Each anchor's samples.
-struct RangeSamples(Vec<Vec<RangeSample>>);
+struct RangeSamples {
+    by_anchor: Vec<Vec<RangeSample>>,
+    /// As in [`Survey`].
+    coarse_sigma_m: Option<f64>,
+}
 
 impl RangeSamples {
     fn of(survey: &Survey) -> Self {
@@ -113,7 +119,10 @@ impl RangeSamples {
                 });
             }
         }
-        Self(by_anchor)
+        Self {
+            by_anchor,
+            coarse_sigma_m: survey.coarse_sigma_m,
+        }
     }
 
     /// What all ranges read too long by.
@@ -122,7 +131,12 @@ impl RangeSamples {
             Spread::of(samples.iter().map(|it| it.residual_m(station)))
         };
         // Anchors that are out of place have scattered residuals, and are left out.
-        let mut spreads: Vec<_> = self.0.iter().zip(stations).filter_map(of_anchor).collect();
+        let mut spreads: Vec<_> = self
+            .by_anchor
+            .iter()
+            .zip(stations)
+            .filter_map(of_anchor)
+            .collect();
         spreads.sort_by(|a, b| (a.sigma + a.median.abs()).total_cmp(&(b.sigma + b.median.abs())));
         spreads.truncate(spreads.len().div_ceil(2));
         let common = Spread::of(spreads.iter().map(|it| it.median));
@@ -134,14 +148,20 @@ impl RangeSamples {
         let offset_m = self.offset_m(stations);
         let of_anchor = |(samples, &station): (&Vec<RangeSample>, &Station)| {
             let residuals_m = samples.iter().map(|it| it.residual_m(station) - offset_m);
-            let own_m = mean(residuals_m.clone()).clamp(-OWN_OFFSET_M, OWN_OFFSET_M);
+            let most_m = self
+                .coarse_sigma_m
+                .map_or(OWN_OFFSET_M, |_| COARSE_OFFSET_M);
+            let own_m = mean(residuals_m.clone()).clamp(-most_m, most_m);
             mean(residuals_m.map(|it| (it - own_m).powi(2))).sqrt()
         };
-        let residuals_m: Vec<_> = self.0.iter().zip(stations).map(of_anchor).collect();
+        let residuals_m: Vec<_> = self.by_anchor.iter().zip(stations).map(of_anchor).collect();
         let mut measured_m: Vec<_> = residuals_m.iter().copied().filter(|&it| it > 0.0).collect();
         let usual_m = quantile(&mut measured_m, 1.0 / 3.0).unwrap_or_default();
         let usual_m = usual_m.clamp(USUAL_RESIDUAL_M.0, USUAL_RESIDUAL_M.1);
-        (residuals_m, usual_m)
+        (
+            residuals_m,
+            usual_m.max(self.coarse_sigma_m.unwrap_or_default()),
+        )
     }
 }
 
@@ -153,18 +173,21 @@ impl Measurements for RangeSamples {
 
     fn locate(&self, stations: &[Station], anchor: AnchorId) -> Option<Point> {
         let (listed, offset_m) = (stations[anchor.index()], self.offset_m(stations));
-        let mut samples = self.0[anchor.index()].clone();
+        let mut samples = self.by_anchor[anchor.index()].clone();
         samples.iter_mut().for_each(|it| it.range_m -= offset_m);
         let at = multilaterate(listed, &samples);
         // Seen from one side, an anchor's own antenna delay passes for a step back.
         let scatter_m = |at| scatter_m(&samples, Station { at, ..listed });
         let is_slight = |it: &RangeSample| it.residual_m(listed).abs() < MOST_OFFSET_M;
         let is_delay = scatter_m(listed.at) <= scatter_m(at) && samples.iter().all(is_slight);
-        (at.distance_m(listed.at) > GROSS_DISPLACEMENT_M && !is_delay).then_some(at)
+        (at.distance_m(listed.at) > GROSS_DISPLACEMENT_M
+            && !is_delay
+            && self.coarse_sigma_m.is_none())
+        .then_some(at)
     }
 
     fn places(&self, anchor: AnchorId) -> usize {
-        self.0[anchor.index()].len()
+        self.by_anchor[anchor.index()].len()
     }
 
     /// The F-test's log odds against chance, for residuals of unknown size.
@@ -181,7 +204,7 @@ impl Measurements for RangeSamples {
             let nats = spare.min(INDEPENDENT_PLACES) as f64 * (before_m / after_m).ln();
             if is_explained { nats } else { nats.min(0.0) }
         };
-        moved.iter().map(nats).sum::<f64>() / (CONVINCING + (self.0.len() as f64).ln())
+        moved.iter().map(nats).sum::<f64>() / (CONVINCING + (self.by_anchor.len() as f64).ln())
     }
 }
 

@@ -41,10 +41,10 @@ pub fn layout(layout: &Layout, findings: &[format::Suspicion]) -> Checked {
     let is_anchor = |id: &u16| usize::from(*id) < anchors;
     let is_sound = |fault: &Fault| match fault {
         Fault::Swapped(a, b) => is_anchor(a) && is_anchor(b),
-        Fault::Misplaced(anchor, _) => is_anchor(anchor),
+        Fault::Misplaced(anchor, _) | Fault::Disturbed(anchor) => is_anchor(anchor),
         Fault::Unexplained(ids) | Fault::OffFloor(ids) => ids.iter().all(is_anchor),
         Fault::Scaled { factor, .. } => *factor > 0.0,
-        Fault::Coincident | Fault::FarApart => true,
+        Fault::Coincident | Fault::FarApart | Fault::Stale(..) => true,
     };
     for format::Suspicion { faults } in findings {
         let are_sound = !faults.is_empty() && faults.iter().all(is_sound);
@@ -56,6 +56,11 @@ pub fn layout(layout: &Layout, findings: &[format::Suspicion]) -> Checked {
 pub fn fitted(method: Method, fitted: &Fitted, layout: &Layout, floor: FloorName) -> Checked {
     require(layout.floor_index(floor).is_some(), "floors")?;
     let anchors = layout.anchors.len();
+    let own_anchors = || {
+        let own = layout.of_floor(floor).positions();
+        own.map(|it| it.len())
+            .map_err(|_| InvalidModel::Senseless("anchors"))
+    };
     match (fitted, method.family()) {
         (Fitted::Fingerprint(fitted), Family::Fingerprint) => fingerprint(fitted, anchors),
         (Fitted::FingerprintOfFloor(fitted, cells), Family::Fingerprint) => {
@@ -64,12 +69,16 @@ pub fn fitted(method: Method, fitted: &Fitted, layout: &Layout, floor: FloorName
         (Fitted::Bayes(fitted), Family::Bayes) => counts(fitted, anchors),
         (Fitted::Strengths(fitted), Family::Bayes) => strengths(fitted, anchors),
         (Fitted::Wknn(fitted), Family::Neighbours) => wknn(fitted, anchors),
-        (Fitted::Ranging(fitted), Family::Ranging) => {
-            let own = layout.of_floor(floor).positions();
-            ranging(
-                fitted,
-                own.map_err(|_| InvalidModel::Senseless("anchors"))?.len(),
-            )
+        (Fitted::UnevenBayes(fitted, steps_db), Family::Bayes) => {
+            require(are_within(0.1, 30.0, steps_db), "levels").and(counts(fitted, anchors))
+        }
+        (Fitted::Ranging(fitted), Family::Ranging) => ranging(fitted, own_anchors()?),
+        (Fitted::CoarseRanging(fitted, format::Coarse { scales, area }), Family::Ranging) => {
+            let size_m = [area.max.x_m - area.min.x_m, area.max.y_m - area.min.y_m];
+            let is_sound = scales.len() == own_anchors()?
+                && are_within(0.01, 100.0, scales)
+                && are_within(0.01, 1e9, &size_m);
+            require(is_sound, "calibration").and(ranging(fitted, scales.len()))
         }
         _ => Err(InvalidModel::Senseless("method")),
     }

@@ -18,7 +18,7 @@ use crate::ranging::{self, robust};
 use crate::wknn::{self, Wknn};
 use crate::{
     Anchor, AnchorId, AnchorName, Bounds, Floor, FloorName, Grid, Layout, Mrpl, Point, Polygon,
-    StepLimit, Suspicion, layout,
+    Room, StepLimit, Suspicion, layout,
 };
 
 // Stored numbers are used as they are, which is right only while these agree. To retune one, add a
@@ -40,6 +40,8 @@ const _: () = {
     assert!(robust::calibration::NEAR_M == format::CURVE_NEAR_M);
     assert!(scale::Scale::FROM_M == format::SCALED_FROM_M);
 };
+
+const EVEN_STEPS_DB: [f64; 3] = [format::LEVEL_STEP_DB; 3];
 
 /// No stored number is larger. It is far beyond any coordinate, and products of a few stay finite.
 const LARGEST: f64 = 1e12;
@@ -110,7 +112,7 @@ structs! {
     map::Tile => Tile { layers, log_prior }
     map::Layer => Layer { anchor, least, most, steps }
     link::Noise<Counts> => Noise { fading, window_db }
-    Fading => Fading { scale_db, symmetry, loss }
+    Room => Room { name, area, floor }
     bayes::calibration::Calibration => RadiusCalibration {
         radius_per_spread, repeating_share, misfit_per_link
     }
@@ -131,9 +133,7 @@ structs! {
     robust::model::Robust => Robust {
         calibration, height_m, height_sigma_m, tie_breaker, outline, radius_factor
     }
-    robust::calibration::Calibration => RangeCalibration {
-        curve, anchors, sigma_m, jitter_m, unseen_sigma_m, common_sigma_m, offset_sigma_m
-    }
+    robust::calibration::Coarse => Coarse { scales, area }
     robust::calibration::Curve => Curve { pivot_m, constant_m, slope, per_log_m }
     paper::Paper => Paper { stations, height_m, scale, classifier }
     scale::Scale => Scale { percent }
@@ -147,7 +147,8 @@ enums! {
     tree::Node => Node { Leaf { class }, Split { feature, threshold, lower } }
     Fault => Fault {
         Swapped(a, b), Misplaced(anchor, at), Scaled { factor, heights }, Unexplained(anchors),
-        Coincident, OffFloor(anchors), FarApart
+        Coincident, OffFloor(anchors), FarApart,
+        Disturbed(anchor), Stale(at, floor)
     }
 }
 
@@ -211,6 +212,47 @@ impl Convert<String> for AnchorName {
     }
     fn load(name: String) -> Result<Self, InvalidModel> {
         Ok(name.into())
+    }
+}
+
+impl Convert<String> for Arc<str> {
+    fn store(&self) -> String {
+        self.to_string()
+    }
+
+    fn load(name: String) -> Result<Self, InvalidModel> {
+        Ok(name.into())
+    }
+}
+
+impl Convert<format::Fading> for Fading {
+    fn store(&self) -> format::Fading {
+        let Self {
+            scale_db,
+            symmetry,
+            loss,
+            steps_db: _,
+        } = *self;
+        format::Fading {
+            scale_db,
+            symmetry,
+            loss,
+        }
+    }
+
+    fn load(
+        format::Fading {
+            scale_db,
+            symmetry,
+            loss,
+        }: format::Fading,
+    ) -> Result<Self, InvalidModel> {
+        Ok(Self {
+            scale_db,
+            symmetry,
+            loss,
+            steps_db: EVEN_STEPS_DB,
+        })
     }
 }
 
@@ -361,6 +403,33 @@ impl Convert<format::StrengthBayes> for Bayes<Strength> {
     }
 }
 
+impl Convert<format::RangeCalibration> for robust::calibration::Calibration {
+    fn store(&self) -> format::RangeCalibration {
+        format::RangeCalibration {
+            curve: self.curve.store(),
+            anchors: self.anchors.store(),
+            sigma_m: self.sigma_m,
+            jitter_m: self.jitter_m,
+            unseen_sigma_m: self.unseen_sigma_m,
+            common_sigma_m: self.common_sigma_m,
+            offset_sigma_m: self.offset_sigma_m,
+        }
+    }
+
+    fn load(stored: format::RangeCalibration) -> Result<Self, InvalidModel> {
+        Ok(Self {
+            curve: Convert::load(stored.curve)?,
+            anchors: Convert::load(stored.anchors)?,
+            coarse: None,
+            sigma_m: Convert::load(stored.sigma_m)?,
+            jitter_m: Convert::load(stored.jitter_m)?,
+            unseen_sigma_m: Convert::load(stored.unseen_sigma_m)?,
+            common_sigma_m: Convert::load(stored.common_sigma_m)?,
+            offset_sigma_m: Convert::load(stored.offset_sigma_m)?,
+        })
+    }
+}
+
 impl Convert<format::Wknn> for Wknn {
     fn store(&self) -> format::Wknn {
         format::Wknn {
@@ -403,14 +472,20 @@ impl Convert<format::Fingerprint> for fingerprint::Fitted {
 impl Convert<format::Fitted> for Fitted {
     fn store(&self) -> format::Fitted {
         match self {
-            Self::Counts(it) => format::Fitted::Bayes(it.store()),
+            Self::Counts(it) => match it.noise.fading.steps_db {
+                EVEN_STEPS_DB => format::Fitted::Bayes(it.store()),
+                steps_db => format::Fitted::UnevenBayes(it.store(), steps_db),
+            },
             Self::Strengths(it) => format::Fitted::Strengths(it.store()),
             Self::Wknn(it) => format::Fitted::Wknn(it.store()),
             Self::Fingerprint(it) => match &it.cells {
                 None => format::Fitted::Fingerprint(it.store()),
                 Some(cells) => format::Fitted::FingerprintOfFloor(it.store(), cells.store()),
             },
-            Self::Ranging(it) => format::Fitted::Ranging(it.store()),
+            Self::Ranging(it) => match &it.robust.calibration.coarse {
+                None => format::Fitted::Ranging(it.store()),
+                Some(coarse) => format::Fitted::CoarseRanging(it.store(), coarse.store()),
+            },
         }
     }
 
@@ -428,6 +503,16 @@ impl Convert<format::Fitted> for Fitted {
                 }))
             }
             format::Fitted::Ranging(it) => Self::Ranging(Convert::load(it)?),
+            format::Fitted::UnevenBayes(it, steps_db) => {
+                let mut bayes = Bayes::<Counts>::load(it)?;
+                bayes.noise.fading.steps_db = steps_db;
+                Self::Counts(bayes.into())
+            }
+            format::Fitted::CoarseRanging(it, coarse) => {
+                let mut fitted = ranging::Fitted::load(it)?;
+                Arc::make_mut(&mut fitted.robust).calibration.coarse = Some(Convert::load(coarse)?);
+                Self::Ranging(fitted)
+            }
         })
     }
 }

@@ -1,4 +1,4 @@
-//! The model in versions 1 to 3 of the model file. Never edit what is here.
+//! The model in versions 1 to 4 of the model file. Never edit what is here.
 //!
 //! Postcard writes fields in order and variants by position, with no names. Each field means what
 //! the working type's field of that name meant when this was frozen, given these constants.
@@ -17,6 +17,8 @@ pub const OBSTACLE_ODDS: f64 = 0.001;
 pub const UNSURVEYED_ODDS: f64 = 0.25;
 /// A map was surveyed if its `gain_spread_db` is at most this.
 pub const MOST_SURVEYED_GAIN_SPREAD_DB: f64 = 0.6;
+/// The step between power levels.
+pub const LEVEL_STEP_DB: f64 = 6.0;
 /// A [`Neighbour`] holds each strength above this, raised to the power e.
 pub const SILENCE_DBM: f64 = -105.0;
 /// Fingerprints hold these codes, and 0 for an anchor that was not heard.
@@ -51,6 +53,10 @@ pub enum Fitted {
     Wknn(Wknn),
     /// With the cells that tell its floor from the others.
     FingerprintOfFloor(Fingerprint, Vec<Vec<f64>>),
+    /// This and those after it came with version 4. It has the dB from each level to the next, highest
+    /// first, which are otherwise [`LEVEL_STEP_DB`].
+    UnevenBayes(Bayes, [f64; 3]),
+    CoarseRanging(Ranging, Coarse),
 }
 
 /// What version 3 adds for a site with several floors. The [`Model`] then has no outline.
@@ -111,11 +117,17 @@ pub struct Suspicion {
 pub enum Fault {
     Swapped(u16, u16),
     Misplaced(u16, Point),
-    Scaled { factor: f64, heights: bool },
+    Scaled {
+        factor: f64,
+        heights: bool,
+    },
     Unexplained(Vec<u16>),
     Coincident,
     OffFloor(Vec<u16>),
     FarApart,
+    /// This and those after it came with version 4.
+    Disturbed(u16),
+    Stale(Point, String),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -380,4 +392,25 @@ pub struct Wknn {
 pub struct Neighbour {
     pub position: Point,
     pub links: Vec<(u16, f32)>,
+}
+
+/// What version 4 adds.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Rooms {
+    pub rooms: Vec<Room>,
+    /// For each floor that is fitted.
+    pub shares_by_room: Vec<f64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Room {
+    pub name: String,
+    pub area: Vec<Point>,
+    pub floor: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Coarse {
+    pub scales: Vec<f64>,
+    pub area: Bounds,
 }

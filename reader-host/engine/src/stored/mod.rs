@@ -29,9 +29,13 @@ pub struct StoredFindings(Vec<format::Suspicion>);
 #[derive(Default, Serialize, Deserialize)]
 pub struct StoredFloors(Option<format::Floors>);
 
+/// A model's rooms, from version 4 on. Earlier ones have none, which is the default.
+#[derive(Default, Serialize, Deserialize)]
+pub struct StoredRooms(format::Rooms);
+
 impl Model {
     /// The model in the form in which it is written.
-    pub fn to_stored(&self) -> (StoredModel, StoredFindings, StoredFloors) {
+    pub fn to_stored(&self) -> (StoredModel, StoredFindings, StoredFloors, StoredRooms) {
         let mut further: Vec<_> = self.floors.store();
         let ((first, fitted), layout) = (further.remove(0), &*self.layout);
         let model = format::Model {
@@ -50,6 +54,10 @@ impl Model {
             StoredModel(model),
             StoredFindings(self.findings.store()),
             StoredFloors(floors),
+            StoredRooms(format::Rooms {
+                rooms: self.rooms.iter().map(Convert::store).collect(),
+                shares_by_room: self.shares_by_room.clone(),
+            }),
         )
     }
 
@@ -58,6 +66,10 @@ impl Model {
         StoredModel(model): StoredModel,
         StoredFindings(findings): StoredFindings,
         StoredFloors(floors): StoredFloors,
+        StoredRooms(format::Rooms {
+            rooms,
+            mut shares_by_room,
+        }): StoredRooms,
     ) -> Result<Self, InvalidModel> {
         let method = (model.method.parse()).map_err(|_| InvalidModel::UnknownMethod)?;
         let (mut layout, mut stored) = (
@@ -76,6 +88,11 @@ impl Model {
             stored[0].0 = floors.first;
             stored.extend(floors.further);
         }
+        shares_by_room.resize(stored.len(), 0.0);
+        check::require(
+            shares_by_room.iter().all(|it| (0.0..=1.0).contains(it)),
+            "rooms",
+        )?;
         check::layout(&layout, &findings)?;
         for (floor, fitted) in &stored {
             check::fitted(method, fitted, &layout, Convert::load(floor.clone())?)?;
@@ -84,7 +101,9 @@ impl Model {
             method,
             variant: model.variant.into_iter().collect(),
             layout: layout.into(),
+            rooms: Vec::load(rooms)?.into(),
             floors: Convert::load(stored)?,
+            shares_by_room,
             findings: Convert::load(findings)?,
         })
     }

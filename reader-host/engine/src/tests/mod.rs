@@ -11,11 +11,20 @@ pub use crate::ranging::tests::gaussian;
 use crate::ranging::tests::{Site, round};
 use crate::{
     AnchorId, Kind, Layout, LinkCounts, LinkStrength, Method, Model, Observation, Point, Readings,
-    Sample, Strengths, Training, Variant, Window,
+    Room, Sample, Strengths, Training, Variant, Window,
 };
 
 /// Six anchors around a room of 8 × 6 m.
 pub const ROOM: [[f64; 2]; 6] = [[0., 0.], [8., 0.], [8., 6.], [0., 6.], [4., 0.], [4., 6.]];
+
+pub fn room(name: &str, [left, bottom]: [f64; 2], [right, top]: [f64; 2]) -> Room {
+    let corners = vec![[left, bottom], [right, bottom], [right, top], [left, top]];
+    Room {
+        name: name.into(),
+        area: corners.try_into().unwrap(),
+        floor: Default::default(),
+    }
+}
 
 /// A site whose anchors stand where they are listed, and a tag that measures them.
 pub struct World {

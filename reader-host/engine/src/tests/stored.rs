@@ -53,8 +53,8 @@ fn write(model: &Model) -> Vec<u8> {
 }
 
 fn read(bytes: &[u8]) -> Option<Result<Model, InvalidModel>> {
-    let (model, findings, floors) = postcard::from_bytes(bytes).ok()?;
-    Some(Model::from_stored(model, findings, floors))
+    let (model, findings, floors, rooms) = postcard::from_bytes(bytes).ok()?;
+    Some(Model::from_stored(model, findings, floors, rooms))
 }
 
 fn walk(world: &mut World, method: Method) -> Vec<Observation> {

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use plils_engine::{FloorName, Polygon, Tag};
+use plils_engine::{FloorName, Polygon, Room, Tag};
 use plils_protocol::radio_config::RadioConfig;
 use serde::{Deserialize, Deserializer, Serialize};
 use toml::de::DeTable;
@@ -306,6 +306,16 @@ impl Config {
             [only] => Some(only),
             floors => floors.iter().find(|floor| floor.name == name),
         }
+    }
+
+    /// The zones, as the engine knows them.
+    pub fn rooms(&self) -> Vec<Room> {
+        let room = |zone: &Zone| Room {
+            name: zone.name.clone(),
+            area: zone.area.clone(),
+            floor: zone.floor,
+        };
+        self.zones.iter().map(room).collect()
     }
 
     /// A floor's own outline, or else the site's.

@@ -9,7 +9,7 @@ use hashlink::{LinkedHashMap, LruCache};
 use plils_engine::{AnchorId, Readings, Sample, Strengths, Tag};
 
 use super::gatherer::{Gatherer, WINDOW_S};
-use super::rounds::{self, LONGEST_MOVE_M, LONGEST_ROUND_S};
+use super::rounds::{self, LONGEST_ROUND_S};
 use super::to_microseconds;
 
 /// Beyond this many tags, the one that was heard longest ago starts afresh.
@@ -93,7 +93,7 @@ impl Assembler {
     /// Takes a part, and appends to `complete` the observations that it completes.
     pub fn push(&mut self, part: Part, complete: &mut Vec<Sample>) {
         let (sample, observation) = (&part.sample, &part.sample.observation);
-        let Some(time_s) = observation.time_s else {
+        let Some(time_s) = observation.time_s.filter(|_| !observation.is_of_links()) else {
             return complete.push(part.sample);
         };
         self.close_overdue(&observation.tag, time_s, complete);
@@ -147,9 +147,7 @@ impl Assembler {
             return;
         }
         // A survey may use one tag for all its points.
-        let is_elsewhere = |(_, last): &(_, Sample)| {
-            last.floor != sample.floor || last.position.distance_m(sample.position) > LONGEST_MOVE_M
-        };
+        let is_elsewhere = |(_, last): &(_, Sample)| rounds::are_apart(last, sample);
         if self.gatherers.peek(tag).is_some_and(is_elsewhere) {
             self.close(tag, complete);
             self.gatherers.remove(tag);

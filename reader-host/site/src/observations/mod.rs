@@ -25,7 +25,7 @@ use plils_engine::{Kind, Layout, Observation, Readings, Sample, quantile};
 
 pub use self::assembler::{Assembler, Part};
 pub use self::gatherer::{Gatherer, WINDOW_S};
-use self::labels::Truth;
+use self::labels::{Truth, ZONE};
 pub use self::lines::LineReader;
 use self::measurements::{RANGE, SENT};
 pub use self::mixing::are_of_several_tags;
@@ -59,17 +59,32 @@ const SHARED_STAMP_PERIOD_S: f64 = 0.5;
 
 /// Reads the observations at `path`, passing over any true positions.
 pub fn read_observations<'a>(path: &Path, scope: impl Into<Scope<'a>>) -> Result<Vec<Observation>> {
-    let samples = read(path, &mut Roster::of(scope.into()), Truth::Ignored)?.samples;
-    Ok(samples
-        .into_iter()
-        .map(|sample| sample.observation)
-        .collect())
+    without_truth(path, &mut Roster::of(scope.into()))
 }
 
-/// Reads the observations at `path`, all of which must have true positions.
+/// The same, where the file may name further anchors. The layout is `known` with those added.
+pub fn read_observations_and_anchors(
+    path: &Path,
+    known: &Layout,
+) -> Result<(Layout, Vec<Observation>)> {
+    let (mut roster, mut layout) = (Roster::of(known.into()), known.clone());
+    roster.is_open = true;
+    let observations = without_truth(path, &mut roster)?;
+    layout
+        .anchors
+        .extend(roster.into_anchors().into_iter().skip(known.anchors.len()));
+    Ok((layout, observations))
+}
+
+fn without_truth(path: &Path, roster: &mut Roster) -> Result<Vec<Observation>> {
+    let samples = read(path, roster, Truth::Ignored)?.samples;
+    Ok(samples.into_iter().map(|it| it.observation).collect())
+}
+
+/// Reads the observations at `path`, which must have true positions or rooms, unless they are links.
 pub fn read_samples<'a>(path: &Path, scope: impl Into<Scope<'a>>) -> Result<Vec<Sample>> {
     let mut roster = Roster::of(scope.into());
-    let mut samples = read_with(path, &mut roster)?.samples;
+    let mut samples = read(path, &mut roster, Truth::OfTags)?.samples;
     for sample in &mut samples {
         sample.floor = roster.floors.in_layout(sample.floor);
     }
@@ -136,6 +151,7 @@ fn parse(path: &Path, text: &str, roster: &mut Roster, truth: Truth) -> Result<(
                 || OF_TAG[..2].iter().all(|axis| header.has(axis))
                 || roster.is_listed_by(header)
         })
+        .or_else(|error| find(&|header| header.has(&ZONE) && header.width() > 1).map_err(|_| error))
     })?;
     let is_wide = is_wide(table.header(), roster);
     let (mut samples, may_be_pieces) = if is_wide {

@@ -1,8 +1,8 @@
-//! From the names in a file to a layout's anchors and floors.
+//! From the names in a file to a site's anchors, floors and rooms.
 
 use std::collections::{HashMap, HashSet};
 
-use plils_engine::{Anchor, AnchorId, AnchorName, Kind, Layout, MAX_ANCHORS};
+use plils_engine::{Anchor, AnchorId, AnchorName, Kind, Layout, MAX_ANCHORS, Room, Sample};
 
 use crate::anchors::plain_name;
 
@@ -12,18 +12,32 @@ use crate::table::MAX_NAME_BYTES;
 use crate::units::{LENGTHS, Unit};
 use crate::wording::quoted_list;
 
-/// The anchors that a file is read against.
+/// What a file is read against.
 pub struct Scope<'a> {
-    /// Those that its observations will refer to.
+    /// The anchors that its observations will refer to.
     pub layout: &'a Layout,
-    /// Others that it may name. Any further name is a mistake.
+    /// The rooms that its rows may name in place of a position.
+    pub rooms: &'a [Room],
+    /// Other anchors that it may name. Any further name is a mistake.
     pub(crate) others: HashSet<AnchorName>,
 }
 
 impl<'a> From<&'a Layout> for Scope<'a> {
     fn from(layout: &'a Layout) -> Self {
         let others = HashSet::new();
-        Self { layout, others }
+        Self {
+            layout,
+            rooms: &[],
+            others,
+        }
+    }
+}
+
+impl<'a> Scope<'a> {
+    /// The same at a site with these rooms.
+    #[must_use]
+    pub fn with_rooms(self, rooms: &'a [Room]) -> Self {
+        Self { rooms, ..self }
     }
 }
 
@@ -43,13 +57,22 @@ pub struct Roster {
     /// access points that it did not.
     is_from_survey: bool,
     pub(crate) floors: FloorRoster,
+    /// `None` if any name will do, since nothing is to be located in it.
+    rooms: Option<Vec<Room>>,
 }
 
 impl Roster {
-    pub fn of(Scope { layout, others }: Scope) -> Self {
+    pub fn of(
+        Scope {
+            layout,
+            rooms,
+            others,
+        }: Scope,
+    ) -> Self {
         let is_unplaced = |anchor: &Anchor| anchor.position.is_none();
         let mut roster = Self {
             others,
+            rooms: Some(rooms.to_vec()),
             is_from_survey: !layout.anchors.is_empty() && layout.anchors.iter().all(is_unplaced),
             floors: FloorRoster::of_layout(layout),
             ..Self::default()
@@ -105,6 +128,23 @@ impl Roster {
             }
             None => Ok(self.add(name)),
         }
+    }
+
+    /// Puts `sample` into the room with this name, or says why there is none.
+    pub fn put_in_room(&mut self, name: &str, sample: &mut Sample) -> Result<(), String> {
+        let Some(rooms) = &self.rooms else {
+            sample.room = Some(name.into());
+            return Ok(());
+        };
+        let room = Room::named(name, rooms).ok_or_else(|| match rooms[..] {
+        [] => "but the site has no zones. Draw them on the map or list them as [[zones]] in site.toml, and train again".to_owned(),
+        _ => format!("but the zones are {}", quoted_list(rooms.iter().map(|it| &it.name))),
+    })?;
+        (sample.room, sample.position) = (Some(room.name.clone()), room.middle());
+        if !room.floor.is_empty() && self.floors.may_be_several() {
+            sample.floor = self.floors.resolve(room.floor)?;
+        }
+        Ok(())
     }
 
     /// The complaint about a name that is no anchor's.

@@ -12,9 +12,14 @@ pub(super) const LONGEST_GAP_S: f64 = 0.5;
 /// or over a whole round. In that time a walking tag has moved by a metre.
 pub(super) const LONGEST_ROUND_S: f64 = 1.0;
 /// A survey that uses one tag for all its points has gone on to the next if the truth moves so far.
-pub(super) const LONGEST_MOVE_M: f64 = 1.0;
+const LONGEST_MOVE_M: f64 = 1.0;
 /// A gap of so many times the usual one is the pause between two rounds.
 const PAUSE: f64 = 2.5;
+
+/// Whether the truth of two samples shows that they are not parts of one observation.
+pub(super) fn are_apart(a: &Sample, b: &Sample) -> bool {
+    (a.floor, &a.room) != (b.floor, &b.room) || a.position.distance_m(b.position) > LONGEST_MOVE_M
+}
 
 /// Merges the observations of each tag that mostly has one range at a time. A round keeps the time
 /// and the place of its first range. Each tag's samples must be in the order of their times.
@@ -77,7 +82,7 @@ fn split(samples: &[Sample], own: &[usize], longest_gap_s: f64) -> Vec<Vec<usize
         let mut so_far = round.iter().flat_map(|&index| ranges(&samples[index]));
         time_s(next) - time_s(last) <= longest_gap_s
             && time_s(next) - time_s(first) <= LONGEST_ROUND_S
-            && next.position.distance_m(first.position) < LONGEST_MOVE_M
+            && !are_apart(first, next)
             && !so_far.any(|old| ranges(next).iter().any(|new| new.anchor == old.anchor))
     };
     let mut rounds: Vec<Vec<usize>> = Vec::new();
@@ -90,10 +95,13 @@ fn split(samples: &[Sample], own: &[usize], longest_gap_s: f64) -> Vec<Vec<usize
     rounds
 }
 
-/// Those of a sample that has a time. Any other is left as it is.
+/// Those of a tag's sample that has a time. Any other is left as it is.
 fn ranges(sample: &Sample) -> &[Range] {
     let Sample { observation, .. } = sample;
-    (observation.time_s.and(observation.readings.ranges())).unwrap_or_default()
+    let time_s = observation.time_s.filter(|_| !observation.is_of_links());
+    time_s
+        .and(observation.readings.ranges())
+        .unwrap_or_default()
 }
 
 fn time_s(sample: &Sample) -> f64 {

@@ -7,7 +7,7 @@ use plils_engine::{AnchorId, Range, Readings, Sample, Tag, Window};
 
 use super::labels::{LabelColumns, Truth};
 use super::measurements::Measurements;
-use super::rounds::LONGEST_MOVE_M;
+use super::rounds;
 use super::times::TIME;
 use super::{Roster, check_metres, is_placeholder};
 use crate::header::{Column, Field};
@@ -134,7 +134,7 @@ impl LongTable {
             }
             _ => Some(roster.resolve(name).map_err(|cause| table.error(cause))?),
         };
-        let row = (self.labels).read(table, &mut roster.floors, self.measurements.nothing())?;
+        let row = (self.labels).read(table, roster, self.measurements.nothing())?;
         if is_newer && self.last_taken == Some(label_of(&row)) {
             return Ok(());
         }
@@ -170,8 +170,7 @@ impl LongTable {
         }
         if let Some(begun) = self.get(self.current) {
             let (rows, comes_again) = rows_and_repeat(&begun.observation.readings, anchor);
-            let is_elsewhere = begun.position.distance_m(row.position) > LONGEST_MOVE_M
-                || begun.floor != row.floor;
+            let is_elsewhere = rounds::are_apart(begun, &row);
             // A place that changes with every row is the anchor's.
             let has_moved_on = is_elsewhere && (!continues || rows != 1);
             if self.may_share_time(&row) && (comes_again || has_moved_on) {
@@ -179,9 +178,12 @@ impl LongTable {
                 self.numbers.insert(label, next);
             } else if is_elsewhere {
                 return Err(table.error(format!(
-                    "an earlier row with this time and tag is at {}. Give each point a tag of its \
+                    "an earlier row with this time and tag is {}. Give each point a tag of its \
                      own, and see that x and y are the tag's and not the anchor's",
-                    begun.position
+                    begun.room.as_ref().map_or_else(
+                        || format!("at {}", begun.position),
+                        |it| format!("in `{it}`")
+                    )
                 )));
             }
         }

@@ -36,6 +36,7 @@ fn samples_of(text: &str, roster: &mut Roster, truth: Truth) -> Result<Vec<Sampl
 /// Each round as `time: anchor=range …` and then each note, or the error. The anchors are 0 to 3.
 fn located(text: &str) -> Result<Vec<String>, String> {
     let mut roster = Roster::of(Scope {
+        rooms: &[],
         layout: &layout_of(&["0", "1", "2", "3"]),
         others: ["0", "new"].map(Into::into).into(),
     });

@@ -14,7 +14,7 @@ use crate::table::Table;
 use crate::wording::quoted_list;
 
 /// These columns are never an anchor's, though `z_m` could be anchor `z` in metres.
-const LABELS: [&str; 6] = ["times", "tag", "xm", "ym", "zm", "floor"];
+const LABELS: [&str; 7] = ["times", "tag", "xm", "ym", "zm", "floor", "zone"];
 /// Signal strengths lie below this, and ranges do not.
 const STRONGEST_DBM: f64 = -10.0;
 
@@ -189,7 +189,7 @@ impl WideTable {
                 }
             }
         }
-        (self.labels).read(table, &mut roster.floors, Readings::Ranges(ranges))
+        (self.labels).read(table, roster, Readings::Ranges(ranges))
     }
 
     fn kind(&self) -> Kind {

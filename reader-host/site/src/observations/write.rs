@@ -15,6 +15,8 @@ pub struct Columns {
     pub kind: Kind,
     /// Whether it gives the true floor.
     pub has_floor: bool,
+    /// Whether its rows may name a room in place of a position.
+    pub has_zone: bool,
 }
 
 impl Columns {
@@ -23,6 +25,7 @@ impl Columns {
         Self {
             kind,
             has_floor: layout.has_floors(),
+            has_zone: false,
         }
     }
 }
@@ -32,6 +35,7 @@ impl From<Kind> for Columns {
         Self {
             kind,
             has_floor: false,
+            has_zone: false,
         }
     }
 }
@@ -58,7 +62,11 @@ impl<W: Write> ObservationWriter<W> {
 
     /// The names of the columns.
     pub fn header(columns: impl Into<Columns>) -> Vec<&'static str> {
-        let Columns { kind, has_floor } = columns.into();
+        let Columns {
+            kind,
+            has_floor,
+            has_zone,
+        } = columns.into();
         let readings = match kind {
             Kind::Counts => [&["sent"][..], &HEARD_COLUMNS, &["cut"]].concat(),
             Kind::Mrpl => Vec::new(),
@@ -68,6 +76,7 @@ impl<W: Write> ObservationWriter<W> {
         let labels = ["time_s", "tag", "x_m", "y_m"].into_iter();
         let labels = labels.chain(uses_heights(kind).then_some("z_m"));
         let labels = labels.chain(has_floor.then_some("floor"));
+        let labels = labels.chain(has_zone.then_some("zone"));
         labels.chain(["anchor"]).chain(readings).collect()
     }
 
@@ -76,7 +85,7 @@ impl<W: Write> ObservationWriter<W> {
         self.write(layout, observation, None)
     }
 
-    /// Writes an observation with its true position, to the millimetre.
+    /// Writes an observation with its true position, to the millimetre, or with its room.
     pub fn sample(&mut self, layout: &Layout, sample: &Sample) -> Result<()> {
         self.write(layout, &sample.observation, Some(sample))
     }
@@ -96,17 +105,26 @@ impl<W: Write> ObservationWriter<W> {
             bail!("an observation with no time cannot be written");
         };
         let length = |value_m: Option<f64>| value_m.map_or(String::new(), |m| format!("{m:.3}"));
+        let room = truth.and_then(|it| it.room.as_deref());
+        ensure!(
+            room.is_none() || self.columns.has_zone,
+            "the file has no column `zone`"
+        );
+        let position = truth.filter(|_| room.is_none()).map(|it| it.position);
         let mut labels = vec![
             time_s.to_string(),
             spreadsheet::escape(&observation.tag).into_owned(),
-            length(truth.map(|it| it.position.x_m)),
-            length(truth.map(|it| it.position.y_m)),
+            length(position.map(|it| it.x_m)),
+            length(position.map(|it| it.y_m)),
         ];
         if uses_heights(self.columns.kind) {
             labels.push(length(truth.and_then(|it| it.z_m)));
         }
         if self.columns.has_floor {
             labels.push(spreadsheet::escape(truth.map_or("", |it| &it.floor)).into_owned());
+        }
+        if self.columns.has_zone {
+            labels.push(spreadsheet::escape(room.unwrap_or_default()).into_owned());
         }
         let mut row = |anchor: &str, cells: &[String]| {
             let anchor = spreadsheet::escape(anchor);

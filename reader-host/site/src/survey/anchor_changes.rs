@@ -1,7 +1,8 @@
-//! What a change to a site's anchors and floors means for the observations that were taken before it.
+//! What a change to a site's anchors, floors and zones means for the observations that were taken before it.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use plils_engine::{
@@ -31,6 +32,8 @@ pub struct AnchorChanges {
     pub corrected: HashSet<AnchorName>,
     /// What becomes of the floors that they stand on.
     pub floors: FloorChanges,
+    /// By its old name in lower case, the new name of each zone that is renamed, or `None` if it is gone.
+    pub zones: HashMap<String, Option<Arc<str>>>,
 }
 
 impl AnchorChanges {
@@ -38,7 +41,7 @@ impl AnchorChanges {
     /// `change`. The file as it was is kept beside it.
     pub(super) fn stage(&self, change: &mut Change, path: &Path, after: &Layout) -> Result<()> {
         let keeps_anchors = self.renamed.is_empty() && self.added.is_empty();
-        if stamp(path).is_none() || keeps_anchors && self.moved.is_empty() && self.floors.is_empty()
+        if stamp(path).is_none() || keeps_anchors && self.moved.is_empty() && self.keeps_settings()
         {
             return Ok(());
         }
@@ -60,12 +63,12 @@ impl AnchorChanges {
             check_editable(path, contents.is_wide).with_context(cannot_follow)?;
         }
         let (samples, is_wide) = (&mut contents.samples, contents.is_wide);
-        let has_changed = self.follow_floors(samples);
+        let has_changed = self.follow_floors(samples) | self.follow_zones(samples);
         if !is_wide && self.apply(&mut layout, samples, after) || has_changed {
             change.keep_original(path)?;
             let written = change.write(path, |file| match is_wide {
                 true => rows::write_wide(file, (&layout, samples)),
-                false => rows::write(file, true, kind, &[(&layout, samples)]),
+                false => rows::write(file, kind, &[(&layout, samples)]),
             });
             written.with_context(cannot_follow)?;
         }
@@ -81,6 +84,28 @@ impl AnchorChanges {
             new.map(|new| sample.floor = new).is_some()
         });
         changed
+    }
+
+    /// The same for the samples of a survey by room, and their zones.
+    fn follow_zones(&self, samples: &mut Vec<Sample>) -> bool {
+        let mut changed = false;
+        samples.retain_mut(|sample| {
+            let Some(new) = sample
+                .room
+                .as_ref()
+                .and_then(|old| self.zones.get(&old.to_lowercase()))
+            else {
+                return true;
+            };
+            (sample.room, changed) = (new.clone(), true);
+            new.is_some()
+        });
+        changed
+    }
+
+    /// Whether nothing changes in site.toml that observations refer to.
+    pub fn keeps_settings(&self) -> bool {
+        self.floors.is_empty() && self.zones.is_empty()
     }
 
     /// Changes a survey and the layout of the anchors that it names. False if neither needs to.
@@ -113,6 +138,7 @@ impl AnchorChanges {
         for Sample {
             observation,
             position,
+            room,
             ..
         } in samples
         {
@@ -120,7 +146,7 @@ impl AnchorChanges {
                 .readings
                 .retain_anchors(|id| !removed.contains(&id.index()));
             // An anchor with no row counts as not heard. One that was not listened for is unknown.
-            let is_near = |at: Point| at.distance_m(*position) <= EARSHOT_M;
+            let is_near = |at: Point| room.is_some() || at.distance_m(*position) <= EARSHOT_M;
             let near = unknown.iter().filter(|(_, at)| at.is_none_or(is_near));
             match &mut observation.readings {
                 Readings::Counts(window) if !window.cut => {

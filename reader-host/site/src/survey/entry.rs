@@ -1,8 +1,9 @@
-//! A survey's samples, seen as the points and lines in which they were recorded.
+//! A survey's samples, seen as the points, lines and rooms in which they were recorded.
 //!
-//! Plils gives each recording its own tag, `point-N` or `line-N`, where N is a serial number.
+//! Plils gives each recording its own tag, `point-N`, `line-N` or `room-N`, where N is a serial number.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
 use plils_engine::{AnchorName, Bounds, FloorName, Point, Sample};
 use serde::Serialize;
@@ -13,14 +14,18 @@ use crate::trainings::Extent;
 pub(super) const POINT_PREFIX: &str = "point-";
 pub(super) const LINE_PREFIX: &str = "line-";
 
-/// The samples taken at one place, or along one walked line.
+pub(super) const ROOM_PREFIX: &str = "room-";
+
+/// The samples taken at one place, along one walked line, or in one room.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Entry {
     /// Names it in its file.
     pub id: String,
     /// Where its walk began and ended, if it is a line.
     pub ends: Option<[Point; 2]>,
-    /// The place, or where each sample of the line was taken.
+    /// Its zone, if it is a room.
+    pub zone: Option<Arc<str>>,
+    /// The place, or where each sample of the line was taken. A room has none.
     pub places: Vec<Point>,
     /// The floor that its rows name.
     #[serde(skip)]
@@ -50,7 +55,9 @@ impl Selection {
         match self {
             Self::Entries(ids) => ids.contains(&id_of(sample)),
             Self::Area(area, floors) => {
-                area.contains(sample.position) && floors.contains(&sample.floor)
+                sample.room.is_none()
+                    && area.contains(sample.position)
+                    && floors.contains(&sample.floor)
             }
         }
     }
@@ -65,10 +72,10 @@ pub fn extent(samples: &[Sample]) -> Extent {
 }
 
 pub(super) fn is_on_line(sample: &Sample) -> bool {
-    sample.observation.tag.starts_with(LINE_PREFIX)
+    sample.room.is_none() && sample.observation.tag.starts_with(LINE_PREFIX)
 }
 
-/// A line is told by its tag, and a point by its place: other programs' surveys use one tag for all.
+/// A line is told by its tag, and a point or room by its place: other programs' surveys use one tag for all.
 pub(super) fn id_of(sample: &Sample) -> String {
     if is_on_line(sample) {
         sample.observation.tag.to_string()
@@ -78,13 +85,19 @@ pub(super) fn id_of(sample: &Sample) -> String {
             .given()
             .map(|it| format!(",{}", it.to_lowercase()));
         let Point { x_m, y_m } = sample.position;
-        format!("{x_m:.3},{y_m:.3}{}", floor.unwrap_or_default())
+        let place = match &sample.room {
+            Some(room) => format!("zone {}", room.to_lowercase()),
+            None => format!("{x_m:.3},{y_m:.3}"),
+        };
+        place + &floor.unwrap_or_default()
     }
 }
 
 fn serial_of(sample: &Sample) -> u32 {
     let tag = &sample.observation.tag;
-    let number = (tag.strip_prefix(POINT_PREFIX)).or(tag.strip_prefix(LINE_PREFIX));
+    let number = [POINT_PREFIX, LINE_PREFIX, ROOM_PREFIX]
+        .into_iter()
+        .find_map(|prefix| tag.strip_prefix(prefix));
     number.and_then(|it| it.parse().ok()).unwrap_or(0)
 }
 
@@ -97,6 +110,7 @@ pub(super) fn index((layout, samples): Rows, lines: &BTreeMap<u32, [Point; 2]>) 
             let entry = Entry {
                 id: id.clone(),
                 ends: None,
+                zone: sample.room.clone(),
                 places: Vec::new(),
                 floor: sample.floor,
                 samples: 0,
@@ -109,7 +123,7 @@ pub(super) fn index((layout, samples): Rows, lines: &BTreeMap<u32, [Point; 2]>) 
         let (entry, heard) = &mut entries[index];
         entry.samples += 1;
         entry.serial = entry.serial.max(serial_of(sample));
-        if is_on_line(sample) || entry.places.is_empty() {
+        if is_on_line(sample) || entry.places.is_empty() && entry.zone.is_none() {
             entry.places.push(sample.position);
         }
         if is_on_line(sample) {

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 use plils_engine::{FloorName, Kind, Layout, Point, Sample};
@@ -29,6 +30,8 @@ pub struct Removal {
     pub samples: usize,
     /// Where the first was taken.
     pub place: Point,
+    /// Or in which zone, if no more is known.
+    pub zone: Option<Arc<str>>,
     /// And on which floor, if its row names one.
     #[serde(skip_serializing_if = "str::is_empty")]
     pub floor: FloorName,
@@ -84,6 +87,7 @@ impl Removed {
                 recordings: HashSet::<_>::from_iter(samples.iter().map(entry::id_of)).len(),
                 samples: samples.len(),
                 place: samples.first()?.position,
+                zone: samples.first()?.room.clone(),
                 floor: samples.first()?.floor,
                 newest: entry::extent(samples).newest,
             })
@@ -113,7 +117,7 @@ impl Removed {
         let old: Vec<_> = old.collect();
         let new: Vec<_> = numbered(newest.saturating_add(1), added.1).collect();
         change.write(&self.path, |file| {
-            rows::write(file, true, kind, &[(&self.layout, &old), (added.0, &new)])
+            rows::write(file, kind, &[(&self.layout, &old), (added.0, &new)])
         })
     }
 }

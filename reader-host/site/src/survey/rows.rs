@@ -15,8 +15,11 @@ pub type Rows<'a> = (&'a Layout, &'a [Sample]);
 /// The columns that `parts` need.
 pub fn columns(kind: Kind, parts: &[Rows]) -> Columns {
     let mut samples = parts.iter().flat_map(|(_, samples)| *samples);
-    let has_floor = samples.any(|sample| !sample.floor.is_empty());
-    Columns { kind, has_floor }
+    Columns {
+        kind,
+        has_floor: samples.clone().any(|sample| !sample.floor.is_empty()),
+        has_zone: samples.any(|sample| sample.room.is_some()),
+    }
 }
 
 /// Fails if the file has a shape that is read and never written.
@@ -29,38 +32,39 @@ pub fn check_editable(path: &Path, is_wide: bool) -> Result<()> {
     Ok(())
 }
 
-pub fn write(file: &mut dyn Write, with_header: bool, kind: Kind, parts: &[Rows]) -> Result<()> {
-    let columns = columns(kind, parts);
-    let mut writer = if with_header {
-        ObservationWriter::new(file, columns)?
-    } else {
-        ObservationWriter::appending(file, columns)
-    };
+/// Writes a whole file.
+pub fn write(file: &mut dyn Write, kind: Kind, parts: &[Rows]) -> Result<()> {
+    add(ObservationWriter::new(file, columns(kind, parts))?, parts)
+}
+
+pub fn add(mut writer: ObservationWriter<impl Write>, parts: &[Rows]) -> Result<()> {
     for (layout, samples) in parts {
         (samples.iter()).try_for_each(|sample| writer.sample(layout, sample))?;
     }
     writer.flush()
 }
 
-/// Writes a table with a column for each anchor again, once its floors have changed.
+/// Writes a table with a column for each anchor again, once its floors or zones have changed.
 pub fn write_wide(file: &mut dyn Write, (layout, samples): Rows) -> Result<()> {
     let text = |number: Option<f64>| number.map(|it| it.to_string()).unwrap_or_default();
     let labels = |sample: &Sample| {
+        let position = sample.room.is_none().then_some(sample.position);
         [
             text(sample.observation.time_s),
             escape(&sample.observation.tag).into_owned(),
-            sample.position.x_m.to_string(),
-            sample.position.y_m.to_string(),
+            text(position.map(|it| it.x_m)),
+            text(position.map(|it| it.y_m)),
             text(sample.z_m),
             escape(&sample.floor).into_owned(),
+            escape(sample.room.as_deref().unwrap_or_default()).into_owned(),
         ]
     };
-    let mut is_used = [false, false, true, true, false, true];
+    let mut is_used = [false, false, true, true, false, true, false];
     for cells in samples.iter().map(labels) {
         (is_used.iter_mut().zip(cells)).for_each(|(used, cell)| *used |= !cell.is_empty());
     }
     let mut csv = csv::Writer::from_writer(file);
-    let mut row = |labels: [String; 6], cells: Vec<String>| {
+    let mut row = |labels: [String; 7], cells: Vec<String>| {
         let used = labels.into_iter().zip(is_used).filter(|it| it.1);
         csv.write_record(used.map(|it| it.0).chain(cells))
     };
@@ -68,7 +72,7 @@ pub fn write_wide(file: &mut dyn Write, (layout, samples): Rows) -> Result<()> {
         .anchors
         .iter()
         .map(|it| escape(&it.name).into_owned());
-    let header = ["time_s", "tag", "x_m", "y_m", "z_m", "floor"];
+    let header = ["time_s", "tag", "x_m", "y_m", "z_m", "floor", "zone"];
     row(header.map(str::to_owned), names.collect())?;
     for sample in samples {
         let mut cells = vec![String::new(); layout.anchors.len()];

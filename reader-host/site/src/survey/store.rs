@@ -1,4 +1,4 @@
-//! A survey file, as the points and lines that were recorded into it.
+//! A survey file, as the points, lines and rooms that were recorded into it.
 //!
 //! A new entry is appended and synced, so a long survey costs no more per point than a short one.
 //! Nothing measured is ever destroyed: removed rows go to a file beside the survey, and so does a
@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use plils_engine::{Anchor, Bounds, Floor, FloorName, Kind, Layout, Point, Sample, Tag};
 
-use super::entry::{self, Entry, LINE_PREFIX, POINT_PREFIX, Selection};
+use super::entry::{self, Entry, LINE_PREFIX, POINT_PREFIX, ROOM_PREFIX, Selection};
 use super::field_notes::{self, FieldNotes};
 use super::floors::floor_in;
 use super::removed::{self, Removal, Removed};
@@ -91,7 +91,7 @@ impl Store {
         &self.path
     }
 
-    /// Every point and line, oldest first.
+    /// Every point, line and room, oldest first.
     pub fn entries(&self) -> &[Entry] {
         &self.entries
     }
@@ -128,6 +128,12 @@ impl Store {
     /// What has been taken out and can be put back, oldest first.
     pub fn removals(&self) -> &[Removal] {
         &self.removals
+    }
+
+    /// Whether any of its rows name a zone, or any that can be put back may.
+    pub fn names_zones(&self) -> bool {
+        self.entries.iter().any(|it| it.zone.is_some())
+            || self.removals.iter().any(|it| it.zone.is_some())
     }
 
     /// The notes on it.
@@ -167,8 +173,8 @@ impl Store {
         self.write_notes(&mut change, notes)
     }
 
-    /// Saves one point's samples, in place of any that were taken there before.
-    pub fn add_point(&mut self, layout: &Layout, samples: Vec<Sample>) -> Result<()> {
+    /// Saves the samples of one point or room, in place of any that were taken there before.
+    pub fn add_place(&mut self, layout: &Layout, samples: Vec<Sample>) -> Result<()> {
         self.add(layout, None, samples, None)
     }
 
@@ -267,10 +273,12 @@ impl Store {
         self.name_floors(&mut change, layout)?;
         self.admit_newcomers(&mut change, layout)?;
         let floor = self.spelling_of(first.floor);
-        let (prefix, serial) = (
-            ends.map_or(POINT_PREFIX, |_| LINE_PREFIX),
-            self.next_serial(),
-        );
+        let prefix = match (ends, &first.room) {
+            (Some(_), _) => LINE_PREFIX,
+            (None, Some(_)) => ROOM_PREFIX,
+            (None, None) => POINT_PREFIX,
+        };
+        let serial = self.next_serial();
         let tag: Tag = format!("{prefix}{serial}").into();
         // Counted from the entry's start: a spreadsheet would round seconds since 1970.
         let start_s = samples.first().and_then(|first| first.observation.time_s);
@@ -288,13 +296,20 @@ impl Store {
 
         let replaced = ends.map_or_else(|| Some(entry::id_of(&samples[0])), |_| replaced);
         let replaced = replaced.filter(|id| self.entries.iter().any(|entry| entry.id == *id));
-        let columns = rows::columns(kind, &[(layout, &samples)]);
-        if replaced.is_some() || !self.is_appendable(columns)? {
-            let replaced = Selection::Entries(HashSet::from_iter(replaced));
-            return self.replace(change, kind, &replaced, (layout, &samples));
-        }
+        let needed = rows::columns(kind, &[(layout, &samples)]);
+        let present = self
+            .own_columns(kind)?
+            .filter(|it| it.has_floor == needed.has_floor && it.has_zone >= needed.has_zone);
         let mut rows = Vec::new();
-        rows::write(&mut rows, !self.exists(), kind, &[(layout, &samples)])?;
+        let writer = match present {
+            Some(columns) if replaced.is_none() => ObservationWriter::appending(&mut rows, columns),
+            _ if !self.exists() => ObservationWriter::new(&mut rows, needed)?,
+            _ => {
+                let replaced = Selection::Entries(HashSet::from_iter(replaced));
+                return self.replace(change, kind, &replaced, (layout, &samples));
+            }
+        };
+        rows::add(writer, &[(layout, &samples)])?;
         change.append(&self.path, &rows)?;
         self.stamps = stamps(&self.path);
         self.index((layout, &samples));
@@ -355,18 +370,31 @@ impl Store {
         self.kind = self.kind.or(kind);
     }
 
-    /// Whether the file is absent, or has our own header and ends its last line.
-    fn is_appendable(&self, columns: Columns) -> Result<bool> {
+    /// The file's columns, if it has a header of our own and ends its last line.
+    fn own_columns(&self, kind: Kind) -> Result<Option<Columns>> {
         if !self.exists() {
-            return Ok(true);
+            return Ok(None);
         }
         let mut file = BufReader::new(File::open(&self.path)?);
         let (mut header, mut last) = (Vec::new(), [0]);
         file.read_until(b'\n', &mut header)?;
         file.seek(SeekFrom::End(-1))?;
         file.read_exact(&mut last)?;
-        let ours = ObservationWriter::<File>::header(columns).join(",");
-        Ok(header.trim_ascii_end() == ours.as_bytes() && last == *b"\n")
+        let is_written = |it: &Columns| {
+            header.trim_ascii_end() == ObservationWriter::<File>::header(*it).join(",").as_bytes()
+        };
+        let ours = [false, true].map(|has_floor| {
+            [false, true].map(|has_zone| Columns {
+                kind,
+                has_floor,
+                has_zone,
+            })
+        });
+        Ok(ours
+            .into_iter()
+            .flatten()
+            .find(is_written)
+            .filter(|_| last == *b"\n"))
     }
 
     /// In one step, moves some samples to the file of removed rows and adds the `new` ones.
@@ -395,8 +423,7 @@ impl Store {
         gone: Rows,
         kept: &[Rows],
     ) -> Result<()> {
-        let is_ours = |has_floor| self.is_appendable(Columns { kind, has_floor });
-        if !is_ours(false)? && !is_ours(true)? {
+        if self.exists() && self.own_columns(kind)?.is_none() {
             change.keep_original(&self.path)?;
         }
         let (newest, mut notes) = (self.newest_removal(), self.notes.clone());
@@ -405,7 +432,7 @@ impl Store {
             notes.removals = newest.saturating_add((!gone.1.is_empty()).into());
             notes.stage(&mut change, &self.path)?;
         }
-        change.write(&self.path, |file| rows::write(file, true, kind, kept))?;
+        change.write(&self.path, |file| rows::write(file, kind, kept))?;
         change.commit()?;
         (self.entries, self.kind, self.stamps) = (Vec::new(), None, stamps(&self.path));
         (self.removals, self.notes) = (Removed::read(&self.path).removals(), notes);

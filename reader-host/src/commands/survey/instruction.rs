@@ -4,11 +4,12 @@ use std::str::FromStr;
 
 use plils_engine::{FloorName, Point};
 
-pub const HELP: &str = "  Enter              record at the proposed point
+pub const HELP: &str = "  room [NAME]        wander about in the proposed room, or in the zone NAME
+  Enter              record at the proposed point
   X Y                record at a point of your own, or record it again
   skip               propose another point
   unskip             propose the skipped points again
-  redo               record the last point again
+  redo               record the last point or room again
   delete [X Y]       delete the last recording, or the point at X Y
   clear X1 Y1 X2 Y2  delete a rectangle's recordings, to survey it again
   undo               put back what was last deleted or recorded over
@@ -17,10 +18,11 @@ pub const HELP: &str = "  Enter              record at the proposed point
   train              train on the survey so far
   quit               stop; the same command resumes";
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Instruction {
     Next,
     Record(Point),
+    Room(Option<String>),
     Skip,
     Unskip,
     Undo,
@@ -46,6 +48,13 @@ impl FromStr for Instruction {
         );
         if verb == "floor" && rest.starts_with(char::is_whitespace) {
             return Ok(Self::Floor(rest.parse()?));
+        }
+        if matches!(verb, "room" | "zone") && rest.chars().next().is_none_or(char::is_whitespace) {
+            let name = text
+                .trim()
+                .split_once(char::is_whitespace)
+                .map(|(_, name)| name.trim().to_owned());
+            return Ok(Self::Room(name));
         }
         // A comma before a space parts two numbers, and any other is a decimal comma.
         let number = |word: &str| {

@@ -18,7 +18,7 @@ use self::source::Source;
 use super::options::InputArgs;
 use crate::workflows::survey::{self, Surveyor};
 
-/// Record a survey, guided from point to point
+/// Record a survey, guided from room to room or from point to point
 #[derive(clap::Args)]
 #[command(after_help = format!("While surveying:
 {}
@@ -46,7 +46,8 @@ pub struct Args {
     /// scanners, or about five points with UWB]
     #[arg(long, value_name = "METRES", value_parser = survey::parse_spacing_m)]
     spacing: Option<f64>,
-    /// Observations at each point [default: 15, or 10 with scanners, or 50 with UWB]
+    /// Observations in each recording [default: half a minute's in a room, and at a point 15, or 10 with
+    /// scanners, or 50 with UWB]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=survey::MAX_SAMPLES as i64))]
     samples: Option<u16>,
     /// How high the tag is held, in metres; UWB uses it
@@ -77,9 +78,7 @@ pub fn run(args: Args) -> Result<()> {
         None => only_tag(&source, &site)?,
     };
     let session = Session {
-        samples: args
-            .samples
-            .map_or(survey::usual_samples(source.device.kind()), usize::from),
+        samples: args.samples.map(usize::from),
         spacing_m: args.spacing.or(surveyor.spacing_m()),
         layout,
         floor,
@@ -100,7 +99,7 @@ fn only_tag(source: &Source, site: &Site) -> Result<Tag> {
         Instant::now() + survey::silence_limit(site, kind),
     );
     while Instant::now() < until {
-        if let Some(observed) = source.next()? {
+        if let Some(observed) = source.next()?.filter(|it| !it.observation.is_of_links()) {
             tags.insert(observed.observation.tag);
             until = until.min(Instant::now() + 2 * survey::period(site, kind));
         }

@@ -16,7 +16,7 @@ use super::instruction::{HELP, Instruction};
 use super::source::Source;
 use crate::commands::{progress, train};
 use crate::ingest::time::Utc;
-use crate::workflows::survey::{Surveyor, Task, find_floor};
+use crate::workflows::survey::{Guidance, Surveyor, Task, find_floor, find_room, usual_samples};
 
 /// A typed position means a recorded one that is this near.
 const SAME_PLACE_M: f64 = 0.05;
@@ -30,7 +30,8 @@ pub struct Session {
     pub surveyor: Surveyor,
     pub source: Source,
     pub tag: Tag,
-    pub samples: usize,
+    /// For each recording, if the user has said.
+    pub samples: Option<usize>,
     pub z_m: Option<f64>,
 }
 
@@ -51,13 +52,13 @@ impl Session {
         );
         train::warn_of_displacements(&self.surveyor.store, &self.layout);
         loop {
-            let next = self.prompt();
+            let here = self.prompt();
             let outcome = match typed
                 .recv()
                 .map_or(Ok(Instruction::Quit), |line| line.parse())
             {
                 Ok(Instruction::Quit) => break,
-                Ok(instruction) => self.carry_out(instruction, next, &typed),
+                Ok(instruction) => self.carry_out(instruction, &here, &typed),
                 Err(error) => Err(error),
             };
             self.surveyor.cancel();
@@ -74,20 +75,28 @@ impl Session {
         Ok(writeln!(io::stdout(), "{path} has {entries} recording(s)")?)
     }
 
-    /// Says how this floor stands and what to do, and gives the point that it proposes.
-    fn prompt(&self) -> Option<Point> {
+    /// Says how this floor stands and what to do, and gives what it proposes.
+    fn prompt(&self) -> Guidance {
         let kind = self.source.device.kind();
-        let mut floors = (self.surveyor).guidance(&self.layout, None, kind, self.spacing_m);
-        let (_, here) = floors.remove(self.layout.floor_index(self.floor)?);
-        floors.retain(|(_, it)| it.next.is_some() || it.stops + it.recordings == 0);
-        let advice = match here.next {
-            Some(next) => format!("Go to {next} and press Enter"),
-            None if here.stops == 0 => {
+        let mut floors =
+            (self.surveyor).guidance((&self.site, &self.layout), None, kind, self.spacing_m);
+        let (_, here) = floors.remove(self.layout.floor_index(self.floor).unwrap_or_default());
+        floors.retain(|(_, it)| it.has_next() || it.stops + it.recordings == 0);
+        let advice = match (&here.next_room, here.next) {
+            (Some(room), Some(next)) if here.is_by_room => {
+                format!("Go into `{room}` and type `room`, or go to {next} and press Enter")
+            }
+            (Some(room), None) if here.is_by_room => format!("Go into `{room}` and type `room`"),
+            (_, Some(next)) if !here.is_by_room => format!("Go to {next} and press Enter"),
+            (_, Some(next)) if floors.is_empty() => {
+                format!("Type `train`, or for more accuracy go to {next} and press Enter")
+            }
+            _ if here.stops == 0 && !here.is_by_room => {
                 "No outline says where to go. Type the `X Y` where you are, `train` or `quit`"
                     .into()
             }
-            None if floors.is_empty() => "Type `train`, more points, or `quit`".into(),
-            None => {
+            _ if floors.is_empty() => "Type `train`, more points, or `quit`".into(),
+            _ => {
                 let open = quoted_list(floors.iter().map(|(floor, _)| floor));
                 format!("Type `floor NAME` to go on with {open}, or more points")
             }
@@ -98,16 +107,16 @@ impl Session {
             floor.unwrap_or_default(),
             here.summary()
         );
-        here.next
+        here
     }
 
     fn carry_out(
         &mut self,
         instruction: Instruction,
-        next: Option<Point>,
+        here: &Guidance,
         typed: &Receiver<String>,
     ) -> Result<()> {
-        let next = next.context("no point is left to propose");
+        let next = here.next.context("no point is left to propose");
         let last = self
             .surveyor
             .store
@@ -118,20 +127,40 @@ impl Session {
             false => "nothing has been recorded",
         });
         match instruction {
-            Instruction::Next => self.record(next?, None, typed),
-            Instruction::Record(at) => self.record(at, None, typed),
-            Instruction::Line(from, to) => self.record(from, Some(to), typed),
+            Instruction::Next => self.record(self.task(next?), typed),
+            Instruction::Record(at) => self.record(self.task(at), typed),
+            Instruction::Line(from, to) => self.record(
+                Task {
+                    to: Some(to),
+                    ..self.task(from)
+                },
+                typed,
+            ),
+            Instruction::Room(name) => {
+                let name = name.as_deref().or(here.next_room.as_deref());
+                self.walk_room(
+                    name.context("no room is left to propose; type `room NAME`")?,
+                    here,
+                    typed,
+                )
+            }
             Instruction::Skip => self.surveyor.skip(next?, self.floor),
             Instruction::Unskip => self.surveyor.unskip(&self.layout, self.floor),
             Instruction::Floor(name) => find_floor(&self.layout, name).map(|it| self.floor = it),
-            Instruction::Redo => match last?.places[..] {
-                [at] => self.record(at, None, typed),
+            Instruction::Redo => match last? {
+                Entry {
+                    zone: Some(name), ..
+                } => self.walk_room(&name, here, typed),
+                Entry {
+                    ends: None, places, ..
+                } => self.record(self.task(places[0]), typed),
                 _ => bail!("the last recording is a line; `delete` it, and walk it again"),
             },
             Instruction::Delete(None) => self.remove(&Selection::Entries([last?.id].into())),
             Instruction::Delete(Some(at)) => {
                 let is_there = |entry: &&Entry| {
-                    (entry.places.iter()).all(|place| place.distance_m(at) <= SAME_PLACE_M)
+                    entry.zone.is_none()
+                        && (entry.places.iter()).all(|place| place.distance_m(at) <= SAME_PLACE_M)
                 };
                 let there = self
                     .surveyor
@@ -178,16 +207,45 @@ impl Session {
         )?)
     }
 
-    fn record(&mut self, at: Point, to: Option<Point>, typed: &Receiver<String>) -> Result<()> {
-        let task = Task {
+    /// That of a point.
+    fn task(&self, at: Point) -> Task {
+        Task {
             tag: self.tag.clone(),
+            zone: None,
             at,
-            to,
+            to: None,
             floor: self.floor,
             z_m: self.z_m,
-            samples: self.samples,
+            samples: self
+                .samples
+                .unwrap_or(usual_samples(self.source.device.kind())),
             replaces: None,
-        };
+        }
+    }
+
+    fn walk_room(&mut self, name: &str, here: &Guidance, typed: &Receiver<String>) -> Result<()> {
+        let room = find_room(&self.site, name, self.floor)?;
+        let usual = here
+            .rooms
+            .iter()
+            .find(|it| it.name == room.name)
+            .map(|it| it.samples);
+        let mut task = self.task(room.middle());
+        (task.samples, task.zone) = (
+            self.samples.or(usual).unwrap_or(task.samples),
+            Some(room.name),
+        );
+        self.record(task, typed)
+    }
+
+    fn record(&mut self, task: Task, typed: &Receiver<String>) -> Result<()> {
+        let Task {
+            ref zone,
+            at,
+            to,
+            samples,
+            ..
+        } = task.clone();
         self.source.skip_to_now();
         self.surveyor.start(
             task,
@@ -198,7 +256,10 @@ impl Session {
         if let Some(to) = to {
             eprintln!("Walk steadily to {to}, and press Enter as you arrive");
         }
-        let bar = progress::bar("waiting for the tag", self.samples);
+        if let Some(zone) = zone {
+            eprintln!("Wander slowly all over `{zone}`, along its walls too");
+        }
+        let bar = progress::bar("waiting for the tag", samples);
         let (started, mut anchors) = (Instant::now(), BTreeSet::new());
         while let Some(progress) = self.surveyor.progress() {
             bar.set_position(progress.taken as u64);
@@ -236,6 +297,9 @@ impl Session {
             .entries()
             .last()
             .map_or(0, |entry| entry.samples);
+        let at = zone
+            .as_ref()
+            .map_or_else(|| at.to_string(), |it| format!("`{it}`"));
         let end = to.map(|to| format!(" to {to}")).unwrap_or_default();
         let on = self
             .floor

@@ -164,6 +164,8 @@ pub enum Decoded {
         /// The time from one of the tag's observations to the next, if that is known.
         period_s: Option<f64>,
     },
+    /// What an anchor has measured of the others, under its [own tag](Tag::of_anchor) and with no time.
+    Links(Observation),
     /// Bytes to write to a port.
     Reply(PortId, Vec<u8>),
     /// The name or node id of an anchor that was heard but is not in the site.

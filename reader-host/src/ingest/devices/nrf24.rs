@@ -73,6 +73,8 @@ pub(super) struct Nrf24 {
     references: References,
     steering: Steering,
     notices: Notices,
+    /// Those of the bytes that are being decoded.
+    links: Vec<Observation>,
     next_review_s: f64,
     troubles: Vec<String>,
 }
@@ -90,6 +92,7 @@ impl Nrf24 {
             references: References::new(setup),
             steering: Steering::new(key),
             notices: Notices::default(),
+            links: Vec::new(),
             frames: Frames::new(f64::from(setup.radio.h0_ms) / 1000.0, schedule),
             next_review_s: 0.0,
             troubles: Vec::new(),
@@ -167,6 +170,7 @@ impl Nrf24 {
                     .freshness
                     .judge(port, epoch, label, report.health.board_mark);
                 if verdict == Verdict::New {
+                    self.links.extend(self.links_of(&report));
                     for text in self.references.take(report, now_s) {
                         self.notices.give(port, text, now_s);
                     }
@@ -197,19 +201,44 @@ impl Nrf24 {
         }
     }
 
+    /// What a reference has counted of the site's anchors in a whole link period.
+    fn links_of(&self, Report { health, links }: &Report) -> Option<Observation> {
+        let name = self
+            .references
+            .anchor(health.reference.get())
+            .filter(|_| health.sent > 0)?;
+        let mut links = Vec::from_iter(
+            links
+                .iter()
+                .filter_map(|entry| self.counts(entry, health.sent)),
+        );
+        links.sort_by_key(|link| link.anchor);
+        Some(Observation::of_links(
+            name,
+            Readings::Counts(Window {
+                links,
+                cut: health.cut,
+            }),
+        ))
+    }
+
+    fn counts(&self, entry: &Entry, sent: u8) -> Option<LinkCounts> {
+        Some(LinkCounts {
+            anchor: *self.anchors.get(&entry.reference.get())?,
+            sent: sent.into(),
+            heard: entry.heard.map(u16::from),
+        })
+    }
+
     fn observe(&mut self, port: PortId, fresh: &Fresh, found: &mut Vec<Decoded>) {
         let measured_s = self.frames.measured_s(fresh);
         let Frame { head, entries } = &fresh.frame;
         let link = |entry: &Entry| {
-            let Some(&anchor) = self.anchors.get(&entry.reference.get()) else {
+            let counts = self.counts(entry, head.sent);
+            if counts.is_none() {
                 found.push(Decoded::UnknownAnchor(entry.reference.to_string()));
-                return None;
-            };
-            Some(LinkCounts {
-                anchor,
-                sent: head.sent.into(),
-                heard: entry.heard.map(u16::from),
-            })
+            }
+            counts
         };
         let mut links: Vec<_> = entries.iter().filter_map(link).collect();
         links.sort_by_key(|link| link.anchor);
@@ -280,6 +309,7 @@ impl Decoder for Nrf24 {
         for fresh in &frames {
             self.observe(port, fresh, found);
         }
+        found.extend(self.links.drain(..).map(Decoded::Links));
         found.extend(self.notices.take());
     }
 

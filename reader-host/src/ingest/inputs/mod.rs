@@ -82,6 +82,8 @@ pub struct Batch {
     pub clock_step: Option<ClockStep>,
     /// In order of arrival.
     pub heard: Vec<Heard>,
+    /// What anchors have measured of each other, in order of arrival.
+    pub links: Vec<Observation>,
     /// Anchors that were heard and are not in the site.
     pub unknown_anchors: Vec<String>,
 }
@@ -355,6 +357,7 @@ impl Intake {
                         receipt,
                     });
                 }
+                Decoded::Links(links) => batch.links.push(links),
                 Decoded::Reply(port, bytes) => _ = self.ports[port.0].replies.try_send(bytes),
                 Decoded::UnknownAnchor(name) => batch.unknown_anchors.push(name),
                 Decoded::Notice(port, text) => self.ports[port.0].monitor.notice(text, self.uptime),

@@ -11,11 +11,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use plils_engine::{AnchorId, Kind, Layout, Method, Model, Observation, Training, Variant};
+use plils_engine::{AnchorId, Kind, Layout, Method, Model, Observation, Room, Training, Variant};
 use plils_protocol::Key;
 use plils_site::boards::{self, Register};
 use plils_site::model::{self, ModelFile};
-use plils_site::{Device, Site, key};
+use plils_site::{Baseline, Device, Site, key};
 
 pub use self::current::Current;
 use self::mismatch::{foresee, judge};
@@ -48,6 +48,8 @@ pub struct Deployment {
     pub layout: Arc<Layout>,
     /// What locates. There is none while the site has too few anchors.
     pub model: Option<Model>,
+    /// The links that were first heard under that model, as they are on disk.
+    pub(super) baseline: Option<Baseline>,
     /// The device that stands for all the inputs, which give one kind of readings.
     pub device: Device,
     /// Whether that is a guess, which the first observation to be posted may correct.
@@ -216,7 +218,7 @@ impl Deployment {
         };
         let model = match &trained {
             Some(file) => Some(file.model.clone()),
-            None => from_anchors(&layout, device.kind())
+            None => from_anchors(&layout, &site.config.rooms(), device.kind())
                 .inspect_err(|error| {
                     let before = problem
                         .take()
@@ -234,6 +236,10 @@ impl Deployment {
         let deployment = Self {
             model_ids: layout.anchors.iter().map(model_id).collect(),
             model_digest: model.as_ref().map(model::digest).transpose()?,
+            baseline: model
+                .as_ref()
+                .map(|it| Baseline::read(&site, it))
+                .transpose()?,
             has_previous_model: model::previous_path(&path).exists(),
             layout: Arc::new(layout),
             broker: broker.transpose()?,
@@ -419,11 +425,18 @@ fn read_model(site: &Site, overrides: &Overrides) -> Result<Option<ModelFile>> {
     path.map(|path| ModelFile::read(&path)).transpose()
 }
 
-fn from_anchors(layout: &Layout, kind: Kind) -> Result<Model> {
+fn from_anchors(layout: &Layout, rooms: &[Room], kind: Kind) -> Result<Model> {
     ensure!(!layout.anchors.is_empty(), "the site has no anchors yet");
     let method = Method::suiting(kind)
         .next()
         .with_context(|| format!("no method takes {kind}"))?;
-    let trained = plils_engine::train(method, &Variant::default(), Training::new(layout, &[]))?;
+    let trained = plils_engine::train(
+        method,
+        &Variant::default(),
+        Training {
+            rooms,
+            ..Training::new(layout, &[])
+        },
+    )?;
     Ok(trained.model.for_kind(kind))
 }

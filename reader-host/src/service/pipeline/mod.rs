@@ -4,7 +4,10 @@ mod driver;
 
 use std::sync::Arc;
 
-use plils_engine::{Filtering, Locator};
+use plils_engine::{Filtering, Layout, Locator, Observation};
+use plils_site::Baseline;
+use plils_site::observations::to_microseconds;
+use tokio::sync::watch;
 use tracing::warn;
 
 pub use self::driver::Driver;
@@ -18,11 +21,17 @@ use crate::ingest::devices::nrf24::NetworkView;
 use crate::ingest::inputs::{Batch, Heard, InputHealth};
 use crate::ingest::time::Moment;
 
+/// The least time between two links in a recording, where a time and a tag make an observation.
+const LINK_STEP_S: f64 = 1e-5;
+
 /// Owns the locator, and tells the other parts what it finds.
 pub struct Pipeline {
     deployment: Arc<Deployment>,
     locator: Option<Locator>,
     recorder: Option<Recorder>,
+    baseline: watch::Sender<Option<Baseline>>,
+    /// The time that the last recorded links were given.
+    links_s: f64,
     tags: Arc<TagTable>,
     reception: Arc<Reception>,
     feed: Feed,
@@ -34,6 +43,8 @@ impl Pipeline {
             deployment: reader.deployment.get(),
             locator: None,
             recorder,
+            baseline: reader.baseline.clone(),
+            links_s: 0.0,
             tags: reader.tags.clone(),
             reception: reader.reception.clone(),
             feed: reader.feed.clone(),
@@ -44,10 +55,12 @@ impl Pipeline {
 
     /// Goes on with a changed site or model. Tags keep their tracks and zones.
     pub fn deploy(&mut self, new: Arc<Deployment>, now: Moment) {
-        match (&mut self.locator, &new.model) {
-            (Some(_), Some(_)) if self.deployment.has_model_of(&new) => {}
-            (Some(locator), Some(model)) => locator.change_model(model),
-            (locator, model) => *locator = model.as_ref().map(|it| it.locator(Filtering::On)),
+        if self.locator.is_none() || !self.deployment.has_model_of(&new) {
+            match (&mut self.locator, &new.model) {
+                (Some(locator), Some(model)) => locator.change_model(model),
+                (locator, model) => *locator = model.as_ref().map(|it| it.locator(Filtering::On)),
+            }
+            self.recall_baseline(new.baseline.as_ref(), now);
         }
         if let Some(locator) = &mut self.locator {
             locator.set_outlines(&new.layout);
@@ -56,6 +69,26 @@ impl Pipeline {
         self.tags.configure(&new.site.config, now);
         self.feed.publish(Update::Site);
         self.deployment = new;
+    }
+
+    /// Gives a new locator the links that were first heard under its model. The recording gets them too,
+    /// since its replay must start from the same.
+    fn recall_baseline(&mut self, on_disk: Option<&Baseline>, now: Moment) {
+        let held = self.baseline.borrow().clone();
+        let held = held.filter(|held| on_disk.is_some_and(|it| it.has_model_of(held)));
+        let baseline = held.or_else(|| on_disk.cloned());
+        if let Some(Baseline { layout, links, .. }) = &baseline {
+            for links in links {
+                self.record_links(layout, links, now);
+                self.locator
+                    .iter_mut()
+                    .for_each(|it| _ = it.hear_links(links));
+            }
+        }
+        self.baseline.send_if_modified(|it| {
+            *it = baseline;
+            false
+        });
     }
 
     /// Takes what the inputs have brought.
@@ -68,7 +101,14 @@ impl Pipeline {
             self.reception.hear_unknown(name, now.utc);
         }
         for heard in batch.heard {
-            self.locate(heard, now);
+            if heard.observation.is_of_links() {
+                self.hear_links(heard.observation, now);
+            } else {
+                self.locate(heard, now);
+            }
+        }
+        for links in batch.links {
+            self.hear_links(links, now);
         }
     }
 
@@ -89,6 +129,38 @@ impl Pipeline {
             findings.add_missing(network);
         }
         (self.reception).review(inputs, troubles, findings, now.uptime);
+    }
+
+    fn hear_links(&mut self, mut links: Observation, now: Moment) {
+        let layout = self.deployment.layout.clone();
+        self.feed
+            .publish_observation(|| Observed::new(&layout, links.clone(), now.utc));
+        self.record_links(&layout, &links, now);
+        self.deployment.translate(&mut links);
+        if self
+            .locator
+            .as_mut()
+            .is_some_and(|it| it.hear_links(&links))
+        {
+            self.baseline.send_modify(|baseline| {
+                baseline
+                    .iter_mut()
+                    .for_each(|it| it.links.push(links.clone()))
+            });
+        }
+    }
+
+    fn record_links(&mut self, layout: &Arc<Layout>, links: &Observation, now: Moment) {
+        if let Some(recorder) = &mut self.recorder {
+            self.links_s = to_microseconds(now.utc.unix_s().max(self.links_s + LINK_STEP_S));
+            recorder.add(
+                layout,
+                &Observation {
+                    time_s: Some(self.links_s),
+                    ..links.clone()
+                },
+            );
+        }
     }
 
     fn locate(&mut self, heard: Heard, now: Moment) {

@@ -48,6 +48,9 @@ pub struct AnchorHealth {
     /// Over the last 30 to 60 s, the share of its strongest packets that the best-placed tag
     /// missed, or of ranging rounds that lacked it.
     pub loss: Option<f64>,
+    /// By how many dB its module has become stronger than it was, if it has. That is allowed for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gain_db: Option<f64>,
 }
 
 /// A node that tags hear and the site does not list.
@@ -67,6 +70,7 @@ pub struct Findings {
     missing: HashSet<AnchorName>,
     suspects: HashSet<AnchorName>,
     suspicions: Vec<String>,
+    gains_db: HashMap<AnchorName, f64>,
     /// Since the last findings.
     wild_ranges: u64,
 }
@@ -84,6 +88,9 @@ impl Findings {
                 .map(name))
             .collect(),
             suspicions: suspicions.iter().map(|it| it.describe(layout)).collect(),
+            gains_db: (locator.gains_db().into_iter())
+                .map(|(anchor, gain_db)| (name(anchor), gain_db))
+                .collect(),
             wild_ranges: locator.take_wild_ranges(),
             missing: HashSet::new(),
         }
@@ -94,6 +101,15 @@ impl Findings {
         let missing = (network.references.iter()).filter(|it| it.state == ReferenceState::Missing);
         (self.missing).extend(missing.filter_map(|it| Some(it.anchor.as_deref()?.into())));
     }
+}
+
+/// A sentence about an anchor whose module has changed.
+pub fn describe_gain(anchor: &str, gain_db: f64) -> String {
+    let way = if gain_db > 0.0 { "stronger" } else { "weaker" };
+    format!(
+        "anchor `{anchor}` has become {:.1} dB {way}, which is allowed for",
+        gain_db.abs()
+    )
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -108,6 +124,7 @@ struct Entry {
     silent: bool,
     missing: bool,
     suspect: bool,
+    gain_db: Option<f64>,
     /// Of this period, and of the one before.
     tallies: [Tally; 2],
 }
@@ -199,12 +216,17 @@ impl AnchorLog {
                 (true, false) => info!("anchor `{}` no longer counts as silent", anchor.name),
                 _ => {}
             }
+            let gain_db = findings.gains_db.get(&anchor.name).copied();
+            if let Some(gain_db) = gain_db.filter(|_| entry.gain_db.is_none()) {
+                info!("{}", describe_gain(&anchor.name, gain_db));
+            }
+            entry.gain_db = gain_db;
             has_new_suspects |= suspect && !entry.suspect;
             (entry.silent, entry.suspect) = (silent, suspect);
             entry.missing = findings.missing.contains(&anchor.name);
         }
         // The words change as the evidence grows, which is no news.
-        if has_new_suspects {
+        if has_new_suspects || findings.suspicions.len() > self.suspicions.len() {
             warn!("{}", findings.suspicions.join(". "));
         }
         self.suspicions = findings.suspicions;
@@ -253,6 +275,7 @@ impl AnchorLog {
                     _ if entry.missing => AnchorState::Silent,
                     _ => AnchorState::Unheard,
                 },
+                gain_db: entry.gain_db,
                 last_heard: entry.heard.map(|heard| heard.utc),
                 loss: best
                     .or((all_rounds > 0).then_some(ranged))

@@ -11,7 +11,7 @@ use plils_engine::{Layout, Readings};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use self::anchor_log::{AnchorHealth, AnchorState, Findings};
+pub use self::anchor_log::{AnchorHealth, AnchorState, Findings, describe_gain};
 use self::anchor_log::{AnchorLog, UnknownNode};
 use super::problems::Part;
 use crate::ingest::devices::scanners::NearbyDevice;

@@ -63,11 +63,14 @@ impl Surveying {
             let mut review = drawing.review(site, around, survey);
             let drawn = drawing.laid_over(site, around);
             let keeps_floors = drawing.floor_changes(&known).is_empty();
-            if is_recording && !(keeps_floors && are_placed_alike(&site.layout(), &drawn.layout()))
+            if is_recording
+                && !(keeps_floors
+                    && !review.changes_zones
+                    && are_placed_alike(&site.layout(), &drawn.layout()))
             {
                 (review.losses).push("The recording that is under way will be lost.".to_owned());
             }
-            if review.changes_anchors && session.undo.is_some() {
+            if (review.changes_anchors || review.changes_zones) && session.undo.is_some() {
                 let loss = "The last change to the anchors can then no longer be undone.";
                 review.losses.push(loss.to_owned());
             }
@@ -93,8 +96,14 @@ impl Surveying {
             if !floors.is_empty() {
                 session.abandon_recording(anyhow!("the site's floors changed while recording"));
             }
+            if review.changes_zones {
+                session.abandon_recording(anyhow!("the site's zones changed while recording"));
+            }
             if let Some(undo) = undo.filter(|_| !review.losses.is_empty()) {
                 let sentence = match floors.is_empty() {
+                    true if !review.changes_anchors => {
+                        "The last change to the zones took samples out of the survey.".to_owned()
+                    }
                     true => took_readings(review.lost_readings),
                     false => {
                         "The last change to the floors took anchors or samples away.".to_owned()

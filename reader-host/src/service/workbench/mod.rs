@@ -6,6 +6,8 @@
 mod editing;
 mod surveying;
 mod trainer;
+mod walk;
 
 pub use self::surveying::{Chart, SurveyStatus, Surveying};
 pub use self::trainer::{ModelStatus, Trainer};
+pub use self::walk::{WalkStatus, Walker};

@@ -3,11 +3,14 @@
 mod maps;
 
 use maud::{Markup, html};
-use plils_engine::{Accuracy, Filtering, Fix, FloorName, Model, NoFix, Point, Sample, quantile};
+use plils_engine::{
+    Accuracy, Filtering, Fix, FloorName, Model, NoFix, Point, Room, RoomAccuracy, Sample, quantile,
+};
 
 use self::maps::Floor;
 use super::Subject;
 use super::chart::{self, Scale};
+use crate::workflows::training::describe_rooms;
 
 const FIGURES: [&str; 6] = [
     "Mean error",
@@ -52,6 +55,8 @@ pub struct Evaluation {
     pub label: String,
     /// The model.
     pub model: Model,
+    /// The rooms that it is judged by.
+    pub rooms: Vec<Room>,
     /// The file's samples, with the model's anchor ids.
     pub samples: Vec<Sample>,
     /// One for each sample.
@@ -64,10 +69,20 @@ impl Evaluation {
         Accuracy::of(self.outcomes.iter().copied().zip(&self.samples))
     }
 
-    /// The samples that were taken on `floor`, with what came of them.
+    /// How often the room is right, if any sample is in one.
+    pub fn room_accuracy(&self) -> Option<RoomAccuracy> {
+        let fixes = (self.samples.iter().zip(&self.outcomes))
+            .filter_map(|(sample, outcome)| Some((sample, outcome.ok()?)));
+        RoomAccuracy::of(
+            &self.rooms,
+            fixes.map(|(sample, fix)| (sample, fix.position, fix.floor)),
+        )
+    }
+
+    /// The samples that were taken at known positions on `floor`, with what came of them.
     fn on(&self, floor: FloorName) -> impl Iterator<Item = (&Sample, &Result<Fix, NoFix>)> {
         // Models that are set side by side need not all tell floors apart.
-        let all = self.samples.iter().zip(&self.outcomes);
+        let all = (self.samples.iter().zip(&self.outcomes)).filter(|(it, _)| it.room.is_none());
         all.filter(move |(it, _)| it.floor == floor || it.floor.is_empty() || floor.is_empty())
     }
 
@@ -133,6 +148,11 @@ pub fn evaluation(
     let body = html! {
         p { "Measured on " (file) ". " (manner) " The terms are explained at the end." }
         (figures(evaluations))
+        @for it in evaluations {
+            @if let Some(rooms) = it.room_accuracy() {
+                p { (it.label) ": " (describe_rooms(&rooms)) }
+            }
+        }
         h2 { "Error distribution" }
         p { "The share of fixes that lie within each distance of the truth." }
         (chart::cumulative(&errors_m, most_m))

@@ -57,6 +57,9 @@ pub struct Review {
     /// Whether it changes any anchor, or a floor's name.
     #[serde(skip)]
     pub changes_anchors: bool,
+    /// Whether it renames or removes a zone of a survey by room.
+    #[serde(skip)]
+    pub changes_zones: bool,
 }
 
 impl Drawing {
@@ -178,6 +181,7 @@ impl Drawing {
         let (changes, readings) = (self.anchor_changes(site, around, survey), survey.readings());
         let readings_of = |name: &str| readings.get(&plain_name(name)).copied();
         let (mut removed, mut moved) = (Vec::new(), Vec::new());
+        review.changes_zones = !changes.zones.is_empty();
         for (floor, _) in changes.floors.names.iter().filter(|(_, new)| new.is_none()) {
             let entries = survey.entries_on(around.known, *floor);
             let samples: usize = entries.map(|entry| entry.samples).sum();
@@ -186,6 +190,16 @@ impl Drawing {
                 .map_or("the floor".into(), |it| format!("`{it}`"));
             let loss = format!("Removing {floor} takes {samples} samples out of the survey.");
             review.losses.extend((samples > 0).then_some(loss));
+        }
+        for entry in survey.entries() {
+            if let Some(zone) = &entry.zone
+                && changes.zones.get(&zone.to_lowercase()) == Some(&None)
+            {
+                review.losses.push(format!(
+                    "Removing the zone `{zone}` takes {} samples out of the survey.",
+                    entry.samples
+                ));
+            }
         }
         for row in &saved_rows(site, around) {
             if changes.renamed.get(&plain_name(&row.name)) == Some(&None) {

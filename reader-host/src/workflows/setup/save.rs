@@ -1,12 +1,13 @@
 //! Writing a drawing to a site's files, with all that follows for its survey.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use plils_engine::{Anchor, AnchorName, Layout};
 use plils_site::anchors::{self, plain_name};
-use plils_site::config::Config;
+use plils_site::config::{Config, Zone};
 use plils_site::survey::{AnchorChanges, Store};
 use plils_site::{Site, Undo};
 
@@ -55,9 +56,13 @@ impl Drawing {
         if new.config != site.config {
             change.write(&path, |file| Ok(file.write_all(text.as_bytes())?))?;
         }
+        let zones = survey
+            .as_ref()
+            .map(|it| self.zone_changes(site, it))
+            .unwrap_or_default();
         if self.changes_anchors(site, around) {
             anchors::stage(&mut change, &site.path(Site::ANCHORS), &new.anchors)?;
-        } else if self.floor_changes(around.known).is_empty() {
+        } else if self.floor_changes(around.known).is_empty() && zones.is_empty() {
             return change.commit().map(|()| None);
         }
         let survey =
@@ -82,6 +87,7 @@ impl Drawing {
         let mut changes = AnchorChanges {
             renamed: gone.collect(),
             floors: self.floor_changes(around.known),
+            zones: self.zone_changes(site, survey),
             ..AnchorChanges::default()
         };
         let shifts_m = self.shifts_m(site, around, survey);
@@ -101,6 +107,29 @@ impl Drawing {
             }
         }
         changes
+    }
+
+    /// By its old name in lower case, what becomes of each zone that is renamed or removed, if any
+    /// observations may name it.
+    pub(super) fn zone_changes(
+        &self,
+        site: &Site,
+        survey: &Store,
+    ) -> HashMap<String, Option<Arc<str>>> {
+        if !survey.names_zones() {
+            return HashMap::new();
+        }
+        let change = |old: &Zone| {
+            let saved = self
+                .zones
+                .iter()
+                .find(|it| it.saved_as.as_deref() == Some(&old.name));
+            let drawn_again =
+                || (self.zones.iter()).find(|it| it.saved_as.is_none() && it.name == *old.name);
+            let new = saved.or_else(drawn_again).map(|it| Arc::from(&*it.name));
+            (new.as_ref() != Some(&old.name)).then(|| (old.name.to_lowercase(), new))
+        };
+        site.config.zones.iter().filter_map(change).collect()
     }
 
     /// For each anchor that this drawing puts elsewhere, how far that is from where it was surveyed.

@@ -77,6 +77,7 @@ pub fn sample(sample: plils_sim::Sample) -> Sample {
             readings: Readings::Counts(window(&sample.window)),
         },
         position: point(sample.at),
+        room: None,
         z_m: None,
         floor: named(&sample.floor),
     }

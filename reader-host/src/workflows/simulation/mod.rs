@@ -19,7 +19,7 @@ pub use self::bench::{Bench, Pacer, Tags, carry_out};
 pub use self::demo::Demo;
 pub use self::nrf24::Nrf24Bench;
 pub use self::scanners::{ScannerSite, Uplink};
-pub use self::site_folder::SiteFolder;
+pub use self::site_folder::{SiteFolder, config as site_config};
 pub use self::uwb::UwbSite;
 use crate::ingest::devices::Family;
 

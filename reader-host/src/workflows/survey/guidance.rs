@@ -1,12 +1,13 @@
 //! How much of an itinerary a survey covers, and where to go next.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use plils_engine::{AnchorName, Point, quantile};
 use plils_site::survey::{Entry, Placement};
 use serde::Serialize;
 
-use super::Itinerary;
+use super::{Itinerary, RoomStop};
 
 /// An itinerary's stops, by what is left to do there.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -23,8 +24,14 @@ pub struct Guidance {
     pub skipped: Vec<Point>,
     /// The one to go to now.
     pub next: Option<Point>,
-    /// The points and lines that have been recorded.
+    /// The points, lines and rooms that have been recorded.
     pub recordings: usize,
+    /// The zones that can be walked.
+    pub rooms: Vec<RoomStop>,
+    /// The one to walk now.
+    pub next_room: Option<Arc<str>>,
+    /// Whether rooms are proposed before points.
+    pub is_by_room: bool,
 }
 
 impl Guidance {
@@ -87,12 +94,33 @@ impl Guidance {
             total.remaining.extend(&floor.remaining);
             total.outdated.extend(&floor.outdated);
             total.skipped.extend(&floor.skipped);
+            total.rooms.extend_from_slice(&floor.rooms);
+            total.is_by_room |= floor.is_by_room;
         }
         total
     }
 
-    /// As in `9 of 12 points covered, 2 to redo`.
+    /// Whether anything is proposed.
+    pub fn has_next(&self) -> bool {
+        if self.is_by_room {
+            self.next_room.is_some()
+        } else {
+            self.next.is_some()
+        }
+    }
+
+    /// As in `3 of 4 rooms walked`, `9 of 12 points covered, 2 to redo`, or both.
     pub fn summary(&self) -> String {
+        let walked = self.rooms.iter().filter(|it| it.is_covered).count();
+        let all = walked + self.rooms.iter().filter(|it| it.is_open()).count();
+        match format!("{walked} of {all} rooms walked") {
+            _ if walked == 0 && !self.is_by_room => self.summary_of_points(),
+            rooms if self.covered == 0 => rooms,
+            rooms => format!("{rooms}, {}", self.summary_of_points()),
+        }
+    }
+
+    fn summary_of_points(&self) -> String {
         if self.stops == 0 {
             let ending = if self.recordings == 1 { "" } else { "s" };
             return format!("{} recording{ending}", self.recordings);
@@ -107,11 +135,14 @@ impl Guidance {
     }
 }
 
-/// How far a usual anchor of this survey is heard at least half of the time. Lines are left out,
-/// since they do not tell where along them an anchor was heard.
+/// How far a usual anchor of this survey is heard at least half of the time. Lines and rooms are
+/// left out, since they do not tell where an anchor was heard.
 fn reach_m(entries: &[&Entry], placements: &HashMap<AnchorName, Placement>) -> f64 {
     let mut farthest_m = HashMap::new();
-    for entry in entries.iter().filter(|entry| entry.ends.is_none()) {
+    for entry in entries
+        .iter()
+        .filter(|entry| entry.ends.is_none() && entry.zone.is_none())
+    {
         let usually_heard = (entry.heard.iter()).filter(|&(_, heard)| 2 * heard >= entry.samples);
         for (name, placement) in usually_heard.filter_map(|it| placements.get_key_value(it.0)) {
             let farthest_m = farthest_m.entry(name).or_insert(0.0);

@@ -3,6 +3,7 @@
 mod guidance;
 mod itinerary;
 mod recording;
+mod rooms;
 #[cfg(test)]
 mod tests;
 
@@ -12,9 +13,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use plils_engine::{FloorName, Kind, Layout, Observation, Point};
+use plils_engine::{FloorName, Kind, Layout, Observation, Point, Polygon, Room};
 use plils_site::Site;
-use plils_site::survey::{Store, floor_in};
+use plils_site::survey::{Entry, Store, floor_in};
 use plils_site::wording::quoted_list;
 
 pub use self::guidance::Guidance;
@@ -23,6 +24,7 @@ use self::recording::Recording;
 pub use self::recording::{
     BadHeight, MAX_SAMPLES, Progress, SETTLING_OBSERVATIONS, Task, are_placed_alike,
 };
+pub use self::rooms::RoomStop;
 use crate::ingest::time::Utc;
 use crate::workflows::floor;
 
@@ -96,7 +98,23 @@ pub fn find_floor(layout: &Layout, named: FloorName) -> Result<FloorName> {
     }
 }
 
-/// Records points and lines into one survey file.
+/// The zone on `floor` that a user has `named`.
+pub fn find_room(site: &Site, named: &str, floor: FloorName) -> Result<Room> {
+    let mut rooms = site.config.rooms();
+    rooms.retain(|room| room.is_on(floor));
+    let here = floor
+        .given()
+        .map_or("the site".into(), |it| format!("floor `{it}`"));
+    ensure!(
+        !rooms.is_empty(),
+        "{here} has no zones; draw them on the map, or list them as [[zones]] in site.toml"
+    );
+    let names = || quoted_list(rooms.iter().map(|room| &room.name));
+    (Room::named(named, &rooms).cloned())
+        .with_context(|| format!("there is no zone `{named}`; {here} has {}", names()))
+}
+
+/// Records points, lines and rooms into one survey file.
 #[derive(Debug)]
 pub struct Surveyor {
     /// The survey.
@@ -112,7 +130,12 @@ impl Surveyor {
         let store = Store::open(path)?;
         let last_entry = store.entries().last();
         Ok(Self {
-            last_place: last_entry.and_then(|entry| Some((*entry.places.last()?, entry.floor))),
+            last_place: last_entry.map(|entry| {
+                (
+                    entry.places.last().copied().unwrap_or_default(),
+                    entry.floor,
+                )
+            }),
             store,
             recording: None,
         })
@@ -139,15 +162,14 @@ impl Surveyor {
     /// `spacing_m` apart, or as suits `kind`. A floor with no outline or placed anchor has none.
     pub fn guidance(
         &self,
-        layout: &Layout,
+        (site, layout): (&Site, &Layout),
         trained: Option<&Layout>,
         kind: Kind,
         spacing_m: Option<f64>,
     ) -> Vec<(FloorName, Guidance)> {
         let placements = self.store.placements(layout, trained);
-        let of_floor = |floor: FloorName| {
-            let entries: Vec<_> = self.store.entries_on(layout, floor).collect();
-            let Some(outline) = floor::outline(layout, floor, []) else {
+        let by_points = |floor: FloorName, entries: &[&Entry], outline: Option<Polygon>| {
+            let Some(outline) = outline else {
                 return Guidance {
                     recordings: entries.len(),
                     ..Guidance::default()
@@ -160,12 +182,37 @@ impl Surveyor {
             let place_here = |&(at, named): &(Point, FloorName)| is_here(named).then_some(at);
             Guidance::new(
                 &Itinerary::suiting(&outline, spacing_m, kind, anchors),
-                &entries,
+                entries,
                 &placements,
                 &Vec::from_iter(self.store.notes().skipped.iter().filter_map(place_here)),
                 // Who has changed floor has come by stairs that could be anywhere.
                 self.last_place.as_ref().and_then(place_here),
             )
+        };
+        let all_rooms = site.config.rooms();
+        let of_floor = |floor: FloorName| {
+            let entries: Vec<_> = self.store.entries_on(layout, floor).collect();
+            let outline = floor::outline(layout, floor, []);
+            let own = all_rooms.iter().filter(|room| room.is_on(floor));
+            let rooms =
+                Vec::from_iter(own.filter_map(|room| RoomStop::new(room, &entries, site, kind)));
+            let open = rooms.iter().filter(|it| it.is_open());
+            let away_m = |room: &RoomStop| {
+                self.last_place
+                    .map_or(0.0, |(at, _)| at.distance_m(room.middle))
+            };
+            Guidance {
+                is_by_room: match entries.last() {
+                    Some(last) => last.zone.is_some(),
+                    // Who has chosen a spacing wants points.
+                    None => spacing_m.is_none() && rooms::cover(&rooms, outline.as_ref()),
+                },
+                next_room: open
+                    .min_by(|a, b| away_m(a).total_cmp(&away_m(b)))
+                    .map(|it| it.name.clone()),
+                rooms,
+                ..by_points(floor, &entries, outline)
+            }
         };
         layout
             .floors
@@ -199,6 +246,14 @@ impl Surveyor {
     ) -> Result<()> {
         ensure!(self.recording.is_none(), "a recording is already under way");
         task.floor = find_floor(layout, task.floor)?;
+        if let Some(name) = &task.zone {
+            ensure!(
+                kind != Kind::Ranges,
+                "ranges need a measured point, since a room's name tells nothing of their errors"
+            );
+            let room = find_room(site, name, task.floor)?;
+            (task.at, task.zone) = (room.middle(), Some(room.name));
+        }
         task.check(site)?;
         self.store.refresh()?;
         self.store.check_kind(kind)?;
@@ -236,7 +291,7 @@ impl Surveyor {
         Ok(complete)
     }
 
-    /// Saves what has been recorded: a line's walk ended at `end_s`, or a point has enough.
+    /// Saves what has been recorded: a line's walk ended at `end_s`, or a point or room has enough.
     pub fn finish(&mut self, end_s: f64) -> Result<()> {
         let recording = self.recording.take().context("nothing is being recorded")?;
         let task = recording.progress.task.clone();
@@ -246,7 +301,7 @@ impl Surveyor {
             Some(to) => self
                 .store
                 .add_line(&layout, [task.at, to], samples, task.replaces),
-            None => self.store.add_point(&layout, samples),
+            None => self.store.add_place(&layout, samples),
         }
     }
 

@@ -1,4 +1,4 @@
-//! Gathering one tag's observations at a point or along a line.
+//! Gathering one tag's observations at a point, along a line or in a room.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -42,7 +42,10 @@ pub struct BadHeight {
 pub struct Task {
     /// The id of the tag that is carried.
     pub tag: Tag,
-    /// Where it rests, or where its walk starts.
+    /// The zone in which it is carried about, if it does not rest or follow a line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub zone: Option<Arc<str>>,
+    /// Where it rests, or where its walk starts. For a zone this becomes its middle.
     pub at: Point,
     /// Where its walk ends.
     pub to: Option<Point>,
@@ -51,7 +54,7 @@ pub struct Task {
     pub floor: FloorName,
     /// How high it is held.
     pub z_m: Option<f64>,
-    /// How many samples a point takes.
+    /// How many samples a point or zone takes.
     pub samples: usize,
     /// The id of the line that this walk is to replace.
     pub replaces: Option<String>,
@@ -66,7 +69,7 @@ impl Task {
             lengths_m.all(|m| m.abs() <= Polygon::MAX_COORDINATE_M),
             "a position must be a number of metres"
         );
-        for end in ends {
+        for end in ends.filter(|_| self.zone.is_none()) {
             let outside_m = outline.map_or(0.0, |outline| -outline.depth_m(end));
             ensure!(
                 outside_m <= OUTLINE_SLACK_M,
@@ -85,6 +88,10 @@ impl Task {
                 BadHeight { z_m, reason }
             );
         }
+        ensure!(
+            self.zone.is_none() || self.to.is_none(),
+            "a recording is of a zone or of a line"
+        );
         ensure!(self.to != Some(self.at), "a line needs two different ends");
         ensure!(
             (1..=MAX_SAMPLES).contains(&self.samples),
@@ -252,6 +259,7 @@ impl Recording {
         };
         let sample = |(measured_s, observation)| {
             Some(Sample {
+                room: task.zone.clone(),
                 z_m: task.z_m,
                 floor: task.floor,
                 ..Sample::new(observation, place(measured_s)?)

@@ -41,6 +41,7 @@ impl Bench {
     fn start_in(&mut self, site: &Site, x_m: f64, to: Option<Point>) -> Result<()> {
         let task = Task {
             tag: "7".into(),
+            zone: None,
             at: Point::new(x_m, 1.0),
             to,
             floor: self.floor,
@@ -109,9 +110,9 @@ impl Bench {
         for storey in &mut layout.floors {
             storey.outline = floor::rectangle(floor);
         }
-        let mut floors = self
-            .surveyor
-            .guidance(&layout, None, Kind::Counts, Some(2.0));
+        let mut floors =
+            self.surveyor
+                .guidance((&Site::default(), &layout), None, Kind::Counts, Some(2.0));
         floors.remove(layout.floor_index(self.floor).unwrap()).1
     }
 
@@ -335,6 +336,7 @@ fn a_height_that_cannot_be_is_refused_before_or_by_the_ranges() {
     let mut record = |z_m| {
         let task = Task {
             tag: "7".into(),
+            zone: None,
             at: Point::default(),
             to: None,
             floor: FloorName::default(),
@@ -450,6 +452,7 @@ fn what_cannot_be_used_is_refused_with_its_cause() {
     let mut bench = Bench::with_file("time_s,tag,x_m,y_m,anchor,range_m\n1,t,0,0,a,2.5\n");
     let task = Task {
         tag: "7".into(),
+        zone: None,
         at: Point::default(),
         to: None,
         floor: FloorName::default(),

@@ -5,6 +5,7 @@
 //! - a curve shared by all anchors: a constant, a slope, and a term in the logarithm of the
 //!   distance, because a DW1000's bias follows the received power in dB;
 //! - an offset for each anchor, which is its antenna delay;
+//! - a scale for each anchor, if the kit is [`Coarse`];
 //! - a shift of each anchor on the floor, which is the tape measure's error;
 //! - an effect common to all links of a place, such as how the tag was turned. It is fitted so that
 //!   it does not leak into the other terms, and then dropped.
@@ -17,9 +18,9 @@ use nalgebra::{DMatrix, DVector};
 
 use super::loss;
 use crate::layout::Station;
-use crate::ranging::survey::{Place, Spread};
+use crate::ranging::survey::{Place, Spread, Survey};
 use crate::statistics::{mean, median};
-use crate::{Point, Range};
+use crate::{Bounds, Point, Range};
 
 /// The usual scatter between clear links once their bias is removed.
 const LINK_SIGMA_M: f64 = 0.06;
@@ -88,12 +89,23 @@ impl Curve {
     }
 }
 
+/// What is known besides of a kit whose ranges err by decimetres or more, as Wi-Fi's do.
+#[derive(Clone, Debug)]
+pub struct Coarse {
+    /// How many times too long each anchor's ranges read, about the curve's pivot.
+    pub scales: Vec<f64>,
+    /// Where tags usually are. Errors that are a good part of a site's size make that worth knowing.
+    pub area: Bounds,
+}
+
 /// The corrections for a site's ranges, and the errors that remain.
 #[derive(Clone, Debug)]
 pub struct Calibration {
     pub curve: Curve,
     /// Each anchor where its ranges say that it is, with its offset.
     pub anchors: Vec<(Station, f64)>,
+    /// What only a kit has whose ranges are much coarser than UWB's.
+    pub coarse: Option<Coarse>,
     /// The scatter of single corrected ranges on clear paths.
     pub sigma_m: f64,
     /// The part of that which is new in each round.
@@ -109,17 +121,29 @@ pub struct Calibration {
 impl Calibration {
     /// The anchor and the corrected range.
     pub fn apply(&self, range: Range) -> (Station, f64) {
-        let (station, offset_m) = self.anchors[range.anchor.index()];
-        (station, self.curve.invert(range.range_m - offset_m))
+        let anchor = range.anchor.index();
+        (
+            self.anchors[anchor].0,
+            self.corrected_m(anchor, range.range_m),
+        )
+    }
+
+    fn corrected_m(&self, anchor: usize, range_m: f64) -> f64 {
+        let scale = self.coarse.as_ref().map_or(1.0, |it| it.scales[anchor]);
+        let curve = Curve {
+            slope: self.curve.slope + (scale - 1.0),
+            ..self.curve
+        };
+        curve.invert(range_m - self.anchors[anchor].1)
     }
 
     /// The median error of a place's ranges once they are corrected.
     pub fn common_error_m(&self, place: &Place, stations: &[Station]) -> f64 {
         let errors_m = place.links.iter().map(|(&anchor, link)| {
-            let (fitted, offset_m) = self.anchors[anchor];
+            let (fitted, _) = self.anchors[anchor];
             let [from_m, to_m] =
                 [stations[anchor], fitted].map(|it| it.at.distance_m(place.centre));
-            self.curve.invert(link.mean.measured_m - offset_m) - (link.mean.true_m + to_m - from_m)
+            self.corrected_m(anchor, link.mean.measured_m) - (link.mean.true_m + to_m - from_m)
         });
         median(errors_m).unwrap_or_default()
     }
@@ -135,17 +159,20 @@ impl Calibration {
         self.offset_sigma_m = sigma_m;
     }
 
-    pub fn fit(stations: &[Station], places: &[&Place], extent: Extent) -> Self {
+    pub fn fit(survey: &Survey, places: &[&Place], extent: Extent) -> Self {
+        let stations = &survey.stations[..];
+        let coarse_m = survey.coarse_sigma_m;
         let mut calibration = Self {
             curve: Curve::default(),
             anchors: stations.iter().map(|&station| (station, 0.0)).collect(),
+            coarse: None,
             sigma_m: LINK_SIGMA_M.hypot(JITTER_M),
             jitter_m: JITTER_M,
             unseen_sigma_m: UNCORRECTED_SIGMA_M,
             common_sigma_m: 0.0,
             offset_sigma_m: UNCORRECTED_OFFSET_SIGMA_M,
         };
-        let regression = Regression::new(stations, places, extent);
+        let regression = Regression::new(stations, places, extent, coarse_m);
         let Some(solution) = regression.solve() else {
             return calibration;
         };
@@ -154,6 +181,10 @@ impl Calibration {
         calibration.jitter_m = median(repeated.map(|link| link.jitter_m)).unwrap_or(JITTER_M);
         calibration.sigma_m = solution.sigma_m.hypot(calibration.jitter_m);
         calibration.common_sigma_m = solution.widths[Group::Place as usize];
+        calibration.coarse = coarse_m.and(survey.area()).map(|area| Coarse {
+            scales: vec![1.0; stations.len()],
+            area,
+        });
         if extent == Extent::None {
             return calibration;
         }
@@ -167,11 +198,18 @@ impl Calibration {
             per_log_m: terms[2],
         };
         let of_anchors = terms[CURVE.len() + places.len()..].as_chunks().0;
-        for ((station, offset_m), &[offset, x_m, y_m]) in
-            calibration.anchors.iter_mut().zip(of_anchors)
-        {
-            *offset_m = offset;
-            station.at = station.at + Point::new(x_m, y_m);
+        for (anchor, &[offset_m, x_m, y_m, slope]) in of_anchors.iter().enumerate() {
+            let (station, _) = calibration.anchors[anchor];
+            calibration.anchors[anchor] = (
+                Station {
+                    at: station.at + Point::new(x_m, y_m),
+                    ..station
+                },
+                offset_m,
+            );
+            if let Some(coarse) = &mut calibration.coarse {
+                coarse.scales[anchor] = (1.0 + slope).clamp(0.25, 4.0);
+            }
         }
         calibration
     }
@@ -186,12 +224,17 @@ enum Group {
     Place,
     Offset,
     Shift,
+    Scale,
 }
 
-/// The usual width of each [`Group`]'s prior: metres, but for the slope.
-const USUAL_WIDTHS: [f64; 6] = [0.3, 0.01, 0.1, 0.05, 0.1, 0.05];
+const GROUPS: usize = 7;
+/// The usual width of each [`Group`]'s prior for UWB: metres, but for the slope and the scale. Its anchors
+/// all measure time alike, and have no scale to speak of.
+const UWB_WIDTHS: [f64; GROUPS] = [0.3, 0.01, 0.1, 0.05, 0.1, 0.05, 1e-6];
+/// Those for a coarse kit. Wi-Fi access points err by metres and by tens of percent, each in its own way.
+const COARSE_WIDTHS: [f64; GROUPS] = [2.0, 0.15, 0.1, 0.2, 1.0, 0.05, 0.15];
 const CURVE: [Group; 3] = [Group::Constant, Group::Slope, Group::Log];
-const ANCHOR: [Group; 3] = [Group::Offset, Group::Shift, Group::Shift];
+const ANCHOR: [Group; 4] = [Group::Offset, Group::Shift, Group::Shift, Group::Scale];
 
 /// One link: its mean error, and the index and factor of each term that bears on it.
 struct Row {
@@ -199,9 +242,12 @@ struct Row {
     factors: Vec<(usize, f64)>,
 }
 
-/// The terms are the curve's, then one for each place, then three for each anchor if any.
+/// The terms are the curve's, then one for each place, then four for each anchor if any.
 struct Regression {
     pivot_m: f64,
+    /// What is usual for the kit: the width of each group's prior, and the scatter of links.
+    widths: [f64; GROUPS],
+    sigma_m: f64,
     groups: Vec<Group>,
     rows: Vec<Row>,
 }
@@ -209,7 +255,7 @@ struct Regression {
 struct Fit {
     terms: DVector<f64>,
     /// The width of each group's prior.
-    widths: [f64; 6],
+    widths: [f64; GROUPS],
     /// The width of each term's.
     own_widths: Vec<f64>,
     /// The scatter of the links around the fit.
@@ -217,7 +263,7 @@ struct Fit {
 }
 
 impl Regression {
-    fn new(stations: &[Station], places: &[&Place], extent: Extent) -> Self {
+    fn new(stations: &[Station], places: &[&Place], extent: Extent, coarse_m: Option<f64>) -> Self {
         let links = places.iter().flat_map(|place| place.links.values());
         let pivot_m = mean(links.map(|link| link.mean.true_m));
         let mut groups = CURVE.to_vec();
@@ -236,7 +282,7 @@ impl Regression {
                     let away =
                         (stations[anchor].at - place.centre) * distance_m.max(NEAR_M).recip();
                     let terms = first_anchor + ANCHOR.len() * anchor..;
-                    factors.extend(terms.zip([1.0, away.x_m, away.y_m]));
+                    factors.extend(terms.zip([1.0, away.x_m, away.y_m, distance_m - pivot_m]));
                 }
                 let error_m = link.mean.error_m();
                 rows.push(Row { error_m, factors });
@@ -244,6 +290,8 @@ impl Regression {
         }
         Self {
             pivot_m,
+            widths: coarse_m.map_or(UWB_WIDTHS, |_| COARSE_WIDTHS),
+            sigma_m: coarse_m.unwrap_or(LINK_SIGMA_M),
             groups,
             rows,
         }
@@ -255,11 +303,11 @@ impl Regression {
         let spread = Spread::of(self.rows.iter().map(|row| row.error_m))?;
         let mut solution = Fit {
             terms: DVector::zeros(self.groups.len()),
-            widths: USUAL_WIDTHS.map(|width| width * FIRST_WIDENING),
+            widths: self.widths.map(|width| width * FIRST_WIDENING),
             own_widths: (self.groups.iter())
-                .map(|&group| USUAL_WIDTHS[group as usize] * FIRST_WIDENING)
+                .map(|&group| self.widths[group as usize] * FIRST_WIDENING)
                 .collect(),
-            sigma_m: spread.sigma.max(LINK_SIGMA_M),
+            sigma_m: spread.sigma.max(self.sigma_m),
         };
         solution.terms[0] = spread.median;
         for _ in 0..PASSES {
@@ -294,14 +342,14 @@ impl Regression {
 
         // A term is determined, from 0 to 1, as far as the links have narrowed its prior.
         let determined = |term: usize| 1.0 - covariance[(term, term)] * prior(term);
-        let (mut squares, mut counts) = ([0.0; 6], [0.0; 6]);
+        let (mut squares, mut counts) = ([0.0; GROUPS], [0.0; GROUPS]);
         for (term, &group) in self.groups.iter().enumerate() {
             let group = group as usize;
             squares[group] += (terms[term] * last.widths[group]).powi(2) * prior(term);
             counts[group] += determined(term);
         }
-        let widths: [f64; 6] = std::array::from_fn(|group| {
-            let usual = (USUAL_WIDTHS[group], WIDTH_WEIGHT);
+        let widths: [f64; GROUPS] = std::array::from_fn(|group| {
+            let usual = (self.widths[group], WIDTH_WEIGHT);
             pooled_sigma(usual, squares[group], counts[group])
         });
         let own_width = |(term, &group): (usize, &Group)| {
@@ -315,7 +363,7 @@ impl Regression {
         let spare_share = 1.0 - counts.iter().sum::<f64>() / self.rows.len() as f64;
         let spare_links = weights.iter().sum::<f64>() * spare_share;
         Some(Fit {
-            sigma_m: pooled_sigma((LINK_SIGMA_M, LINK_SIGMA_WEIGHT), misfit_m2, spare_links),
+            sigma_m: pooled_sigma((self.sigma_m, LINK_SIGMA_WEIGHT), misfit_m2, spare_links),
             terms,
             widths,
             own_widths,

@@ -19,7 +19,7 @@ pub mod audit;
 pub mod calibration;
 mod consistency;
 mod filter;
-mod loss;
+pub mod loss;
 pub mod model;
 mod radius;
 pub mod round;

@@ -20,6 +20,9 @@ const SETTLED_M: f64 = 1e-3;
 const GROWING_SHARE: f64 = 0.5;
 /// An anchor this near to the height of tags is level with them, and tells nothing of it.
 const LEVEL_M: f64 = 0.3;
+/// A tag that is anywhere along a side has a standard deviation of 0.29 of it. A little more keeps tags by
+/// the walls from being drawn in.
+const SIGMA_PER_SIDE: f64 = 0.35;
 /// Keeps divisions by a distance finite.
 const NEAREST_M: f64 = 0.05;
 
@@ -140,13 +143,30 @@ impl<'a> Round<'a> {
         ]
     }
 
+    /// The same for x and y, with a coarse kit. They are those of a tag that is anywhere on the floor.
+    fn place_priors(&self) -> impl Iterator<Item = (usize, f64, f64)> {
+        self.model.calibration.coarse.iter().flat_map(|coarse| {
+            let (middle, sigmas) = (
+                (coarse.area.min + coarse.area.max) * 0.5,
+                coarse.area.size() * SIGMA_PER_SIDE,
+            );
+            [(0, middle.x_m, sigmas.x_m), (1, middle.y_m, sigmas.y_m)]
+        })
+    }
+
     /// The negative log-probability of `pose`, but for a constant.
     pub fn cost(&self, pose: &Pose) -> f64 {
         let of_prior = |(part, mean_m, sigma_m): (usize, f64, f64)| {
             loss::prior_cost((pose[part] - mean_m) / sigma_m)
         };
         let ranges: f64 = self.links.iter().map(|link| link.cost(pose)).sum();
-        ranges + self.priors().map(of_prior).iter().sum::<f64>()
+        ranges
+            + self
+                .priors()
+                .into_iter()
+                .chain(self.place_priors())
+                .map(of_prior)
+                .sum::<f64>()
     }
 
     pub fn linearise(&self, pose: &Pose) -> Quadratic {
@@ -175,7 +195,7 @@ impl<'a> Round<'a> {
             least_weight = least_weight.min(weight);
             misfit += weight * sigmas * sigmas;
         }
-        for (part, mean_m, sigma_m) in self.priors() {
+        for (part, mean_m, sigma_m) in self.priors().into_iter().chain(self.place_priors()) {
             let gap_m = mean_m - pose[part];
             let weight = loss::prior_weight(gap_m / sigma_m) / (sigma_m * sigma_m);
             information[part][part] += weight;

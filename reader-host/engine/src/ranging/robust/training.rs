@@ -133,7 +133,7 @@ fn fit(survey: &Survey, places: &[&Place], extent: Extent) -> Robust {
         .or_else(|| Point::mean(outline.as_ref()?.corners().iter().copied()))
         .or_else(|| Point::mean(survey.stations.iter().map(|station| station.at)));
     Robust {
-        calibration: Calibration::fit(&survey.stations, places, extent),
+        calibration: Calibration::fit(survey, places, extent),
         height_m: survey.height_m,
         height_sigma_m: HEIGHT_SIGMA_M.hypot(survey.height_sigma_m),
         // Off the line of any row of anchors, on the side where coordinates are positive.

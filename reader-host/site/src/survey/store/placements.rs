@@ -135,7 +135,7 @@ impl Store {
 
     /// Commits `change`, with all that `changes` to the anchors of `site` mean for this survey, its
     /// removed rows and the test set. The anchors are then as in `after`. The way back leaves
-    /// `site.toml` alone, unless the floors change, since nothing else in it bears on the survey.
+    /// `site.toml` alone, unless the floors or surveyed zones change, since nothing else in it bears on the survey.
     pub fn follow(
         &mut self,
         mut change: Change,
@@ -161,7 +161,7 @@ impl Store {
             };
             notes.stage(&mut change, &self.path)?;
         }
-        let config = changes.floors.is_empty().then(|| site.path(Site::CONFIG));
+        let config = changes.keeps_settings().then(|| site.path(Site::CONFIG));
         let notes = field_notes::path_beside(&self.path);
         let undo = Undo::commit(&mut change, &config.unwrap_or_default(), &notes)?;
         self.catch_up(&change)?;

@@ -235,6 +235,11 @@ impl References {
         ids.into_iter().map(view).collect()
     }
 
+    /// The anchor that the reference with this id serves.
+    pub(super) fn anchor(&self, id: u16) -> Option<&str> {
+        self.names.get(&id).map(String::as_str)
+    }
+
     fn name(&self, id: u16) -> String {
         (self.names.get(&id).cloned()).unwrap_or_else(|| format!("node {id}"))
     }

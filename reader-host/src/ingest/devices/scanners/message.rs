@@ -51,8 +51,8 @@ pub(super) struct Message {
 pub(super) enum Content {
     Online,
     Offline,
-    /// It has heard another scanner.
-    Neighbour,
+    /// It has heard another scanner, whose name and strength in dBm it may tell.
+    Neighbour(Option<(String, f64)>),
     Report(Report),
 }
 
@@ -96,7 +96,11 @@ fn of_espresense(device: &str, fields: &Value) -> Option<Content> {
     let ids = [Some(device), fields["id"].as_str(), fields["mac"].as_str()];
     let is_node = |id: &str| id.starts_with("node:") || id.to_lowercase().contains(NODE_UUID);
     if ids.into_iter().flatten().any(is_node) {
-        return Some(Content::Neighbour);
+        let name = ids
+            .into_iter()
+            .flatten()
+            .find_map(|id| shown(id.strip_prefix("node:")?));
+        return Some(Content::Neighbour(name.zip(strength_dbm(fields))));
     }
     let battery_v = fields["mV"].as_f64().map(|mv| mv / 1000.0);
     report(Scanner::Espresense, &ids, fields, battery_v)
@@ -106,7 +110,7 @@ fn of_gateway(device: &str, fields: &Value) -> Option<Content> {
     let (address, beacon) = (fields["id"].as_str(), beacon_id(fields));
     let beacon = beacon.as_deref();
     if beacon.is_some_and(|id| id.contains(NODE_UUID)) {
-        return Some(Content::Neighbour);
+        return Some(Content::Neighbour(None));
     }
     // A random address lasts only if its top two bits are set. A phone's changes within minutes.
     let is_fleeting = fields["mac_type"] == 1
@@ -143,7 +147,7 @@ fn report(
     battery_v: Option<f64>,
 ) -> Option<Content> {
     let ids = Vec::from_iter(ids.iter().flatten().filter_map(|id| shown(id)));
-    let rssi_dbm = fields["rssi"].as_f64().filter(|&it| it < 0.0)?;
+    let rssi_dbm = strength_dbm(fields)?;
     // A name may be the bare key, which only its length gives away.
     let is_plain = |name: &String| {
         let mut runs = name.split(|letter: char| !letter.is_ascii_hexdigit());
@@ -154,11 +158,16 @@ fn report(
             firmware,
             ids,
             name: fields["name"].as_str().and_then(shown).filter(is_plain),
-            // `rxAdj` can take it below what a recording would read back as heard.
-            rssi_dbm: rssi_dbm.clamp(*HEARD_DBM.start(), *HEARD_DBM.end()),
+            rssi_dbm,
             battery_v: battery_v.filter(|it| (0.1..100.0).contains(it)),
         })
     })
+}
+
+/// `rxAdj` can take it below what a recording would read back as heard.
+fn strength_dbm(fields: &Value) -> Option<f64> {
+    let rssi_dbm = fields["rssi"].as_f64().filter(|&it| it < 0.0)?;
+    Some(rssi_dbm.clamp(*HEARD_DBM.start(), *HEARD_DBM.end()))
 }
 
 /// Text from the air as it may be shown, if it can be a name.

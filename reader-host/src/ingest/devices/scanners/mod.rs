@@ -5,6 +5,7 @@
 
 mod message;
 mod nearby;
+mod neighbours;
 #[cfg(test)]
 mod tests;
 
@@ -17,6 +18,7 @@ use plils_site::observations::{Gatherer, WINDOW_S};
 use self::message::{Content, Message, Report};
 use self::nearby::Nearby;
 pub use self::nearby::NearbyDevice;
+use self::neighbours::Neighbours;
 use super::{Counters, Decoded, Decoder, Delay, PortId, Publication, Setup};
 
 /// The state of no more scanners than this is kept, besides those of the site.
@@ -71,6 +73,7 @@ pub struct Scanners {
     followed: HashMap<String, Tag>,
     tracks: BTreeMap<Tag, Track>,
     nearby: Nearby,
+    neighbours: Neighbours,
     ports: BTreeMap<PortId, Port>,
 }
 
@@ -90,6 +93,7 @@ impl Scanners {
             followed: HashMap::new(),
             tracks: BTreeMap::new(),
             nearby: Nearby::new(),
+            neighbours: Neighbours::default(),
             ports: BTreeMap::new(),
         };
         scanners.adopt(setup);
@@ -194,13 +198,21 @@ impl Decoder for Scanners {
         if !is_state && self.anchor(&scanner).is_none() {
             found.push(Decoded::UnknownAnchor(scanner.clone()));
         }
-        if let Content::Report(report) = content {
-            found.extend(self.hear(port, scanner, report, now_s));
+        match content {
+            Content::Report(report) => found.extend(self.hear(port, scanner, report, now_s)),
+            Content::Neighbour(Some((sender, rssi_dbm))) => {
+                if let Some((sender, anchor)) = self.anchor(&sender).zip(self.anchor(&scanner)) {
+                    (self.neighbours).hear(sender, LinkStrength { anchor, rssi_dbm }, now_s);
+                }
+            }
+            Content::Neighbour(None) | Content::Online | Content::Offline => {}
         }
     }
 
     fn tick(&mut self, now_s: f64, found: &mut Vec<Decoded>) {
         self.nearby.expire(now_s);
+        let links = self.neighbours.take_due(&self.layout, now_s);
+        found.extend(links.into_iter().map(Decoded::Links));
         for (tag, track) in &mut self.tracks {
             if track.gatherer.due_s().is_some_and(|due_s| now_s >= due_s) {
                 found.extend(track.gatherer.take().map(|scan| track.decoded(tag, scan)));
@@ -212,6 +224,7 @@ impl Decoder for Scanners {
         let names = |layout: &Layout| Vec::from_iter(layout.iter().map(|it| it.1.name.clone()));
         if names(&self.layout) != names(&setup.layout) {
             self.tracks.clear();
+            self.neighbours = Neighbours::default();
         }
         self.layout.clone_from(&setup.layout);
         let mut by_letters = HashMap::new();

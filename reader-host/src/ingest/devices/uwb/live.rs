@@ -116,6 +116,7 @@ impl KitDecoder {
                         round,
                     });
                 }
+                (Event::Span(span), _) => found.extend(self.anchors.link(span).map(Decoded::Links)),
                 (Event::Notice(text), _) => found.push(Decoded::Notice(id, text)),
                 (Event::Traffic, Some(shell)) => shell.saw_traffic(now_s),
                 (Event::Banner, Some(shell)) => shell.saw_banner(now_s),

@@ -23,7 +23,7 @@ use std::collections::HashMap;
 use std::ops;
 
 use anyhow::{Result, bail};
-use plils_engine::{AnchorId, Layout, Range, Readings};
+use plils_engine::{AnchorId, Layout, Observation, Range, Readings};
 use plils_site::{Device, anchors};
 use strum::VariantArray;
 
@@ -70,7 +70,12 @@ impl Kit {
 
     /// The kit whose ranges or positions `text` is a line of.
     fn printing(text: &str) -> Option<Self> {
-        let is_data = |line| !matches!(line, Line::Other | Line::Broken | Line::Idle);
+        let is_data = |line| {
+            !matches!(
+                line,
+                Line::Other | Line::Broken | Line::Idle | Line::Spans(_)
+            )
+        };
         (Self::VARIANTS.iter().copied())
             .find(|kit| kit.formats().mark(text) && is_data(kit.find(text).0))
     }
@@ -125,6 +130,9 @@ impl Kit {
 /// An anchor's id, and the range to it in metres.
 type Reading = (u16, f64);
 
+/// The ids of two anchors, and the range between them in metres.
+type Span = ([u16; 2], f64);
+
 /// One tag's ranges, as its kit gave them.
 #[derive(Clone, Debug, Default, PartialEq)]
 struct Round {
@@ -168,6 +176,8 @@ enum Line {
         part: Round,
         is_last: bool,
     },
+    /// Ranges between anchors.
+    Spans(Vec<Span>),
     /// Another print of the round before.
     Copy,
     /// A sign of a healthy kit that holds no range of a tag.
@@ -204,6 +214,7 @@ fn finite(text: &str) -> Option<f64> {
 /// A site's anchors by their kit's ids.
 struct AnchorIds {
     kit: Kit,
+    layout: Layout,
     by_id: HashMap<u16, AnchorId>,
 }
 
@@ -223,7 +234,24 @@ impl AnchorIds {
                 );
             }
         }
-        Ok(Self { kit, by_id })
+        Ok(Self {
+            kit,
+            layout: layout.clone(),
+            by_id,
+        })
+    }
+
+    /// A range between two of the site's anchors, as a link of the first.
+    fn link(&self, (ends, range_m): Span) -> Option<Observation> {
+        let [from, to] = ends.map(|id| self.by_id.get(&id).copied());
+        let ranges = vec![Range {
+            anchor: to?,
+            range_m,
+        }];
+        Some(Observation::of_links(
+            self.layout.name(from?),
+            Readings::Ranges(ranges),
+        ))
     }
 
     /// The round's ranges to the site's anchors. The ids of any others go to `unknown`.

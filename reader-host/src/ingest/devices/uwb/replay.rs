@@ -23,7 +23,9 @@ const CHUNK_BYTES: usize = 65_536;
 pub struct Replay {
     /// Its rounds, in order.
     pub observations: Vec<Observation>,
-    /// How many of them were timed by a steady rate.
+    /// The ranges between its anchors.
+    pub links: Vec<Observation>,
+    /// How many rounds were timed by a steady rate.
     pub paced: usize,
     /// What its lines were.
     pub counters: Counters,
@@ -93,6 +95,7 @@ impl Replay {
                         readings,
                     });
                 }
+                Event::Span(span) => replay.links.extend(anchors.link(span)),
                 Event::Notice(text) => _ = replay.notices.insert(text),
                 Event::Traffic | Event::Banner => {}
             }

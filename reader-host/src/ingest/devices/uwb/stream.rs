@@ -8,7 +8,7 @@ use super::formats::unescape;
 use super::gatherer::Gatherer;
 use super::lines::{Lines, MAX_LINE_BYTES, TooLong};
 use super::stamps::MESSAGE;
-use super::{Kit, Line, Round, dwm1001};
+use super::{Kit, Line, Round, Span, dwm1001};
 use crate::ingest::devices::Counters;
 
 /// How many of a tag's rounds are known again. It is well short of the 256 after which their
@@ -50,6 +50,8 @@ impl fmt::Display for Example {
 pub(super) enum Event {
     /// A round, with the time of its last line if that has one.
     Round(Round, Option<f64>),
+    /// A range between two anchors.
+    Span(Span),
     /// Something that the user should know. It is not repeated until the port has worked again.
     Notice(String),
     /// A board's lines of ranges, whole or not, or another device's data.
@@ -165,7 +167,10 @@ impl Stream {
         time_s: Option<f64>,
         events: &mut Vec<Event>,
     ) {
-        if matches!(line, Line::Round(_) | Line::Part { .. } | Line::Idle) {
+        if matches!(
+            line,
+            Line::Round(_) | Line::Part { .. } | Line::Spans(_) | Line::Idle
+        ) {
             self.last_notice = None;
         }
         if !matches!(line, Line::Other | Line::OwnPosition) {
@@ -183,6 +188,10 @@ impl Stream {
                 for (round, time_s) in rounds.into_iter().flatten() {
                     self.pass_on(round, time_s, events);
                 }
+            }
+            Line::Spans(spans) => {
+                self.counters.accepted += 1;
+                events.extend(spans.into_iter().map(Event::Span));
             }
             Line::Idle => self.counters.accepted += 1,
             Line::Copy => self.counters.repeated += 1,

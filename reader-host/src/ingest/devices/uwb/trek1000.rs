@@ -17,6 +17,10 @@ use super::{Line, Round, hex};
 /// What clones print for a missing range.
 const MISSING: u32 = u32::MAX;
 
+/// The anchors between which an `ma` line has its second, third and fourth range.
+const SPANS: [[u16; 2]; 3] = [[0, 1], [0, 2], [1, 2]];
+/// Where the tag and the anchor stand in a line with four ranges.
+const ROLE_WORD: usize = 9;
 const REPORT: &str = r"m[acr](?:\s+[[:xdigit:]]+)+\s+[at]\d+:\d+(?: [[:xdigit:]]{4}\b)*";
 
 pub(super) static FORMATS: LazyLock<Formats> = LazyLock::new(|| {
@@ -36,7 +40,13 @@ fn report(text: &str) -> Line {
         ("mc", Some(round)) => Line::Round(round),
         // The same ranges before the firmware's bias correction.
         ("mr", _) => Line::Copy,
-        // Ranges between the anchors.
+        (_, Some(round)) if words.get(ROLE_WORD).is_some_and(|it| it.contains(':')) => {
+            let span = |&(place, range_m): &(u16, f64)| {
+                Some((*SPANS.get(usize::from(place).checked_sub(1)?)?, range_m))
+            };
+            Line::Spans(round.readings.iter().filter_map(span).collect())
+        }
+        // Which anchors the eight ranges of a clone's `ma` lie between is not documented.
         _ => Line::Idle,
     }
 }

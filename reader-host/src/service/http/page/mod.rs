@@ -8,6 +8,7 @@ mod plan_image;
 mod site;
 mod state;
 mod survey;
+mod walk;
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
@@ -22,7 +23,7 @@ use super::description::PAGE;
 use super::error::ApiError;
 use super::request::blocking;
 use crate::service::reader::Reader;
-use crate::service::workbench::{Surveying, Trainer};
+use crate::service::workbench::{Surveying, Trainer, Walker};
 use crate::workflows::setup::Outdated;
 use crate::workflows::survey::BadHeight;
 
@@ -36,6 +37,7 @@ struct Bench {
     reader: Arc<Reader>,
     surveying: Arc<Surveying>,
     trainer: Arc<Trainer>,
+    walker: Arc<Walker>,
     /// Random, since the clock of a small computer may show the same time at each start.
     run: Arc<str>,
 }
@@ -46,12 +48,14 @@ pub fn routes(reader: &Arc<Reader>) -> ApiRouter<Arc<Reader>> {
     let bench = Bench {
         reader: reader.clone(),
         trainer: Arc::new(Trainer::new(surveying.clone())),
+        walker: Arc::new(Walker::new(reader.clone())),
         surveying,
         run: format!("{:x}", RandomState::new().hash_one(())).into(),
     };
     (state::routes().merge(site::routes()))
         .merge(survey::routes())
         .merge(model::routes())
+        .merge(walk::routes())
         .with_state(bench)
         .merge(plan_image::routes())
         .merge(observations::routes())

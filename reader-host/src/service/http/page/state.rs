@@ -21,7 +21,7 @@ use crate::service::http::description::about;
 use crate::service::http::request::Params;
 use crate::service::reception::AnchorState;
 use crate::service::tag_table::TagChanges;
-use crate::service::workbench::{ModelStatus, SurveyStatus};
+use crate::service::workbench::{ModelStatus, SurveyStatus, WalkStatus};
 
 pub fn routes() -> ApiRouter<Bench> {
     let shown = about(
@@ -54,7 +54,9 @@ struct PageState {
     /// Whether `/api/v1/network` has an answer.
     has_network: bool,
     /// Whether the anchors report their own names, by which `unknown_nodes` can be added.
-    has_scanners: bool,
+    has_named_anchors: bool,
+    /// Whether they can be found by a walk.
+    has_ranges: bool,
     /// The state of each anchor that is not simply heard.
     anchors: BTreeMap<String, AnchorState>,
     unknown_nodes: Vec<String>,
@@ -63,6 +65,7 @@ struct PageState {
     tags: TagChanges,
     model: ModelStatus,
     survey: SurveyStatus,
+    walk: Option<WalkStatus>,
 }
 
 async fn show(State(bench): State<Bench>, Params(known): Params<Known>) -> PageJson<PageState> {
@@ -78,6 +81,7 @@ async fn show(State(bench): State<Bench>, Params(known): Params<Known>) -> PageJ
     let unknown_nodes = health.reception.unknown_nodes.into_iter();
     let is_same_run = known.run.as_deref() == Some(&*bench.run);
     let newest_event = *reader.journal.events().newest().borrow();
+    let kind = reader.deployment.get().device.kind();
     let state = PageState {
         run: bench.run.to_string(),
         time: health.time,
@@ -86,7 +90,8 @@ async fn show(State(bench): State<Bench>, Params(known): Params<Known>) -> PageJ
         problems: health.problems,
         keeps_history: health.history.is_some(),
         has_network: reader.network.view().is_some(),
-        has_scanners: reader.deployment.get().device.kind() == Kind::Strengths,
+        has_named_anchors: matches!(kind, Kind::Strengths | Kind::Ranges),
+        has_ranges: kind == Kind::Ranges,
         anchors: anchors.collect(),
         unknown_nodes: unknown_nodes.map(|node| node.name).collect(),
         site_revision: bench.surveying.drawing_revision(),
@@ -96,6 +101,7 @@ async fn show(State(bench): State<Bench>, Params(known): Params<Known>) -> PageJ
             .changes_since(known.tags.filter(|_| is_same_run)),
         model: bench.trainer.status(),
         survey: bench.surveying.status(),
+        walk: bench.walker.status(),
     };
     Json(state).into()
 }

@@ -31,6 +31,7 @@ impl Carriers {
         let observations = self.observations.get_or_insert_with(|| feed.observations());
         for _ in 0..observations.len() {
             match observations.try_recv() {
+                Ok(Observed { observation, .. }) if observation.is_of_links() => {}
                 Ok(Observed { observation, .. }) => {
                     if self.heard.len() < MOST_TAGS || self.heard.contains_key(&observation.tag) {
                         self.heard.insert(observation.tag, now);

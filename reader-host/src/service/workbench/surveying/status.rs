@@ -38,6 +38,8 @@ pub struct SurveyStatus {
 pub struct Summary {
     coverage: String,
     remaining: usize,
+    /// The rooms that are left, if those come first.
+    remaining_rooms: Option<usize>,
     outdated: usize,
     extent: Extent,
     displacements: Vec<Displacement>,
@@ -47,7 +49,7 @@ pub struct Summary {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 struct FloorSummary {
     name: FloorName,
-    /// Whether a point is proposed there.
+    /// Whether anything is proposed there.
     has_next: bool,
 }
 
@@ -137,16 +139,19 @@ pub(super) fn describe(
         uses_heights: uses_heights(kind),
         period_s: survey::period(&deployment.site, kind).as_secs_f64(),
     };
-    let floors = surveyor.guidance(layout, trained, kind, spacing_m);
+    let floors = surveyor.guidance((&deployment.site, layout), trained, kind, spacing_m);
     let charts: Vec<_> = floors.into_iter().map(chart).collect();
     let sum_up = |chart: &Chart| FloorSummary {
         name: chart.floor,
-        has_next: chart.guidance.next.is_some(),
+        has_next: chart.guidance.has_next(),
     };
     let total = Guidance::total(charts.iter().map(|chart| &chart.guidance));
     let summary = Summary {
         coverage: total.summary(),
         remaining: total.remaining.len(),
+        remaining_rooms: total
+            .is_by_room
+            .then(|| total.rooms.iter().filter(|it| it.is_open()).count()),
         outdated: total.outdated.len(),
         extent: store.extent(),
         displacements: store.displacements(layout, trained),

@@ -27,6 +27,7 @@ pub fn sample(sample: RangeSample) -> Sample {
             readings: Readings::Ranges(sample.ranges.into_iter().map(range).collect()),
         },
         position: point(sample.at),
+        room: None,
         z_m: Some(sample.z_m),
         floor: named(&sample.floor),
     }

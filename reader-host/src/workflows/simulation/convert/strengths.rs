@@ -37,6 +37,7 @@ pub fn gathered(room: &ScannerRoom, recording: &Recording) -> Vec<Sample> {
                 readings: Readings::Strengths(scan),
             },
             position: point(at),
+            room: None,
             z_m: None,
             floor: floor_name(room.room().scenario(), at.floor),
         }
@@ -60,6 +61,7 @@ pub fn sample(scan: Scan) -> Sample {
             }),
         },
         position: point(scan.at),
+        room: None,
         z_m: None,
         floor: named(&scan.floor),
     }

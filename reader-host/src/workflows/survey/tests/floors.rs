@@ -95,6 +95,7 @@ fn scans_every_five_seconds_make_a_point_in_55_and_a_new_scanner_is_unknown_to_o
     let mut bench = Bench::with_file("time_s,tag,x_m,y_m,anchor,rssi_dbm,cut\n0,t,5,1,a,-60,0\n");
     let task = Task {
         tag: "7".into(),
+        zone: None,
         at: Point::new(1.0, 1.0),
         to: None,
         floor: FloorName::default(),
