@@ -23,12 +23,12 @@ test("rooms are proposed in turn, and the survey follows a zone that is renamed"
   );
   const reader = await rig.serve(["run", "flat", "--port", "tty"]);
   const page = await rig.open(`${reader.url}#survey`, PHONE);
-  await says(page, "#next-step", /Walk through 4 rooms, and train/);
+  await says(page, "#next-step", /Walk through 3 rooms, and train/);
   await page.getByLabel("Tag in hand").selectOption("1");
 
   const { guidance } = await (await fetch(`${reader.url}api/v1/survey`)).json();
-  for (let walked = 0; walked < 4; walked += 1) {
-    await says(page, "#survey-count", new RegExp(`^${walked} of 4 rooms walked$`));
+  for (let walked = 0; walked < 3; walked += 1) {
+    await says(page, "#survey-count", new RegExp(`^${walked} of 3 rooms walked$`));
     await says(page, "#instruction", /^Take the tag into/);
     const chosen = await page.locator("#survey-room").inputValue();
     const { x_m, y_m } = guidance.rooms.find(({ name }) => name === chosen).middle;

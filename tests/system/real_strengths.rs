@@ -101,7 +101,11 @@ fn a_survey_by_room() {
     for (site, most_m) in [("flat-ble", 1.15), ("office-ble", 1.75)] {
         for (files, most_m) in [([ANCHORS, SURVEY, TEST], most_m), (counts, 1.1 * most_m)] {
             let copy = trained_after(&format!("power-levels/{site}"), &files, blur_into_squares);
-            assert_holds(&figures(&copy, "test.csv"), most_m);
+            let figures = figures(&copy, "test.csv");
+            assert!(
+                figures["mean_m"].as_f64() <= Some(most_m)
+                    && figures["coverage"].as_f64() >= Some(0.88)
+            );
         }
     }
 }

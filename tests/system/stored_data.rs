@@ -57,6 +57,8 @@ fn for_each_model(mut check: impl FnMut(&Path, &Path)) {
         ("3/strengths", 3),
         ("3/power-levels", 2),
         ("3/ranges", 1),
+        ("4/rooms", 2),
+        ("4/ranges", 1),
     ] {
         let site = stored(name);
         let is_model = |file: &PathBuf| file.extension().is_some_and(|it| it == "plils");
@@ -99,10 +101,10 @@ fn every_method_has_a_model_that_is_written_back_as_it_was() {
         file.write(&copy).unwrap();
         let [then, now] = [model, &copy].map(|path| fs::read(path).unwrap());
         // The version and the checksum differ for earlier versions. Version 2 added a count of findings,
-        // and version 3 one of floors.
+        // version 3 one of floors, and version 4 the rooms.
         let payload = 12..then.len() - 4;
         assert!(now[payload.clone()] == then[payload], "{}", model.display());
-        assert_eq!(now.len(), then.len() + usize::from(3 - then[8]));
+        assert_eq!(now.len() == then.len(), then[8] == 4);
         methods.push(file.model.method());
     });
     assert!(Method::ALL.iter().all(|it| methods.contains(it)));
@@ -224,6 +226,22 @@ fn the_notes_and_removals_of_a_survey_on_two_floors_are_read() {
     assert_eq!(
         floors.map(|it| survey.entries_on(&layout, it).count()),
         [2, 2]
+    );
+}
+
+#[test]
+fn a_survey_by_room_and_the_baseline_of_its_model_are_read() {
+    let folder = stored("4/rooms");
+    let site = Site::open(folder.path()).unwrap();
+    let model = ModelFile::read(&site.path(Site::MODEL)).unwrap().model;
+    assert_eq!(model.rooms(), site.config.rooms());
+    assert!(site.survey().unwrap().1.iter().all(|it| it.room.is_some()));
+    assert!(
+        plils_site::Baseline::read(&site, &model)
+            .unwrap()
+            .links
+            .len()
+            >= 11 * site.anchors.len()
     );
 }
 

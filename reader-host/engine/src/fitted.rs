@@ -90,12 +90,20 @@ impl Fitted {
                 .cloned()
                 .collect(),
         };
-        let mut trained = Self::fit(settings, kind, Training { survey, ..training }, floor)?;
+        let unused = format!("survey by room is not used, since {kind} need measured points");
+        let mut trained = match Self::fit(settings, kind, Training { survey, ..training }, floor) {
+            Err(TrainError::TooFewPlaces { .. })
+                if survey.is_empty() && !training.layout.has_floors() =>
+            {
+                return Err(TrainError::Unsuitable(format!("the {unused}")));
+            }
+            outcome => outcome?,
+        };
         trained.notes.push(if survey.iter().any(is_by_room) {
             trained.forecast = None;
             "The survey by room is used at the positions that `bayes` finds for it, so the radius may be too small.".to_owned()
         } else {
-            format!("The survey by room is not used, since {kind} need measured points.")
+            format!("The {unused}.")
         });
         Ok(trained)
     }

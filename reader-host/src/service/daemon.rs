@@ -49,6 +49,7 @@ pub struct Daemon {
     runtime: Runtime,
     stop_signal: StopSignal,
     pipeline: JoinHandle<Result<()>>,
+    pipeline_ended: Shutdown,
     /// The threads that write history and the recording.
     writers: Vec<JoinHandle<()>>,
     /// The tasks that have something to send at the end.
@@ -89,9 +90,10 @@ impl Daemon {
             let problem = format!("{rival}; this one keeps no history");
             reader.problems.set(Part::History, Some(problem));
         }
+        let pipeline_ended = Shutdown::default();
         let mut outputs = vec![
             tokio::spawn(mqtt::serve(reader.clone())),
-            tokio::spawn(baseline::keep(reader.clone())),
+            tokio::spawn(baseline::keep(&reader, pipeline_ended.clone())),
         ];
         if wanted.json {
             outputs.push(printer::start(&reader.feed, reader.shutdown.clone()));
@@ -111,6 +113,7 @@ impl Daemon {
         Ok(Self {
             lines: driver.take_lines(),
             pipeline: spawn(&reader.shutdown, move || driver.run(&driven)),
+            pipeline_ended,
             writers: [writer].into_iter().chain(recording).collect(),
             stop_signal,
             outputs,
@@ -130,6 +133,7 @@ impl Daemon {
             }
         });
         let pipeline = self.pipeline.join();
+        self.pipeline_ended.request();
         reader.archive.close();
         let deadline = Instant::now() + DISK_GRACE;
         while !self.writers.iter().all(JoinHandle::is_finished) && Instant::now() < deadline {

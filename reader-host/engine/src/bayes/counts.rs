@@ -205,6 +205,11 @@ impl LinkReading for Counts {
         let is_uneven = |step_db: &f64| (step_db - LEVEL_STEP_DB).abs() > UNEVEN_DB;
         found.fading.steps_db.iter().any(is_uneven).then_some(found)
     }
+
+    fn describe_levels(Fading { steps_db, .. }: Fading) -> Option<String> {
+        let [upper, middle, lower] = steps_db;
+        (steps_db != Fading::default().steps_db).then(|| format!("The power levels rise in steps of about {lower:.0} : {middle:.0} : {upper:.0}, and not evenly. The model allows for that."))
+    }
 }
 
 fn scan_of(window: &Window) -> Scan<Counts> {

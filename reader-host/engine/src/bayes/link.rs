@@ -61,6 +61,11 @@ pub trait LinkReading: Copy + Debug + Default + AddAssign + Send + Sync + 'stati
     fn fit_levels(_start: Noise<Self>, _cost: impl Fn(Noise<Self>) -> f64) -> Option<Noise<Self>> {
         None
     }
+
+    /// A sentence for the user, if the levels were found to be unevenly spaced.
+    fn describe_levels(_fading: Self::Fading) -> Option<String> {
+        None
+    }
 }
 
 /// The site's noise, shared by all links.

@@ -211,7 +211,8 @@ pub fn train<R: LinkReading>(
         )
     };
     calibration.allow_for_lines(prior.share_on_a_line());
-    let notes = notes(layout, &sources, &places, &outages, &map);
+    let mut notes = notes(layout, &sources, &places, &outages, &map);
+    notes.extend(R::describe_levels(field.noise.fading));
     let fitted = Fitted {
         map,
         is_surveyed,

@@ -24,6 +24,7 @@ fn small_model(method: Method) -> (Model, World) {
         Fault::Misplaced(a, Point::new(1.0, 2.0)),
         Fault::Unexplained(vec![b]),
     ];
+    model.rooms = [super::room("hall", [0.0; 2], [2.0; 2])].into();
     model.findings = faults.map(Into::into).to_vec();
     (model, world)
 }

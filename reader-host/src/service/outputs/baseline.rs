@@ -1,6 +1,5 @@
 //! Keeps the baseline of the links on disk, so that a restart does not take a change for the usual.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::task::spawn_blocking;
@@ -8,17 +7,18 @@ use tokio::time::timeout;
 use tracing::warn;
 
 use crate::service::reader::Reader;
+use crate::service::shutdown::Shutdown;
 
 /// A baseline grows with every report for its first minutes, and seldom afterwards.
 const PAUSE: Duration = Duration::from_secs(30);
 
-/// Gives the task that writes it until the reader ends.
-pub fn keep(reader: Arc<Reader>) -> impl Future<Output = ()> {
+/// Gives the task that writes it until the pipeline has `ended`.
+pub fn keep(reader: &Reader, ended: Shutdown) -> impl Future<Output = ()> + use<> {
     let mut baselines = reader.baseline.subscribe();
     async move {
         let (mut has_failed, mut is_ending) = (false, false);
         while !is_ending {
-            is_ending = timeout(PAUSE, reader.shutdown.requested()).await.is_ok();
+            is_ending = timeout(PAUSE, ended.requested()).await.is_ok();
             if !has_failed && !baselines.has_changed().unwrap_or(false) {
                 continue;
             }

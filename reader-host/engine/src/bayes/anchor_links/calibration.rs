@@ -30,20 +30,20 @@ const SHADOW_SIGMA_DB: f64 = 3.5;
 const BORDER_DB: (f64, f64) = (3.0, 3.0);
 const OWN_BORDER_SIGMA_DB: f64 = 1.5;
 /// The same for a wall in a gap between anchors. The mean is below zero, so that most gaps get none.
-const ACROSS_DB: (f64, f64) = (-1.0, 2.0);
+const ACROSS_DB: (f64, f64) = (-1.0, 1.5);
 const ACROSS_DB_WITH_ROOMS: (f64, f64) = (-1.0, 1.0);
 /// What a link's two directions differ by, besides the modules' gains.
 const LINK_NOISE_DB2: f64 = 1.0;
 /// Anchors stand clear, and a tag is worn or lies on something, which usually costs about this much.
-const CARRYING_DB: f64 = 3.0;
+const CARRYING_DB: f64 = 2.5;
 /// This share of a link's shadowing is met by a tag at its far end, and fades over this distance.
 const SHADOW_SHARE: f64 = 0.5;
 const SHADOW_M: f64 = 1.2;
 /// With links between fewer pairs of anchors, nothing is learnt that is worth the risk.
 const LEAST_PAIRS: usize = 3;
-/// A link that was never heard counts if it is to one of this many nearest anchors. Further ones may
-/// share the listener's slot.
-const NEAREST_SILENT: usize = 9;
+/// The links to this many nearest anchors count, heard or not. Of further ones only the luckiest are
+/// reported, which would make the slope seem flat.
+const NEAREST: usize = 12;
 /// Silent and saturated links give only bounds, so their margins are inferred anew this many times.
 const ROUNDS: usize = 5;
 /// The variance of a margin about its prediction, for that inference.
@@ -215,7 +215,7 @@ impl<'a> Calibration<'a> {
     }
 }
 
-/// Each link between anchors whose places are known, as its listener, its anchor and its reading.
+/// The links of each anchor with its nearest others, as its listener, its anchor and its reading.
 fn usable_links<R: LinkReading>(
     log: &LinkLog<R>,
     sources: &[Source],
@@ -226,21 +226,18 @@ fn usable_links<R: LinkReading>(
             Standing::Listed | Standing::Elsewhere
         )
     };
-    let mut links = Vec::from_iter(
-        log.readings()
-            .filter(|it| is_placed(it.0) && is_placed(it.1)),
-    );
-    let index = SourceIndex::new(sources);
+    let (index, mut links) = (SourceIndex::new(sources), Vec::new());
     for (listener, source) in AnchorId::all()
         .zip(sources)
         .filter(|(_, it)| it.is_listed())
     {
         let near = index
             .nearest(source.at)
-            .take(NEAREST_SILENT)
-            .filter(|it| is_placed(it.0));
+            .map(|it| it.0)
+            .filter(|&it| it != listener && is_placed(it));
         links.extend(
-            near.filter_map(|(anchor, _)| Some((listener, anchor, log.silence(listener, anchor)?))),
+            near.take(NEAREST)
+                .filter_map(|anchor| Some((listener, anchor, log.reading(listener, anchor)?))),
         );
     }
     links

@@ -33,8 +33,10 @@ const AREA_COST: f64 = 7.0;
 const HELD_NATS: f64 = 2.0;
 /// A cause that comes this near to the best cannot be ruled out.
 const TIED_NATS: f64 = 2.5;
-/// A module's gain changes by this much. Less costs next to no accuracy.
+/// A module's gain changes by this much.
 const GAINS_DB: (f64, f64) = (1.5, 12.0);
+/// A smaller change costs next to no accuracy, and chance gives one now and then, so it is left alone.
+const NOTABLE_GAIN_DB: f64 = 2.5;
 /// An area changes the links that pass about this near to its middle.
 const AREA_M: f64 = 1.2;
 /// Causes are sought at this many anchors and along this many links, those that have changed the most.
@@ -109,7 +111,7 @@ pub fn judge(
         if let Cause::Module(anchor, [gain_db, _]) = best {
             changes
                 .gains_db
-                .extend((gain_db != 0.0).then_some((anchor, gain_db)));
+                .extend((gain_db.abs() >= NOTABLE_GAIN_DB).then_some((anchor, gain_db)));
             continue;
         }
         // A cause that still convinces once the best is allowed for is another cause, not a rival.

@@ -156,22 +156,17 @@ impl<R: LinkReading> LinkLog<R> {
         known.filter_map(compare).collect()
     }
 
-    /// Each link's listener and anchor, with its latest readings pooled.
-    pub fn readings(&self) -> impl Iterator<Item = (AnchorId, AnchorId, R)> {
-        self.links().map(|(listener, anchor, link)| {
-            let mut pooled = R::default();
-            link.latest
-                .iter()
-                .for_each(|&(reading, _)| pooled += reading);
-            (listener, anchor, pooled)
-        })
-    }
-
-    /// The reading of a link that has never been heard, if that is known to be for want of signal.
-    pub fn silence(&self, listener: AnchorId, anchor: AnchorId) -> Option<R> {
+    /// A link's latest readings, pooled. One that has never been heard has a reading only if that is known
+    /// to be for want of signal.
+    pub fn reading(&self, listener: AnchorId, anchor: AnchorId) -> Option<R> {
         let own = self.listeners.get(&listener)?;
-        own.others.filter(|_| {
-            listener != anchor && self.is_on(anchor) && !own.links.contains_key(&anchor)
-        })
+        let Some(link) = own.links.get(&anchor) else {
+            return own.others.filter(|_| self.is_on(anchor));
+        };
+        let mut pooled = R::default();
+        link.latest
+            .iter()
+            .for_each(|&(reading, _)| pooled += reading);
+        Some(pooled)
     }
 }

@@ -27,11 +27,11 @@ const LEAST_SIGMA_M: f64 = 0.05;
 const OFFSET_SIGMA_M: f64 = 0.15;
 const HEIGHT_SIGMA_M: f64 = 0.3;
 /// That of an anchor's own delay.
-const DELAY_SIGMA_M: f64 = 0.03;
+const DELAY_SIGMA_M: f64 = 0.02;
 /// That of the square of an unknown rise, which is anything from level to a high ceiling.
 const RISE_SIGMA_M2: f64 = 2.0;
 /// Stops nearer than this meet the same errors, and share one stop's weight.
-const SAME_PLACE_M: f64 = 0.7;
+const SAME_PLACE_M: f64 = 0.6;
 /// A range between anchors is as good as this many stops. It is the median of many, along one clear path.
 const SPAN_WEIGHT: f64 = 2.0;
 /// A descent ends after this many steps, or at one that moves nothing this far.

@@ -95,7 +95,7 @@ fn trek1000_lines() {
             (&MC.replace("mc", "mr"), "Copy"),
             (
                 "ma 0e 00000000 00000fa0 00001388 00000bb8 01aa 09 0001d560 a0:0",
-                "Idle",
+                "Spans([([0, 1], 4.0), ([0, 2], 5.0), ([1, 2], 3.0)])",
             ),
             (&MC.replace("00000cf5", "0000cf5"), "Broken"),
             (&MC.replace("00000cf5 ", ""), "Broken"),
