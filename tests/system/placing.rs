@@ -155,6 +155,38 @@ fn pins_fix_the_frame_of_anchors_that_are_not_listed_and_the_site_then_locates()
 }
 
 #[test]
+fn anchors_high_above_the_walk_are_found_with_their_heights() {
+    for z_m in [2.5, 4.0, 6.0] {
+        let site = TempDir::new().unwrap();
+        let corners = [[0.0, 0.0], [8.0, 0.0], [8.0, 6.0], [0.0, 6.0]];
+        let (mut truth, mut walk) = (
+            "anchor,x_m,y_m\n".to_owned(),
+            "time_s,anchor,range_m\n".to_owned(),
+        );
+        for (name, [x_m, y_m]) in corners.into_iter().enumerate() {
+            writeln!(truth, "{name},{x_m},{y_m}").unwrap();
+            for round in (0..1200).map(f64::from) {
+                let at = Point::new(
+                    4.0 + 3.6 * (0.021 * round).sin(),
+                    3.0 + 2.7 * (0.0337 * round).sin(),
+                );
+                let range_m = at.distance_m(Point::new(x_m, y_m)).hypot(z_m - 1.0)
+                    + 0.05 * (round * (7.0 + x_m + y_m)).sin();
+                writeln!(walk, "{},{name},{range_m:.3}", round / 10.0).unwrap();
+            }
+        }
+        fs::write(site.path().join("truth.csv"), truth).unwrap();
+        fs::write(site.path().join("walk.csv"), walk).unwrap();
+        succeeds(site.path(), "place . walk.csv");
+        assert!(
+            error_m(&site) < 0.3 && (rows(&site)[0].z_m.unwrap() - z_m).abs() < 0.4,
+            "{:?}",
+            rows(&site)
+        );
+    }
+}
+
+#[test]
 fn a_poor_walk_says_where_to_go_and_changes_nothing() {
     let at = plils_sim::Point::new;
     let site = walked(
@@ -193,6 +225,7 @@ fn mistakes_are_named_and_no_other_file_is_replaced() {
         ("walk.csv --pin 0=0,0 --pin 1=nan,0", "number of metres"),
         ("walk.csv --tag u", "no tag `u`"),
         ("walk.csv --floor attic", "no floor `attic`"),
+        ("walk.csv --out .", "not a file"),
         ("walk.csv --out site.toml", "no list of anchors"),
         ("walk.csv --out walk.csv", "no list of anchors"),
     ] {

@@ -153,3 +153,36 @@ fn every_method_takes_such_a_survey_or_says_why_not() {
         }
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn the_survey_and_the_test_file_follow_a_zone_that_is_renamed_or_removed_on_the_map() {
+    let (site, [by_room, _]) = walked("lived-in");
+    let read = |name: &str| fs::read_to_string(site.path().join(name)).unwrap();
+    fs::write(site.path().join("test.csv"), read("survey.csv")).unwrap();
+    trained_figures(&site);
+    let reader = crate::service::rig::Reader::start(site.path(), "");
+    let change = |edit: fn(&mut Value)| {
+        let mut drawing = reader.get("site");
+        edit(&mut drawing["zones"]);
+        let review = reader.post("POST site/review", &drawing).1;
+        assert_eq!(reader.post("PUT site", &drawing).0, 200);
+        review
+    };
+
+    change(|zones| zones[0]["name"] = "=snug".into());
+    let figures = succeeds(site.path(), "evaluate --model model.plils test.csv --json");
+    assert!(figures.parse::<Value>().unwrap()["right_room"].as_f64() > Some(0.9));
+    assert!(change(|zones| zones[0]["corners"][0][0] = 1.into()).contains("walk it again"));
+
+    let before = ["site.toml", "survey.csv", "test.csv"].map(read);
+    assert!(
+        change(|zones| _ = zones.as_array_mut().unwrap().remove(0)).contains("takes 30 samples")
+    );
+    assert_eq!(
+        Site::open(site.path()).unwrap().survey().unwrap().1.len(),
+        by_room.len() - 30
+    );
+    assert_eq!(reader.post("POST site/undo", &Value::Null).0, 200);
+    assert_eq!(["site.toml", "survey.csv", "test.csv"].map(read), before);
+}

@@ -13,8 +13,7 @@ use crate::model::checksum_of_maps;
 use crate::observations::{ObservationWriter, read_observations};
 use crate::{Site, holds_other_than, write_atomically};
 
-const TITLE: &str = "Plils link baseline";
-const VERSION: u32 = 1;
+const TITLE: &str = "Plils link baseline version 1 for model";
 
 /// The links that a locator has kept, and the model that it had.
 #[derive(Clone, Debug)]
@@ -31,10 +30,7 @@ impl Baseline {
     /// The site's baseline for `model`. It is empty if the file is for another, or is damaged, since
     /// the anchors give a new one within minutes.
     pub fn read(site: &Site, model: &Model) -> Result<Self> {
-        let title = format!(
-            "{TITLE} version {VERSION} for model {:08x}",
-            checksum_of_maps(model)?
-        );
+        let title = format!("{TITLE} {:08x}", checksum_of_maps(model)?);
         let (path, layout) = (site.path(Site::BASELINE), Arc::new(model.layout().clone()));
         let is_for_model =
             path.is_file() && holds_other_than(&path, title.as_bytes()).is_ok_and(|it| !it);
@@ -63,7 +59,7 @@ impl Baseline {
         };
         ensure!(
             !holds_other_than(&self.path, TITLE.as_bytes())?,
-            "{} is not a baseline of links; move it away",
+            "{} is not a baseline that this release wrote; move it away",
             self.path.display()
         );
         write_atomically(&self.path, |file| {

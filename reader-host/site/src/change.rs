@@ -12,7 +12,8 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use crate::disk::check_replaceable;
+use anyhow::{Context, Result};
 
 const LOCK: &str = ".plils.lock";
 const STAGED: &str = ".plils-staged";
@@ -66,7 +67,7 @@ impl Change {
         fill: impl FnOnce(&mut dyn Write) -> Result<()>,
     ) -> Result<()> {
         let write = || {
-            ensure!(!path.is_dir(), "it is a folder");
+            check_replaceable(path)?;
             fs::create_dir_all(self.folder.join(STAGED))?;
             let file = File::create(self.staged(path))?;
             if let Ok(old) = path.metadata() {
@@ -75,7 +76,7 @@ impl Change {
             let mut file = BufWriter::new(file);
             fill(&mut file)?;
             let file = file.into_inner().map_err(|error| error.into_error())?;
-            Ok(file.sync_all()?)
+            anyhow::Ok(file.sync_all()?)
         };
         write().with_context(|| format!("cannot write {}", path.display()))
     }

@@ -77,12 +77,20 @@ pub(crate) fn write_privately(path: &Path, text: &str) -> Result<()> {
     write_with(&options, path, |file| Ok(file.write_all(text.as_bytes())?))
 }
 
+/// A rename would put a file in the place of a device or a pipe, and not write to that.
+pub(crate) fn check_replaceable(path: &Path) -> Result<()> {
+    ensure!(!path.is_dir(), "it is a folder");
+    ensure!(path.is_file() || !path.exists(), "it is a device or a pipe");
+    Ok(())
+}
+
 fn write_with(
     options: &OpenOptions,
     path: &Path,
     fill: impl FnOnce(&mut dyn Write) -> Result<()>,
 ) -> Result<()> {
     let write = || {
+        check_replaceable(path)?;
         let mut file = BufWriter::new(options.open(path)?);
         fill(&mut file)?;
         let file = file.into_inner().map_err(|error| error.into_error())?;

@@ -107,6 +107,16 @@ pub fn run(args: Args) -> Result<()> {
         measured.len() + forecasts.len() > 0,
         "no method could be trained"
     );
+    let judged_on = if test.is_empty() {
+        &survey.samples
+    } else {
+        &test
+    };
+    if judged_on.iter().any(|it| it.room.is_some()) {
+        eprintln!(
+            "Rows that name only a zone have no error in metres. `plils evaluate` says how often the room is right."
+        );
+    }
     if test.is_empty() {
         eprintln!("With no test file, these are the errors at survey places left out of training.");
     }

@@ -63,13 +63,11 @@ pub fn run(mut args: Args) -> Result<()> {
     let (mut rows, mut of_rooms, mut evaluations) = (Vec::new(), Vec::new(), Vec::new());
     for path in &args.models {
         let model = ModelFile::read(path)?.model;
-        // A model that was trained before any zone was drawn is judged by those of the site around it.
-        let of_site = site_around(path)?.config.rooms();
-        let rooms = if model.rooms().is_empty() {
-            of_site
-        } else {
-            model.rooms().to_vec()
-        };
+        // Zones may have been drawn or renamed since the model was trained, and files follow them.
+        let mut rooms = site_around(path)?.config.rooms();
+        if rooms.is_empty() {
+            rooms = model.rooms().to_vec();
+        }
         let mut samples = observations::read_samples(
             &file,
             Site::scope_of_model(path, &model).with_rooms(&rooms),

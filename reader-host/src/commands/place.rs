@@ -28,13 +28,13 @@ pub struct Args {
     site: PathBuf,
     /// The ranges of a tag that was carried all over one floor, for about two minutes
     file: PathBuf,
-    /// Where to write the anchors [default: SITE/anchors.csv, unless a model was trained with it]
+    /// Where to write the anchors [default: SITE/anchors.csv, unless a survey or model rests on it]
     #[arg(long, value_name = "ANCHORS")]
     out: Option<PathBuf>,
     /// Given twice: the first anchor is put at its point, and the second in the direction of its own
     #[arg(long = "pin", value_name = "ANCHOR=X,Y", value_parser = pin)]
     pins: Vec<(AnchorName, Point)>,
-    /// Give the other mirror image
+    /// Give the mirror image of what the listed positions suggest, or of the usual one
     #[arg(long)]
     mirror: bool,
     /// How high the tag was carried, in metres
@@ -94,13 +94,22 @@ pub fn run(args: Args) -> Result<()> {
         bail!("{fault}. Nothing was written");
     }
     let path = site.path(Site::ANCHORS);
-    // A running reader would set the model aside at once.
-    if args.out.is_none() && !site.anchors.is_empty() && site.existing(Site::MODEL).is_some() {
+    let is_surveyed = site.existing(Site::SURVEY).is_some();
+    let is_placed = site
+        .anchors
+        .iter()
+        .any(|it| it.position.is_some() && (it.floor == floor || floor.is_empty()));
+    if args.out.is_none() && is_placed && (is_surveyed || site.existing(Site::MODEL).is_some()) {
         eprintln!(
-            "Nothing was written, since the site's model was trained with the listed positions. To replace them, give --out {}",
+            "Nothing was written, since the site's survey or model rests on the listed positions. To replace them, give --out {}",
             path.display()
         );
         return Ok(());
+    }
+    if is_surveyed {
+        eprintln!(
+            "The site's survey holds only if its positions have the same origin and axes as these."
+        );
     }
     write(
         &args.out.unwrap_or(path),
@@ -167,6 +176,11 @@ fn write(path: &Path, mut rows: Vec<AnchorRow>, found: &[Found], floor: FloorNam
         (row.position, row.z_m, row.floor) =
             (Some(*position), *z_m, row.floor.given().unwrap_or(floor));
     }
+    ensure!(
+        path.is_file() || !path.exists(),
+        "{} is not a file; choose another name",
+        path.display()
+    );
     let is_replaced = path.metadata().is_ok_and(|it| it.len() > 0);
     if is_replaced {
         anchors::read(path).with_context(|| {

@@ -95,7 +95,7 @@ pub fn place<'a>(
     let anchors = Vec::from_iter(found);
     Ok(Outcome {
         notes: notes(floor, &placement),
-        fault: fault(&anchors),
+        fault: fault(&anchors, floor.anchors.iter().any(|it| it.z_m.is_none())),
         anchors,
         path: placement.path,
     })
@@ -169,7 +169,15 @@ fn notes(floor: &Layout, placement: &Placement) -> Vec<String> {
     let missed = (!missed.is_empty())
         .then(|| format!("The walk hardly ranged {missed}, which it leaves as listed."));
     let image = (!placement.is_image_known).then(|| image(floor, placement));
-    [frame].into_iter().chain(image).chain(missed).collect()
+    let raised = placement.anchors.iter().filter(|it| it.z_m.is_some());
+    let raised = quoted_list(raised.map(|it| floor.name(it.anchor)));
+    let raised = (!raised.is_empty()).then(|| format!("The heights of {raised} are rough, and take each to be above the tag. Correct them where you can."));
+    [frame]
+        .into_iter()
+        .chain(image)
+        .chain(raised)
+        .chain(missed)
+        .collect()
 }
 
 /// Lets someone who stands in the room check the mirror image.
@@ -197,7 +205,7 @@ fn image(floor: &Layout, Placement { anchors, .. }: &Placement) -> String {
     )
 }
 
-fn fault(anchors: &[Found]) -> Option<String> {
+fn fault(anchors: &[Found], lacks_heights: bool) -> Option<String> {
     let mut vague = Vec::from_iter(anchors.iter().filter_map(|it| Some((it, it.walk_to?))));
     vague.sort_by(|a, b| b.0.radius_m.total_cmp(&a.0.radius_m));
     let places = vague
@@ -205,6 +213,6 @@ fn fault(anchors: &[Found]) -> Option<String> {
         .take(MOST_ADVISED)
         .map(|(it, at)| format!("{at} for `{}`", it.anchor));
     (!vague.is_empty()).then(|| format!(
-        "the walk was too poor to place {}. Walk all over the floor, and past each of them: to about {}",
-        quoted_list(vague.iter().map(|it| &it.0.anchor)), Vec::from_iter(places).join(", ")))
+        "the walk was too poor to place {}. Walk all over the floor, and past each of them: to about {}{}",
+        quoted_list(vague.iter().map(|it| &it.0.anchor)), Vec::from_iter(places).join(", "), if lacks_heights { ". Listing the anchors' heights also helps" } else { "" }))
 }

@@ -12,6 +12,6 @@ mod links;
 mod network;
 mod outputs;
 mod page;
-mod rig;
+pub mod rig;
 mod scanners;
 mod site_changes;

@@ -8,6 +8,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::anchor_links::AnchorLinks;
 use super::curves::Curves;
 use super::gain::Gain;
 use super::likelihood::Likelihood;
@@ -131,7 +132,13 @@ impl<R: LinkReading> Audit<R> {
     }
 
     /// Takes in a window, which `curves` holds less the anchors that do not count.
-    pub fn examine(&mut self, located: LocatedScan<R>, time_s: f64, curves: &mut Curves) {
+    pub fn examine(
+        &mut self,
+        located: LocatedScan<R>,
+        time_s: f64,
+        curves: &mut Curves,
+        links: &AnchorLinks<R>,
+    ) {
         if located.scan.heard.len() <= LEAST_OTHER_ANCHORS {
             return;
         }
@@ -148,7 +155,8 @@ impl<R: LinkReading> Audit<R> {
             |(old, _): &(LocatedScan<R>, _)| old.position.distance_m(position) < SAME_PLACE_M;
         keep_latest(&mut self.places, (located, near), is_same, most);
         if self.backoff.is_due(time_s) {
-            let found = diagnose(self, &self.maps.stations);
+            let mut found = diagnose(self, &self.maps.stations);
+            found.retain(|it| !links.rule_out(it));
             let of_some = found.iter().filter(|it| !it.is_of_all());
             self.distrusted = of_some
                 .flat_map(|it| it.suspects(self.sampled.len()))

@@ -116,7 +116,7 @@ impl<R: LinkReading> BayesTracker<R> {
                     gain: gain.found(track.gain_db),
                     error_scale: snapshot.error_scale,
                 };
-                self.audit.examine(located, time_s, curves);
+                self.audit.examine(located, time_s, curves, &self.links);
             }
         }
         self.tracks.store(observation, track);

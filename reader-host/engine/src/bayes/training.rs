@@ -202,7 +202,11 @@ pub fn train<R: LinkReading>(
                 trial.estimate.position,
             ))
         }));
-        (left_out.calibration(), left_out.forecast(), blend)
+        // A point or two among rooms say nothing of the floor.
+        let forecast = left_out
+            .forecast()
+            .filter(|it| guessed_share == 0.0 || it.places.len() >= MIN_PLACES);
+        (left_out.calibration(), forecast, blend)
     } else {
         (
             Calibration::unsurveyed(hardware.unsurveyed.widening),

@@ -4,7 +4,7 @@ mod driver;
 
 use std::sync::Arc;
 
-use plils_engine::{Filtering, Layout, Locator, Observation};
+use plils_engine::{AnchorName, Filtering, Layout, Locator, Observation};
 use plils_site::Baseline;
 use plils_site::observations::to_microseconds;
 use tokio::sync::watch;
@@ -133,6 +133,10 @@ impl Pipeline {
 
     fn hear_links(&mut self, mut links: Observation, now: Moment) {
         let layout = self.deployment.layout.clone();
+        let name = AnchorName::from(links.tag.anchor().unwrap_or_default());
+        if layout.anchors.iter().all(|it| it.name != name) {
+            return self.reception.hear_unknown(name.to_string(), now.utc);
+        }
         self.feed
             .publish_observation(|| Observed::new(&layout, links.clone(), now.utc));
         self.record_links(&layout, &links, now);

@@ -201,6 +201,18 @@ impl Drawing {
                 ));
             }
         }
+        let walked = survey.entries().iter().filter_map(|it| it.zone.as_deref());
+        let is_redrawn = |name: &&str| {
+            let old = site.config.zones.iter().find(|it| *it.name == **name);
+            let new = self
+                .zones
+                .iter()
+                .find(|it| it.saved_as.as_deref() == Some(name));
+            old.zip(new)
+                .is_some_and(|(old, new)| Corners::from(old.area.clone()) != new.corners)
+        };
+        let redrawn = wording::quoted_list(walked.filter(is_redrawn));
+        review.effects.extend((!redrawn.is_empty()).then(|| format!("The survey of {redrawn} will count for the new border. If that is another place, walk it again.")));
         for row in &saved_rows(site, around) {
             if changes.renamed.get(&plain_name(&row.name)) == Some(&None) {
                 removed.extend(readings_of(&row.name).map(|count| (row.name.clone(), count)));

@@ -109,16 +109,13 @@ impl Drawing {
         changes
     }
 
-    /// By its old name in lower case, what becomes of each zone that is renamed or removed, if any
-    /// observations may name it.
+    /// By its old name in lower case, what becomes of each zone that is renamed or removed, if the
+    /// survey or the test file names any.
     pub(super) fn zone_changes(
         &self,
         site: &Site,
         survey: &Store,
     ) -> HashMap<String, Option<Arc<str>>> {
-        if !survey.names_zones() {
-            return HashMap::new();
-        }
         let change = |old: &Zone| {
             let saved = self
                 .zones
@@ -129,7 +126,11 @@ impl Drawing {
             let new = saved.or_else(drawn_again).map(|it| Arc::from(&*it.name));
             (new.as_ref() != Some(&old.name)).then(|| (old.name.to_lowercase(), new))
         };
-        site.config.zones.iter().filter_map(change).collect()
+        let changes: HashMap<_, _> = site.config.zones.iter().filter_map(change).collect();
+        let test = || Store::open(&site.existing(Site::TEST)?).ok();
+        let are_named = !changes.is_empty()
+            && (survey.names_zones() || test().is_some_and(|it| it.names_zones()));
+        if are_named { changes } else { HashMap::new() }
     }
 
     /// For each anchor that this drawing puts elsewhere, how far that is from where it was surveyed.

@@ -115,7 +115,14 @@ pub fn judge(
             continue;
         }
         // A cause that still convinces once the best is allowed for is another cause, not a rival.
-        let is_rival = |&&(nats, cause): &&(f64, Cause)| matches!((best, cause), (Cause::Area(_), Cause::Disturbed(anchor)) if nats > most - TIED_NATS && links.disturbed(anchor) <= 0.0);
+        let is_rival = |&&(nats, cause): &&(f64, Cause)| {
+            nats > most - TIED_NATS
+                && match (best, cause) {
+                    (Cause::Area(_), Cause::Disturbed(anchor)) => links.disturbed(anchor) <= 0.0,
+                    (Cause::Disturbed(_), Cause::Area(at)) => links.area(at) <= 0.0,
+                    _ => false,
+                }
+        };
         let rival = causes.iter().find(is_rival).map(|it| it.1);
         let faults = [best]
             .into_iter()

@@ -15,12 +15,13 @@ use std::sync::Arc;
 
 use self::calibration::Calibration;
 use self::changes::Changes;
-use self::log::LinkLog;
+use self::log::{Comparison, LinkLog};
 use super::fitted::Fitted;
 use super::likelihood::Likelihood;
 use super::link::{LinkReading, Noise, Scan};
 use super::map_set::MapSet;
 use crate::audit::Fault;
+use crate::statistics::mean;
 use crate::tracker::Setting;
 use crate::{AnchorId, Suspicion};
 
@@ -206,6 +207,43 @@ impl<R: LinkReading> AnchorLinks<R> {
             }
         };
         MapSet::new::<R>(fitted.into(), &self.setting, path_loss).into()
+    }
+
+    /// Whether the links speak against a swap that tags suggest. Tags that rest for days repeat one place's
+    /// errors so often that these can pass for one.
+    pub fn rule_out(&self, suspicion: &Suspicion) -> bool {
+        let (map, sources) = (&self.trained.fitted.map, &self.trained.sources);
+        let links = self.log.comparisons();
+        let is_ruled_out = |fault: &Fault| {
+            let &Fault::Swapped(a, b) = fault else {
+                return false;
+            };
+            let exchanged = |it: AnchorId| {
+                if it == a {
+                    b
+                } else if it == b {
+                    a
+                } else {
+                    it
+                }
+            };
+            let resolved_db = |db: f64| db.clamp(R::RESOLVED_DB.0, R::RESOLVED_DB.1);
+            let misfit_db2 = |id: &dyn Fn(AnchorId) -> AnchorId| {
+                let error_db = |link: &Comparison| {
+                    let mapped_db =
+                        map.margin_db(id(link.anchor), sources[id(link.listener).index()].at);
+                    resolved_db(link.now_db) - resolved_db(mapped_db.unwrap_or(f64::MIN))
+                };
+                // Anchors may all be louder than the tag that made the map.
+                let level_db = mean(links.iter().map(error_db));
+                links
+                    .iter()
+                    .map(|it| (error_db(it) - level_db).powi(2))
+                    .sum::<f64>()
+            };
+            misfit_db2(&|it| it) < misfit_db2(&exchanged)
+        };
+        suspicion.faults.iter().all(is_ruled_out)
     }
 
     /// The anchors that are no longer where or as the map has them.

@@ -7,6 +7,7 @@
 
 use nalgebra::{DMatrix, DVector, Matrix2, Vector2};
 
+use super::start::Start;
 use super::walk::{Ranged, Walk};
 use crate::layout::Station;
 use crate::point_index::PointIndex;
@@ -28,8 +29,6 @@ const OFFSET_SIGMA_M: f64 = 0.15;
 const HEIGHT_SIGMA_M: f64 = 0.3;
 /// That of an anchor's own delay.
 const DELAY_SIGMA_M: f64 = 0.02;
-/// That of the square of an unknown rise, which is anything from level to a high ceiling.
-const RISE_SIGMA_M2: f64 = 2.0;
 /// Stops nearer than this meet the same errors, and share one stop's weight.
 const SAME_PLACE_M: f64 = 0.6;
 /// A range between anchors is as good as this many stops. It is the median of many, along one clear path.
@@ -43,6 +42,8 @@ pub struct Problem<'a> {
     pub walk: &'a Walk,
     /// Each anchor's height over the tag's assumed one, if that is known.
     pub rises_m: &'a [Option<f64>],
+    /// The prior of the square of one that is not.
+    pub rise_sigma_m2: f64,
 }
 
 #[derive(Clone)]
@@ -118,18 +119,18 @@ struct Eliminated {
 }
 
 impl Problem<'_> {
-    /// The solution that a descent from these anchors ends at.
-    pub fn solve(&self, anchors: &[Point]) -> Solution {
+    /// The solution that a descent from `start` ends at.
+    pub fn solve(&self, Start { anchors, rises_m2 }: &Start) -> Solution {
         let mut solution = Solution {
             unknowns: DVector::zeros(PER_ANCHOR * anchors.len() + 2),
             stops: Vec::new(),
             weights: Vec::new(),
             sigma_m: 0.0,
         };
-        anchors
-            .iter()
-            .enumerate()
-            .for_each(|(anchor, &at)| solution.move_anchor(anchor, at));
+        for (anchor, (&at, &rise_m2)) in anchors.iter().zip(rises_m2).enumerate() {
+            solution.move_anchor(anchor, at);
+            solution.unknowns[PER_ANCHOR * anchor + RISE] = rise_m2;
+        }
         self.place_stops(&mut solution);
         for sigma_m in WIDE_SIGMAS_M {
             solution.sigma_m = sigma_m;
@@ -295,9 +296,10 @@ impl Problem<'_> {
     /// The index and the standard deviation of each unknown that has a prior. All are about zero, with
     /// heavy tails for a kit that was never adjusted.
     fn priors(&self, solution: &Solution) -> impl Iterator<Item = (usize, f64)> {
-        let own = (0..self.rises_m.len()).flat_map(|it| {
+        let rise_sigma_m2 = self.rise_sigma_m2;
+        let own = (0..self.rises_m.len()).flat_map(move |it| {
             [
-                (PER_ANCHOR * it + RISE, RISE_SIGMA_M2),
+                (PER_ANCHOR * it + RISE, rise_sigma_m2),
                 (PER_ANCHOR * it + DELAY, DELAY_SIGMA_M),
             ]
         });

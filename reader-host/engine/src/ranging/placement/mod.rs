@@ -15,6 +15,7 @@ use rayon::prelude::*;
 
 use self::adjustment::{Problem, Solution};
 use self::motion::RigidMotion;
+use self::start::Start;
 use self::walk::Walk;
 use super::MIN_RANGES;
 use super::survey::usual_height_m;
@@ -34,6 +35,8 @@ const ADVISED_M: f64 = 1.5;
 const LEAST_SPAN_M: f64 = 0.3;
 /// Guesses choose the mirror image if the other one misses them by this many times as much, in squares.
 const MIRROR_RATIO: f64 = 2.0;
+/// The prior of the square of an unknown height over the tag, under a usual ceiling.
+const RISE_SIGMA_M2: f64 = 2.0;
 /// An anchor that is nearer than this to the tag's height is taken to be level with it.
 const LEVEL_M: f64 = 0.4;
 
@@ -155,16 +158,20 @@ pub fn place(
     let apart = |others: Vec<usize>| {
         PlaceError::Apart(listed[0].name.clone(), listed[others[0]].name.clone())
     };
-    let mut starts = start::layouts(&walk).map_err(apart)?;
-    starts.extend(guesses.iter().copied().collect::<Option<Vec<_>>>());
+    let starts = start::starts(&walk, rises_m, guesses.iter().copied().collect()).map_err(apart)?;
+    // A walk that passes every anchor and comes near none has gone beneath them.
+    let nearest_m = walk.nearest_m().into_iter().fold(f64::INFINITY, f64::min);
+    let rise_sigma_m2 = RISE_SIGMA_M2.max(nearest_m * nearest_m);
     let trial = Problem {
         walk: &walk.thinned(TRIAL_STOPS.1.max(TRIAL_STOPS.0 * count)),
         rises_m,
+        rise_sigma_m2,
     };
     let (best, rivals) = best_of(&trial, &starts);
     let problem = Problem {
         walk: &walk,
         rises_m,
+        rise_sigma_m2,
     };
     let best = problem.settle(best);
     if best.sigma_m > MOST_SIGMA_M {
@@ -201,7 +208,7 @@ pub fn place(
 }
 
 /// The best solution from any of `starts`, and the anchors of those that come near it.
-fn best_of(problem: &Problem, starts: &[Vec<Point>]) -> (Solution, Vec<Vec<Point>>) {
+fn best_of(problem: &Problem, starts: &[Start]) -> (Solution, Vec<Vec<Point>>) {
     let mut solutions: Vec<_> = starts.par_iter().map(|it| problem.solve(it)).collect();
     // Costs compare only under one loss and one set of weights.
     solutions.sort_by(|a, b| a.sigma_m.total_cmp(&b.sigma_m));

@@ -20,8 +20,42 @@ const SHARES: [f64; 3] = [0.5, 0.0, 1.0];
 const FEW_ANCHORS: usize = 8;
 const DRAWN: usize = 6;
 
-/// `Err` gives the anchors that no stop links to the first.
-pub fn layouts(walk: &Walk) -> Result<Vec<Vec<Point>>, Vec<usize>> {
+/// Where an adjustment begins.
+pub struct Start {
+    pub anchors: Vec<Point>,
+    /// The square of each one's height over the tag, where that is not known.
+    pub rises_m2: Vec<f64>,
+}
+
+/// The `guesses` and the layouts that the ranges suggest. Anchors of unknown height are tried level with the
+/// tag, and as high as they can be. `Err` gives the anchors that no stop links to the first.
+pub fn starts(
+    walk: &Walk,
+    rises_m: &[Option<f64>],
+    guesses: Option<Vec<Point>>,
+) -> Result<Vec<Start>, Vec<usize>> {
+    let highest =
+        |(nearest_m, known): (f64, &Option<f64>)| known.map_or(nearest_m * nearest_m, |_| 0.0);
+    let mut heights = vec![
+        vec![0.0; rises_m.len()],
+        Vec::from_iter(walk.nearest_m().into_iter().zip(rises_m).map(highest)),
+    ];
+    heights.dedup();
+    let mut starts = Vec::new();
+    for rises_m2 in heights {
+        let all =
+            |(known, unknown_m2): (&Option<f64>, &f64)| known.map_or(*unknown_m2, |it| it * it);
+        let level = walk.levelled(&Vec::from_iter(rises_m.iter().zip(&rises_m2).map(all)));
+        let layouts = layouts(&level)?.into_iter().chain(guesses.clone());
+        starts.extend(layouts.map(|anchors| Start {
+            anchors,
+            rises_m2: rises_m2.clone(),
+        }));
+    }
+    Ok(starts)
+}
+
+fn layouts(walk: &Walk) -> Result<Vec<Vec<Point>>, Vec<usize>> {
     let count = walk.anchors.len();
     let mut pairs = vec![(Vec::new(), Vec::new()); count * count];
     for stop in &walk.stops {

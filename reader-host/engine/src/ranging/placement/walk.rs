@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::ranging::ranges::{MIN_RANGES, plausible};
 use crate::statistics::{median, thinned};
-use crate::{Anchor, AnchorId, AnchorName, Observation, Range};
+use crate::{Anchor, AnchorId, AnchorName, Observation, Range, quantile};
 
 /// A tag has moved on when its ranges have usually changed by this much.
 const STOP_M: f64 = 0.12;
 /// Each anchor needs this many stops to be placed.
 const LEAST_STOPS: usize = 5;
+/// This share of an anchor's ranges may be too short.
+const NEAREST_SHARE: f64 = 0.02;
 /// A walk is thinned to this many stops for each anchor, and no fewer than this many in all.
 const STOPS_PER_ANCHOR: usize = 40;
 const LEAST_KEPT: usize = 600;
@@ -87,6 +89,25 @@ impl Walk {
             spans,
         }
         .thinned(most)
+    }
+
+    /// For each anchor, about the shortest range to it. It hangs no further above the tag than that.
+    pub fn nearest_m(&self) -> Vec<f64> {
+        let mut ranges_m = vec![Vec::new(); self.anchors.len()];
+        (self.stops.iter().flatten()).for_each(|&(anchor, range_m)| ranges_m[anchor].push(range_m));
+        ranges_m
+            .iter_mut()
+            .map(|it| quantile(it, NEAREST_SHARE).unwrap_or_default().max(0.0))
+            .collect()
+    }
+
+    /// The same with each range laid flat, given the square of each anchor's height over the tag.
+    pub fn levelled(&self, rises_m2: &[f64]) -> Self {
+        let mut walk = self.clone();
+        for (anchor, range_m) in walk.stops.iter_mut().flatten() {
+            *range_m = (range_m.powi(2) - rises_m2[*anchor]).max(0.0).sqrt();
+        }
+        walk
     }
 
     /// The same with at most `most` stops.
