@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use plils::workflows::simulation::convert;
-use plils_engine::{Bounds, Kind, Point, Sample};
+use plils_engine::{Accuracy, Bounds, Filtering, Kind, Point, Readings, Sample};
 use plils_sim::{Room, Scenario};
 use plils_site::Site;
 use plils_site::observations::{Columns, ObservationWriter};
@@ -185,4 +185,30 @@ fn the_survey_and_the_test_file_follow_a_zone_that_is_renamed_or_removed_on_the_
     );
     assert_eq!(reader.post("POST site/undo", &Value::Null).0, 200);
     assert_eq!(["site.toml", "survey.csv", "test.csv"].map(read), before);
+}
+
+#[test]
+fn a_tag_of_another_make_loses_little_on_a_survey_by_room() {
+    let site = TempDir::new().unwrap();
+    succeeds(site.path(), "sim lived-in --device espresense --out .");
+    blur_into_squares(site.path());
+    succeeds(site.path(), "train .");
+    let model = plils_site::model::ModelFile::read(&site.path().join(Site::MODEL))
+        .unwrap()
+        .model;
+    let test =
+        plils_site::observations::read_samples(&site.path().join(Site::TEST), model.layout())
+            .unwrap();
+    let [usual_m, weak_m] = [0.0, -8.0].map(|gain_db| {
+        let mut test = test[..2000].to_vec();
+        for sample in &mut test {
+            if let Readings::Strengths(scan) = &mut sample.observation.readings {
+                scan.links.iter_mut().for_each(|it| it.rssi_dbm += gain_db);
+            }
+        }
+        Accuracy::measure(model.locator(Filtering::On), &test)
+            .mean_m
+            .unwrap()
+    });
+    assert!(weak_m < 1.1 * usual_m, "{weak_m} m against {usual_m} m");
 }

@@ -161,7 +161,7 @@ fn a_new_wall_makes_its_area_stale() {
         loss_db: 8.0,
     };
     let named = count("new wall", |flat| {
-        flat.said(&flat.after(&flat.changed(|it| it.walls.push(wall.clone())), |_| {}))
+        flat.said(&flat.after(&flat.changed(|it| it.walls.push(wall)), |_| {}))
             .contains("stale near")
     });
     // It may cross too few links, or only those of one anchor.

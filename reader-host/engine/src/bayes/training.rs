@@ -24,10 +24,9 @@ const MIN_PLACES: usize = 4;
 /// How often a map and the guesses of a survey by room are made from each other.
 /// More rounds only let each confirm the other's errors.
 const GUESSING_ROUNDS: usize = 2;
-/// Guesses take up much of their windows' error. Tags that are located later have this much more, and a
-/// gain that seems to spread this far.
+/// Guesses take up much of their windows' error. Tags that are located later have this much more.
 const GUESSED_WINDOW_DB: f64 = 3.0;
-const GUESSED_GAIN_SPREAD_DB: f64 = 3.0;
+
 /// Less of the floor than this may go unsurveyed without a note: a few cells are not worth one.
 const NOTABLE_SHARE: f64 = 0.03;
 
@@ -172,10 +171,7 @@ pub fn train<R: LinkReading>(
         field.noise.window_db = hardware.unsurveyed.window_db;
         hardware.unsurveyed.gain_spread_db
     } else if least_db < most_db {
-        field
-            .shared_error_db()
-            .max(guessed_share * GUESSED_GAIN_SPREAD_DB)
-            .clamp(least_db, most_db)
+        field.shared_error_db().clamp(least_db, most_db)
     } else {
         least_db
     };
