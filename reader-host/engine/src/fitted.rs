@@ -101,7 +101,9 @@ impl Fitted {
         };
         trained.notes.push(if survey.iter().any(is_by_room) {
             trained.forecast = None;
-            "The survey by room is used at the positions that `bayes` finds for it, so the radius may be too small.".to_owned()
+            "The survey by room is used at the positions that `bayes` finds for it, so \
+             the radius may be too small."
+                .to_owned()
         } else {
             format!("The {unused}.")
         });

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::Serialize;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::{FloorName, Point, Polygon, Sample};
 
@@ -25,11 +26,16 @@ pub struct Room {
 }
 
 impl Room {
-    /// The one of `rooms` with this name, in any letter case unless two differ only in that.
+    /// What two spellings of a name share, which differ in letter case or in how accents are encoded.
+    pub fn key(name: &str) -> String {
+        name.to_lowercase().nfc().collect()
+    }
+
+    /// The one of `rooms` with this name, in any spelling unless two differ only in that.
     pub fn named<'a>(name: &str, rooms: &'a [Self]) -> Option<&'a Self> {
         rooms.iter().find(|room| *room.name == *name).or_else(|| {
-            let name = name.to_lowercase();
-            let mut alike = rooms.iter().filter(|room| room.name.to_lowercase() == name);
+            let key = Self::key(name);
+            let mut alike = rooms.iter().filter(|room| Self::key(&room.name) == key);
             alike.next().filter(|_| alike.next().is_none())
         })
     }

@@ -101,7 +101,8 @@ pub fn run(args: Args) -> Result<()> {
         .any(|it| it.position.is_some() && (it.floor == floor || floor.is_empty()));
     if args.out.is_none() && is_placed && (is_surveyed || site.existing(Site::MODEL).is_some()) {
         eprintln!(
-            "Nothing was written, since the site's survey or model rests on the listed positions. To replace them, give --out {}",
+            "Nothing was written, since the site's survey or model rests on the listed positions. \
+             To replace them, give --out {}",
             path.display()
         );
         return Ok(());

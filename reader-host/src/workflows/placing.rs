@@ -171,7 +171,12 @@ fn notes(floor: &Layout, placement: &Placement) -> Vec<String> {
     let image = (!placement.is_image_known).then(|| image(floor, placement));
     let raised = placement.anchors.iter().filter(|it| it.z_m.is_some());
     let raised = quoted_list(raised.map(|it| floor.name(it.anchor)));
-    let raised = (!raised.is_empty()).then(|| format!("The heights of {raised} are rough, and take each to be above the tag. Correct them where you can."));
+    let raised = (!raised.is_empty()).then(|| {
+        format!(
+            "The heights of {raised} are rough, and take each to be above the tag. \
+             Correct them where you can."
+        )
+    });
     [frame]
         .into_iter()
         .chain(image)
@@ -201,7 +206,8 @@ fn image(floor: &Layout, Placement { anchors, .. }: &Placement) -> String {
     };
     let [from, to, aside] = [&from, &to, aside].map(|it| floor.name(it.anchor));
     format!(
-        "Ranges cannot tell a floor from its mirror image. This is the one in which `{aside}` is to the {side} as you look from `{from}` to `{to}`."
+        "Ranges cannot tell a floor from its mirror image. This is the one in which \
+         `{aside}` is to the {side} as you look from `{from}` to `{to}`."
     )
 }
 
@@ -212,7 +218,14 @@ fn fault(anchors: &[Found], lacks_heights: bool) -> Option<String> {
         .iter()
         .take(MOST_ADVISED)
         .map(|(it, at)| format!("{at} for `{}`", it.anchor));
-    (!vague.is_empty()).then(|| format!(
-        "the walk was too poor to place {}. Walk all over the floor, and past each of them: to about {}{}",
-        quoted_list(vague.iter().map(|it| &it.0.anchor)), Vec::from_iter(places).join(", "), if lacks_heights { ". Listing the anchors' heights also helps" } else { "" }))
+    let places = Vec::from_iter(places).join(", ");
+    let names = quoted_list(vague.iter().map(|it| &it.0.anchor));
+    let heights = lacks_heights.then_some(". Listing the anchors' heights also helps");
+    (!vague.is_empty()).then(|| {
+        format!(
+            "the walk was too poor to place {names}. Walk all over the floor, and past each of \
+             them: to about {places}{}",
+            heights.unwrap_or_default()
+        )
+    })
 }

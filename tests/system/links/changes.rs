@@ -177,11 +177,10 @@ fn a_weaker_or_stronger_module_is_corrected_for() {
         now.replace_module(flat.victim, gain_db);
         let locator = flat.after(&now, |_| {});
         assert_eq!(flat.said(&locator), "");
-        assert!(
-            matches!(locator.gains_db()[..], [(anchor, found_db)] if anchor.index() == flat.victim && (found_db - gain_db).abs() <= 1.5),
-            "{seed}: {:?}",
-            locator.gains_db()
-        );
+        let [(anchor, found_db)] = locator.gains_db()[..] else {
+            panic!("{seed}: {:?}", locator.gains_db())
+        };
+        assert!(anchor.index() == flat.victim && (found_db - gain_db).abs() <= 1.5);
         let unaware = || flat.model.locator(Filtering::On);
         for (sum_m, (locator, room)) in
             sums_m

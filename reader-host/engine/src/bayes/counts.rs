@@ -208,7 +208,8 @@ impl LinkReading for Counts {
 
     fn describe_levels(Fading { steps_db, .. }: Fading) -> Option<String> {
         let [upper, middle, lower] = steps_db;
-        (steps_db != Fading::default().steps_db).then(|| format!("The power levels rise in steps of about {lower:.0} : {middle:.0} : {upper:.0}, and not evenly. The model allows for that."))
+        (steps_db != Fading::default().steps_db).then(|| format!("The power levels rise in steps of about {lower:.0} : {middle:.0} : {upper:.0}, and \
+                 not evenly. The model allows for that."))
     }
 }
 

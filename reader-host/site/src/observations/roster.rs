@@ -137,9 +137,14 @@ impl Roster {
             return Ok(());
         };
         let room = Room::named(name, rooms).ok_or_else(|| match rooms[..] {
-        [] => "but the site has no zones. Draw them on the map or list them as [[zones]] in site.toml, and train again".to_owned(),
-        _ => format!("but the zones are {}", quoted_list(rooms.iter().map(|it| &it.name))),
-    })?;
+            [] => "but the site has no zones. Draw them on the map or list them as \
+                   [[zones]] in site.toml, and train again"
+                .to_owned(),
+            _ => format!(
+                "but the zones are {}",
+                quoted_list(rooms.iter().map(|it| &it.name))
+            ),
+        })?;
         (sample.room, sample.position) = (Some(room.name.clone()), room.middle());
         if !room.floor.is_empty() && self.floors.may_be_several() {
             sample.floor = self.floors.resolve(room.floor)?;

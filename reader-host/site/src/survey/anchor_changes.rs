@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use plils_engine::{
-    Anchor, AnchorId, AnchorName, Kind, LEVELS, Layout, LinkCounts, Point, Readings, Sample,
+    Anchor, AnchorId, AnchorName, Kind, LEVELS, Layout, LinkCounts, Point, Readings, Room, Sample,
 };
 
 use super::FloorChanges;
@@ -32,7 +32,7 @@ pub struct AnchorChanges {
     pub corrected: HashSet<AnchorName>,
     /// What becomes of the floors that they stand on.
     pub floors: FloorChanges,
-    /// By its old name in lower case, the new name of each zone that is renamed, or `None` if it is gone.
+    /// By the [`Room::key`] of its old name, the new name of each zone that is renamed, or `None` if it is gone.
     pub zones: HashMap<String, Option<Arc<str>>>,
 }
 
@@ -93,7 +93,7 @@ impl AnchorChanges {
             let Some(new) = sample
                 .room
                 .as_ref()
-                .and_then(|old| self.zones.get(&old.to_lowercase()))
+                .and_then(|old| self.zones.get(&Room::key(old)))
             else {
                 return true;
             };

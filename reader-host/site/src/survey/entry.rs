@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use plils_engine::{AnchorName, Bounds, FloorName, Point, Sample};
+use plils_engine::{AnchorName, Bounds, FloorName, Point, Room, Sample};
 use serde::Serialize;
 
 use super::rows::Rows;
@@ -86,7 +86,7 @@ pub(super) fn id_of(sample: &Sample) -> String {
             .map(|it| format!(",{}", it.to_lowercase()));
         let Point { x_m, y_m } = sample.position;
         let place = match &sample.room {
-            Some(room) => format!("zone {}", room.to_lowercase()),
+            Some(room) => format!("zone {}", Room::key(room)),
             None => format!("{x_m:.3},{y_m:.3}"),
         };
         place + &floor.unwrap_or_default()

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use plils_engine::{Bounds, Point, Polygon, PolygonError};
+use plils_engine::{Bounds, Point, Polygon, PolygonError, Room};
 use plils_site::anchors::{AnchorRow, NODE_IDS, plain_name};
 use plils_site::config::{MAX_NAME_CHARS, is_name};
 use plils_site::survey::{Store, floor_in};
@@ -193,7 +193,7 @@ impl Drawing {
         }
         for entry in survey.entries() {
             if let Some(zone) = &entry.zone
-                && changes.zones.get(&zone.to_lowercase()) == Some(&None)
+                && changes.zones.get(&Room::key(zone)) == Some(&None)
             {
                 review.losses.push(format!(
                     "Removing the zone `{zone}` takes {} samples out of the survey.",
@@ -212,7 +212,12 @@ impl Drawing {
                 .is_some_and(|(old, new)| Corners::from(old.area.clone()) != new.corners)
         };
         let redrawn = wording::quoted_list(walked.filter(is_redrawn));
-        review.effects.extend((!redrawn.is_empty()).then(|| format!("The survey of {redrawn} will count for the new border. If that is another place, walk it again.")));
+        if !redrawn.is_empty() {
+            review.effects.push(format!(
+                "The survey of {redrawn} will count for the new border. If that is another place, \
+                 walk it again."
+            ));
+        }
         for row in &saved_rows(site, around) {
             if changes.renamed.get(&plain_name(&row.name)) == Some(&None) {
                 removed.extend(readings_of(&row.name).map(|count| (row.name.clone(), count)));

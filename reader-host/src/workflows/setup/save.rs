@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use plils_engine::{Anchor, AnchorName, Layout};
+use plils_engine::{Anchor, AnchorName, Layout, Room};
 use plils_site::anchors::{self, plain_name};
 use plils_site::config::{Config, Zone};
 use plils_site::survey::{AnchorChanges, Store};
@@ -109,7 +109,7 @@ impl Drawing {
         changes
     }
 
-    /// By its old name in lower case, what becomes of each zone that is renamed or removed, if the
+    /// By the key of its old name, what becomes of each zone that is renamed or removed, if the
     /// survey or the test file names any.
     pub(super) fn zone_changes(
         &self,
@@ -124,7 +124,7 @@ impl Drawing {
             let drawn_again =
                 || (self.zones.iter()).find(|it| it.saved_as.is_none() && it.name == *old.name);
             let new = saved.or_else(drawn_again).map(|it| Arc::from(&*it.name));
-            (new.as_ref() != Some(&old.name)).then(|| (old.name.to_lowercase(), new))
+            (new.as_ref() != Some(&old.name)).then(|| (Room::key(&old.name), new))
         };
         let changes: HashMap<_, _> = site.config.zones.iter().filter_map(change).collect();
         let test = || Store::open(&site.existing(Site::TEST)?).ok();

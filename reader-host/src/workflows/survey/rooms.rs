@@ -45,13 +45,13 @@ impl RoomStop {
             Kind::Strengths => SCAN_STEP_S,
             Kind::Ranges => return None,
         };
-        let (area_m2, name) = (room.area.area_m2(), room.name.to_lowercase());
+        let (area_m2, name) = (room.area.area_m2(), Room::key(&room.name));
         let walk_s = LEAST_WALK_S.max(WALK_S_PER_M * area_m2.sqrt());
         Some(Self {
             name: room.name.clone(),
             samples: ((walk_s / step_s).ceil() as usize).min(MAX_SAMPLES),
             is_covered: (entries.iter())
-                .any(|it| it.zone.as_ref().is_some_and(|it| it.to_lowercase() == name)),
+                .any(|it| it.zone.as_ref().is_some_and(|it| Room::key(it) == name)),
             is_proposed: PROPOSED_M2.contains(&area_m2),
             middle: room.middle(),
             area_m2,
