@@ -185,6 +185,10 @@ fn the_survey_and_the_test_file_follow_a_zone_that_is_renamed_or_removed_on_the_
     );
     assert_eq!(reader.post("POST site/undo", &Value::Null).0, 200);
     assert_eq!(["site.toml", "survey.csv", "test.csv"].map(read), before);
+
+    fs::remove_file(site.path().join("survey.csv")).unwrap();
+    change(|zones| zones[0]["name"] = "den".into());
+    assert!(read("test.csv").contains(",den,"));
 }
 
 #[test]

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use plils_engine::{Anchor, AnchorName, Layout, Room};
 use plils_site::anchors::{self, plain_name};
 use plils_site::config::{Config, Zone};
+use plils_site::observations::read_samples_and_anchors;
 use plils_site::survey::{AnchorChanges, Store};
 use plils_site::{Site, Undo};
 
@@ -127,9 +128,11 @@ impl Drawing {
             (new.as_ref() != Some(&old.name)).then(|| (Room::key(&old.name), new))
         };
         let changes: HashMap<_, _> = site.config.zones.iter().filter_map(change).collect();
-        let test = || Store::open(&site.existing(Site::TEST)?).ok();
-        let are_named = !changes.is_empty()
-            && (survey.names_zones() || test().is_some_and(|it| it.names_zones()));
+        // Not through a store, which would wait for the lock that a save holds.
+        let test = || read_samples_and_anchors(&site.existing(Site::TEST)?).ok();
+        let is_tested_by_room =
+            || test().is_some_and(|(_, it)| it.samples.iter().any(|it| it.room.is_some()));
+        let are_named = !changes.is_empty() && (survey.names_zones() || is_tested_by_room());
         if are_named { changes } else { HashMap::new() }
     }
 
