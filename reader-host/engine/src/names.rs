@@ -23,6 +23,17 @@ impl AnchorId {
     pub fn index(self) -> usize {
         self.0.into()
     }
+
+    /// The anchor that this one stands for once `a` and `b` have changed places.
+    pub(crate) fn exchanged(self, a: Self, b: Self) -> Self {
+        if self == a {
+            b
+        } else if self == b {
+            a
+        } else {
+            self
+        }
+    }
 }
 
 /// The id of a tracked thing, as fixes and events carry it. Clones are cheap.

@@ -128,9 +128,7 @@ impl<R: LinkReading> Scan<R> {
         let mut swapped = self.clone();
         let heard = swapped.heard.iter_mut().map(|(anchor, _)| anchor);
         for anchor in heard.chain(&mut swapped.unknown) {
-            if *anchor == a || *anchor == b {
-                *anchor = if *anchor == a { b } else { a };
-            }
+            *anchor = anchor.exchanged(a, b);
         }
         swapped
     }

@@ -330,23 +330,14 @@ impl<'a> Links<'a> {
 
     /// A module's gain goes with it. A board is never put back quite as it was, so some links change too.
     fn swapped(&self, a: AnchorId, b: AnchorId) -> f64 {
-        let exchanged = |it: AnchorId| {
-            if it == a {
-                b
-            } else if it == b {
-                a
-            } else {
-                it
-            }
-        };
         let expected_db = |link: &Link| {
             self.links
-                .get(&link.ends.map(exchanged))
+                .get(&link.ends.map(|it| it.exchanged(a, b)))
                 .map_or(self.resolved_db.0, |it| it.then_db)
         };
         let of_end = |(anchor, end): (AnchorId, usize)| {
             let links = self.of(anchor).filter(move |it| {
-                it.ends[end] == anchor && exchanged(it.ends[1 - end]) == it.ends[1 - end]
+                it.ends[end] == anchor && it.ends[1 - end].exchanged(a, b) == it.ends[1 - end]
             });
             self.best_gain(links.map(|it| (it, expected_db(it)))).0
         };

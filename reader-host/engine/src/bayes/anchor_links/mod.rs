@@ -218,15 +218,7 @@ impl<R: LinkReading> AnchorLinks<R> {
             let &Fault::Swapped(a, b) = fault else {
                 return false;
             };
-            let exchanged = |it: AnchorId| {
-                if it == a {
-                    b
-                } else if it == b {
-                    a
-                } else {
-                    it
-                }
-            };
+
             let resolved_db = |db: f64| db.clamp(R::RESOLVED_DB.0, R::RESOLVED_DB.1);
             let misfit_db2 = |id: &dyn Fn(AnchorId) -> AnchorId| {
                 let error_db = |link: &Comparison| {
@@ -241,7 +233,7 @@ impl<R: LinkReading> AnchorLinks<R> {
                     .map(|it| (error_db(it) - level_db).powi(2))
                     .sum::<f64>()
             };
-            misfit_db2(&|it| it) < misfit_db2(&exchanged)
+            misfit_db2(&|it| it) < misfit_db2(&|it| it.exchanged(a, b))
         };
         suspicion.faults.iter().all(is_ruled_out)
     }
