@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use plils_site::Baseline;
-use tokio::sync::watch;
+use tokio::sync::{RwLock, watch};
 
 use super::archive::{Archive, Opened, Writer};
 use super::deployment::{Current, Deployment};
@@ -39,6 +39,8 @@ pub struct Reader {
     /// The links against which the locator tells changes. Only their growth is announced.
     pub(super) baseline: watch::Sender<Option<Baseline>>,
     pub(super) archive: Arc<Archive>,
+    /// Read-locked by each erasure, which clears its tag from the broker by itself.
+    pub(super) erasing: RwLock<()>,
 }
 
 impl Reader {
@@ -78,6 +80,7 @@ impl Reader {
             reception: Arc::default(),
             network: Network::default(),
             inbox: Inbox::default(),
+            erasing: RwLock::default(),
             baseline: watch::Sender::default(),
             problems,
             deployment,

@@ -53,8 +53,12 @@ fn home_assistant_gets_a_quiet_zone_sensor_and_everything_again_after_a_birth() 
     reader.shows("tags/7", "/presence", "stale");
     reader.ask("DELETE /api/v1/tags/7", &[]);
     assert_eq!(heard.message(CONFIG, 2), "(null)");
+    // A later tag's state shows that the reader has been through all tags since.
+    receiver.move_tag(8, WEST);
+    heard.message("plils/tags/8/state", 0);
     reader.process.end_with(Signal::KILL);
     assert_eq!(heard.message("plils/status", 2), "offline", "the last will");
+    assert_eq!(heard.messages(CONFIG).len(), 3, "it is cleared once");
     let latecomer = broker.subscriber();
     assert_eq!(latecomer.message("plils/status", 0), "offline");
     assert!(

@@ -99,7 +99,8 @@ async fn erase(
     State(reader): Shared,
     Path(TagPath { tag: given }): Path<TagPath>,
 ) -> Answer<Erased> {
-    let deployment = reader.deployment.get();
+    let _erasing = reader.erasing.read().await;
+    let (reader, deployment) = (reader.clone(), reader.deployment.get());
     let (id, was_known, stored) = blocking(move || {
         let id = names::tag_id(&reader, &given)?;
         let (was_known, stored) = (names::is_known(&reader, &id), reader.archive.erase(&id));

@@ -117,8 +117,10 @@ impl<'a> Session<'a> {
         }
         self.take_echo(&message);
         if message.payload.is_empty() {
-            self.progress.states.lock().lose(message.topic);
-        } else if message.payload == ONLINE
+            return self.progress.states.lock().lose(message.topic);
+        }
+        self.progress.states.lock().regain(&message.topic);
+        if message.payload == ONLINE
             && self.config.home_assistant
             && message.topic == self.birth_topic()
         {
@@ -275,11 +277,10 @@ impl<'a> Session<'a> {
     async fn send_states(&self) -> Result<()> {
         let tags = self.reader.tags.all();
         let has_floors = self.reader.deployment.get().layout.has_floors();
-        let due = self
-            .progress
-            .states
-            .lock()
-            .due(&tags, has_floors, self.uptime());
+        let mut due = (self.progress.states.lock()).due(&tags, has_floors, self.uptime());
+        if self.reader.erasing.try_write().is_ok() {
+            due.extend(self.progress.states.lock().departed(&tags));
+        }
         self.send_retained(due).await
     }
 

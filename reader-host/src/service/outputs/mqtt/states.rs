@@ -95,14 +95,26 @@ impl States {
         self.lost.insert(topic);
     }
 
-    /// The messages that bring the broker up to date with `tags`, which are in order of id.
+    /// Notes that it does again.
+    pub fn regain(&mut self, topic: &str) {
+        self.lost.remove(topic);
+    }
+
+    /// The messages that clear the tags that are not among `tags`, which are in order of id. Home
+    /// Assistant complains of a device that is cleared twice, so what is cleared already is left.
+    pub fn departed(&mut self, tags: &[TagReport]) -> Vec<Retained> {
+        let lost = std::mem::take(&mut self.lost);
+        let is_gone = |id: &Tag, _: &mut _| tags.binary_search_by(|tag| tag.tag.cmp(id)).is_err();
+        (self.sent.extract_if(is_gone))
+            .flat_map(|(id, _)| topics_of(&self.topics, &id))
+            .filter(|topic| !lost.contains(topic))
+            .map(Retained::clearing)
+            .collect()
+    }
+
+    /// The messages that bring the broker up to date with `tags`. They go before [`Self::departed`].
     pub fn due(&mut self, tags: &[TagReport], has_floors: bool, uptime: Duration) -> Vec<Retained> {
         let (topics, mut due) = (&self.topics, Vec::new());
-        let is_gone = |id: &Tag, _: &mut _| tags.binary_search_by(|tag| tag.tag.cmp(id)).is_err();
-        for (id, _) in self.sent.extract_if(is_gone) {
-            due.extend(topics_of(topics, &id).map(Retained::clearing));
-        }
-        let lost = std::mem::take(&mut self.lost);
         for tag in tags {
             let known = self.sent.get(&tag.tag);
             if known.is_none() && tag.name.is_none() && self.sent.len() >= MOST_TAGS {
@@ -110,7 +122,8 @@ impl States {
             }
             let sent = known.and_then(Option::as_ref);
             let urgent = Urgent::of(tag, has_floors, sent.map(|sent| &sent.urgent));
-            let sent = sent.filter(|_| lost.is_empty() || !lost.contains(&topics.state(&tag.tag)));
+            let is_lost = !self.lost.is_empty() && self.lost.remove(&topics.state(&tag.tag));
+            let sent = sent.filter(|_| !is_lost);
             if sent.is_some_and(|sent| sent.urgent == urgent && uptime < sent.uptime + REFRESH) {
                 continue;
             }
@@ -239,7 +252,9 @@ mod tests {
     }
 
     fn due(states: &mut States, tags: &[TagReport], second: u64) -> Vec<Retained> {
-        states.due(tags, false, Duration::from_secs(second))
+        let mut due = states.due(tags, false, Duration::from_secs(second));
+        due.extend(states.departed(tags));
+        due
     }
 
     #[test]
@@ -305,6 +320,20 @@ mod tests {
         }
         let cleared = topics.map(|topic| Retained::clearing(topic.into()));
         assert_eq!(due(&mut states, &[], 1), cleared);
+    }
+
+    #[test]
+    fn an_erased_tag_is_cleared_again_only_where_a_later_message_overtook_that() {
+        let (device, state) = (
+            "ha/device/plils__keys_2f1/config",
+            "plils/tags/keys_2f1/state",
+        );
+        let mut states = States::new(topics_with(true));
+        due(&mut states, &keys(0, Presence::Live, "hall"), 0);
+        states.lose(device.into());
+        states.lose(state.into());
+        states.regain(state);
+        assert_eq!(due(&mut states, &[], 1), [Retained::clearing(state.into())]);
     }
 
     #[test]
