@@ -13,11 +13,13 @@ fn main() {
     {
         linux::thousand_tags();
         linux::passing_tags();
+        linux::busy_day();
     }
 }
 
 #[cfg(target_os = "linux")]
 mod linux {
+    use std::f64::consts::TAU;
     use std::fs::{self, File};
     use std::io::{self, Read, Write};
     use std::net::{TcpListener, TcpStream};
@@ -26,9 +28,12 @@ mod linux {
     use std::thread;
     use std::time::{Duration, Instant};
 
+    use plils::ingest::time::Utc;
+    use plils::tracking::history::History;
     use plils_engine::quantile;
     use plils_protocol::link::Activity;
     use plils_sim::{Conditions, Route, Window};
+    use rand::RngExt;
 
     use crate::rig::receiver::status_bytes;
     use crate::rig::{self, Pty, ROOM, Reader, frame_bytes};
@@ -135,6 +140,92 @@ mod linux {
             .iter()
             .map(|frame| client.read_exact(&mut vec![0; frame.len()]).unwrap());
         delays_ms(&mut port.device, frames, arrivals)
+    }
+
+    /// Stores the last day of 100 tags at 1 Hz. Each drives a round in two minutes of every three,
+    /// and visits a zone on each round.
+    fn store_a_day(path: &Path) {
+        History::create(path).unwrap();
+        let mut db = rusqlite::Connection::open(path).unwrap();
+        let start_ms = Utc::now().unix_ms - 86_400_000;
+        let db = db.transaction().unwrap();
+        let fill = format!(
+            "INSERT INTO tags (id, name, time_ms, x_mm, y_mm, radius_mm, input, period_ms)
+             VALUES (?1, 'stored-' || ?1, {start_ms} + 86400000, 0, 0, 700, 'port', 1000)"
+        );
+        (0..100).for_each(|tag| _ = db.execute(&fill, [tag]).unwrap());
+        let mut fix = db
+            .prepare("INSERT INTO fixes VALUES (?, 0, ?, ?, ?, 700, 0, 0)")
+            .unwrap();
+        let mut visit = db
+            .prepare("INSERT INTO visits VALUES ('stored-' || ?1, 'west', ?2, ?2 + 90000)")
+            .unwrap();
+        let mut rng = ROOM.rng(0);
+        for (second, tag) in
+            (0..86_400_i64).flat_map(|second| (0..100).map(move |tag| (second, tag)))
+        {
+            let (time_ms, phase_s) = (
+                start_ms + 1000 * second + 10 * tag,
+                (second + 7 * tag) % 180,
+            );
+            let (sin, cos) = (phase_s.min(120) as f64 / 120.0 * 6.0 * TAU).sin_cos();
+            let [x_mm, y_mm] = [3.0 + 2.5 * cos, 2.0 + 1.5 * sin]
+                .map(|it| (1000.0 * it) as i64 + rng.random_range(-80..80));
+            fix.execute([time_ms, tag, x_mm, y_mm]).unwrap();
+            if phase_s == 0 {
+                visit.execute([tag, time_ms]).unwrap();
+            }
+        }
+        drop((fix, visit));
+        db.commit().unwrap();
+    }
+
+    /// The peer is SQLite, adding up the same columns with no work on them.
+    pub fn busy_day() {
+        let (site, walks) = (rig::site(""), walks());
+        let path = site.path().join("history.sqlite");
+        store_a_day(&path);
+        let started = Instant::now();
+        let sum = "SELECT sum(time_ms % 7 + tag + x_mm + y_mm + radius_mm + floor) FROM fixes";
+        let db = rusqlite::Connection::open(&path).unwrap();
+        db.query_one(sum, [], |row| row.get::<_, i64>(0)).unwrap();
+        println!(
+            "a day of 100 tags at 1 Hz\n  bare SQLite: {:.2} s",
+            started.elapsed().as_secs_f64()
+        );
+        drop(db);
+
+        let (mut port, reader) = start(site.path());
+        let ask = || {
+            let started = Instant::now();
+            assert_eq!(reader.ask("GET /api/v1/history/usage?from=2d", &[]).0, 200);
+            started.elapsed().as_secs_f64()
+        };
+        let mut times_s = Vec::from_iter((0..5).map(|_| ask()));
+        println!(
+            "  usage:       {:.2} s, {:.0} MB",
+            quantile(&mut times_s, 0.5).unwrap(),
+            peak_mb(&reader)
+        );
+
+        let frame = |second: u16, tag: u16| {
+            frame_bytes(
+                tag,
+                second,
+                &walks[usize::from(tag) % walks.len()][usize::from(second)],
+            )
+        };
+        let frames = Vec::from_iter(
+            (0..15).flat_map(|second| (1..=TAGS).map(move |tag| frame(second, tag))),
+        );
+        let fixes = reader.stream("", &[]).filter(|(kind, _)| kind == "fix");
+        thread::scope(|scope| {
+            let live = scope.spawn(|| delays_ms(&mut port.device, &frames, fixes));
+            while !live.is_finished() {
+                ask();
+            }
+            println!("  meanwhile:   {}", summary(live.join().unwrap()));
+        });
     }
 
     pub fn thousand_tags() {

@@ -132,3 +132,22 @@ export function clockTime(time_ms) {
     timeStyle: "medium",
   });
 }
+
+/**
+ * Fills a list of choices. The chosen one stays if it is still there, and otherwise the first is.
+ * @param {HTMLSelectElement} list
+ * @param {[value: string, text: string][]} choices
+ */
+export function showChoices(list, choices) {
+  const chosen = list.value;
+  show(list, choices, () =>
+    choices.map(([value, text]) => new Option(text, value, false, value === chosen)),
+  );
+}
+
+/**
+ * A time as a field of local dates and times spells it.
+ * @param {number} time_ms
+ */
+export const localTime = (time_ms) =>
+  new Date(time_ms - 60_000 * new Date(time_ms).getTimezoneOffset()).toISOString().slice(0, 19);

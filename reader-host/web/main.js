@@ -19,6 +19,7 @@ import { showProblems } from "./status/problems.js";
 import { showStanding } from "./status/standing.js";
 import { showAnchorChanges } from "./survey/mending.js";
 import { SurveyView } from "./survey/survey.js";
+import { UsageView } from "./usage/usage.js";
 
 /**
  * `show` is called for each change of the reader's state.
@@ -42,8 +43,15 @@ const live = new LiveView(page);
 
 /** @type {Map<string, View>} */
 const views = new Map(
-  Object.entries({ live, setup: new SetupView(page), survey: new SurveyView(page) }),
+  Object.entries({
+    live,
+    usage: new UsageView(page),
+    setup: new SetupView(page),
+    survey: new SurveyView(page),
+  }),
 );
+/** The views that one may open who can only read. */
+const READING_VIEWS = ["live", "usage"];
 /** The name of the view that is open. There is none until the site is known. */
 let open = "";
 /** What the map was last fitted to, beyond the site itself. */
@@ -53,11 +61,14 @@ let fittedTo = "";
 function refresh() {
   showLink(reader, live.replayed_ms);
   if (!reader.state || !saved.isKnown) return;
-  if (open === "") return switchView();
+  document.body.classList.toggle("viewer", !reader.state.may_change);
+  part("usage-link").hidden = !reader.state.keeps_history;
+  if (!mayOpen(open)) return switchView();
+  live.alerts.showCount();
   showProblems(reader.state, [open === "live" ? page.feed.unplaced : null, saved.imageProblem]);
   showStanding(reader.state, saved.site.anchors.length > 0, open);
   showAnchorChanges(reader, reader.state);
-  showHeard(reader);
+  if (reader.state.may_change) showHeard(reader);
   views.get(open)?.show(reader.state);
   showFloor();
 }
@@ -71,18 +82,23 @@ function showFloor() {
   fittedTo = key;
 }
 
+/** @param {string} view */
+function mayOpen(view) {
+  return reader.state?.may_change ? views.has(view) : READING_VIEWS.includes(view);
+}
+
 function switchView() {
   if (!saved.isKnown) return;
-  const usual = saved.site.anchors.length > 0 ? "live" : "setup";
+  const usual = saved.site.anchors.length === 0 && mayOpen("setup") ? "setup" : "live";
   const left = views.get(open);
-  open = views.has(location.hash.slice(1)) ? location.hash.slice(1) : usual;
+  open = mayOpen(location.hash.slice(1)) ? location.hash.slice(1) : usual;
   for (const name of views.keys()) part(`${name}-panel`).hidden = name !== open;
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.getAttribute("href") === `#${open}` ? "page" : null;
   }
   part(`${open}-panel`).querySelector(".standing-place")?.append(part("standing"));
   part(`${open}-panel`).prepend(part("all-problems"));
-  reader.needsSurvey = open !== "live";
+  reader.needsSurvey = !READING_VIEWS.includes(open);
   map.layer = views.get(open);
   part(`${open}-panel`).scrollIntoView();
   left?.leave?.();

@@ -25,5 +25,6 @@ mod stored_data;
 mod support;
 #[cfg(unix)]
 mod survey;
+mod travel;
 mod trust;
 mod zones;

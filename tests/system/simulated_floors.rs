@@ -19,7 +19,7 @@ pub struct Case {
 }
 
 impl Case {
-    fn of_counts(scenario: &Scenario, seed: u64) -> Self {
+    pub fn of_counts(scenario: &Scenario, seed: u64) -> Self {
         let room = Room::new(scenario, seed).unwrap();
         Self {
             layout: convert::layout(&room),
@@ -37,7 +37,7 @@ impl Case {
         }
     }
 
-    fn of_ranges(scenario: &Scenario, seed: u64) -> Self {
+    pub fn of_ranges(scenario: &Scenario, seed: u64) -> Self {
         let room = UwbRoom::new(scenario, seed).unwrap();
         Self {
             layout: ranges::layout(&room),

@@ -269,7 +269,7 @@ fn keep_access(file: &File, old: &fs::Metadata) -> io::Result<()> {
 }
 
 /// Makes renames outlast a power cut. Windows has no such call.
-fn sync_folder(folder: &Path) -> io::Result<()> {
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
     if cfg!(unix) {
         File::open(folder)?.sync_all()?;
     }

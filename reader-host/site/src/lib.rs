@@ -29,7 +29,7 @@ mod versioned;
 pub mod wording;
 
 pub use baseline::Baseline;
-pub use change::{Change, read_whole};
+pub use change::{Change, read_whole, sync_folder};
 pub use device::Device;
 pub use disk::{holds_other_than, read_bytes, read_text, write_atomically};
 pub use folder::Site;

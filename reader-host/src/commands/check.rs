@@ -39,6 +39,13 @@ pub fn run(args: Args) -> Result<()> {
     );
     Deployment::check_safeguards(&site)?;
     site.config.http.check_access(site.config.http.listen)?;
+    let idle_alerts = Vec::from_iter(site.config.idle_alerts());
+    ensure!(
+        idle_alerts.is_empty(),
+        "{}: {}",
+        site.path(Site::CONFIG).display(),
+        idle_alerts.join("\n")
+    );
     if let Some(path) = site.existing(history::FILE_NAME) {
         History::open(&path)?;
     }

@@ -1,6 +1,7 @@
 //! The command line. Results go to standard output, progress and logs to standard error.
 
 mod accuracy_table;
+mod backup;
 mod check;
 mod command_line;
 mod compare;
@@ -48,6 +49,7 @@ enum Command {
     Check(check::Args),
     Run(run::Args),
     History(history::Args),
+    Backup(backup::Args),
     Forward(forward::Args),
     Sim(sim::Args),
 }
@@ -75,6 +77,7 @@ impl Cli {
             Command::Check(args) => check::run(args),
             Command::Run(args) => run::run(args),
             Command::History(args) => history::run(args),
+            Command::Backup(args) => backup::run(args),
             Command::Forward(args) => forward::run(args),
         }
     }

@@ -16,7 +16,7 @@ use super::deployment::{self, Deployment};
 use super::feed::Update;
 use super::http::Server;
 use super::outputs::recorder::{Recorder, Recording};
-use super::outputs::{baseline, mqtt, printer};
+use super::outputs::{baseline, mqtt, printer, webhooks};
 use super::pipeline::{Driver, Pipeline};
 use super::problems::Part;
 use super::reader::Reader;
@@ -90,6 +90,7 @@ impl Daemon {
             let problem = format!("{rival}; this one keeps no history");
             reader.problems.set(Part::History, Some(problem));
         }
+        tokio::spawn(webhooks::serve(reader.clone()));
         let pipeline_ended = Shutdown::default();
         let mut outputs = vec![
             tokio::spawn(mqtt::serve(reader.clone())),

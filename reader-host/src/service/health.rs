@@ -4,6 +4,7 @@ use plils_site::wording;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::outputs::webhooks::WebhookHealth;
 use super::problems::Part;
 use super::reader::Reader;
 use super::reception::ReceptionHealth;
@@ -72,6 +73,8 @@ pub struct Health {
     pub fixes: u64,
     /// History, if it is switched on.
     pub history: Option<HistoryHealth>,
+    /// Each webhook.
+    pub webhooks: Vec<WebhookHealth>,
     /// Its inputs and anchors.
     #[serde(flatten)]
     pub reception: ReceptionHealth,
@@ -123,6 +126,19 @@ impl Health {
                 nearby on the map, or add [[tags]] to site.toml";
             problems.push((Part::Tag, advice.to_owned()));
         }
+        problems.extend(
+            deployment
+                .site
+                .config
+                .idle_alerts()
+                .map(|text| (Part::Site, text)),
+        );
+        let webhooks = reader.webhooks.health(now.uptime);
+        problems.extend(
+            webhooks
+                .iter()
+                .filter_map(|it| Some((Part::Webhook, it.problem.clone()?))),
+        );
         problems.extend(of_reception);
         problems.extend(never_heard(reader).map(|text| (Part::Tag, text)));
 
@@ -145,6 +161,7 @@ impl Health {
             }),
             fixes: reader.tags.fix_count(),
             history,
+            webhooks,
             reception,
             tags: Vec::new(),
         }

@@ -30,6 +30,8 @@ pub enum Part {
     Http,
     /// The broker.
     Mqtt,
+    /// An endpoint of `[[webhooks]]`.
+    Webhook,
 }
 
 /// At most one problem for each part. Clones share them.

@@ -13,6 +13,7 @@ use super::feed::Feed;
 use super::inbox::Inbox;
 use super::journal::Journal;
 use super::network::Network;
+use super::outputs::webhooks::Progress;
 use super::problems::Problems;
 use super::reception::Reception;
 use super::shutdown::Shutdown;
@@ -39,6 +40,7 @@ pub struct Reader {
     /// The links against which the locator tells changes. Only their growth is announced.
     pub(super) baseline: watch::Sender<Option<Baseline>>,
     pub(super) archive: Arc<Archive>,
+    pub(super) webhooks: Progress,
     /// Read-locked by each erasure, which clears its tag from the broker by itself.
     pub(super) erasing: RwLock<()>,
 }
@@ -64,7 +66,8 @@ impl Reader {
             is_enabled,
         ));
         let tags = Arc::new(TagTable::new(config, journal.clone(), feed.clone()));
-        tags.resume(opened.tags, now);
+        tags.resume(opened.tags, opened.episodes, now);
+        let webhooks = Progress::new(opened.deliveries, journal.clone());
         let deployment = Arc::new(Current::new(deployment, address, problems.clone()));
         let archive = Arc::new(Archive::new(
             opened.store,
@@ -88,6 +91,7 @@ impl Reader {
             journal,
             tags,
             archive,
+            webhooks,
         };
         Ok((reader, writer))
     }

@@ -103,6 +103,8 @@ pub struct TagReport {
     pub tag: Tag,
     /// What site.toml calls it.
     pub name: Option<String>,
+    /// Its group there.
+    pub group: Option<String>,
     /// Whether it is there.
     pub presence: Presence,
     /// The zones that it is in, smallest first.
@@ -128,10 +130,11 @@ impl TagReport {
     pub(super) fn new((tag, state): (&Tag, &TagState), tags: &Tags) -> Self {
         let mut zones: Vec<_> = tags.zones_of(state).collect();
         zones.sort_by(|a, b| a.area.area_m2().total_cmp(&b.area.area_m2()));
-        let due = state.reports + state.lost;
+        let (due, listed) = (state.reports + state.lost, tags.listing(tag));
         Self {
             tag: tag.clone(),
-            name: tags.name_of(tag).map(str::to_owned),
+            name: listed.map(|it| it.name.clone()),
+            group: listed.and_then(|it| it.group.clone()),
             presence: state.presence,
             zones: zones.into_iter().map(|zone| zone.name.clone()).collect(),
             time: state.located.map(|located| located.time),

@@ -1,5 +1,7 @@
 //! The pipeline, the journal and history's writer together, with no threads and a clock in hand.
 
+mod alerts;
+
 use std::fs;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -18,7 +20,7 @@ use crate::ingest::devices::Counters;
 use crate::ingest::inputs::{Batch, Heard, InputHealth, InputState, Receipt, Working};
 use crate::ingest::time::{Clock, ClockStep, Moment};
 use crate::tracking::history::{FILE_NAME, Filter, History};
-use crate::tracking::{Cause, Direction, Event, Presence};
+use crate::tracking::{Cause, Direction, Event, Notice, Presence};
 
 const ANCHORS: &str = "anchor,x_m,y_m\n0,0,0\n1,8,0\n2,8,4\n3,0,4\n";
 const CONFIG: &str = "device = 'trek1000'
@@ -36,6 +38,8 @@ struct Rig {
     working_since: Option<Duration>,
     /// While it is stalled, the writer takes no step.
     is_disk_stalled: bool,
+    /// What tags say of their batteries.
+    battery_v: Option<f64>,
     folder: TempDir,
 }
 
@@ -48,8 +52,15 @@ fn site() -> TempDir {
 
 impl Rig {
     fn start(folder: TempDir) -> Self {
+        Self::start_at(folder, 0)
+    }
+
+    fn start_at(folder: TempDir, now_ms: u64) -> Self {
         let deployment = Deployment::load(folder.path(), Overrides::default()).unwrap();
-        let (path, now) = (folder.path().join(FILE_NAME), Moment::at(0.0));
+        let (path, now) = (
+            folder.path().join(FILE_NAME),
+            Moment::at(now_ms as f64 / 1000.0),
+        );
         let address = ([127, 0, 0, 1], 0).into();
         let (reader, writer) =
             Reader::new(deployment, address, Some(path), Clock::start(), now).unwrap();
@@ -57,9 +68,10 @@ impl Rig {
             pipeline: Pipeline::new(&reader, None, now),
             reader,
             writer,
-            now_ms: 0,
-            working_since: Some(Duration::ZERO),
+            now_ms,
+            working_since: Some(now.uptime),
             is_disk_stalled: false,
+            battery_v: None,
             folder,
         }
     }
@@ -101,7 +113,7 @@ impl Rig {
                 sent,
                 input: "north".into(),
                 input_working: self.working(sent).unwrap(),
-                battery_v: None,
+                battery_v: self.battery_v,
                 missed: 0,
                 period: Duration::from_millis(STEP_MS),
             },
@@ -146,14 +158,19 @@ impl Rig {
     }
 
     fn published(&self) -> Vec<Event> {
-        let events = self.reader.journal.events();
+        let events = self.reader.journal.notices();
         let page = events.recall(&Filter::default(), events.base_id(), usize::MAX);
-        page.unwrap().events
+        page.unwrap()
+            .notices
+            .into_iter()
+            .filter_map(Notice::of_zone)
+            .collect()
     }
 
     fn stored_events(&self) -> Vec<Event> {
         let history = History::open(&self.path()).unwrap();
-        history.events(&Filter::default(), 0, 100).unwrap()
+        let stored = history.notices(&Filter::default(), 0, 100).unwrap();
+        stored.into_iter().filter_map(Notice::of_zone).collect()
     }
 
     fn stored_fixes(&self) -> usize {

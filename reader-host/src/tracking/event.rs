@@ -1,4 +1,4 @@
-//! A tag's entry into a zone, or its exit.
+//! What the reader publishes in order: a tag's entry into a zone or its exit, and alerts.
 
 use std::sync::Arc;
 
@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use strum::{EnumString, IntoStaticStr};
 
+use super::AlertEvent;
 use crate::ingest::time::Utc;
 
 /// Which way a border was crossed.
@@ -71,4 +72,56 @@ pub struct Event {
     /// What happened.
     #[serde(flatten)]
     pub crossing: Crossing,
+}
+
+/// An event of either kind. They share one run of ids, and so have one order.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(untagged)]
+pub enum Notice {
+    /// An entry or exit.
+    Zone(Event),
+    /// An alert was raised or cleared.
+    Alert(AlertEvent),
+}
+
+impl Notice {
+    /// Its place in the order.
+    pub fn id(&self) -> i64 {
+        match self {
+            Self::Zone(event) => event.id,
+            Self::Alert(event) => event.id,
+        }
+    }
+
+    /// The tag that it is about.
+    pub fn tag(&self) -> &Tag {
+        match self {
+            Self::Zone(event) => &event.crossing.tag,
+            Self::Alert(event) => &event.alert.episode.tag,
+        }
+    }
+
+    /// When it happened.
+    pub fn time(&self) -> Utc {
+        match self {
+            Self::Zone(event) => event.crossing.time,
+            Self::Alert(event) => event.alert.time,
+        }
+    }
+
+    /// Itself, if it is an entry or exit.
+    pub fn of_zone(self) -> Option<Event> {
+        match self {
+            Self::Zone(event) => Some(event),
+            Self::Alert(_) => None,
+        }
+    }
+
+    /// Itself, if it is about an alert.
+    pub fn of_alert(self) -> Option<AlertEvent> {
+        match self {
+            Self::Zone(_) => None,
+            Self::Alert(event) => Some(event),
+        }
+    }
 }

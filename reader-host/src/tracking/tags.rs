@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use hashlink::LinkedHashMap;
 use plils_engine::{Fix, FloorName, NoFix, Tag};
-use plils_site::config::{self, Zone};
+use plils_site::config::{self, ListedTag, Zone};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -132,6 +132,8 @@ pub struct TagState {
     /// Reports that it numbered and that never arrived.
     pub lost: u64,
     heard_at_uptime: Option<Duration>,
+    /// Whether its input worked when time last passed.
+    is_watched: bool,
     unheard: Silence,
     unlocated: Silence,
     /// The uptime of the first report that gave no fix, if none has since.
@@ -174,6 +176,11 @@ impl TagState {
         self.located.is_some() && self.heard_at_uptime.is_none()
     }
 
+    /// For how long its input has worked and brought nothing of it, unless that input is out now.
+    pub fn silence(&self) -> Option<Duration> {
+        self.is_watched.then_some(self.unheard.length)
+    }
+
     fn timeouts(&self, of_site: Timeouts) -> Timeouts {
         let is_first = self.reports == 1 && self.period.is_zero();
         let Timeouts { stale, away } = of_site.for_period(self.period);
@@ -190,6 +197,7 @@ impl TagState {
         now: Moment,
         changes: &mut Changes,
     ) -> bool {
+        self.is_watched = working.is_some();
         if let Some(working) = working {
             self.unheard.count(working);
             self.unlocated.count(working);
@@ -223,8 +231,8 @@ impl TagState {
 pub struct Tags {
     zones: Vec<Zone>,
     timeouts: Timeouts,
-    /// What site.toml calls tags. These are never forgotten to make room.
-    names: HashMap<Tag, String>,
+    /// The tags of site.toml. These are never forgotten to make room.
+    listed: HashMap<Tag, ListedTag>,
     /// The tag that was heard longest ago comes first.
     by_id: LinkedHashMap<Tag, TagState>,
 }
@@ -235,7 +243,7 @@ impl Tags {
         Self {
             zones,
             timeouts,
-            names: HashMap::new(),
+            listed: HashMap::new(),
             by_id: LinkedHashMap::new(),
         }
     }
@@ -250,9 +258,9 @@ impl Tags {
         self.by_id.get_key_value(tag)
     }
 
-    /// What site.toml calls a tag.
-    pub fn name_of(&self, tag: &Tag) -> Option<&str> {
-        self.names.get(tag).map(String::as_str)
+    /// What site.toml says of a tag.
+    pub fn listing(&self, tag: &Tag) -> Option<&ListedTag> {
+        self.listed.get(tag)
     }
 
     /// The zones that a tag of this table is in, in the site's order.
@@ -320,7 +328,7 @@ impl Tags {
         &mut self,
         zones: &[Zone],
         timeouts: Timeouts,
-        names: HashMap<Tag, String>,
+        listed: &[ListedTag],
         now: Moment,
         changes: &mut Changes,
     ) {
@@ -336,10 +344,14 @@ impl Tags {
             changes.tags.push(tag.clone());
         }
         (self.zones, self.timeouts) = (zones.to_vec(), timeouts);
-        (self.by_id).retain(|tag, state| state.last_heard.is_some() || names.contains_key(tag));
-        self.names = names;
-        for tag in Vec::from_iter(self.names.keys().cloned()) {
-            self.admit(&tag, now, changes);
+        self.listed = listed
+            .iter()
+            .map(|it| (it.id.clone(), it.clone()))
+            .collect();
+        (self.by_id)
+            .retain(|tag, state| state.last_heard.is_some() || self.listed.contains_key(tag));
+        for tag in listed {
+            self.admit(&tag.id, now, changes);
         }
     }
 
@@ -388,7 +400,7 @@ impl Tags {
         };
         let mut changed = std::mem::replace(&mut state.presence, presence) != presence;
         state.last_heard = Some(sent.utc);
-        state.heard_at_uptime = Some(sent.uptime);
+        (state.heard_at_uptime, state.is_watched) = (Some(sent.uptime), true);
         state.unheard = Silence::starting(sent.uptime);
         state.input = Some(report.input.clone());
         state.battery_v = report.battery_v.or(state.battery_v);
@@ -444,7 +456,7 @@ impl Tags {
     /// Drops all that is known of a tag, without an event.
     pub fn forget(&mut self, tag: &str, now: Moment, changes: &mut Changes) {
         if let Some((tag, _)) = self.by_id.remove_entry(tag) {
-            if self.names.contains_key(&tag) {
+            if self.listed.contains_key(&tag) {
                 self.admit(&tag, now, changes);
             }
             changes.tags.push(tag);
@@ -463,7 +475,7 @@ impl Tags {
             && !self.by_id.contains_key(newcomer)
             && let Some((tag, mut state)) = self.by_id.pop_front()
         {
-            if self.names.contains_key(&tag) {
+            if self.listed.contains_key(&tag) {
                 self.by_id.insert(tag, state);
             } else {
                 state.time_out(&tag, &self.zones, now, changes);

@@ -6,7 +6,7 @@ import { PROMPT_MS, ask } from "../api.js";
 import { button, clockTime, element, part, say, show } from "../dom.js";
 
 /** @typedef {{id: number, time: string, tag: string, zone: string, type: string, cause: string}} ZoneEvent */
-/** @typedef {{search: string, until_ms: number | null}} Question Without a time, it is about now. */
+/** @typedef {{search: string, group: string, members: string[], until_ms: number | null}} Question Without a time, it is about now. */
 /** @typedef {{subject: string, limit: number, events: ZoneEvent[], last_id: number | null}} Found Newest first. */
 
 const PAGE = 50;
@@ -60,8 +60,8 @@ export class EventList {
    * @param {State} state
    */
   #subject({ run, tags }) {
-    const { search, until_ms } = this.#question() ?? {};
-    return JSON.stringify([run, tags.erasures, search, until_ms === null]);
+    const { search, group, members, until_ms } = this.#question() ?? {};
+    return JSON.stringify([run, tags.erasures, search, group, members, until_ms === null]);
   }
 
   /**
@@ -71,7 +71,7 @@ export class EventList {
   async #fetch(state) {
     const [subject, limit, known] = [this.#subject(state), this.#limit, this.#copy.value];
     const until_ms = this.#question()?.until_ms ?? null;
-    const query = { limit, search: this.#search || null };
+    const query = { limit, search: this.#search || null, group: this.#question()?.group || null };
     // A search that finds little reads all of history, which is too much for each new event.
     if (known?.subject === subject && known.last_id !== null && known.limit === limit) {
       const { events, last_id } = await ask("events", {

@@ -51,6 +51,11 @@ export class Feed {
     return this.tags.get(id)?.name ?? id;
   }
 
+  /** The groups that tags are in, in order. */
+  get groups() {
+    return [...new Set([...this.tags.values()].flatMap((tag) => tag.group ?? []))].sort(byName);
+  }
+
   /** A sentence on the boards that tags hear and the site lacks, if there are any. */
   get unplaced() {
     const names = this.#reader.state?.unknown_nodes.toSorted(byName).slice(0, MOST_UNPLACED) ?? [];

@@ -40,7 +40,9 @@ function describe({ fix, trouble, zones, battery_v }, isCurrent) {
 }
 
 function tagRow() {
-  const cells = ["dot", "", "note", "note detail"].map((name) => element("span", { class: name }));
+  const cells = ["dot", "", "note", "note", "note detail"].map((name) =>
+    element("span", { class: name }),
+  );
   return element("li", {}, element("button", { class: "tag" }, ...cells));
 }
 
@@ -62,12 +64,13 @@ export function showTags(tags, total, selected, isCurrent, none) {
   while (list.children.length > listed.length) list.lastElementChild?.remove();
   list.querySelectorAll("button").forEach((row, index) => {
     const tag = listed[index];
-    const [dot, name, radius, detail] = row.querySelectorAll("span");
+    const [dot, name, group, radius, detail] = row.querySelectorAll("span");
     row.value = tag.id;
     row.ariaCurrent = String(tag.id === selected);
     const isPlaced = isCurrent && !tag.trouble;
     dot.style.setProperty("--tone", isPlaced ? series[tag.colour % series.length] : muted);
     setText(name, tag.name);
+    setText(group, tag.group ?? "");
     setText(radius, tag.fix && isPlaced ? `± ${tag.fix.radius_m.toFixed(1)} m` : "");
     setText(detail, describe(tag, isCurrent));
   });

@@ -4,14 +4,16 @@
 /** @import {Page} from "../main.js" */
 /** @import {Painter} from "../map/painter.js" */
 /** @import {State} from "../reader/state.js" */
-import { button, input, part, select } from "../dom.js";
+import { button, input, part, select, showChoices } from "../dom.js";
 import { isOn } from "../floors.js";
 import { distance, holds, nearest } from "../geometry.js";
 import { landmarks } from "../map/floor.js";
+import { AlertList } from "./alerts.js";
 import { BlinkButton } from "./blink.js";
 import { drawTags } from "./draw.js";
 import { EventList } from "./events.js";
 import { showRunningError, showTags } from "./lists.js";
+import { NamingCard } from "./naming.js";
 import { Replay } from "./replay.js";
 import { Routes } from "./routes.js";
 
@@ -21,6 +23,7 @@ export class LiveView {
   #events;
   #routes;
   #blink;
+  #naming;
   /** @type {string | undefined} */
   #selected;
   /** @type {string | undefined} The floor that it was last seen on. */
@@ -32,11 +35,9 @@ export class LiveView {
   constructor(page) {
     const { reader, map } = (this.#page = page);
     const replay = (this.#replay = new Replay(page));
-    this.#events = new EventList(reader, () =>
-      map.layer === this
-        ? { search: input("search").value.trim(), until_ms: this.replayed_ms }
-        : null,
-    );
+    this.#events = new EventList(reader, () => (map.layer === this ? this.#question() : null));
+    this.alerts = new AlertList(reader, page.feed, (id) => this.#select(id));
+    this.#naming = new NamingCard(reader);
     this.#routes = new Routes(page, () => map.layer === this && this.#showsNetwork);
     this.#blink = new BlinkButton(reader, button("tag-blink"), "target");
     select("reference").onchange = () => {
@@ -44,7 +45,7 @@ export class LiveView {
       this.#selectReference(value === "" ? undefined : Number(value));
     };
     button("replay-toggle").onclick = () => (replay.isOpen ? replay.close() : replay.open());
-    input("search").oninput = () => {
+    input("search").oninput = select("group").onchange = () => {
       reader.updateCopies();
       this.#select(this.#selected);
     };
@@ -77,6 +78,14 @@ export class LiveView {
   show(state) {
     const { feed, saved } = this.#page;
     const { isOpen } = this.#replay;
+    const { groups } = feed;
+    showChoices(select("group"), [
+      ["", "All groups"],
+      ...groups.map((it) => /** @type {[string, string]} */ ([it, it])),
+    ]);
+    select("group").hidden = groups.length === 0;
+    this.alerts.show(select("group").value);
+    this.#naming.show(isOpen ? undefined : feed.tags.get(this.#selected ?? ""), groups);
     this.#follow();
     showRunningError(isOpen ? [] : feed.scores);
     button("replay-toggle").hidden = !state.keeps_history && !isOpen;
@@ -181,6 +190,13 @@ export class LiveView {
     return this.#replay.isOpen || !this.#page.reader.trouble;
   }
 
+  /** What the list of events is to show. */
+  #question() {
+    const [search, group] = [input("search").value.trim(), select("group").value];
+    const members = [...this.#page.feed.tags.values()].filter((tag) => tag.group === group);
+    return { search, group, members: members.map((tag) => tag.id), until_ms: this.replayed_ms };
+  }
+
   /** @returns {(texts: string[]) => boolean} */
   #searchTest() {
     const plain = (/** @type {string} */ text) =>
@@ -190,15 +206,18 @@ export class LiveView {
   }
 
   #matching() {
-    const isWanted = this.#searchTest();
-    return [...this.#source.tags.values()].filter((tag) =>
-      isWanted([
-        tag.id,
-        tag.name,
-        ...tag.zones,
-        tag.fix?.floor ?? "",
-        tag.fix?.outside ? "outside" : "",
-      ]),
+    const [isWanted, group] = [this.#searchTest(), select("group").value];
+    return [...this.#source.tags.values()].filter(
+      (tag) =>
+        (group === "" || tag.group === group) &&
+        isWanted([
+          tag.id,
+          tag.name,
+          tag.group ?? "",
+          ...tag.zones,
+          tag.fix?.floor ?? "",
+          tag.fix?.outside ? "outside" : "",
+        ]),
     );
   }
 

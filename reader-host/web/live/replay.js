@@ -2,7 +2,7 @@
 
 /** @import {Page} from "../main.js" */
 import { Unanswered, ask } from "../api.js";
-import { button, clockTime, input, part, select, setText, showFailure } from "../dom.js";
+import { button, clockTime, input, localTime, part, select, setText, showFailure } from "../dom.js";
 import { mark } from "../fields.js";
 import { Playback, iso } from "./playback.js";
 import { Tags } from "./tags.js";
@@ -12,10 +12,6 @@ const STEP_MS = 100;
 const STEPS_AHEAD = 30;
 /** Replay opens this long after the first fix, so that the other tags have reported too. */
 const LEAD_IN_MS = 10_000;
-
-/** A time as a field of local dates and times spells it. */
-const local = (/** @type {number} */ time_ms) =>
-  iso(time_ms - 60_000 * new Date(time_ms).getTimezoneOffset()).slice(0, 19);
 
 export class Replay {
   cursor_ms = 0;
@@ -138,12 +134,15 @@ export class Replay {
     await playback.advance(cursor_ms, STEPS_AHEAD * stride_ms);
     if (!this.isOpen) return;
 
-    for (const tag of playback.tags.values()) tag.name = this.#page.feed.nameOf(tag.id);
+    for (const tag of playback.tags.values()) {
+      const known = this.#page.feed.tags.get(tag.id);
+      [tag.name, tag.group] = [known?.name ?? tag.id, known?.group ?? null];
+    }
     [this.#playback, this.cursor_ms] = [playback, cursor_ms];
     if (this.#sought_ms === sought_ms) [this.#sought_ms, slider.valueAsNumber] = [null, cursor_ms];
     slider.ariaValueText = clockTime(cursor_ms);
     if (document.activeElement !== input("replay-time"))
-      input("replay-time").value = local(cursor_ms);
+      input("replay-time").value = localTime(cursor_ms);
     mark(input("replay-time"), null);
     if (cursor_ms >= Number(slider.max)) this.#play(false);
     if (!this.#playing) this.#page.reader.updateCopies();

@@ -15,7 +15,7 @@ import { towards } from "../geometry.js";
  * @property {Point} [truth]
  */
 /** @typedef {"live" | "stale" | "away" | "unknown"} Presence */
-/** @typedef {Fix & {name: string | null, presence: Presence, zones: string[], battery_v: number | null}} Report */
+/** @typedef {Fix & {name: string | null, group: string | null, presence: Presence, zones: string[], battery_v: number | null}} Report */
 
 const TRAIL_MS = 20_000;
 /** Faster fixes move the tag without adding to its trail. */
@@ -36,10 +36,16 @@ const REASONS = {
   unknown: "Unknown: its receiver is not reporting",
 };
 
+/** The number of a tag's colour, which is the same in every browser and every view. */
+export const colourOf = (/** @type {string} */ id) =>
+  [...id].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 65_521, 0);
+
 export class Tag {
   /** @type {Presence} */
   presence = "live";
   status = "ok";
+  /** @type {string | null} */
+  group = null;
   /** Whether it is heard while the site has no model. */
   lacksModel = false;
   /** @type {string[]} */
@@ -59,8 +65,7 @@ export class Tag {
   constructor(id) {
     this.id = id;
     this.name = id;
-    /** The same in every session and in replay. */
-    this.colour = [...id].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 65_521, 0);
+    this.colour = colourOf(id);
   }
 
   /** Why it has no present position, if it has none. */
@@ -94,6 +99,7 @@ export class Tag {
   /** @param {Report} report */
   takeReport(report) {
     this.name = report.name ?? this.id;
+    this.group = report.group;
     this.presence = report.presence;
     this.zones = report.zones;
     this.battery_v = report.battery_v;

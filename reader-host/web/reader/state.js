@@ -11,6 +11,7 @@
  * @property {"ok" | "degraded" | "blind"} status
  * @property {{part: string, message: string}[]} problems
  * @property {boolean} keeps_history
+ * @property {boolean} may_change False with `view_token`.
  * @property {boolean} has_network Whether any input is an nRF24 receiver.
  * @property {boolean} has_named_anchors Whether the anchors report their own names.
  * @property {boolean} has_ranges Whether a walk can find them.

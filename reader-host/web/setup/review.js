@@ -42,8 +42,8 @@ export class Review {
   constructor(reader, draft) {
     this.#draft = draft;
     this.#copy = reader.copy(
-      ({ run, survey, model }) =>
-        draft.isUnsaved
+      ({ run, survey, model, may_change }) =>
+        draft.isUnsaved && may_change
           ? [
               draft.version,
               run,

@@ -1,5 +1,6 @@
 //! Who is let in.
 
+use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::net::TcpStream;
 
@@ -62,6 +63,66 @@ fn a_token_is_asked_of_everyone_and_can_be_changed_while_running() {
     });
     assert_eq!(status("first-long-token"), 401);
     assert!(!reader.process.log().contains("long-token"));
+}
+
+/// The routes are taken from the reader's own description, so a new one is tried too.
+#[test]
+fn a_viewer_reads_every_route_and_changes_nothing() {
+    const VIEWER: &str = "Authorization: Bearer only-for-looking";
+    const TOKENS: &str = "http = { token = 'first-long-token', view_token = 'only-for-looking' }";
+    let site = rig::site(&format!("{TOKENS}\ntags = [{{ id = 7 }}]"));
+    let reader = Reader::start(site.path(), "--port north");
+    let files = || {
+        ["site.toml", "anchors.csv", "model.plils", "survey.csv"]
+            .map(|it| fs::read(site.path().join(it)).ok())
+    };
+    let (before, description, mut refused) = (files(), reader.get("openapi.json"), 0);
+    for (path, operations) in description["paths"].as_object().unwrap() {
+        let path = path
+            .replace("{tag}", "7")
+            .replace("{role}", "target")
+            .replace("{id}", "7");
+        for method in ["get", "post", "put", "patch", "delete"] {
+            let line = format!("{} {path}", method.to_uppercase());
+            let status = |headers| reader.send(&line, headers).0;
+            match (method, operations.get(method)) {
+                ("get", Some(_)) => assert_eq!(status(&[VIEWER]), status(&[BEARER]), "{line}"),
+                (_, Some(_)) => {
+                    assert_eq!([status(&[VIEWER]), status(&[])], [403, 401], "{line}");
+                    refused += 1;
+                }
+                (_, None) => assert!(matches!(status(&[VIEWER]), 403 | 405), "{line}"),
+            }
+        }
+    }
+    assert!(refused >= 20 && files() == before, "{refused}");
+    assert!(
+        reader
+            .ask("GET /api/v1/page", &[VIEWER])
+            .1
+            .contains("\"may_change\":false")
+    );
+
+    let stream = reader.send(STREAMS[0], &[VIEWER]).1;
+    rig::configure(site.path(), "http.token = 'first-long-token'\n");
+    assert_ends(stream);
+    assert_eq!(reader.ask("GET /api/v1/tags", &[VIEWER]).0, 401);
+    assert!(!reader.process.log().contains("only-for-looking"));
+}
+
+#[test]
+fn a_view_token_that_would_restrict_nobody_is_refused() {
+    for (tokens, expected) in [
+        ("view_token = 'a'", "restricts nobody"),
+        ("token = 'a', view_token = 'a'", "must differ"),
+        (
+            "token = 'first-long-token', view_token = 'a', listen = '0.0.0.0:7545'",
+            "at least 12",
+        ),
+    ] {
+        let site = rig::site(&format!("http = {{ {tokens} }}"));
+        assert!(fails(site.path(), "check .").contains(expected), "{tokens}");
+    }
 }
 
 /// Reads until the reader closes the connection.

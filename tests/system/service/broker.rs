@@ -99,6 +99,29 @@ fn after_a_broker_restart_all_is_sent_again_with_the_events_that_it_missed() {
 
 #[test]
 #[ignore = "needs Mosquitto"]
+fn alerts_have_a_topic_of_their_own() {
+    let broker = Mosquitto::start();
+    let heard = broker.subscriber();
+    let alert = "alerts = [{ name = 'astray', when = 'out_of_zone', zone = 'west' }]";
+    let site = rig::site(&format!("{alert}\n{}", broker.settings()));
+    let receiver = Receiver::plug_in(&site.path().join("north"), &[(7, EAST)]);
+    let reader = Reader::start(site.path(), "--port north");
+    assert_eq!(heard.message("plils/alerts", 0)["state"], "raised");
+    receiver.move_tag(7, WEST);
+    assert_eq!(
+        heard.message("plils/alerts", 1),
+        reader.get("history/alerts")["alerts"][1]
+    );
+    assert!(
+        heard
+            .messages("plils/events")
+            .iter()
+            .all(|it| it["cause"] == "moved")
+    );
+}
+
+#[test]
+#[ignore = "needs Mosquitto"]
 fn tls_and_the_login_are_checked_and_can_be_put_right_while_running() {
     let broker = Mosquitto::start();
     let heard = broker.subscriber();

@@ -1,7 +1,9 @@
 //! `plils run` as a service, on pseudo-terminals and against a broker that the tests start.
 
 mod access;
+mod alerts;
 mod anchors;
+mod backup;
 mod broker;
 mod feeding;
 mod floors;
@@ -15,3 +17,6 @@ mod page;
 pub mod rig;
 mod scanners;
 mod site_changes;
+mod usage;
+mod webhooks;
+mod yard;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use plils::ingest::time::Utc;
 use plils::tracking::history::{History, Record};
-use plils::tracking::{Cause, Crossing, Direction, Event};
+use plils::tracking::{Cause, Crossing, Direction, Event, Notice};
 use plils_site::anchors;
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -180,7 +180,9 @@ fn store_an_event_of_last_season(folder: &Path) {
     };
     let mut history = History::create(&folder.join("history.sqlite")).unwrap();
     let event = Event { id: 1, crossing };
-    history.append(&[Record::Event(event)]).unwrap();
+    history
+        .append(&[Record::Notice(Notice::Zone(event))])
+        .unwrap();
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::{Http, Secret};
 
@@ -18,21 +18,41 @@ impl Http {
         written.or_else(|| Secret::from_env(TOKEN_VARIABLE))
     }
 
+    /// The token that only reads, if any.
+    pub fn viewers_token(&self) -> Option<Secret> {
+        self.view_token.clone().filter(|it| !it.reveal().is_empty())
+    }
+
     /// Refuses to let other machines in at `address` without a token that is hard to guess.
     pub fn check_access(&self, address: Option<SocketAddr>) -> Result<()> {
+        const ADVICE: &str = "set `token` under [http] in site.toml";
         let exposed = address.filter(|address| !address.ip().is_loopback());
-        match (self.required_token(), exposed) {
-            (None, Some(address)) => bail!(
-                "other machines can reach {address}, so it needs a token: set `token` under [http] \
-                 in site.toml, or {TOKEN_VARIABLE} in the environment"
+        let (token, view_token) = (self.required_token(), self.viewers_token());
+        match (&token, &view_token, exposed) {
+            (None, _, Some(address)) => bail!(
+                "other machines can reach {address}, so it needs a token: {ADVICE}, or \
+                 {TOKEN_VARIABLE} in the environment"
             ),
-            (Some(token), _) if !token.reveal().bytes().all(|byte| byte.is_ascii_graphic()) => {
-                bail!("the HTTP token may hold only ASCII letters, digits and punctuation")
+            (None, Some(_), None) => bail!(
+                "`view_token` restricts nobody while the site has no other token: {ADVICE}, or \
+                 {TOKEN_VARIABLE} in the environment"
+            ),
+            (Some(token), Some(view_token), _) if token == view_token => {
+                bail!("`view_token` must differ from the HTTP token")
             }
-            (Some(token), Some(_)) if token.reveal().len() < SHORTEST_TOKEN => {
-                bail!("the HTTP token must have at least {SHORTEST_TOKEN} characters")
-            }
-            _ => Ok(()),
+            _ => {}
         }
+        for (name, token) in [("the HTTP token", token), ("`view_token`", view_token)] {
+            let Some(token) = token else { continue };
+            ensure!(
+                token.reveal().bytes().all(|byte| byte.is_ascii_graphic()),
+                "{name} may hold only ASCII letters, digits and punctuation"
+            );
+            ensure!(
+                exposed.is_none() || token.reveal().len() >= SHORTEST_TOKEN,
+                "{name} must have at least {SHORTEST_TOKEN} characters"
+            );
+        }
+        Ok(())
     }
 }

@@ -1,13 +1,13 @@
 //! What the types of [`Config`] cannot say: ranges, unique names, and keys that need each other.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
 use toml::de::DeTable;
 
 use super::broker_url::check_prefix;
 use super::{
-    Config, Input, KEEP_DAYS, MAX_NAMED_TAGS, MOST_HISTORY_MB, Plan, VERSION, base_topic,
+    Config, Input, KEEP_DAYS, MAX_NAMED_TAGS, MOST_HISTORY_MB, Plan, VERSION, When, base_topic,
     holds_login,
 };
 use crate::floors::FloorRoster;
@@ -16,6 +16,10 @@ use plils_engine::MAX_FLOORS;
 /// These limits are far above any real site, and bound the work that each fix causes.
 const MAX_ZONES: usize = 2000;
 const MAX_INPUTS: usize = 256;
+const MAX_ALERTS: usize = 1000;
+const MAX_WEBHOOKS: usize = 16;
+/// A year.
+const LONGEST_WAIT_S: f64 = 31_536_000.0;
 /// The longest name of a zone or a tag.
 pub const MAX_NAME_CHARS: usize = 100;
 
@@ -67,6 +71,12 @@ impl Key {
         })
     }
 
+    fn accept<T>(self, outcome: Result<T, impl ToString>) -> Result<(), Fault> {
+        outcome
+            .map(drop)
+            .or_else(|cause| self.require(false, cause))
+    }
+
     fn within(self, value: f64, range: RangeInclusive<f64>) -> Result<(), Fault> {
         let (least, most) = (range.start(), range.end());
         self.require(
@@ -113,6 +123,8 @@ pub fn all(config: &Config) -> Result<(), Fault> {
         ("zones", config.zones.len(), MAX_ZONES),
         ("tags", config.tags.len(), MAX_NAMED_TAGS),
         ("inputs", config.inputs.len(), MAX_INPUTS),
+        ("alerts", config.alerts.len(), MAX_ALERTS),
+        ("webhooks", config.webhooks.len(), MAX_WEBHOOKS),
     ] {
         Key(table, Some(most), "").require(count <= most, format_args!("the limit is {most}"))?;
     }
@@ -122,11 +134,12 @@ pub fn all(config: &Config) -> Result<(), Fault> {
         key.name(&zone.name)?;
         key.unique(&zone.name, &mut names)?;
     }
-    let mut ids = HashSet::new();
-    for (index, tag) in config.tags.iter().enumerate() {
-        Key("tags", Some(index), "id").name(&tag.id)?;
-        Key("tags", Some(index), "id").unique(&tag.id, &mut ids)?;
-        Key("tags", Some(index), "name").name(&tag.name)?;
+    tags(config)?;
+    alerts(config)?;
+    let mut urls = HashSet::new();
+    for (index, webhook) in config.webhooks.iter().enumerate() {
+        Key("webhooks", Some(index), "url")
+            .require(urls.insert(webhook.url.reveal()), "it is given twice")?;
     }
     if let Some(plan) = &config.plan {
         self::plan(plan, |name| Key("plan", None, name))?;
@@ -145,9 +158,7 @@ pub fn all(config: &Config) -> Result<(), Fault> {
     Key("history", None, "keep_days").within(history.keep_days, KEEP_DAYS)?;
     Key("history", None, "max_mb").within(history.max_mb.into(), 1.0..=MOST_HISTORY_MB.into())?;
     if let Some(mqtt) = &config.mqtt {
-        let fault = check_prefix(&mqtt.discovery_prefix).err();
-        Key("mqtt", None, "discovery_prefix")
-            .require(fault.is_none(), fault.unwrap_or_default())?;
+        Key("mqtt", None, "discovery_prefix").accept(check_prefix(&mqtt.discovery_prefix))?;
         Key("mqtt", None, "discovery_prefix").no_login(&mqtt.discovery_prefix)?;
         if let Some(file) = &mqtt.ca_file {
             Key("mqtt", None, "ca_file").no_login(&file.to_string_lossy())?;
@@ -158,6 +169,66 @@ pub fn all(config: &Config) -> Result<(), Fault> {
         )?;
     }
     inputs(config)
+}
+
+fn tags(config: &Config) -> Result<(), Fault> {
+    let (mut ids, mut spellings) = (HashSet::new(), HashMap::new());
+    for (index, tag) in config.tags.iter().enumerate() {
+        let key = |name| Key("tags", Some(index), name);
+        key("id").name(&tag.id)?;
+        key("id").unique(&tag.id, &mut ids)?;
+        key("name").name(&tag.name)?;
+        if let Some(group) = &tag.group {
+            key("group").name(group)?;
+            // A slip would take the tag out of its group's alerts, and nobody would notice.
+            let first = *spellings
+                .entry(group.trim().to_lowercase())
+                .or_insert(group);
+            key("group").require(
+                first == group,
+                format_args!("another tag spells it `{first}`"),
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn alerts(config: &Config) -> Result<(), Fault> {
+    let mut names = HashSet::new();
+    for (index, rule) in config.alerts.iter().enumerate() {
+        let (key, when) = (|name| Key("alerts", Some(index), name), rule.when);
+        key("name").name(&rule.name)?;
+        key("name").unique(&rule.name, &mut names)?;
+        for (name, is_given, is_needed) in [
+            (
+                "zone",
+                rule.zone.is_some(),
+                matches!(when, When::InZone | When::OutOfZone),
+            ),
+            ("below_v", rule.below_v.is_some(), when == When::BatteryLow),
+        ] {
+            key(name).require(
+                is_given || !is_needed,
+                format_args!("`{when}` needs this key"),
+            )?;
+            key(name).require(
+                is_needed || !is_given,
+                format_args!("`{when}` does not take this key"),
+            )?;
+        }
+        if let Some(zone) = &rule.zone {
+            key("zone").accept(config.check_zone(zone))?;
+        }
+        if let Some(tag) = &rule.tag {
+            key("tag").name(tag)?;
+            key("tag").accept(config.tag_id(tag, || false))?;
+            key("tag").require(rule.group.is_none(), "give `tag` or `group`, not both")?;
+        }
+        rule.group.iter().try_for_each(|it| key("group").name(it))?;
+        key("for_s").within(rule.for_s.unwrap_or(0.0), 0.0..=LONGEST_WAIT_S)?;
+        key("below_v").within(rule.below_v.unwrap_or(1.0), 0.1..=100.0)?;
+    }
+    Ok(())
 }
 
 fn plan(plan: &Plan, key: impl Fn(&'static str) -> Key) -> Result<(), Fault> {

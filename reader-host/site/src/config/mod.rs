@@ -1,6 +1,7 @@
 //! `site.toml`: the optional settings of a site.
 
 mod access;
+mod alert;
 mod broker_url;
 mod checks;
 mod identity_key;
@@ -8,6 +9,7 @@ mod names;
 mod secret;
 #[cfg(test)]
 mod tests;
+mod webhook;
 
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
@@ -23,10 +25,12 @@ use serde::{Deserialize, Deserializer, Serialize};
 use toml::de::DeTable;
 
 pub use self::access::TOKEN_VARIABLE;
+pub use self::alert::{AlertRule, When};
 pub use self::broker_url::BrokerUrl;
 pub use self::checks::{MAX_NAME_CHARS, is_name};
 pub use self::identity_key::without_identity_keys;
 pub use self::secret::{Secret, holds_login};
+pub use self::webhook::{SigningKey, Webhook, WebhookUrl};
 use crate::Device;
 use crate::disk::line_at;
 
@@ -62,8 +66,12 @@ pub struct Config {
     pub inputs: Vec<Input>,
     /// The areas that give entry and exit events.
     pub zones: Vec<Zone>,
-    /// What people call the tags.
-    pub tags: Vec<TagName>,
+    /// The tags' names and groups.
+    pub tags: Vec<ListedTag>,
+    /// What raises an alert.
+    pub alerts: Vec<AlertRule>,
+    /// Where events and alerts are posted.
+    pub webhooks: Vec<Webhook>,
     /// When a silent tag is stale, and away.
     pub presence: Presence,
     /// What is kept, and for how long.
@@ -161,15 +169,33 @@ impl Zone {
 
 /// One `[[tags]]` table.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(from = "WrittenTag")]
+pub struct ListedTag {
+    /// The id that fixes carry. A phone's identity key has given way to its hash.
+    pub id: Tag,
+    /// What people call it, which is its id unless the table says.
+    pub name: String,
+    /// What kind of thing it is on.
+    pub group: Option<String>,
+}
+
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 #[serde(expecting = "a table: the line [[tags]], with keys such as `id` below it")]
-pub struct TagName {
-    /// The id that fixes carry. A phone's identity key has given way to its hash.
+struct WrittenTag {
     #[serde(deserialize_with = "keyless")]
-    pub id: Tag,
-    /// What people call it.
-    #[serde(deserialize_with = "keyless")]
-    pub name: String,
+    id: Tag,
+    #[serde(default, deserialize_with = "optional_name")]
+    name: Option<String>,
+    #[serde(default, deserialize_with = "optional_name")]
+    group: Option<String>,
+}
+
+impl From<WrittenTag> for ListedTag {
+    fn from(WrittenTag { id, name, group }: WrittenTag) -> Self {
+        let name = name.unwrap_or_else(|| id.to_string());
+        Self { id, name, group }
+    }
 }
 
 /// The `[presence]` table.
@@ -231,6 +257,8 @@ pub struct Http {
     pub listen: Option<SocketAddr>,
     /// What every request must then carry.
     pub token: Option<Secret>,
+    /// What a request that only reads may carry instead.
+    pub view_token: Option<Secret>,
 }
 
 /// The `[mqtt]` table.
@@ -284,6 +312,10 @@ fn text_or_number<'de, D: Deserializer<'de>, T: From<String>>(
 fn keyless<'de, D: Deserializer<'de>, T: From<String>>(deserializer: D) -> Result<T, D::Error> {
     let text: String = text_or_number(deserializer)?;
     Ok(without_identity_keys(&text).into_owned().into())
+}
+
+fn optional_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    keyless(deserializer).map(Some)
 }
 
 fn floor_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<FloorName, D::Error> {

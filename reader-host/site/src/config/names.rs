@@ -1,6 +1,9 @@
-//! Finding the tags and zones that people name in questions.
+//! Finding the tags, groups and zones that people name in questions.
+
+use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
+use plils_engine::Tag;
 
 use super::Config;
 use crate::wording::quoted_list;
@@ -31,6 +34,27 @@ impl Config {
         match &*quoted_list(self.zones.iter().map(|zone| &zone.name)) {
             "" => bail!("there is no zone `{given}`; the site has none"),
             listed => bail!("there is no zone `{given}`; the site has {listed}"),
+        }
+    }
+
+    /// The ids of a group's tags.
+    pub fn members(&self, group: &str) -> impl Iterator<Item = &Tag> {
+        let members = self
+            .tags
+            .iter()
+            .filter(move |tag| tag.group.as_deref() == Some(group));
+        members.map(|tag| &tag.id)
+    }
+
+    /// Refuses a group that no tag is in.
+    pub fn check_group(&self, given: &str) -> Result<()> {
+        if self.members(given).next().is_some() {
+            return Ok(());
+        }
+        let groups = BTreeSet::from_iter(self.tags.iter().filter_map(|tag| tag.group.as_ref()));
+        match &*quoted_list(groups) {
+            "" => bail!("there is no group `{given}`; the site has none"),
+            listed => bail!("there is no group `{given}`; the site has {listed}"),
         }
     }
 

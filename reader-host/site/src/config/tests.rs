@@ -9,6 +9,76 @@ fn parse(text: &str) -> Result<Config, String> {
 }
 
 #[test]
+fn an_alert_has_just_the_keys_of_its_condition() {
+    for (keys, expected) in [
+        (
+            "when = 'in_zone'",
+            "`alerts[0].zone`: `in_zone` needs this key",
+        ),
+        (
+            "when = 'out_of_zone'\nzone = 'Dock'",
+            "line 7, `alerts[0].zone`: there is no zone `Dock`",
+        ),
+        (
+            "when = 'missing'\nzone = 'dock'",
+            "`missing` does not take this key",
+        ),
+        (
+            "when = 'battery_low'",
+            "`alerts[0].below_v`: `battery_low` needs",
+        ),
+        ("when = 'battery_low'\nbelow_v = 2200", "from 0.1 to 100"),
+        ("when = 'missing'\nfor_s = nan", "`alerts[0].for_s`"),
+        ("when = 'missing'\ntag = 7\ngroup = 'a'", "not both"),
+        ("when = 'gone'", "expected one of `in_zone`"),
+    ] {
+        let complaint = parse(&format!("{DOCK}[[alerts]]\nname = 'a'\n{keys}")).unwrap_err();
+        assert!(complaint.contains(expected), "{complaint}");
+    }
+}
+
+#[test]
+fn a_group_needs_no_names_and_has_one_spelling() {
+    const TAGS: &str = "tags = [{ id = 7, group = 'cages' }, { id = 8, group = 'cages' }]
+        alerts = [{ name = 'lost', when = 'missing', group = 'cage' }]";
+    let config = parse(TAGS).unwrap();
+    assert_eq!(
+        (config.members("cages").count(), config.tag_name("7")),
+        (2, Some("7"))
+    );
+    assert!(config.idle_alerts().eq([
+        "the alert `lost` watches no tag, since there is no group `cage`; the site has `cages`"
+    ]));
+    let complaint = parse(&TAGS.replacen("cages", "Cages", 1)).unwrap_err();
+    assert!(complaint.contains("`tags[1].group`: another tag spells it `Cages`"));
+}
+
+#[test]
+fn a_webhook_shows_none_of_its_secrets() {
+    for (keys, is_valid) in [
+        ("url = 'https://me:31415@host:8443/31415?key=31415'", true),
+        (
+            "url = 'https://host/a@31415'\nsecret = 'whsec_31415AA='",
+            true,
+        ),
+        ("url = 'https://me:31415/9@host'", false),
+        ("url = 'https://me:31415#9@host'", false),
+        ("url = 'https://me:x31415'", false),
+        ("url = 'host/31415'", false),
+        ("url = 31415", false),
+        ("url = 'http://host'\nsecret = 'my 31415'", false),
+        (
+            "url = 'http://host/31415'\n[[webhooks]]\nurl = 'http://host/31415'",
+            false,
+        ),
+    ] {
+        let outcome = parse(&format!("[[webhooks]]\n{keys}"));
+        assert_eq!(outcome.is_ok(), is_valid, "{keys}");
+        assert!(!format!("{outcome:?}").contains("31415"), "{outcome:?}");
+    }
+}
+
+#[test]
 fn mistakes_are_named_by_file_line_and_key() {
     let twice = DOCK.repeat(2);
     let crossed = DOCK.replace("[4, 3]", "[0, 3], [4, 3]");

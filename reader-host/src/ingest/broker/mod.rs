@@ -5,12 +5,14 @@ mod diagnosis;
 use std::fmt::{self, Write};
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use plils_site::config::{BrokerUrl, Mqtt, Secret};
 use plils_site::read_bytes;
 use rumqttc::{AsyncClient, Event, EventLoop, LastWill, MqttOptions, Request, Transport};
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
@@ -46,6 +48,15 @@ pub fn topic_key(name: &str) -> String {
 /// A role that displaces no other connection, from this machine or another.
 pub fn unique_role(role: &str) -> String {
     format!("{role}-{:08x}", RandomState::new().hash_one(role) as u32)
+}
+
+/// The cryptography of the reader's TLS connections.
+#[allow(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but builds quickly on a Pi"
+)]
+pub fn tls_provider() -> Arc<CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
 }
 
 /// A broker, with all that is needed to log in.
@@ -141,12 +152,7 @@ impl Broker {
         };
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(certificates);
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but builds quickly on a Pi"
-        )]
-        let provider = rustls::crypto::ring::default_provider();
-        let config = ClientConfig::builder_with_provider(provider.into())
+        let config = ClientConfig::builder_with_provider(tls_provider())
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
             .with_no_client_auth();

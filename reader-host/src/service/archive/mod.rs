@@ -1,6 +1,6 @@
 //! The running reader's history: writing it, asking it, and erasing from it.
 
-mod events;
+mod notices;
 mod writer;
 
 use std::path::PathBuf;
@@ -15,19 +15,26 @@ use super::deployment::Current;
 use super::journal::{Journal, TROUBLE_REMEMBERED};
 use super::tag_table::TagTable;
 use crate::ingest::time::Clock;
-use crate::tracking::history::{Erasure, FILE_NAME, History, HistoryError, Store};
-use crate::tracking::{LastKnown, MAX_TAGS};
+use crate::tracking::history::{
+    Delivery, Erasure, FILE_NAME, Filter, History, HistoryError, Store,
+};
+use crate::tracking::{Episode, LastKnown, MAX_TAGS};
 
 /// A writer that has been at one step for this long has a disk that hangs. It is longer than SQLite
 /// waits for another program's lock, which has its own message.
 const HUNG_AFTER: Duration = Duration::from_secs(8);
 
 /// The file, and what it tells a reader that starts.
+#[derive(Default)]
 pub struct Opened {
     /// There is none if another reader has the site.
     pub store: Option<Store>,
     /// The id of the newest event.
     pub newest_id: i64,
+    /// The alerts' episodes that went on.
+    pub episodes: Vec<Episode>,
+    /// How far the webhooks had got.
+    pub deliveries: Vec<Delivery>,
     /// The tags that were there.
     pub tags: Vec<LastKnown>,
 }
@@ -38,21 +45,22 @@ impl Opened {
         let mut store = path.map(Store::new);
         let recall = |store: &mut Store| {
             let history = store.history(Duration::ZERO)?;
-            let tags = history.last_known(None, MAX_TAGS)?;
-            Ok((history.newest_event_id()?, tags))
+            Ok(Self {
+                store: None,
+                tags: history.last_known(&Filter::default(), MAX_TAGS)?,
+                newest_id: history.newest_event_id()?,
+                episodes: history.episodes()?,
+                deliveries: history.deliveries()?,
+            })
         };
-        let (newest_id, tags) = match store.as_mut().filter(|_| config.enabled).map(recall) {
+        let recalled = match store.as_mut().filter(|_| config.enabled).map(recall) {
             Some(Err(error @ (HistoryError::Newer { .. } | HistoryError::Foreign(_)))) => {
                 return Err(error);
             }
             // Any other trouble comes again at the writer's first step, which reports it.
             recalled => recalled.and_then(Result::ok).unwrap_or_default(),
         };
-        Ok(Self {
-            store,
-            newest_id,
-            tags,
-        })
+        Ok(Self { store, ..recalled })
     }
 }
 

@@ -53,7 +53,7 @@ impl Writer {
     /// Goes on with a file whose newest event had `file_id` when it was opened.
     pub fn new(archive: Arc<Archive>, file_id: i64, problems: Problems) -> Self {
         Self {
-            stored_id: archive.journal.events().base_id(),
+            stored_id: archive.journal.notices().base_id(),
             archive,
             problems,
             file_id: (file_id > 0).then_some(file_id),
@@ -166,7 +166,7 @@ impl Writer {
         (self.inspection, self.inspect_at, self.prune_at) = Default::default();
         if has_all_events && opening == Opening::Changed {
             // Another program may have erased a tag, which must then leave memory too.
-            archive.journal.events().forget_all();
+            archive.journal.notices().forget_all();
             for tag in archive.tags.all() {
                 if tag.time.is_some()
                     && tag.presence != Presence::Live
@@ -183,11 +183,15 @@ impl Writer {
     fn commit(&mut self, history: &mut History, now: Moment) -> Result<bool, HistoryError> {
         self.commit_at = now.uptime + COMMIT_EVERY;
         let id = |record: &Record| match record {
-            Record::Event(event) => Some(event.id),
+            Record::Notice(notice) => Some(notice.id()),
             Record::Gap(id) | Record::SkippedIds(id) => Some(*id),
             Record::Fix { .. }
             | Record::LeftUnseen(..)
             | Record::Occupants(_)
+            | Record::EpisodeBegan(_)
+            | Record::EpisodeLapsed(_)
+            | Record::Episodes(_)
+            | Record::Deliveries(_)
             | Record::FloorsRenamed(_)
             | Record::ClockStep(_) => None,
         };

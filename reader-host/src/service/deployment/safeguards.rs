@@ -100,7 +100,7 @@ impl Safeguards {
             .fixes(&expired, 0, ControlFlow::Break)
             .ok()?
             .is_some()
-            || !history.events(&expired, 0, 1).ok()?.is_empty();
+            || !history.notices(&expired, 0, 1).ok()?.is_empty();
         let too_large = history.used_bytes().ok()? as f64 > usual.max_bytes as f64 * OVERSHOOT;
         Some(Self {
             keep_days: too_old.then_some(*config::KEEP_DAYS.end()),

@@ -18,8 +18,8 @@ use crate::service::reports::FixReport;
 const PATH: &str = "/api/v1/openapi.json";
 /// The tag of the routes that only the page uses.
 pub const PAGE: &str = "page";
-const FAILURES: &str = "400: a bad parameter, an unknown zone or a bad body. 401: no or a wrong token. \
-    403: a foreign Host or Origin. 404: no such tag or path. 405: a wrong method. 409: a change \
+const FAILURES: &str = "400: a bad parameter, an unknown zone or group, or a bad body. 401: no or a wrong token. \
+    403: a foreign Host or Origin, or a change with `view_token`. 404: no such tag or path. 405: a wrong method. 409: a change \
     to a site that has changed meanwhile. 413: too large a body. 415: a body that is not marked as \
     JSON. 422: a change that cannot be made, or readings of the wrong kind. 429: too many streams or observations. 503: history is off or failing, \
     or the broker could not be cleared.";
@@ -94,7 +94,9 @@ fn preamble(mut api: TransformOpenApi) -> TransformOpenApi {
     let token = SecurityScheme::Http {
         scheme: "bearer".to_owned(),
         bearer_format: None,
-        description: Some("Needed whenever the site has a token.".to_owned()),
+        description: Some(
+            "Needed whenever the site has a token. `view_token` serves for GET.".to_owned(),
+        ),
         extensions: Default::default(),
     };
     let page = Tag {

@@ -67,17 +67,40 @@ pub(super) async fn refuse_foreign(
     ApiError::new(StatusCode::FORBIDDEN, refusal).into_response()
 }
 
+/// What a request may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Access {
+    /// Only what its method shows to be reading, so a new route cannot forget to shut viewers out.
+    View,
+    Full,
+}
+
 /// `check_access` lets a site go without a token only on loopback, at start and at each reload.
-fn admits(reader: &Reader, offered: &Secret) -> bool {
-    let offered = offered.reveal().as_bytes();
-    token_of(reader).is_none_or(|token| token.reveal().as_bytes().ct_eq(offered).into())
+fn access(reader: &Reader, offered: &Secret) -> Option<Access> {
+    let http = &reader.deployment.get().site.config.http;
+    let is_offered = |token: Secret| {
+        token
+            .reveal()
+            .as_bytes()
+            .ct_eq(offered.reveal().as_bytes())
+            .into()
+    };
+    match http.required_token().is_none_or(is_offered) {
+        true => Some(Access::Full),
+        false => http
+            .viewers_token()
+            .is_some_and(is_offered)
+            .then_some(Access::View),
+    }
 }
 
 /// Waits until the token that let a connection in no longer holds.
 pub(super) async fn revoked(reader: &Reader, connection: &Connection) {
     let (mut deployments, mut offered) =
         (reader.deployment.subscribe(), connection.admitted_with());
-    while (offered.borrow_and_update().as_ref()).is_none_or(|offered| admits(reader, offered)) {
+    while (offered.borrow_and_update().as_ref())
+        .is_none_or(|offered| access(reader, offered).is_some())
+    {
         tokio::select! { _ = deployments.changed() => {}, _ = offered.changed() => {} }
     }
 }
@@ -85,7 +108,7 @@ pub(super) async fn revoked(reader: &Reader, connection: &Connection) {
 pub(super) async fn require_token(
     State(reader): State<Arc<Reader>>,
     Extension(connection): Extension<Arc<Connection>>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Response {
     let offered = text(request.headers(), header::AUTHORIZATION)
@@ -93,8 +116,13 @@ pub(super) async fn require_token(
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
         .map(|(_, token)| Secret::from(token.trim().to_owned()))
         .unwrap_or_default();
-    if admits(&reader, &offered) {
+    if let Some(access) = access(&reader, &offered) {
         connection.admit(offered);
+        if access == Access::View && !request.method().is_safe() {
+            return ApiError::new(StatusCode::FORBIDDEN, "this token can only read")
+                .into_response();
+        }
+        request.extensions_mut().insert(access);
         return next.run(request).await;
     }
     let refusal = ApiError::new(

@@ -17,31 +17,43 @@ use super::error::ApiError;
 use super::names;
 use super::request::{Answer, Params, Shared, blocking};
 use crate::ingest::time::Utc;
+use crate::service::journal::NoticePage;
 use crate::service::reader::Reader;
-use crate::tracking::Event;
-use crate::tracking::history::{Dwell, Floors, History, LastPlace, Search, StoredFix};
+use crate::tracking::history::{
+    Dwell, Filter, Floors, History, HistoryError, Kinds, LastPlace, Search, StoredFix,
+};
+use crate::tracking::{AlertEvent, Event, Notice};
 
 const USUAL_EVENTS: usize = 100;
 const USUAL_ROWS: usize = 10_000;
 const MOST_ROWS: usize = 100_000;
 
 pub fn routes() -> ApiRouter<Arc<Reader>> {
+    const WHICH: &str = "With `after` or `from`, the first that follow. With neither, the latest.";
     let events = get_with(events, |it| {
         it.with(about("listEvents", "Entries and exits, oldest first"))
-            .description("With `after` or `from`, the first that follow. With neither, the latest.")
+            .description(WHICH)
+    });
+    let alerts = get_with(alerts, |it| {
+        it.with(about(
+            "listPastAlerts",
+            "Raisings and clearings, oldest first",
+        ))
+        .description(WHICH)
     });
     let last = get_with(last, about("listLastPlaces", "Each tag's last known place"));
     let fixes = get_with(fixes, about("listFixes", "Stored fixes, oldest first"));
     let dwell = get_with(dwell, about("listDwell", "Each tag's time in each zone"));
     ApiRouter::new()
         .api_route("/api/v1/events", events)
+        .api_route("/api/v1/history/alerts", alerts)
         .api_route("/api/v1/history/last", last)
         .api_route("/api/v1/history/fixes", fixes)
         .api_route("/api/v1/history/dwell", dwell)
 }
 
-/// A query string with `tag`, `floor`, `limit` and the given parameters. Serde cannot flatten shared
-/// fields into one that refuses unknown keys.
+/// A query string with `tag`, `group`, `floor`, `limit` and the given parameters. Serde cannot flatten
+/// shared fields into one that refuses unknown keys.
 macro_rules! query {
     ($name:ident { $($fields:tt)* }) => {
         #[derive(Deserialize, JsonSchema)]
@@ -49,6 +61,8 @@ macro_rules! query {
         struct $name {
             /// Only the tag with this id or, if none has it, with this name.
             tag: Option<String>,
+            /// Only the tags that are now in this group. An unknown one is refused.
+            group: Option<String>,
             /// Only the fixes on this floor, or the zones on it. An unknown one is refused.
             floor: Option<String>,
             /// The most rows: by default 100 events, or 10,000 of anything else.
@@ -100,7 +114,10 @@ pub(super) fn history(reader: &Reader) -> Result<History, ApiError> {
 }
 
 /// The site's floors, and the one that is `given`, which may be gone by now. It blocks.
-fn floors(reader: &Reader, given: Option<&str>) -> Result<(Floors, Option<FloorName>), ApiError> {
+pub(super) fn floors(
+    reader: &Reader,
+    given: Option<&str>,
+) -> Result<(Floors, Option<FloorName>), ApiError> {
     let deployment = reader.deployment.get();
     let stored = given.and_then(|_| reader.archive.history()?.ok()?.floors().ok());
     let zones = &deployment.site.config.zones;
@@ -131,10 +148,29 @@ struct EventPage {
     last_id: i64,
 }
 
+/// With `after` or a start, the first that follow, and otherwise the latest. It blocks.
+fn notices(
+    reader: &Reader,
+    filter: &Filter,
+    after: Option<i64>,
+    most: usize,
+) -> Result<NoticePage, HistoryError> {
+    match after.or(filter.from.map(|_| 0)) {
+        Some(after) => reader.archive.notices_after(filter, after, most),
+        None => reader.archive.latest_notices(filter, most),
+    }
+}
+
 async fn events(State(reader): Shared, Params(query): Params<EventQuery>) -> Answer<EventPage> {
     let most = limit(query.limit, USUAL_EVENTS)?;
     blocking(move || {
-        let mut filter = names::filter(&reader, query.tag, query.zone, query.from..query.to)?;
+        let mut filter = names::filter(
+            &reader,
+            query.tag,
+            query.group,
+            query.zone,
+            query.from..query.to,
+        )?;
         let (floors, only) = floors(&reader, query.floor.as_deref())?;
         let tags = &reader.deployment.get().site.config.tags;
         filter.search = query.search.map(|text| Search::new(&text, tags));
@@ -146,18 +182,70 @@ async fn events(State(reader): Shared, Params(query): Params<EventQuery>) -> Ans
                     .within(floors.zones_on(floor)),
             );
         }
-        let found = match query.after.or(query.from.map(|_| 0)) {
-            Some(after) => reader.archive.events_after(&filter, after, most)?,
-            None => reader.archive.latest_events(&filter, most)?,
-        };
+        let found = notices(&reader, &filter, query.after, most)?;
         let listed = |event: Event| ListedEvent {
             floor: floors.of_zone(&event.crossing.zone),
             event,
         };
         Ok(Json(EventPage {
-            events: found.events.into_iter().map(listed).collect(),
+            events: found
+                .notices
+                .into_iter()
+                .filter_map(Notice::of_zone)
+                .map(listed)
+                .collect(),
             gap: found.gap,
             last_id: found.last_id,
+        }))
+    })
+    .await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct AlertQuery {
+    /// Only the tag with this id or, if none has it, with this name.
+    tag: Option<String>,
+    /// Only the tags that are now in this group. An unknown one is refused.
+    group: Option<String>,
+    /// From this time on.
+    from: Option<Utc>,
+    /// Up to this time, not including it.
+    to: Option<Utc>,
+    /// Only those with a higher id; 0 for all.
+    after: Option<i64>,
+    /// The most rows, by default 100.
+    #[schemars(range(min = 1, max = MOST_ROWS))]
+    limit: Option<usize>,
+}
+
+/// Consecutive raisings and clearings.
+#[derive(Serialize, JsonSchema)]
+struct AlertPage {
+    /// Oldest first.
+    alerts: Vec<AlertEvent>,
+    /// Whether some after the given id may be missing, having expired or never been stored.
+    gap: bool,
+    /// The `after` that gives the next page.
+    last_id: i64,
+}
+
+async fn alerts(State(reader): Shared, Params(query): Params<AlertQuery>) -> Answer<AlertPage> {
+    let most = limit(query.limit, USUAL_EVENTS)?;
+    blocking(move || {
+        let mut filter =
+            names::filter(&reader, query.tag, query.group, None, query.from..query.to)?;
+        filter.kinds = Kinds::Alerts;
+        let NoticePage {
+            notices,
+            gap,
+            last_id,
+        } = notices(&reader, &filter, query.after, most)?;
+        let alerts = notices.into_iter().filter_map(Notice::of_alert).collect();
+        Ok(Json(AlertPage {
+            alerts,
+            gap,
+            last_id,
         }))
     })
     .await
@@ -172,10 +260,10 @@ struct LastPlaces {
 async fn last(State(reader): Shared, Params(query): Params<LastQuery>) -> Answer<LastPlaces> {
     let most = limit(query.limit, USUAL_ROWS)?;
     blocking(move || {
-        let filter = names::filter(&reader, query.tag, None, None..None)?;
+        let filter = names::filter(&reader, query.tag, query.group, None, None..None)?;
         let (floors, only) = floors(&reader, query.floor.as_deref())?;
         let searched = only.map_or(most, |_| usize::MAX);
-        let known = history(&reader)?.last_known(filter.tag.as_deref(), searched)?;
+        let known = history(&reader)?.last_known(&filter, searched)?;
         let places = known.into_iter().map(LastPlace::from);
         let tags = places
             .filter(|it| it.fix.is_on(&floors, only))
@@ -200,7 +288,7 @@ async fn fixes(State(reader): Shared, Params(query): Params<FixQuery>) -> Answer
         .filter(|step_s| (0.0..=1e9).contains(step_s))
         .ok_or_else(|| ApiError::bad_request("`step_s` must be a number of seconds"))?;
     blocking(move || {
-        let filter = names::filter(&reader, query.tag, None, query.from..query.to)?;
+        let filter = names::filter(&reader, query.tag, query.group, None, query.from..query.to)?;
         let (floors, only) = floors(&reader, query.floor.as_deref())?;
         let mut fixes: Vec<StoredFix> = Vec::new();
         let next = history(&reader)?.fixes(&filter, (step_s * 1000.0) as i64, |fix| {
@@ -227,7 +315,13 @@ struct Dwells {
 async fn dwell(State(reader): Shared, Params(query): Params<DwellQuery>) -> Answer<Dwells> {
     let most = limit(query.limit, USUAL_ROWS)?;
     blocking(move || {
-        let filter = names::filter(&reader, query.tag, query.zone, query.from..query.to)?;
+        let filter = names::filter(
+            &reader,
+            query.tag,
+            query.group,
+            query.zone,
+            query.from..query.to,
+        )?;
         let (floors, only) = floors(&reader, query.floor.as_deref())?;
         let mut dwell = history(&reader)?.dwell_on(&floors, only, &filter, most + 1)?;
         let more = dwell.len() > most;

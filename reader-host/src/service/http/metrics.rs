@@ -1,5 +1,6 @@
 //! `/metrics`: health for Prometheus. It is built afresh for each scrape, so no label outlives its tag.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
@@ -8,6 +9,7 @@ use aide::axum::routing::get_with;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use plils_site::config::AlertRule;
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
@@ -19,10 +21,11 @@ use super::error::ApiError;
 use super::request::Shared;
 use crate::ingest::inputs::{InputHealth, InputState};
 use crate::service::health::Health;
+use crate::service::outputs::webhooks::WebhookHealth;
 use crate::service::reader::Reader;
 use crate::service::reception::{AnchorHealth, AnchorState};
 use crate::service::reports::TagReport;
-use crate::tracking::Presence;
+use crate::tracking::{Alert, Presence};
 
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -39,12 +42,17 @@ pub fn routes() -> ApiRouter<Arc<Reader>> {
 async fn scrape(State(reader): Shared) -> Result<Response, ApiError> {
     let health = Health::of(&reader, reader.clock.now());
     let mut metrics = Metrics(Registry::with_prefix("plils"));
-    let events = reader.journal.events().published();
+    let events = reader.journal.notices().crossings();
     metrics.counter("events", "Entries and exits", events);
     metrics.add_reader(&health);
     metrics.add_inputs(&health.reception.inputs);
     metrics.add_anchors(&health.reception.anchors);
     metrics.add_tags(&health.tags);
+    metrics.add_alerts(
+        &reader.deployment.get().site.config.alerts,
+        &reader.tags.alerts(),
+    );
+    metrics.add_webhooks(&health.webhooks);
     let mut text = String::new();
     encode(&mut text, &metrics.0)
         .map_err(|error| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
@@ -138,6 +146,33 @@ impl Metrics {
         self.gauge("tags_outside", help, outside.count());
         let batteries = tags.iter().map(|tag| (&*tag.tag, tag.battery_v));
         self.gauges("tag_battery_volts", "The tag's battery", "tag", batteries);
+    }
+
+    /// Every rule has a series, so that one can be seen to fall to zero.
+    fn add_alerts(&mut self, rules: &[AlertRule], raised: &[Alert]) {
+        let mut counts = BTreeMap::from_iter(rules.iter().map(|rule| (&*rule.name, 0.0)));
+        for alert in raised {
+            *counts.entry(&alert.episode.name).or_default() += 1.0;
+        }
+        let counts = counts.into_iter().map(|(name, count)| (name, Some(count)));
+        self.gauges(
+            "alerts",
+            "Tags for which the alert is raised",
+            "alert",
+            counts,
+        );
+    }
+
+    fn add_webhooks(&mut self, webhooks: &[WebhookHealth]) {
+        let states = Vec::from_iter(
+            webhooks
+                .iter()
+                .map(|it| (it.number.to_string(), it.working)),
+        );
+        let up = states
+            .iter()
+            .map(|(number, is_up)| (&**number, Some(f64::from(*is_up))));
+        self.gauges("webhook_up", "Whether the webhook keeps up", "webhook", up);
     }
 
     fn counter(&mut self, name: &str, help: &str, count: u64) {

@@ -15,6 +15,7 @@ mod posting;
 mod request;
 mod stream;
 mod tags;
+mod usage;
 
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener as StdListener};
@@ -53,6 +54,7 @@ fn router(reader: Arc<Reader>) -> Router {
     let with_token = || {
         let guard = middleware::from_fn_with_state(reader.clone(), guard::require_token);
         (tags::routes().merge(history::routes()))
+            .merge(usage::routes())
             .merge(network::routes())
             .merge(nearby::routes())
             .merge(posting::routes())

@@ -1,4 +1,4 @@
-//! The tags and zones that requests name.
+//! The tags, groups and zones that requests name.
 
 use std::ops::Range;
 
@@ -32,10 +32,36 @@ pub(super) fn is_known(reader: &Reader, id: &str) -> bool {
     reader.tags.get(id).is_some() || in_history() == Some(true)
 }
 
-/// The filter for a tag's id or name. It refuses a zone that the site neither has nor had, and blocks.
+/// The filter for the tag with this id, if it is also in this group. It refuses an unknown group.
+fn among(reader: &Reader, id: Option<String>, group: Option<&str>) -> Result<Filter, ApiError> {
+    Filter::of(&reader.deployment.get().site.config, id.as_deref(), group)
+        .map_err(ApiError::bad_request)
+}
+
+/// The filter for a question about the present, which never waits for the disk.
+pub(super) fn present_filter(
+    reader: &Reader,
+    tag: Option<String>,
+    group: Option<String>,
+    zone: Option<String>,
+) -> Result<Filter, ApiError> {
+    if let Some(zone) = &zone {
+        let config = &reader.deployment.get().site.config;
+        config.check_zone(zone).map_err(ApiError::bad_request)?;
+    }
+    let id = tag.map(|tag| present_tag_id(reader, &tag)).transpose()?;
+    Ok(Filter {
+        zone,
+        ..among(reader, id, group.as_deref())?
+    })
+}
+
+/// The filter for a tag's id or name, and a group. It refuses a zone that the site neither has nor
+/// had, and blocks.
 pub(super) fn filter(
     reader: &Reader,
     tag: Option<String>,
+    group: Option<String>,
     zone: Option<String>,
     period: Range<Option<Utc>>,
 ) -> Result<Filter, ApiError> {
@@ -46,15 +72,15 @@ pub(super) fn filter(
             zone: Some(zone.clone()),
             ..Filter::default()
         };
-        if reader.archive.latest_events(&ever, 1)?.events.is_empty() {
+        if reader.archive.latest_notices(&ever, 1)?.notices.is_empty() {
             return Err(ApiError::bad_request(unknown));
         }
     }
+    let id = tag.map(|tag| tag_id(reader, &tag)).transpose()?;
     Ok(Filter {
-        tag: tag.map(|tag| tag_id(reader, &tag)).transpose()?,
         zone,
         from: period.start,
         to: period.end,
-        search: None,
+        ..among(reader, id, group.as_deref())?
     })
 }

@@ -1,4 +1,4 @@
-//! The devices that scanners hear, and naming one so that it is followed.
+//! The devices that scanners hear, and naming a tag, which has them follow it.
 
 use std::sync::Arc;
 use std::thread;
@@ -10,7 +10,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::NoContent;
-use plils_site::config::without_identity_keys;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,7 @@ use super::error::ApiError;
 use super::request::{Shared, blocking};
 use crate::ingest::devices::scanners::NearbyDevice;
 use crate::service::reader::Reader;
+use crate::service::reports::TagReport;
 use crate::workflows::naming::name_tag;
 
 /// How long a busy pipeline is waited for.
@@ -31,7 +32,7 @@ pub fn routes() -> ApiRouter<Arc<Reader>> {
     );
     let named = about(
         "nameTag",
-        "Give a tag a name in site.toml, which has scanners follow it",
+        "Give a tag a name or a group in site.toml, which has scanners follow it",
     );
     ApiRouter::new()
         .api_route("/api/v1/heard", get_with(list, listed))
@@ -60,22 +61,27 @@ async fn list(State(reader): Shared) -> Json<Heard> {
 struct Naming {
     /// The tag's id.
     id: String,
-    /// What it is to be called.
-    name: String,
+    /// What it is to be called. Left out, that stays as it is.
+    name: Option<String>,
+    /// Its group, or empty for none. Left out, that stays as it is.
+    group: Option<String>,
 }
 
 async fn name(
     State(reader): Shared,
-    Json(Naming { id, name }): Json<Naming>,
+    Json(Naming { id, name, group }): Json<Naming>,
 ) -> Result<NoContent, ApiError> {
     let save = move || {
         // A half written file must not become the site by way of this change.
         reader.deployment.reload_if_refused()?;
-        name_tag(&reader.deployment.get().site.folder, &id, &name)?;
+        let folder = &reader.deployment.get().site.folder;
+        let listed = name_tag(folder, &id, name.as_deref(), group.as_deref())?;
         reader.deployment.reload()?;
         // The pipeline takes the site up in a moment, and the client's next request counts on that.
-        let (id, deadline) = (without_identity_keys(id.trim()), Instant::now() + TAKE_UP);
-        while reader.tags.get(&id).is_none() && Instant::now() < deadline {
+        let deadline = Instant::now() + TAKE_UP;
+        let is_new =
+            |tag: TagReport| tag.name.as_ref() == Some(&listed.name) && tag.group == listed.group;
+        while !reader.tags.get(&listed.id).is_some_and(is_new) && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(10));
         }
         anyhow::Ok(())

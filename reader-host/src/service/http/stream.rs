@@ -1,9 +1,9 @@
-//! `/api/v1/stream`: server-sent fixes, tag changes and events.
+//! `/api/v1/stream`: server-sent fixes, tag changes, events and alerts.
 //!
 //! A client holds a place in the queue of updates and an id in the log of events, and nothing else.
 //! So a slow one costs no memory: it misses fixes, and catches up on events.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
 use aide::axum::ApiRouter;
@@ -13,6 +13,7 @@ use axum::http::HeaderMap;
 use axum::response::sse::{Event as Message, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::stream::unfold;
+use plils_engine::Tag;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -24,13 +25,15 @@ use super::description::{about, answers};
 use super::error::ApiError;
 use super::names;
 use super::request::{Params, Shared, blocking};
+use crate::service::deployment::Deployment;
 use crate::service::feed::Update;
 use crate::service::reader::Reader;
+use crate::tracking::Notice;
 
 const EVENTS_AT_ONCE: usize = 500;
 
 const MESSAGES: &str = "Server-sent events with JSON data. `hello` comes first. `fix` is a Fix. \
-    `zone` is an Event, and carries its id. \
+    `zone` is an Event and `alert` an AlertEvent, and each carries its id. \
     `tag` is a Tag whose presence or zones changed, and `forgotten` names one that is gone. `gap` \
     says that events after the id given may be missing. `site` says that the site was read again. \
     `lagged` says that this client fell behind and missed `fix` and `tag` messages; it misses no \
@@ -47,7 +50,7 @@ pub fn routes() -> ApiRouter<Arc<Reader>> {
         (it.inner_mut().parameters).extend(serde_json::from_value(resume));
         it.with(about(
             "stream",
-            "Fixes, tag changes and events as they happen",
+            "Fixes, tag changes, events and alerts as they happen",
         ))
         .description(MESSAGES)
         .with(answers("text/event-stream"))
@@ -62,6 +65,8 @@ struct Subscription {
     after: Option<i64>,
     /// Only the tag with this id or, if none has it, with this name.
     tag: Option<String>,
+    /// Only the tags that are in this group at the time. An unknown one is refused.
+    group: Option<String>,
     /// Whether to send `fix` messages.
     #[schemars(extend("default" = true))]
     fixes: Option<bool>,
@@ -70,6 +75,8 @@ struct Subscription {
 struct Client {
     reader: Arc<Reader>,
     wanted: Subscription,
+    /// The tags of the wanted group, in the site that it was last looked up in.
+    members: Option<(Arc<Deployment>, HashSet<Tag>)>,
     updates: broadcast::Receiver<Update>,
     newest_id: watch::Receiver<i64>,
     last_id: i64,
@@ -87,6 +94,10 @@ async fn open(
         let reader = reader.clone();
         wanted.tag = Some(blocking(move || names::tag_id(&reader, &tag)).await?);
     }
+    if let Some(group) = &wanted.group {
+        let config = &reader.deployment.get().site.config;
+        config.check_group(group).map_err(ApiError::bad_request)?;
+    }
     let resumed = match headers.get("last-event-id").filter(|id| !id.is_empty()) {
         Some(id) => Some(
             id.to_str()
@@ -96,7 +107,7 @@ async fn open(
         ),
         None => wanted.after,
     };
-    let newest_id = reader.journal.events().newest();
+    let newest_id = reader.journal.notices().newest();
     let last_id = resumed.unwrap_or(*newest_id.borrow());
     // Its id lets a client resume even if it is cut off before the first event.
     let hello = message("hello")
@@ -106,6 +117,7 @@ async fn open(
         updates: reader.feed.updates(),
         reader,
         wanted,
+        members: None,
         newest_id,
         last_id,
         ready: VecDeque::from([hello]),
@@ -139,6 +151,7 @@ impl Client {
                 _ = self.newest_id.changed() => continue,
             };
             let with_fixes = self.wanted.fixes != Some(false);
+            self.look_up_group();
             self.ready.push_back(match update {
                 Ok(Update::Fix(fix)) if with_fixes && self.wants(&fix.tag) => {
                     message("fix").json_data(fix)
@@ -163,24 +176,41 @@ impl Client {
         let page = self
             .reader
             .archive
-            .follow_events(self.last_id, EVENTS_AT_ONCE)
+            .follow_notices(self.last_id, EVENTS_AT_ONCE)
             .await;
         if page.gap {
-            let resumes_after = page
-                .events
-                .first()
-                .map_or(page.last_id, |event| event.id - 1);
+            let resumes_after =
+                (page.notices.first()).map_or(page.last_id, |notice| notice.id() - 1);
             let gap = message("gap").id(resumes_after.to_string());
             self.ready
                 .push_back(gap.json_data(json!({ "after": self.last_id })));
         }
-        for event in page.events {
-            if self.wants(&event.crossing.tag) {
-                self.ready
-                    .push_back(message("zone").id(event.id.to_string()).json_data(event));
-            }
+        self.look_up_group();
+        for notice in page.notices {
+            let kind = match notice {
+                _ if !self.wants(notice.tag()) => continue,
+                Notice::Zone(_) => "zone",
+                Notice::Alert(_) => "alert",
+            };
+            self.ready
+                .push_back(message(kind).id(notice.id().to_string()).json_data(notice));
         }
         self.last_id = page.last_id;
+    }
+
+    fn look_up_group(&mut self) {
+        let Some(group) = &self.wanted.group else {
+            return;
+        };
+        let deployment = self.reader.deployment.get();
+        if self
+            .members
+            .as_ref()
+            .is_none_or(|(known, _)| !Arc::ptr_eq(known, &deployment))
+        {
+            let members = deployment.site.config.members(group).cloned().collect();
+            self.members = Some((deployment, members));
+        }
     }
 
     fn wants(&self, tag: &str) -> bool {
@@ -188,5 +218,9 @@ impl Client {
             .tag
             .as_deref()
             .is_none_or(|wanted| wanted == tag)
+            && self
+                .members
+                .as_ref()
+                .is_none_or(|(_, members)| members.contains(tag))
     }
 }

@@ -1,4 +1,4 @@
-//! Tags and health as they are now.
+//! Tags, alerts and health as they are now.
 
 use std::sync::Arc;
 
@@ -19,12 +19,13 @@ use crate::service::health::Health;
 use crate::service::outputs::mqtt::erase_retained;
 use crate::service::reader::Reader;
 use crate::service::reports::TagReport;
+use crate::tracking::Alert;
 use crate::tracking::history::Floors;
 
 pub fn routes() -> ApiRouter<Arc<Reader>> {
     let all = about(
         "listTags",
-        "Every tag as it is now, or those in a zone or on a floor",
+        "Every tag as it is now, or those in a group, in a zone or on a floor",
     );
     let one = get_with(tag, about("getTag", "One tag as it is now")).delete_with(erase, |it| {
         it.id("eraseTag")
@@ -38,6 +39,10 @@ pub fn routes() -> ApiRouter<Arc<Reader>> {
     ApiRouter::new()
         .api_route("/api/v1/tags", get_with(tags, all))
         .api_route("/api/v1/tags/{tag}", one)
+        .api_route(
+            "/api/v1/alerts",
+            get_with(alerts, about("listAlerts", "The alerts that are raised")),
+        )
         .api_route("/api/v1/health", get_with(health, how))
 }
 
@@ -46,6 +51,8 @@ pub fn routes() -> ApiRouter<Arc<Reader>> {
 struct Selection {
     /// Only the tag with this id or, if none has it, with this name.
     tag: Option<String>,
+    /// Only the tags of this group. An unknown one is refused.
+    group: Option<String>,
     /// Only the tags in this zone. An unknown one is refused.
     zone: Option<String>,
     /// Only the tags whose last fix is on this floor. An unknown one is refused.
@@ -66,22 +73,23 @@ struct Tags {
 
 async fn tags(
     State(reader): Shared,
-    Params(Selection { tag, zone, floor }): Params<Selection>,
+    Params(Selection {
+        tag,
+        group,
+        zone,
+        floor,
+    }): Params<Selection>,
 ) -> Answer<Tags> {
+    let filter = names::present_filter(&reader, tag, group, zone)?;
     let mut tags = reader.tags.all();
-    if let Some(zone) = zone {
-        let config = &reader.deployment.get().site.config;
-        config.check_zone(&zone).map_err(ApiError::bad_request)?;
+    tags.retain(|report| filter.has_tag(&report.tag));
+    if let Some(zone) = filter.zone {
         tags.retain(|report| report.zones.iter().any(|name| **name == zone));
     }
     if let Some(given) = floor {
         let floors = Floors::new(&reader.deployment.get().layout, &[], Vec::new());
         let floor = floors.named(&given).map_err(ApiError::bad_request)?;
         tags.retain(|report| report.place.floor == Some(floor));
-    }
-    if let Some(given) = tag {
-        let id = names::present_tag_id(&reader, &given)?;
-        tags.retain(|report| *report.tag == id);
     }
     Ok(Json(Tags { tags }))
 }
@@ -114,6 +122,31 @@ async fn erase(
     let erased = Erased::of(was_known, stored, retained)
         .map_err(|error| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, format!("{error:#}")))?;
     Ok(Json(erased))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct AlertSelection {
+    /// Only those of the tag with this id or, if none has it, with this name.
+    tag: Option<String>,
+    /// Only those of the tags of this group. An unknown one is refused.
+    group: Option<String>,
+}
+
+/// Oldest first.
+#[derive(Serialize, JsonSchema)]
+struct RaisedAlerts {
+    alerts: Vec<Alert>,
+}
+
+async fn alerts(
+    State(reader): Shared,
+    Params(query): Params<AlertSelection>,
+) -> Answer<RaisedAlerts> {
+    let filter = names::present_filter(&reader, query.tag, query.group, None)?;
+    let mut alerts = reader.tags.alerts();
+    alerts.retain(|alert| filter.has_tag(&alert.episode.tag));
+    Ok(Json(RaisedAlerts { alerts }))
 }
 
 async fn health(State(reader): Shared) -> Json<Health> {

@@ -1,27 +1,27 @@
-//! The way from the pipeline to history and to the log of events. It does no I/O and reads no clock.
+//! The way from the pipeline to history and to the log of notices. It does no I/O and reads no clock.
 //!
 //! While the disk fails or hangs, events are published all the same, and records wait in memory.
 
-mod event_log;
+mod notice_log;
 mod queue;
 
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-pub use self::event_log::{EventLog, EventPage};
+pub use self::notice_log::{NoticeLog, NoticePage};
 use self::queue::Queue;
 pub use self::queue::{Backlog, TROUBLE_REMEMBERED};
 use crate::ingest::time::Utc;
 use crate::tracking::history::Record;
-use crate::tracking::{Crossing, Tags};
+use crate::tracking::{AlertChange, AlertEvent, Alerts, Crossing, Event, Notice, Tags};
 
 /// The pipeline adds to it, and history's writer takes from it. Times are uptimes.
 pub struct Journal {
     queue: Mutex<Queue>,
     /// Tells the writer that an event waits.
     has_event: Condvar,
-    events: EventLog,
+    notices: NoticeLog,
     /// Whether this reader has a place to keep history, should the site want it.
     has_file: bool,
 }
@@ -35,14 +35,14 @@ impl Journal {
         Self {
             queue: Mutex::new(queue),
             has_event: Condvar::new(),
-            events: EventLog::new(stored_id, base_id),
+            notices: NoticeLog::new(stored_id, base_id),
             has_file,
         }
     }
 
     /// What has been published.
-    pub fn events(&self) -> &EventLog {
-        &self.events
+    pub fn notices(&self) -> &NoticeLog {
+        &self.notices
     }
 
     pub fn add(&self, record: Record) {
@@ -50,24 +50,40 @@ impl Journal {
     }
 
     pub fn add_crossing(&self, crossing: Crossing, uptime: Duration) {
-        self.queue.lock().add_crossing(crossing, uptime);
+        self.announce(|id| Notice::Zone(Event { id, crossing }), uptime);
+    }
+
+    pub fn add_alert_changes(&self, changes: Vec<AlertChange>, uptime: Duration) {
+        for change in changes {
+            match change {
+                AlertChange::Began(episode) => self.add(Record::EpisodeBegan(episode)),
+                AlertChange::Lapsed(episode) => self.add(Record::EpisodeLapsed(episode)),
+                AlertChange::Announced(alert) => {
+                    self.announce(|id| Notice::Alert(AlertEvent { id, alert }), uptime);
+                }
+            }
+        }
+    }
+
+    fn announce(&self, with_id: impl FnOnce(i64) -> Notice, uptime: Duration) {
+        self.queue.lock().announce(with_id, uptime);
         self.has_event.notify_one();
     }
 
-    /// Keeps history level with the site's setting and the live zones, and publishes the events
-    /// that the disk has kept waiting.
-    pub fn review(&self, is_enabled: bool, tags: &Tags, uptime: Duration) {
+    /// Keeps history level with the site's setting and the live zones and alerts, and publishes the
+    /// events that the disk has kept waiting.
+    pub fn review(&self, is_enabled: bool, tags: &Tags, alerts: &Alerts, uptime: Duration) {
         let mut queue = self.queue.lock();
-        queue.follow(self.has_file && is_enabled, tags);
+        queue.follow(self.has_file && is_enabled, tags, alerts);
         queue.note_drops(uptime);
-        self.events.publish(&queue.release(0, uptime));
+        self.notices.publish(&queue.release(0, uptime));
     }
 
     /// Publishes the events up to `stored_id`, and any that are overdue.
     pub fn publish(&self, stored_id: i64, uptime: Duration) {
         // Held throughout, so that two threads publish in order.
         let mut queue = self.queue.lock();
-        self.events.publish(&queue.release(stored_id, uptime));
+        self.notices.publish(&queue.release(stored_id, uptime));
     }
 
     /// Waits up to `timeout` for an event, and says what there is to store.
@@ -105,7 +121,7 @@ impl Journal {
     /// Takes back all that waits, or was published, of a tag.
     pub fn withdraw(&self, tag: &str) {
         self.queue.lock().withdraw(tag);
-        self.events.withdraw(tag);
+        self.notices.withdraw(tag);
     }
 
     /// How many fixes and events found no room, and the problem if that was recent.

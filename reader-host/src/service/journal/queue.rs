@@ -6,7 +6,7 @@ use std::time::Duration;
 use tracing::warn;
 
 use crate::tracking::history::Record;
-use crate::tracking::{Crossing, Event, Tags};
+use crate::tracking::{Alerts, Notice, Tags};
 
 /// An event is stored before it is published, so that a kill loses none that anyone has seen. But
 /// it waits no longer than this for the disk.
@@ -32,7 +32,7 @@ pub enum Backlog {
 pub(super) struct Queue {
     records: VecDeque<Record>,
     /// Each with the uptime at which it happened.
-    unpublished: VecDeque<(Duration, Event)>,
+    unpublished: VecDeque<(Duration, Notice)>,
     last_id: i64,
     is_wanted: bool,
     /// The last of a run of events that were not queued. Nothing else is until history has been
@@ -66,23 +66,23 @@ impl Queue {
         if self.is_wanted && self.missed_until.is_none() && self.records.len() < room {
             return self.records.push_back(record);
         }
-        if let Record::Event(event) = record {
-            self.missed_until = Some(event.id);
+        if let Record::Notice(notice) = record {
+            self.missed_until = Some(notice.id());
         }
         self.may_differ = true;
         self.dropped += u64::from(self.is_wanted);
     }
 
-    pub fn add_crossing(&mut self, crossing: Crossing, uptime: Duration) {
+    /// Adds the notice that takes the next id.
+    pub fn announce(&mut self, with_id: impl FnOnce(i64) -> Notice, uptime: Duration) {
         self.last_id += 1;
-        let id = self.last_id;
-        let event = Event { id, crossing };
-        self.unpublished.push_back((uptime, event.clone()));
-        self.add(Record::Event(event));
+        let notice = with_id(self.last_id);
+        self.unpublished.push_back((uptime, notice.clone()));
+        self.add(Record::Notice(notice));
     }
 
-    /// Switches history on or off, and brings it level with `tags` if it has missed anything.
-    pub fn follow(&mut self, is_wanted: bool, tags: &Tags) {
+    /// Switches history on or off, and brings it level with the present if it has missed anything.
+    pub fn follow(&mut self, is_wanted: bool, tags: &Tags, alerts: &Alerts) {
         self.is_wanted = is_wanted;
         if !is_wanted {
             for record in std::mem::take(&mut self.records) {
@@ -91,6 +91,8 @@ impl Queue {
         } else if self.may_differ && self.records.len() < MOST_RECORDS / 2 {
             (self.records).extend(self.missed_until.take().map(Record::Gap));
             self.records.push_back(Record::Occupants(tags.occupants()));
+            self.records
+                .push_back(Record::Episodes(alerts.episodes().cloned().collect()));
             self.may_differ = false;
         }
     }
@@ -147,9 +149,9 @@ impl Queue {
     }
 
     /// The events to publish now: those up to `stored_id`, and those that have waited too long.
-    pub fn release(&mut self, stored_id: i64, uptime: Duration) -> Vec<Event> {
+    pub fn release(&mut self, stored_id: i64, uptime: Duration) -> Vec<Notice> {
         let due = self.unpublished.partition_point(|(happened, event)| {
-            event.id <= stored_id || *happened + PUBLISH_WITHIN <= uptime
+            event.id() <= stored_id || *happened + PUBLISH_WITHIN <= uptime
         });
         (self.unpublished.drain(..due).map(|(_, event)| event)).collect()
     }
@@ -169,7 +171,7 @@ impl Queue {
     /// Takes back all that waits of a tag.
     pub fn withdraw(&mut self, tag: &str) {
         self.records.retain_mut(|record| record.outlasts(tag));
-        (self.unpublished).retain(|(_, event)| *event.crossing.tag != *tag);
+        (self.unpublished).retain(|(_, event)| **event.tag() != *tag);
     }
 }
 
@@ -177,7 +179,7 @@ impl Queue {
 mod tests {
     use super::*;
     use crate::ingest::time::Moment;
-    use crate::tracking::{Cause, Direction, Timeouts};
+    use crate::tracking::{Cause, Crossing, Direction, Event, Timeouts};
 
     fn cross(queue: &mut Queue, uptime_s: f64) {
         let now = Moment::at(uptime_s);
@@ -188,7 +190,7 @@ mod tests {
             direction: Direction::Entry,
             cause: Cause::Moved,
         };
-        queue.add_crossing(crossing, now.uptime);
+        queue.announce(|id| Notice::Zone(Event { id, crossing }), now.uptime);
     }
 
     fn no_tags() -> Tags {
@@ -203,7 +205,7 @@ mod tests {
         cross(&mut queue, 0.0);
         let mut released = |stored_id, uptime_s| {
             let events = queue.release(stored_id, Moment::at(uptime_s).uptime);
-            events.iter().map(|event| event.id).collect::<Vec<_>>()
+            events.iter().map(Notice::id).collect::<Vec<_>>()
         };
         assert_eq!(released(0, 0.1), [0; 0]);
         assert_eq!(released(1, 0.2), [1]);
@@ -217,20 +219,25 @@ mod tests {
         assert_eq!(queue.release(0, PUBLISH_WITHIN).len(), count);
         assert_eq!(queue.dropped, 5);
         while !queue.take_batch().is_empty() {}
-        queue.follow(true, &no_tags());
+        queue.follow(true, &no_tags(), &Alerts::default());
         let told = queue.take_batch();
-        assert!(matches!(told[..], [Record::Gap(id), Record::Occupants(_)] if id == count as i64));
+        assert!(
+            matches!(told[..], [Record::Gap(id), Record::Occupants(_), Record::Episodes(_)] if id == count as i64)
+        );
     }
 
     #[test]
     fn history_that_is_switched_on_again_is_told_too() {
         let mut queue = Queue::new(0, true);
         cross(&mut queue, 0.0);
-        queue.follow(false, &no_tags());
+        queue.follow(false, &no_tags(), &Alerts::default());
         cross(&mut queue, 0.0);
         assert!(queue.records.is_empty() && queue.dropped == 0);
-        queue.follow(true, &no_tags());
+        queue.follow(true, &no_tags(), &Alerts::default());
         let told = queue.take_batch();
-        assert!(matches!(told[..], [Record::Gap(2), Record::Occupants(_)]));
+        assert!(matches!(
+            told[..],
+            [Record::Gap(2), Record::Occupants(_), Record::Episodes(_)]
+        ));
     }
 }

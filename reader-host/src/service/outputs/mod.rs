@@ -4,3 +4,4 @@ pub mod baseline;
 pub mod mqtt;
 pub mod printer;
 pub mod recorder;
+pub mod webhooks;

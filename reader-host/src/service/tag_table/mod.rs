@@ -1,4 +1,5 @@
-//! The live table of tags. Each change reaches the journal and the feed before the next is made.
+//! The live table of tags, with their alerts. Each change reaches the journal and the feed before
+//! the next is made.
 
 mod revisions;
 
@@ -18,13 +19,16 @@ use super::reports::{FixReport, TagReport};
 use crate::ingest::inputs::{InputHealth, Receipt};
 use crate::ingest::time::{ClockStep, Moment};
 use crate::tracking::history::Record;
-use crate::tracking::{Changes, Direction, LastKnown, Located, TagState, Tags, Timeouts};
+use crate::tracking::{
+    Alert, Alerts, Changes, Direction, Episode, LastKnown, Located, TagState, Tags, Timeouts,
+};
 
 /// No backlog is this old.
 const ERASED_FOR: Duration = Duration::from_secs(3600);
 
 struct State {
     tags: Tags,
+    alerts: Alerts,
     keeps_history: bool,
     /// Where simulated tags really are.
     truths: HashMap<Tag, Point>,
@@ -50,6 +54,7 @@ impl TagTable {
     pub(super) fn new(config: &Config, journal: Arc<Journal>, feed: Feed) -> Self {
         let state = Mutex::new(State {
             tags: Tags::new(config.zones.clone(), Timeouts::of(&config.presence)),
+            alerts: Alerts::default(),
             keeps_history: config.history.enabled,
             truths: HashMap::new(),
             located_truths: HashMap::new(),
@@ -107,6 +112,16 @@ impl TagTable {
         Some(TagReport::new(tags.get(tag)?, tags))
     }
 
+    /// The alerts that are raised, oldest first.
+    pub(super) fn alerts(&self) -> Vec<Alert> {
+        let mut raised = {
+            let state = self.state.lock();
+            state.alerts.raised(&state.tags)
+        };
+        raised.sort_by_cached_key(|it| (it.time, it.episode.tag.clone(), it.episode.name.clone()));
+        raised
+    }
+
     /// Says where a simulated tag really is, which its next fixes will carry.
     pub fn set_truth(&self, tag: Tag, position: Point) {
         self.state.lock().truths.insert(tag, position);
@@ -121,10 +136,12 @@ impl TagTable {
         self.state.lock().erased.get(tag) > Some(&sent.uptime)
     }
 
-    /// Takes up the tags from before a restart.
-    pub(super) fn resume(&self, mut known: Vec<LastKnown>, now: Moment) {
+    /// Takes up the tags and episodes from before a restart.
+    pub(super) fn resume(&self, mut known: Vec<LastKnown>, episodes: Vec<Episode>, now: Moment) {
+        let state = &mut *self.state.lock();
+        state.alerts.resume(episodes, now);
         known.sort_by_key(|it| it.located.time);
-        self.change(&mut self.state.lock().tags, now, |tags, changes| {
+        self.change(&mut state.tags, now, |tags, changes| {
             (known.into_iter()).for_each(|it| tags.resume(it, now, changes));
         });
     }
@@ -132,18 +149,20 @@ impl TagTable {
     /// Takes up a changed site.
     pub(super) fn configure(&self, config: &Config, now: Moment) {
         let state = &mut *self.state.lock();
-        let names = (config.tags.iter()).map(|tag| (tag.id.clone(), tag.name.clone()));
+
         self.change(&mut state.tags, now, |tags, changes| {
             for floors in state.renamings.drain(..) {
                 tags.rename_floors(&floors);
                 self.journal.add(Record::FloorsRenamed(floors));
             }
             let timeouts = Timeouts::of(&config.presence);
-            tags.configure(&config.zones, timeouts, names.collect(), now, changes);
+            tags.configure(&config.zones, timeouts, &config.tags, now, changes);
         });
         self.revisions.lock().touch_all();
+        let changes = state.alerts.configure(config, &state.tags, now);
+        self.journal.add_alert_changes(changes, now.uptime);
         state.keeps_history = config.history.enabled;
-        (self.journal).review(state.keeps_history, &state.tags, now.uptime);
+        (self.journal).review(state.keeps_history, &state.tags, &state.alerts, now.uptime);
     }
 
     /// Will follow floors from their old names to their new ones, here and in history. That waits
@@ -155,8 +174,9 @@ impl TagTable {
     /// Corrects the dates so far, if the step shows that they were wrong.
     pub(super) fn follow_clock(&self, step: ClockStep) {
         if let Some(by_ms) = step.correction_ms() {
-            let tags = &mut self.state.lock().tags;
-            tags.redate(by_ms);
+            let state = &mut *self.state.lock();
+            state.tags.redate(by_ms);
+            state.alerts.redate(by_ms);
             self.revisions.lock().touch_all();
             self.journal.add(Record::ClockStep(step));
         }
@@ -197,9 +217,14 @@ impl TagTable {
             let located_truth = truth.filter(|_| outcome.is_ok());
             (state.located_truths).extend(located_truth.map(|&at| (tag.clone(), at)));
             self.revisions.lock().touch(&tag);
-            let fix = FixReport::new(time, tag, outcome, truth);
+            let fix = FixReport::new(time, tag.clone(), outcome, truth);
             self.feed.publish(Update::Fix(Arc::new(fix)));
         });
+        // A tag may be through a zone before the next review.
+        if let Some(known) = state.tags.get(&tag) {
+            let changes = state.alerts.judge(known, &state.tags, now);
+            self.journal.add_alert_changes(changes, now.uptime);
+        }
     }
 
     /// Lets time pass. It counts against a tag only while that tag's input works.
@@ -213,7 +238,9 @@ impl TagTable {
         self.change(&mut state.tags, now, |tags, changes| {
             tags.tick(now, working, changes);
         });
-        (self.journal).review(state.keeps_history, &state.tags, now.uptime);
+        let changes = state.alerts.review(&state.tags, now);
+        self.journal.add_alert_changes(changes, now.uptime);
+        (self.journal).review(state.keeps_history, &state.tags, &state.alerts, now.uptime);
     }
 
     /// Drops what memory holds on a tag, all at once, so that what follows is a new history.
@@ -221,6 +248,7 @@ impl TagTable {
         let state = &mut *self.state.lock();
         (state.erased).retain(|_, then| now.uptime < *then + ERASED_FOR);
         state.erased.insert(tag.into(), now.uptime);
+        state.alerts.forget(tag);
         self.change(&mut state.tags, now, |tags, changes| {
             tags.forget(tag, now, changes);
             self.journal.withdraw(tag);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rusqlite::{OptionalExtension, params};
 
-use super::{CHUNK, History, HistoryError};
+use super::{CHUNK, History, HistoryError, alerts};
 
 const ITS_FIXES: &str = "fixes WHERE tag = (SELECT id FROM tags WHERE name = ?1)";
 /// This program's own queries let go of the write-ahead log well within all these tries.
@@ -48,12 +48,17 @@ impl<'a> Erasure<'a> {
 
     /// Deletes the rest, and gives the number of the tag's fixes and events.
     pub fn finish(&self, history: &mut History) -> Result<(usize, usize), HistoryError> {
+        let has_alerts = history.version >= alerts::FIRST_VERSION;
         let db = history.db.transaction()?;
         let fixes = db.execute(
             &format!("DELETE FROM {ITS_FIXES} AND time_ms >= ?2"),
             params![self.tag, self.from_ms],
         )?;
-        let events = db.execute("DELETE FROM events WHERE tag = ?1", [self.tag])?;
+        let mut events = db.execute("DELETE FROM events WHERE tag = ?1", [self.tag])?;
+        if has_alerts {
+            events += db.execute("DELETE FROM alerts WHERE tag = ?1", [self.tag])?;
+            db.execute("DELETE FROM episodes WHERE tag = ?1", [self.tag])?;
+        }
         db.execute("DELETE FROM visits WHERE tag = ?1", [self.tag])?;
         db.execute("DELETE FROM tags WHERE name = ?1", [self.tag])?;
         db.commit()?;

@@ -16,8 +16,9 @@ use super::write::mark_incomplete;
 use super::{CHUNK, History, HistoryError};
 use crate::ingest::time::{ClockStep, Utc};
 
-/// Events and tags may fill about half of the size cap at this size each; fixes get the rest.
-const CAP_BYTES_PER_EVENT: u64 = 400;
+/// Each table but that of fixes may keep a row for this many bytes of the size cap. Together they
+/// then fill about half of it, and fixes get the rest.
+const CAP_BYTES_PER_ROW: u64 = 600;
 /// A gap of up to one part in this many of the retention can come to count. That covers a weekend
 /// with the reader off, and bounds the cost of a clock that is never put right.
 const BELIEVED_PART: i64 = 10;
@@ -93,7 +94,7 @@ impl History {
     /// Deletes some of what is beyond `limits`, and says whether there may be more.
     pub fn prune(&mut self, limits: Limits, now: Utc) -> Result<bool, HistoryError> {
         let too_big = self.used_bytes()? > limits.max_bytes;
-        let most_rows = (limits.max_bytes / CAP_BYTES_PER_EVENT) as i64;
+        let most_rows = (limits.max_bytes / CAP_BYTES_PER_ROW) as i64;
         let chunk = most_rows.clamp(1, CHUNK);
         let db = self.db.transaction()?;
         let spans: Vec<_> = db
@@ -183,9 +184,14 @@ fn expired(spans: &[Range<i64>], retention_ms: i64, now_ms: i64) -> (Vec<Range<i
 /// Deletes about so many of the earliest rows within some times, and gives their number.
 type Deletion = fn(&Connection, &Range<i64>, i64) -> rusqlite::Result<usize>;
 
-const DELETIONS: [(&str, Deletion); 4] = [
+const DELETIONS: [(&str, Deletion); 5] = [
     ("fixes", delete_fixes),
-    ("events", delete_events),
+    ("events", |db, times_ms, most| {
+        delete_notices(db, "events", times_ms, most)
+    }),
+    ("alerts", |db, times_ms, most| {
+        delete_notices(db, "alerts", times_ms, most)
+    }),
     ("visits", delete_visits),
     ("tags", delete_tags),
 ];
@@ -199,11 +205,17 @@ fn delete_fixes(db: &Connection, times_ms: &Range<i64>, most: i64) -> rusqlite::
     )
 }
 
-fn delete_events(db: &Connection, times_ms: &Range<i64>, most: i64) -> rusqlite::Result<usize> {
-    const IDS: &str =
-        "SELECT id FROM events WHERE time_ms >= ?1 AND time_ms < ?2 ORDER BY time_ms LIMIT ?3";
+fn delete_notices(
+    db: &Connection,
+    table: &str,
+    times_ms: &Range<i64>,
+    most: i64,
+) -> rusqlite::Result<usize> {
+    let ids = format!(
+        "SELECT id FROM {table} WHERE time_ms >= ?1 AND time_ms < ?2 ORDER BY time_ms LIMIT ?3"
+    );
     let bounds = [times_ms.start, times_ms.end, most];
-    let highest = format!("SELECT id FROM ({IDS}) ORDER BY id DESC LIMIT 1");
+    let highest = format!("SELECT id FROM ({ids}) ORDER BY id DESC LIMIT 1");
     let Some(id) = db
         .query_one(&highest, bounds, |row| row.get(0))
         .optional()?
@@ -211,7 +223,7 @@ fn delete_events(db: &Connection, times_ms: &Range<i64>, most: i64) -> rusqlite:
         return Ok(0);
     };
     mark_incomplete(db, id)?;
-    db.execute(&format!("DELETE FROM events WHERE id IN ({IDS})"), bounds)
+    db.execute(&format!("DELETE FROM {table} WHERE id IN ({ids})"), bounds)
 }
 
 fn delete_visits(db: &Connection, times_ms: &Range<i64>, most: i64) -> rusqlite::Result<usize> {

@@ -37,7 +37,8 @@ impl Floors {
         self.names.is_empty()
     }
 
-    pub(super) fn first(&self) -> Option<FloorName> {
+    /// The lowest, on which the fixes are from when the site had one floor.
+    pub fn first(&self) -> Option<FloorName> {
         self.names.first().copied()
     }
 
@@ -69,13 +70,16 @@ impl Floors {
 impl History {
     /// The floors on which fixes have been stored.
     pub fn floors(&self) -> Result<Vec<FloorName>, HistoryError> {
-        if self.version < 3 {
-            return Ok(Vec::new());
+        let floors = self.numbered_floors()?.into_iter();
+        Ok(floors.filter_map(|(_, name)| name.given()).collect())
+    }
+
+    /// The numbers by which fixes refer to floors, in order, each with its name.
+    pub fn numbered_floors(&self) -> Result<Vec<(i64, FloorName)>, HistoryError> {
+        match self.version {
+            ..3 => Ok(vec![Default::default()]),
+            _ => Ok(numbered(&self.db)?),
         }
-        let sql = "SELECT name FROM floors WHERE name != '' ORDER BY id";
-        let mut statement = self.db.prepare(sql)?;
-        let names = statement.query_map([], |row| super::query::parsed(row, 0))?;
-        Ok(names.collect::<Result<_, _>>()?)
     }
 
     /// Like [`Self::dwell`], with each zone's floor, and only for the zones on the floor `only`.
@@ -97,6 +101,12 @@ impl History {
     }
 }
 
+fn numbered(db: &Connection) -> rusqlite::Result<Vec<(i64, FloorName)>> {
+    db.prepare("SELECT id, name FROM floors ORDER BY id")?
+        .query_map([], |row| Ok((row.get(0)?, super::query::parsed(row, 1)?)))?
+        .collect()
+}
+
 /// The number of the floor with this name, which is added if it is new.
 pub(super) fn id(db: &Connection, floor: FloorName) -> rusqlite::Result<i64> {
     let mut known = db.prepare_cached("SELECT id FROM floors WHERE name = ?1 LIMIT 1")?;
@@ -111,11 +121,7 @@ pub(super) fn id(db: &Connection, floor: FloorName) -> rusqlite::Result<i64> {
 
 /// Gives floors their new names all at once, so that two can swap theirs.
 pub(super) fn rename(db: &Connection, names: &[(FloorName, FloorName)]) -> rusqlite::Result<()> {
-    let stored: Vec<(i64, FloorName)> = db
-        .prepare("SELECT id, name FROM floors")?
-        .query_map([], |row| Ok((row.get(0)?, super::query::parsed(row, 1)?)))?
-        .collect::<Result<_, _>>()?;
-    for (id, name) in stored {
+    for (id, name) in numbered(db)? {
         if let Some((_, new)) = names.iter().find(|(old, _)| *old == name) {
             let sql = "UPDATE floors SET name = ?2 WHERE id = ?1";
             db.execute(sql, params![id, &**new])?;

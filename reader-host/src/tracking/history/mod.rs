@@ -1,14 +1,18 @@
-//! Fixes and events in an SQLite file in the site folder.
+//! Fixes, events and alerts in an SQLite file in the site folder.
 //!
 //! One reader writes it, while any number of commands and requests read.
 
+mod alerts;
 mod copiers;
+mod deliveries;
 mod erase;
 mod expiry;
+mod filter;
 mod floors;
 mod inspection;
 mod moment;
 mod query;
+mod scan;
 mod search;
 mod store;
 mod write;
@@ -16,24 +20,28 @@ mod write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use deliveries::Delivery;
 pub use erase::Erasure;
 pub use expiry::Limits;
+pub use filter::{Filter, Kinds};
 pub use floors::Floors;
 pub use inspection::Inspection;
-pub use query::{Dwell, Filter, LastPlace, StoredFix};
+pub use query::{Dwell, LastPlace, StoredFix};
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+pub use scan::StoredTag;
 pub use search::Search;
 pub use store::{Opening, Store};
-pub use write::Record;
+pub use write::{Record, WATCHED_MS};
 
 /// The file's name in a site folder.
 pub const FILE_NAME: &str = "history.sqlite";
 
 /// What makes each format from the one before.
-const MIGRATIONS: [&str; 3] = [
+const MIGRATIONS: [&str; 4] = [
     include_str!("schema/1.sql"),
     include_str!("schema/2.sql"),
     include_str!("schema/3.sql"),
+    include_str!("schema/4.sql"),
 ];
 const VERSION: usize = MIGRATIONS.len();
 /// "Plls", which tells this file from another program's database.
@@ -132,6 +140,15 @@ impl History {
         Self::connect(path, OpenFlags::empty(), |history| {
             (history.version > 0).then_some(()).ok_or_else(missing)
         })
+    }
+
+    /// Writes all that it holds at this moment into a new file, while others go on writing.
+    pub fn copy_to(&self, path: &Path) -> Result<(), HistoryError> {
+        let name = path
+            .to_str()
+            .ok_or_else(|| rusqlite::Error::InvalidPath(path.to_owned()))?;
+        self.db.execute("VACUUM INTO ?1", [name])?;
+        Ok(())
     }
 
     /// Moves the write-ahead log into the file and empties it. Says false, without waiting, if

@@ -4,8 +4,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use plils_engine::Tag;
-
 use super::query::{LastPlace, StoredFix, located};
 use super::{History, HistoryError};
 use crate::ingest::time::Utc;
@@ -37,15 +35,5 @@ impl History {
             })
         })?;
         Ok(places.collect::<Result<_, _>>()?)
-    }
-
-    /// How often each tag last reported, or zero.
-    pub fn periods(&self) -> Result<Vec<(Tag, Duration)>, HistoryError> {
-        let mut tags = self.db.prepare("SELECT name, period_ms FROM tags")?;
-        let periods = tags.query_map([], |row| {
-            let (tag, period_ms): (String, u32) = row.try_into()?;
-            Ok((tag.into(), Duration::from_millis(period_ms.into())))
-        })?;
-        Ok(periods.collect::<Result<_, _>>()?)
     }
 }

@@ -8,51 +8,39 @@ use std::time::Duration;
 
 use plils_engine::{Fix, FloorName, Point, Tag};
 use rusqlite::types::FromSqlError;
-use rusqlite::{Row, params};
+use rusqlite::{Row, Transaction, TransactionBehavior, params};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Floors, History, HistoryError, Search};
+use super::filter::is_among;
+use super::{Filter, Floors, History, HistoryError, Kinds};
 use crate::ingest::time::Utc;
-use crate::tracking::{Crossing, Event, LastKnown, Located};
+use crate::tracking::{Crossing, Event, LastKnown, Located, Notice};
 
 /// Fixes read at a time. An export whose output is not read must not hold the file, or the log
 /// could not be emptied, nor an erased tag overwritten.
 const PAGE: u32 = 2000;
 
-/// Which part of history a question is about. The default is all of it.
-#[derive(Clone, Debug, Default)]
-pub struct Filter {
-    /// Only this tag id.
-    pub tag: Option<String>,
-    /// Only this zone. Fixes have none, and ignore it.
-    pub zone: Option<String>,
-    /// From this time on.
-    pub from: Option<Utc>,
-    /// Up to this time, but not including it.
-    pub to: Option<Utc>,
-    /// Only the events that this finds. Other questions ignore it.
-    pub search: Option<Search>,
+/// The end of the log from which a question takes its notices.
+#[derive(Clone, Copy)]
+pub(super) enum Order {
+    First,
+    Last,
 }
 
-impl Filter {
-    /// Whether the question is about this crossing.
-    pub fn admits(&self, crossing: &Crossing) -> bool {
-        self.tag.as_deref().is_none_or(|tag| *tag == *crossing.tag)
-            && self
-                .zone
-                .as_deref()
-                .is_none_or(|zone| *zone == *crossing.zone)
-            && (self.start_ms()..self.end_ms()).contains(&crossing.time.unix_ms)
-            && self.search.as_ref().is_none_or(|it| it.finds(crossing))
-    }
-
-    fn start_ms(&self) -> i64 {
-        self.from.map_or(i64::MIN, |time| time.unix_ms)
-    }
-
-    fn end_ms(&self) -> i64 {
-        self.to.map_or(i64::MAX, |time| time.unix_ms)
+impl Order {
+    /// The end of a query on `events` or `alerts`. Its parameters are the id to start after, the
+    /// tags, the zone, two times and the most rows.
+    pub(super) fn of_log(self) -> String {
+        let direction = match self {
+            Self::First => "ASC",
+            Self::Last => "DESC",
+        };
+        format!(
+            "WHERE id > ?1 AND {} AND (?3 IS NULL OR zone = ?3)
+             AND time_ms >= ?4 AND time_ms < ?5 ORDER BY id {direction} LIMIT ?6",
+            is_among("tag", 2)
+        )
     }
 }
 
@@ -136,25 +124,22 @@ pub struct Dwell {
 }
 
 impl History {
-    /// The last known place of one tag, or of up to `most` tags: those in a zone first, then the
+    /// The last known places of up to `most` of a filter's tags: those in a zone first, then the
     /// most recent.
-    pub fn last_known(
-        &self,
-        tag: Option<&str>,
-        most: usize,
-    ) -> Result<Vec<LastKnown>, HistoryError> {
+    pub fn last_known(&self, filter: &Filter, most: usize) -> Result<Vec<LastKnown>, HistoryError> {
         let mut zones = self
             .db
             .prepare("SELECT zone FROM visits WHERE tag = ?1 AND left_ms IS NULL ORDER BY zone")?;
         let mut tags = self.db.prepare(&format!(
             "SELECT time_ms, name, x_mm, y_mm, radius_mm, {}, input, period_ms FROM tags
-             WHERE ?1 IS NULL OR name = ?1
+             WHERE {}
              ORDER BY name IN (SELECT tag FROM visits WHERE left_ms IS NULL) DESC, time_ms DESC
              LIMIT ?2",
-            self.later_columns_of("tags")
+            self.later_columns_of("tags"),
+            is_among("name", 1)
         ))?;
         let most = i64::try_from(most).unwrap_or(i64::MAX);
-        let rows = tags.query_map(params![tag, most], |row| {
+        let rows = tags.query_map(params![filter.tags_as_json(), most], |row| {
             let (tag, located) = located(row)?;
             let zones = zones.query_map([&*tag], |row| row.get::<_, Arc<str>>(0))?;
             Ok(LastKnown {
@@ -181,13 +166,15 @@ impl History {
             "SELECT fixes.time_ms, name, fixes.x_mm, fixes.y_mm, fixes.radius_mm, {}, serial
              FROM fixes CROSS JOIN tags ON id = tag
              WHERE (fixes.time_ms, serial) > (?2, ?3) AND fixes.time_ms < ?4
-             AND (?1 IS NULL OR tag = (SELECT id FROM tags WHERE name = ?1))
+             AND (?1 IS NULL OR tag IN (SELECT id FROM tags WHERE {}))
              ORDER BY fixes.time_ms, serial LIMIT {PAGE}",
-            self.later_columns_of("fixes")
+            self.later_columns_of("fixes"),
+            is_among("name", 1)
         ))?;
-        let (mut after, mut last_intervals) = ((filter.start_ms(), -1), HashMap::new());
+        let (tags, times_ms) = (filter.tags_as_json(), filter.times_ms());
+        let (mut after, mut last_intervals) = ((times_ms.start, -1), HashMap::new());
         loop {
-            let bounds = params![filter.tag, after.0, after.1, filter.end_ms()];
+            let bounds = params![tags, after.0, after.1, times_ms.end];
             let page: Vec<_> = statement
                 .query_map(bounds, |row| Ok((located(row)?, row.get::<_, i64>(7)?)))?
                 .collect::<Result<_, _>>()?;
@@ -222,21 +209,49 @@ impl History {
         }
     }
 
-    /// The first `most` events with an id above `after`, in order.
-    pub fn events(
+    /// The first `most` notices with an id above `after`, in order.
+    pub fn notices(
         &self,
         filter: &Filter,
         after: i64,
         most: usize,
-    ) -> Result<Vec<Event>, HistoryError> {
-        self.select_events(filter, after, most, "ASC")
+    ) -> Result<Vec<Notice>, HistoryError> {
+        let mut notices = self.select_notices(filter, after, most, Order::First)?;
+        notices.truncate(most);
+        Ok(notices)
     }
 
-    /// The last `most` events, in order.
-    pub fn latest_events(&self, filter: &Filter, most: usize) -> Result<Vec<Event>, HistoryError> {
-        let mut events = self.select_events(filter, 0, most, "DESC")?;
-        events.reverse();
-        Ok(events)
+    /// The last `most` notices, in order.
+    pub fn latest_notices(
+        &self,
+        filter: &Filter,
+        most: usize,
+    ) -> Result<Vec<Notice>, HistoryError> {
+        let mut notices = self.select_notices(filter, 0, most, Order::Last)?;
+        Ok(notices.split_off(notices.len().saturating_sub(most)))
+    }
+
+    /// Up to `most` of each kind, in order.
+    fn select_notices(
+        &self,
+        filter: &Filter,
+        after: i64,
+        most: usize,
+        order: Order,
+    ) -> Result<Vec<Notice>, HistoryError> {
+        let mut notices = Vec::new();
+        // So that both tables are read as they are at one moment.
+        let _snapshot = Transaction::new_unchecked(&self.db, TransactionBehavior::Deferred)?;
+        if filter.kinds != Kinds::Alerts {
+            let events = self.select_events(filter, after, most, order)?;
+            notices.extend(events.into_iter().map(Notice::Zone));
+        }
+        if filter.kinds != Kinds::Zones {
+            let alerts = self.select_alerts(filter, after, most, order)?;
+            notices.extend(alerts.into_iter().map(Notice::Alert));
+        }
+        notices.sort_by_key(Notice::id);
+        Ok(notices)
     }
 
     fn select_events(
@@ -244,17 +259,23 @@ impl History {
         filter: &Filter,
         after: i64,
         most: usize,
-        order: &str,
+        order: Order,
     ) -> Result<Vec<Event>, HistoryError> {
         let mut statement = self.db.prepare(&format!(
-            "SELECT id, time_ms, tag, zone, type, cause FROM events
-             WHERE id > ?1 AND (?2 IS NULL OR tag = ?2) AND (?3 IS NULL OR zone = ?3)
-             AND time_ms >= ?4 AND time_ms < ?5 ORDER BY id {order} LIMIT ?6"
+            "SELECT id, time_ms, tag, zone, type, cause FROM events {}",
+            order.of_log()
         ))?;
-        let (from_ms, to_ms) = (filter.start_ms(), filter.end_ms());
+        let (tags, times_ms) = (filter.tags_as_json(), filter.times_ms());
         // A search is made on the rows as they come, so it needs all of them.
         let limit = filter.search.as_ref().map_or(most as i64, |_| -1);
-        let bounds = params![after, filter.tag, filter.zone, from_ms, to_ms, limit];
+        let bounds = params![
+            after,
+            tags,
+            filter.zone,
+            times_ms.start,
+            times_ms.end,
+            limit
+        ];
         let rows = statement.query_map(bounds, |row| {
             let crossing = Crossing {
                 time: Utc {
@@ -270,7 +291,7 @@ impl History {
                 crossing,
             })
         })?;
-        let found = rows.filter(|row| !row.as_ref().is_ok_and(|it| !filter.admits(&it.crossing)));
+        let found = rows.filter(|row| !row.as_ref().is_ok_and(|it| !filter.finds(&it.crossing)));
         Ok(found.take(most).collect::<Result<_, _>>()?)
     }
 
@@ -296,23 +317,14 @@ impl History {
 
     /// The time spent in each zone, for up to `most` pairs of tag and zone.
     pub fn dwell(&self, filter: &Filter, most: usize) -> Result<Vec<Dwell>, HistoryError> {
-        let mut statement = self.db.prepare(
-            "SELECT tag, zone, count(*), sum(min(until_ms, ?4) - max(entered_ms, ?3)) / 1000.0
-             FROM (SELECT tag, zone, entered_ms,
-                          coalesce(left_ms, max(entered_ms, time_ms), entered_ms) AS until_ms
-                   FROM visits LEFT JOIN tags ON name = tag)
-             WHERE (?1 IS NULL OR tag = ?1) AND (?2 IS NULL OR zone = ?2)
-             AND until_ms >= ?3 AND entered_ms < ?4 AND ?3 < ?4
+        let mut statement = self.db.prepare(&format!(
+            "SELECT tag, zone, count(*), sum(to_ms - from_ms) / 1000.0 FROM ({})
              GROUP BY tag, zone ORDER BY tag, zone LIMIT ?5",
-        )?;
+            visits_in_period()
+        ))?;
         let most = i64::try_from(most).unwrap_or(i64::MAX);
-        let bounds = params![
-            filter.tag,
-            filter.zone,
-            filter.start_ms(),
-            filter.end_ms(),
-            most
-        ];
+        let (tags, times_ms) = (filter.tags_as_json(), filter.times_ms());
+        let bounds = params![tags, filter.zone, times_ms.start, times_ms.end, most];
         let rows = statement.query_map(bounds, |row| {
             let (tag, zone, visits, time_s) = row.try_into()?;
             Ok(Dwell {
@@ -325,6 +337,19 @@ impl History {
         })?;
         Ok(rows.collect::<Result<_, _>>()?)
     }
+}
+
+/// The query for visits, cut to a period. Its parameters are the tags, the zone and two times.
+pub(super) fn visits_in_period() -> String {
+    format!(
+        "SELECT tag, zone, max(entered_ms, ?3) AS from_ms, min(until_ms, ?4) AS to_ms
+         FROM (SELECT tag, zone, entered_ms,
+                      coalesce(left_ms, max(entered_ms, time_ms), entered_ms) AS until_ms
+               FROM visits LEFT JOIN tags ON name = tag)
+         WHERE {} AND (?2 IS NULL OR zone = ?2)
+         AND until_ms >= ?3 AND entered_ms < ?4 AND ?3 < ?4",
+        is_among("tag", 1)
+    )
 }
 
 /// Reads a row that starts with a time, a tag, x, y, a radius, `outside` and a floor.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use plils_engine::Tag;
-use plils_site::config::TagName;
+use plils_site::config::ListedTag;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
@@ -22,7 +22,7 @@ pub struct Search {
 
 impl Search {
     /// Looks for `text` at a site whose tags have `names`.
-    pub fn new(text: &str, names: &[TagName]) -> Self {
+    pub fn new(text: &str, names: &[ListedTag]) -> Self {
         let sought = plain(text);
         let named = names
             .iter()

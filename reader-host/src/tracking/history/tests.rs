@@ -7,7 +7,7 @@ use super::*;
 use crate::ingest::time::{ClockStep, Moment, Utc};
 use crate::tracking::Cause::{self, Moved, TimedOut};
 use crate::tracking::Direction::{self, Entry, Exit};
-use crate::tracking::{Crossing, Event, Located};
+use crate::tracking::{Crossing, Event, Located, Notice};
 
 const DAY_S: i64 = 86_400;
 const ROOMY: Limits = Limits {
@@ -41,7 +41,7 @@ fn event(id: i64, tag: &str, time_s: i64, direction: Direction, cause: Cause) ->
         direction,
         cause,
     };
-    Record::Event(Event { id, crossing })
+    Record::Notice(Notice::Zone(Event { id, crossing }))
 }
 
 fn history(records: &[Record]) -> (TempDir, History) {
@@ -51,17 +51,20 @@ fn history(records: &[Record]) -> (TempDir, History) {
     (folder, history)
 }
 
-fn track(history: &History, tag: &str, step_ms: i64) -> Vec<f64> {
-    let filter = Filter {
-        tag: Some(tag.to_owned()),
+fn only(tag: &str) -> Filter {
+    Filter {
+        tags: Some([tag.into()].into()),
         ..Filter::default()
-    };
+    }
+}
+
+fn track(history: &History, tag: &str, step_ms: i64) -> Vec<f64> {
     let mut places_m = Vec::new();
     let take = |fix: StoredFix| {
         places_m.push(fix.x_m);
         ControlFlow::<()>::Continue(())
     };
-    history.fixes(&filter, step_ms, take).unwrap();
+    history.fixes(&only(tag), step_ms, take).unwrap();
     places_m
 }
 
@@ -117,7 +120,7 @@ fn tracks_and_last_places_come_back_as_stored() {
     assert_eq!(track(&history, hostile, 0), [1.0, 3.0, 10.0, 11.0]);
     assert_eq!(track(&history, "a", 60_000), [1.0, 10.0]);
     assert_eq!(track(&history, "nobody", 0), [0.0; 0]);
-    let [last] = &history.last_known(Some("a"), 9).unwrap()[..] else {
+    let [last] = &history.last_known(&only("a"), 9).unwrap()[..] else {
         panic!("one tag was asked for");
     };
     assert_eq!(last.located.fix.position, Point::new(11.0, -1.25));
@@ -152,7 +155,7 @@ fn a_week_with_the_reader_off_is_not_time_in_a_zone() {
         35.0
     );
     assert_eq!(
-        history.last_known(None, 9).unwrap()[0].zones,
+        history.last_known(&Filter::default(), 9).unwrap()[0].zones,
         ["dock".into()]
     );
 }
@@ -174,7 +177,7 @@ fn retention_takes_the_old_and_tells_of_the_gap_but_ids_live_on() {
     assert_eq!(history.dwell(&Filter::default(), 9).unwrap().len(), 1);
     assert_eq!(history.complete_after().unwrap(), 4);
     run(&mut history, 31 * DAY_S, 68);
-    assert_eq!(history.events(&Filter::default(), 0, 9).unwrap(), []);
+    assert_eq!(history.notices(&Filter::default(), 0, 9).unwrap(), []);
     assert_eq!(history.newest_event_id().unwrap(), 5);
 }
 
@@ -239,8 +242,8 @@ fn what_is_stored_in_1970_gets_its_true_date_or_else_its_full_time() {
             let records = [step(UNSET_S + 40, 2 * DAY_S), fix("odd", 2 * DAY_S + 5)];
             history.append(&records).unwrap();
             assert_eq!(dwell(&history), [(1, 35.0)]);
-            let events = history.events(&Filter::default(), 0, 9).unwrap();
-            assert_eq!(events[0].crossing.time, at(2 * DAY_S - 30));
+            let events = history.notices(&Filter::default(), 0, 9).unwrap();
+            assert_eq!(events[0].time(), at(2 * DAY_S - 30));
         }
         assert_eq!(run(&mut history, 2 * DAY_S, 27), ["old", "odd"]);
         assert_eq!(run(&mut history, 29 * DAY_S, 4), [""; 0]);
@@ -267,22 +270,22 @@ fn an_event_in_the_future_holds_up_no_other() {
     records.push(fix("new", 40 * DAY_S));
     let (_folder, mut history) = history(&records);
     assert_eq!(run(&mut history, 40 * DAY_S, 0), ["new"]);
-    assert_eq!(history.events(&Filter::default(), 0, 9).unwrap().len(), 1);
+    assert_eq!(history.notices(&Filter::default(), 0, 9).unwrap().len(), 1);
 }
 
 #[test]
 fn the_live_zones_overrule_the_stored_visits() {
     let (_folder, mut history) =
         history(&[two_visits("left", 1), two_visits("stayed", 4)].concat());
-    let mut live = history.last_known(Some("stayed"), 1).unwrap();
+    let mut live = history.last_known(&only("stayed"), 1).unwrap();
     live[0].located.time = at(200);
     live[0].located.fix.outside = true;
     live[0].zones.push("yard".into());
     let records = [Record::Occupants(live.clone()), fix("left", 300)];
     history.append(&records).unwrap();
-    assert_eq!(history.last_known(Some("stayed"), 1).unwrap(), live);
+    assert_eq!(history.last_known(&only("stayed"), 1).unwrap(), live);
     assert!(
-        history.last_known(Some("left"), 1).unwrap()[0]
+        history.last_known(&only("left"), 1).unwrap()[0]
             .zones
             .is_empty()
     );
@@ -434,8 +437,8 @@ fn a_newer_foreign_or_damaged_file_is_refused_by_name() {
     let (folder, history) = history(&[]);
     let path = folder.path().join(FILE_NAME);
     let complaint = || History::create(&path).unwrap_err().to_string();
-    history.db.execute_batch("PRAGMA user_version = 4").unwrap();
-    assert!(complaint().contains("history.sqlite has history format 4"));
+    history.db.execute_batch("PRAGMA user_version = 5").unwrap();
+    assert!(complaint().contains("history.sqlite has history format 5"));
     history
         .db
         .execute_batch("PRAGMA application_id = 0")

@@ -7,12 +7,12 @@ use std::time::Duration;
 use plils_engine::{FloorName, Tag};
 use rusqlite::{Connection, params};
 
-use super::{History, HistoryError, floors};
+use super::{Delivery, History, HistoryError, alerts, deliveries, floors};
 use crate::ingest::time::{ClockStep, Utc};
-use crate::tracking::{Cause, Direction, Event, LastKnown, Located};
+use crate::tracking::{Cause, Direction, Episode, Event, LastKnown, Located, Notice};
 
 /// A tag with no fix for longer is not being watched. The schema's trigger has the same figure.
-const WATCHED_MS: i64 = 15 * 60 * 1000;
+pub const WATCHED_MS: i64 = 15 * 60 * 1000;
 /// Rounds that come in a burst are dated up to this far ahead, to keep them apart.
 const AHEAD_MS: i64 = 1000;
 
@@ -30,8 +30,16 @@ pub enum Record {
         /// Where and when.
         located: Located,
     },
-    /// An entry or exit.
-    Event(Event),
+    /// An entry, an exit, or the raising or clearing of an alert.
+    Notice(Notice),
+    /// An alert's condition has begun to hold.
+    EpisodeBegan(Episode),
+    /// It has ended before the alert was raised.
+    EpisodeLapsed(Episode),
+    /// These episodes go on, and no others, whatever the stored alerts say.
+    Episodes(Vec<Episode>),
+    /// The site's webhooks have got this far.
+    Deliveries(Vec<Delivery>),
     /// The tag left this zone while nobody watched, so its visit ends at its last stored fix.
     LeftUnseen(Tag, Arc<str>),
     /// Events up to this id were published and could not be kept.
@@ -51,14 +59,21 @@ impl Record {
     pub fn outlasts(&mut self, erased: &str) -> bool {
         match self {
             Self::Fix { tag, .. } | Self::LeftUnseen(tag, _) => **tag != *erased,
-            Self::Event(event) => *event.crossing.tag != *erased,
+            Self::Notice(notice) => **notice.tag() != *erased,
+            Self::EpisodeBegan(episode) | Self::EpisodeLapsed(episode) => *episode.tag != *erased,
+            Self::Episodes(episodes) => {
+                episodes.retain(|episode| *episode.tag != *erased);
+                true
+            }
             Self::Occupants(occupants) => {
                 occupants.retain(|known| *known.tag != *erased);
                 true
             }
-            Self::Gap(_) | Self::SkippedIds(_) | Self::ClockStep(_) | Self::FloorsRenamed(_) => {
-                true
-            }
+            Self::Deliveries(_)
+            | Self::Gap(_)
+            | Self::SkippedIds(_)
+            | Self::ClockStep(_)
+            | Self::FloorsRenamed(_) => true,
         }
     }
 }
@@ -79,7 +94,17 @@ impl History {
                     let id = set_last_fix(&db, tag, input, *period, located)?;
                     add_fix(&db, id, located, self.serial)?;
                 }
-                Record::Event(event) => add_event(&db, event)?,
+                Record::Notice(notice) => {
+                    mark_taken(&db, notice.id())?;
+                    match notice {
+                        Notice::Zone(event) => add_event(&db, event)?,
+                        Notice::Alert(event) => alerts::add(&db, event)?,
+                    }
+                }
+                Record::EpisodeBegan(episode) => alerts::set_episode(&db, episode)?,
+                Record::EpisodeLapsed(episode) => alerts::end_episode(&db, episode)?,
+                Record::Episodes(episodes) => alerts::replace_episodes(&db, episodes)?,
+                Record::Deliveries(all) => deliveries::replace(&db, all)?,
                 Record::LeftUnseen(tag, zone) => close_visit(&db, tag, zone, None)?,
                 Record::Gap(id) => mark_incomplete(&db, *id)?,
                 Record::SkippedIds(id) => mark_taken(&db, *id)?,
@@ -140,7 +165,6 @@ fn add_event(db: &Connection, Event { id, crossing }: &Event) -> rusqlite::Resul
     let (direction, cause): (&str, &str) = (crossing.direction.into(), crossing.cause.into());
     db.prepare_cached("INSERT OR REPLACE INTO events VALUES (?1, ?2, ?3, ?4, ?5, ?6)")?
         .execute(params![id, time.unix_ms, tag, zone, direction, cause])?;
-    mark_taken(db, *id)?;
     match (crossing.direction, crossing.cause) {
         (Direction::Entry, _) => open_visit(db, tag, zone, time),
         (Direction::Exit, Cause::Moved) => close_visit(db, tag, zone, Some(time)),
@@ -200,6 +224,10 @@ fn redate(db: &Connection, step: ClockStep) -> rusqlite::Result<()> {
         for (table, column) in [
             ("fixes", "time_ms"),
             ("events", "time_ms"),
+            ("alerts", "time_ms"),
+            ("alerts", "since_ms"),
+            ("episodes", "since_ms"),
+            ("episodes", "raised_ms"),
             ("tags", "time_ms"),
             ("visits", "entered_ms"),
             ("visits", "left_ms"),

@@ -189,7 +189,7 @@ fn changed_zones_are_matched_by_name() {
     assert_eq!(hall.crossings(), [(Exit, ZoneRemoved)]);
     let mut redraw = |zones: &[Zone]| {
         hall.tags
-            .configure(zones, TIMEOUTS, HashMap::new(), hall.now, &mut hall.changes);
+            .configure(zones, TIMEOUTS, &[], hall.now, &mut hall.changes);
         for _ in 0..20 {
             hall.hear("cart", Ok(fix(2.0)));
             hall.wait(1, "north");
@@ -207,10 +207,14 @@ fn passing_tags_push_out_neither_named_nor_regular_ones() {
     let mut hall = Hall::new();
     let (zones, named) = (
         hall.tags.zones.clone(),
-        HashMap::from([("spare".into(), "Spare".to_owned())]),
+        [ListedTag {
+            id: "spare".into(),
+            name: "Spare".into(),
+            group: None,
+        }],
     );
     hall.tags
-        .configure(&zones, TIMEOUTS, named, hall.now, &mut hall.changes);
+        .configure(&zones, TIMEOUTS, &named, hall.now, &mut hall.changes);
     for number in 0..100_000 {
         hall.now.uptime += Duration::from_millis(1);
         hall.hear(&number.to_string(), Ok(fix(2.0)));

@@ -43,12 +43,7 @@ impl<'a> Map<'a> {
 
     /// The floor, then `cells`, its outline and `marks`.
     pub fn draw(&self, description: &str, cells: Markup, marks: Markup) -> Markup {
-        let corners = self
-            .outline
-            .corners()
-            .iter()
-            .map(|&at| self.view.confine(at));
-        let outline = self.plot.path(corners.map(|at| (at.x_m, at.y_m))) + "Z";
+        let outline = self.line(self.outline.corners().iter().copied()) + "Z";
         let layers =
             html! { path.floor d=(outline) {} (cells) path.outline d=(outline) {} (marks) };
         self.plot.draw(description, layers)
@@ -59,18 +54,49 @@ impl<'a> Map<'a> {
         let half = raster.grid.step() * 0.5;
         let colours = raster.values.iter().map(|value| value.map(&colour));
         let cells: Vec<_> = raster.grid.centres().zip(colours).collect();
-        let mut paths = BTreeMap::<&str, String>::new();
         let rows = cells.chunks(raster.grid.columns());
-        for run in rows.flat_map(|row| row.chunk_by(|a, b| a.1 == b.1)) {
-            if let (Some((first, Some(colour))), Some((last, _))) = (run.first(), run.last()) {
-                let ([left, bottom], [right, top]) =
-                    (self.place(*first - half), self.place(*last + half));
-                let path = paths.entry(colour).or_default();
-                write!(path, "M{left} {bottom}H{right}V{top}H{left}Z")
-                    .expect("a string takes any text");
-            }
+        let runs = rows.flat_map(|row| row.chunk_by(|a, b| a.1 == b.1));
+        self.rectangles(runs.filter_map(|run| {
+            let ((first, colour), (last, _)) = (run.first()?, run.last()?);
+            Some((
+                Bounds {
+                    min: *first - half,
+                    max: *last + half,
+                },
+                colour.as_deref()?,
+            ))
+        }))
+    }
+
+    /// One path for each colour, of the rectangles that have it.
+    pub fn rectangles<'c>(&self, all: impl Iterator<Item = (Bounds, &'c str)>) -> Markup {
+        let mut paths = BTreeMap::<&str, String>::new();
+        for (Bounds { min, max }, colour) in all {
+            let ([left, bottom], [right, top]) = (self.place(min), self.place(max));
+            let path = paths.entry(colour).or_default();
+            write!(path, "M{left} {bottom}H{right}V{top}H{left}Z")
+                .expect("a string takes any text");
         }
         html! { @for (colour, path) in paths { path.cells fill=(colour) d=(path) {} } }
+    }
+
+    /// A line through `corners`, as far as they are in view.
+    pub fn line(&self, corners: impl Iterator<Item = Point>) -> String {
+        self.plot.path(
+            corners
+                .map(|at| self.view.confine(at))
+                .map(|at| (at.x_m, at.y_m)),
+        )
+    }
+
+    /// A zone's border, with its name in the middle.
+    pub fn zone(&self, name: &str, area: &Polygon) -> Markup {
+        let Bounds { min, max } = area.bounds();
+        let [x, y] = self.place(self.view.confine((min + max) * 0.5));
+        html! {
+            path.zone d=(self.line(area.corners().iter().copied()) + "Z") {}
+            text.name x=(x) y=(y) text-anchor="middle" { (name) }
+        }
     }
 
     /// A disc for each place, with its colour.

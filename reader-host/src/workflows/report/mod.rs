@@ -4,6 +4,7 @@ mod chart;
 mod evaluation;
 mod map;
 mod plan;
+mod usage;
 
 use std::path::Path;
 
@@ -13,6 +14,7 @@ use plils_site::{holds_other_than, write_atomically};
 
 pub use self::evaluation::{Evaluation, evaluation};
 pub use self::plan::plan;
+pub use self::usage::{UsageReport, write_usage_csv};
 use crate::ingest::time::Utc;
 
 /// Writes a report to `path`, where it replaces nothing but a page.

@@ -26,6 +26,15 @@ pub fn edit(text: &str, config: &Config, drawing: &Drawing, lists_floors: bool) 
         set_floors(root, config, &drawing.floors);
     }
     set_zones(root, &drawing.zones);
+    for (place, rule) in config.alerts.iter().enumerate() {
+        if let Some(zone) = rule
+            .zone
+            .as_ref()
+            .and_then(|name| drawing.successor_of(name))
+        {
+            set_in_list(root, ("alerts", place), "zone", Some(&zone.name));
+        }
+    }
 
     let mut edited = document.to_string();
     edited.extend(lost_comments(text, &edited));
@@ -148,6 +157,14 @@ fn lost_comments(before: &str, after: &str) -> Vec<String> {
         .filter(|line| !kept.contains(line))
         .map(|line| format!("\n{line}"))
         .collect()
+}
+
+/// Sets or removes a key in one of a list of tables, however the file writes that list.
+pub fn set_in_list(root: &mut Table, (list, place): (&str, usize), key: &str, text: Option<&str>) {
+    let table = root.get_mut(list).and_then(|list| list.get_mut(place));
+    if let Some(table) = table.and_then(Item::as_table_like_mut) {
+        set(table, key, text.map(Value::from));
+    }
 }
 
 fn set(table: &mut dyn TableLike, key: &str, new: Option<Value>) {

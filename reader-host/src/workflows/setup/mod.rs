@@ -16,6 +16,7 @@ use plils_site::config::Plan as PlanImage;
 use plils_site::{Device, Site};
 use serde::{Deserialize, Serialize};
 
+pub(super) use self::config_text::set_in_list;
 use self::floors::{DrawnFloor, name_of};
 pub use self::review::Review;
 pub use self::save::{Outdated, settle};

@@ -9,7 +9,7 @@ use plils_site::survey::{Store, floor_in};
 use plils_site::{HIGHEST_M, Site, wording};
 use serde::Serialize;
 
-use super::{Corners, Drawing, DrawnAnchor, Surroundings, name_of, saved_rows};
+use super::{Corners, Drawing, DrawnAnchor, DrawnZone, Surroundings, name_of, saved_rows};
 
 /// An anchor may hang in the next room or across a yard. Beyond this, and beyond the floor's own
 /// size, a slip of the finger is likelier.
@@ -132,7 +132,29 @@ impl Drawing {
             let of_shape = shape_fault(&zone.corners).map(|it| format!("The zone `{name}` {it}."));
             faults.extend(of_shape.map(|it| remark(format!("zones/{index}/corners"), it)));
         }
+        for rule in &site.config.alerts {
+            if let Some(zone) = rule
+                .zone
+                .as_ref()
+                .filter(|it| self.successor_of(it).is_none())
+            {
+                let fault = format!(
+                    "The alert `{}` needs the zone `{zone}`. Take the alert out of site.toml first.",
+                    rule.name
+                );
+                faults.push(remark("zones", fault));
+            }
+        }
         faults
+    }
+
+    /// What has become of the saved zone with this name: itself, or else a new one of that name.
+    pub(super) fn successor_of(&self, name: &str) -> Option<&DrawnZone> {
+        let kept = self
+            .zones
+            .iter()
+            .find(|zone| zone.saved_as.as_deref() == Some(name));
+        kept.or_else(|| self.zones.iter().find(|zone| zone.name == name))
     }
 
     /// Only about values that differ from those on disk, which the user has let stand before.

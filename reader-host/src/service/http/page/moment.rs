@@ -19,6 +19,7 @@ use crate::service::http::history::history;
 use crate::service::http::request::{Params, Shared, blocking};
 use crate::service::reader::Reader;
 use crate::tracking::Timeouts;
+use crate::tracking::history::Filter;
 use crate::tracking::history::LastPlace;
 
 /// All fixes of this long are read. It is more than a tag with the longest period takes to be away.
@@ -68,9 +69,9 @@ async fn show(
         );
         let mut slow = Vec::from_iter(
             history
-                .periods()?
+                .tags(&Filter::default())?
                 .into_iter()
-                .map(|(tag, period)| (tag, usual.for_period(period))),
+                .map(|it| (it.tag, usual.for_period(it.period))),
         );
         slow.retain(|(_, timeouts)| *timeouts != usual);
         let longest = (slow.iter().map(|(_, it)| it.away)).fold(usual.away, Duration::max);

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 
 use aide::axum::ApiRouter;
 use aide::axum::routing::get_with;
-use axum::Json;
 use axum::extract::State;
+use axum::{Extension, Json};
 use plils_engine::Kind;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,6 +18,7 @@ use super::{Bench, PageJson};
 use crate::ingest::time::Utc;
 use crate::service::health::{Health, Problem, Status};
 use crate::service::http::description::about;
+use crate::service::http::guard::Access;
 use crate::service::http::request::Params;
 use crate::service::reception::AnchorState;
 use crate::service::tag_table::TagChanges;
@@ -51,6 +52,8 @@ struct PageState {
     status: Status,
     problems: Vec<Problem>,
     keeps_history: bool,
+    /// False for one who has `view_token`.
+    may_change: bool,
     /// Whether `/api/v1/network` has an answer.
     has_network: bool,
     /// Whether the anchors report their own names, by which `unknown_nodes` can be added.
@@ -68,7 +71,11 @@ struct PageState {
     walk: Option<WalkStatus>,
 }
 
-async fn show(State(bench): State<Bench>, Params(known): Params<Known>) -> PageJson<PageState> {
+async fn show(
+    State(bench): State<Bench>,
+    Extension(access): Extension<Access>,
+    Params(known): Params<Known>,
+) -> PageJson<PageState> {
     // Not waited for, since the disk may hang. The next answer has what it finds.
     let surveying = bench.surveying.clone();
     tokio::task::spawn_blocking(move || surveying.refresh(known.survey == Some(true)));
@@ -80,7 +87,7 @@ async fn show(State(bench): State<Bench>, Params(known): Params<Known>) -> PageJ
         .map(|anchor| (anchor.name, anchor.state));
     let unknown_nodes = health.reception.unknown_nodes.into_iter();
     let is_same_run = known.run.as_deref() == Some(&*bench.run);
-    let newest_event = *reader.journal.events().newest().borrow();
+    let newest_event = *reader.journal.notices().newest().borrow();
     let kind = reader.deployment.get().device.kind();
     let state = PageState {
         run: bench.run.to_string(),
@@ -89,6 +96,7 @@ async fn show(State(bench): State<Bench>, Params(known): Params<Known>) -> PageJ
         status: health.status,
         problems: health.problems,
         keeps_history: health.history.is_some(),
+        may_change: access == Access::Full,
         has_network: reader.network.view().is_some(),
         has_named_anchors: matches!(kind, Kind::Strengths | Kind::Ranges),
         has_ranges: kind == Kind::Ranges,

@@ -1,4 +1,4 @@
-//! Publishes fixes, events and tag states to the broker of `[mqtt]`.
+//! Publishes fixes, events, alerts and tag states to the broker of `[mqtt]`.
 //!
 //! A dead or slow broker holds up only this task. Fixes that it misses are gone, states are sent
 //! afresh, and events go on from the last one that it acknowledged.
@@ -64,7 +64,7 @@ impl Progress {
 
 /// Serves whichever broker the site names, until the reader ends.
 pub async fn serve(reader: Arc<Reader>) {
-    let mut last_id = reader.journal.events().base_id();
+    let mut last_id = reader.journal.notices().base_id();
     while !reader.shutdown.is_requested() {
         let deployment = reader.deployment.get();
         if let (Some(broker), Some(config)) = (&deployment.broker, &deployment.site.config.mqtt) {
@@ -72,7 +72,7 @@ pub async fn serve(reader: Arc<Reader>) {
         } else {
             reader.problems.set(Part::Mqtt, None);
             tokio::select! {
-                () = settings_change(&reader, None) => last_id = *reader.journal.events().newest().borrow(),
+                () = settings_change(&reader, None) => last_id = *reader.journal.notices().newest().borrow(),
                 () = reader.shutdown.requested() => {}
             }
         }

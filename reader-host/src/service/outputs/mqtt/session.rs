@@ -21,12 +21,15 @@ use super::{OFFLINE, ONLINE, Progress, Retained, settings_change};
 use crate::ingest::broker::{Broker, Connection, SETTLED, topic_key};
 use crate::service::feed::Update;
 use crate::service::reader::Reader;
+use crate::tracking::Notice;
 
 /// Each review walks all tags, and a change of zone waits no longer than this.
 const STATES_EVERY: Duration = Duration::from_millis(500);
 /// While messages are denied, all is sent again this often, to notice when the ACL is put right.
 const RESEND_EVERY: Duration = Duration::from_secs(10);
 const EVENTS_AT_ONCE: usize = 200;
+const EVENTS: &str = "events";
+const ALERTS: &str = "alerts";
 
 /// A message that awaits its acknowledgement.
 struct InFlight {
@@ -135,12 +138,16 @@ impl<'a> Session<'a> {
         struct Numbered {
             id: i64,
         }
-        let (events, uptime) = (self.broker.topic("events"), self.uptime());
+        let (logs, uptime) = (
+            [EVENTS, ALERTS].map(|it| self.broker.topic(it)),
+            self.uptime(),
+        );
         let (mut echoes, mut echoed_id) = (self.echoes.lock(), self.echoed_id.lock());
-        if echoes.is_denied(&message.topic, uptime) && echoes.is_denied(&events, uptime) {
-            echoes.heard(&events);
+        let is_denied = |topic: &String| echoes.is_denied(topic, uptime);
+        if is_denied(&message.topic) && logs.iter().any(is_denied) {
+            logs.iter().for_each(|topic| echoes.heard(topic));
             self.rewind.send_replace(*echoed_id);
-        } else if message.topic == events
+        } else if logs.contains(&message.topic)
             && let Ok(Numbered { id }) = serde_json::from_slice(&message.payload)
         {
             *echoed_id = id;
@@ -151,7 +158,7 @@ impl<'a> Session<'a> {
     async fn publish_all(&self) -> Result<()> {
         let (mut updates, mut newest_id) = (
             self.reader.feed.updates(),
-            self.reader.journal.events().newest(),
+            self.reader.journal.notices().newest(),
         );
         let mut last_id = *self.progress.acknowledged_id.lock();
         let mut rewind = self.rewind.subscribe();
@@ -295,15 +302,18 @@ impl<'a> Session<'a> {
         let page = self
             .reader
             .archive
-            .follow_events(after, EVENTS_AT_ONCE)
+            .follow_notices(after, EVENTS_AT_ONCE)
             .await;
         if page.gap {
             warn!("some events expired before {} could take them", self.broker);
         }
-        for event in page.events {
-            let payload = serde_json::to_string(&event)?;
-            self.send(self.broker.topic("events"), payload, false, Some(event.id))
-                .await?;
+        for notice in page.notices {
+            let topic = self.broker.topic(match notice {
+                Notice::Zone(_) => EVENTS,
+                Notice::Alert(_) => ALERTS,
+            });
+            let payload = serde_json::to_string(&notice)?;
+            self.send(topic, payload, false, Some(notice.id())).await?;
         }
         Ok(page.last_id)
     }
@@ -328,10 +338,11 @@ impl<'a> Session<'a> {
 }
 
 /// All that the reader publishes, but for the fixes.
-fn own_filters(broker: &Broker, topics: &TagTopics) -> [String; 4] {
+fn own_filters(broker: &Broker, topics: &TagTopics) -> [String; 5] {
     [
         broker.topic("status"),
-        broker.topic("events"),
+        broker.topic(EVENTS),
+        broker.topic(ALERTS),
         topics.all_states(),
         topics.all_devices(),
     ]

@@ -226,6 +226,7 @@ mod tests {
         [TagReport {
             tag: "keys/1".into(),
             name: None,
+            group: None,
             presence,
             zones: vec![zone.into()],
             time: Some(Utc { unix_ms: 0 }),

@@ -36,7 +36,7 @@ fn a_thinned_track_keeps_every_change_of_floor() {
     assert_eq!(floors_of_track(&history, 3_600_000), ["down", "up", "down"]);
     let then = history.places_at(at(3), Duration::from_secs(9)).unwrap();
     assert_eq!(then[0].fix.floor, Some(name("up")));
-    let last = history.last_known(None, 9).unwrap();
+    let last = history.last_known(&Filter::default(), 9).unwrap();
     assert_eq!(last[0].located.fix.floor, name("down"));
 }
 
