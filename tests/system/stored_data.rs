@@ -159,22 +159,52 @@ fn models_still_say_what_their_survey_found() {
 
 #[test]
 fn history_keeps_every_fix_and_event() {
-    for name in ["1/power-levels", "2/history", "3/history"] {
+    for name in ["1/power-levels", "2/history", "3/history", "4/history"] {
         let site = stored(name);
         assert_exports_as_it_did(&site);
+        let usage = succeeds(site.path(), "history . usage");
+        assert!(usage.lines().count() > 2, "{usage}");
         // This is how a reader opens it, and upgrades it.
         History::create(&site.path().join(history::FILE_NAME)).unwrap();
         assert_exports_as_it_did(&site);
+        assert_eq!(succeeds(site.path(), "history . usage"), usage);
     }
+}
+
+#[test]
+fn history_keeps_its_alerts_and_the_places_of_webhooks() {
+    let site = stored("4/history");
+    let history = History::create(&site.path().join(history::FILE_NAME)).unwrap();
+    let episodes = history.episodes().unwrap().into_iter();
+    let raised = Vec::from_iter(episodes.map(|it| (it.tag.to_string(), it.raised.is_some())));
+    assert_eq!(
+        raised,
+        [("cart", true), ("spare", true), ("van", false)].map(|(tag, it)| (tag.to_owned(), it))
+    );
+    assert_eq!(
+        history.deliveries().unwrap()[0].last_id,
+        history.newest_event_id().unwrap()
+    );
+    let config = Site::open(site.path()).unwrap().config;
+    assert_eq!(
+        (
+            config.alerts.len(),
+            config.webhooks.len(),
+            config.members("carts").count()
+        ),
+        (4, 1, 1)
+    );
 }
 
 fn assert_exports_as_it_did(site: &TempDir) {
     for (flag, file) in [
         ("", "history.fixes.csv"),
         ("--events", "history.events.csv"),
+        ("--alerts", "history.alerts.csv"),
     ] {
         let now = succeeds(site.path(), &format!("history . export {flag}"));
-        let then = fs::read_to_string(site.path().join(file)).unwrap();
+        // A history from before alerts exports only their header.
+        let then = fs::read_to_string(site.path().join(file)).unwrap_or_else(|_| "id".to_owned());
         assert_eq!(now.lines().count(), then.lines().count());
         // Later releases may add columns at the end.
         for (now, then) in now.lines().zip(then.lines()) {

@@ -105,6 +105,10 @@ fn a_group_is_given_while_running_and_filters_the_present_and_the_past() {
             "there is no group `van`; the site has `carts`, `vans`"
         );
     }
+    assert_eq!(
+        reader.get("events?search=VANS"),
+        reader.get("events?group=vans")
+    );
     for query in ["last", "track", "dwell", "usage", "export --events"] {
         let table = succeeds(site.path(), &format!("history . {query} --group vans"));
         assert!(table.contains("van,") && !table.contains("cart"), "{table}");

@@ -87,7 +87,7 @@ query!(EventQuery in a period {
     zone: Option<String>,
     /// Only events with a higher id; 0 for all.
     after: Option<i64>,
-    /// Only events with this text in their tag's id or name or their zone, in any case and accents.
+    /// Only events with this text in their tag's id, name or group or their zone, in any case and accents.
     search: Option<String>,
 });
 query!(LastQuery {});

@@ -18,7 +18,7 @@ use crate::ingest::time::{ClockStep, Utc};
 
 /// Each table but that of fixes may keep a row for this many bytes of the size cap. Together they
 /// then fill about half of it, and fixes get the rest.
-const CAP_BYTES_PER_ROW: u64 = 600;
+const CAP_BYTES_PER_ROW: u64 = 500;
 /// A gap of up to one part in this many of the retention can come to count. That covers a weekend
 /// with the reader off, and bounds the cost of a clock that is never put right.
 const BELIEVED_PART: i64 = 10;
@@ -108,7 +108,15 @@ impl History {
                 let sql = format!("SELECT count(*) > ?1 FROM {table}");
                 db.query_one(&sql, [most_rows], |row| row.get(0))
             };
-            if too_big && (table == "fixes" || is_crowded()?) {
+            // Fixes come last, and need not make room that the others have just made.
+            let must_shrink = || {
+                if table == "fixes" {
+                    Ok(deleted == 0)
+                } else {
+                    is_crowded()
+                }
+            };
+            if too_big && must_shrink()? {
                 deleted += delete(&db, &(i64::MIN..i64::MAX), chunk)?;
             }
             for times_ms in &expired {
@@ -185,7 +193,6 @@ fn expired(spans: &[Range<i64>], retention_ms: i64, now_ms: i64) -> (Vec<Range<i
 type Deletion = fn(&Connection, &Range<i64>, i64) -> rusqlite::Result<usize>;
 
 const DELETIONS: [(&str, Deletion); 5] = [
-    ("fixes", delete_fixes),
     ("events", |db, times_ms, most| {
         delete_notices(db, "events", times_ms, most)
     }),
@@ -194,6 +201,7 @@ const DELETIONS: [(&str, Deletion); 5] = [
     }),
     ("visits", delete_visits),
     ("tags", delete_tags),
+    ("fixes", delete_fixes),
 ];
 
 fn delete_fixes(db: &Connection, times_ms: &Range<i64>, most: i64) -> rusqlite::Result<usize> {

@@ -28,7 +28,7 @@ pub use floors::Floors;
 pub use inspection::Inspection;
 pub use query::{Dwell, LastPlace, StoredFix};
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
-pub use scan::StoredTag;
+pub use scan::{NumberedFix, StoredTag};
 pub use search::Search;
 pub use store::{Opening, Store};
 pub use write::{Record, WATCHED_MS};

@@ -1,9 +1,11 @@
 //! Reading all the fixes and visits of a period, as fast as SQLite gives them.
 
+use std::sync::mpsc;
+use std::thread;
 use std::time::Duration;
 
 use plils_engine::{Point, Tag};
-use rusqlite::params;
+use rusqlite::{Rows, params};
 
 use super::filter::is_among;
 use super::query::visits_in_period;
@@ -11,7 +13,19 @@ use super::{Filter, History, HistoryError};
 use crate::tracking::usage::{Sighting, Visit};
 
 /// Fixes read at a time. In between the file is let go, so that its log can be emptied.
-const PAGE: u32 = 100_000;
+const PAGE: usize = 4096;
+const PAGES_AHEAD: usize = 8;
+
+/// A fix, with the numbers that history has for its tag and floor.
+#[derive(Clone, Copy, Debug)]
+pub struct NumberedFix {
+    /// See [`History::tags`].
+    pub tag: i64,
+    /// See [`History::numbered_floors`].
+    pub floor: i64,
+    /// When and where.
+    pub sighting: Sighting,
+}
 
 /// A tag that history has.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,51 +78,62 @@ impl History {
         Ok(visits.collect::<Result<_, _>>()?)
     }
 
-    /// Hands over the fixes of a filter in order of time, each with the numbers of its tag and floor.
-    /// Unlike [`Self::fixes`], it makes no text, and holds the file while `take` runs.
+    /// Hands over the fixes of a filter in order of time. Unlike [`Self::fixes`] it makes no text, and
+    /// `take` runs on a second thread, since reading alone is two thirds of a report's work.
     pub fn scan(
         &self,
         filter: &Filter,
-        mut take: impl FnMut(i64, i64, Sighting),
+        take: impl FnMut(NumberedFix) + Send,
     ) -> Result<(), HistoryError> {
         let floor = if self.version < 3 { "0" } else { "floor" };
         let mut statement = self.db.prepare(&format!(
-            "SELECT time_ms, serial, tag, x_mm, y_mm, radius_mm, {floor} FROM fixes
-             WHERE (time_ms, serial) > (?2, ?3) AND time_ms < ?4
-             AND (?1 IS NULL OR tag IN (SELECT id FROM tags WHERE {}))
-             ORDER BY time_ms, serial LIMIT {PAGE}",
+            "SELECT time_ms, tag, x_mm, y_mm, radius_mm, {floor} FROM fixes
+             WHERE time_ms >= ?2 AND time_ms < ?3
+             AND (?1 IS NULL OR tag IN (SELECT id FROM tags WHERE {})) ORDER BY time_ms, serial",
             is_among("name", 1)
         ))?;
         let (tags, times_ms) = (filter.tags_as_json(), filter.times_ms());
-        let mut after = (times_ms.start, -1);
-        loop {
-            let before = after;
-            let mut rows = statement.query(params![tags, after.0, after.1, times_ms.end])?;
-            while let Some(row) = rows.next()? {
-                let (time_ms, serial, tag, x_mm, y_mm, radius_mm, floor): (
-                    i64,
-                    i64,
-                    i64,
-                    i64,
-                    i64,
-                    i64,
-                    i64,
-                ) = row.try_into()?;
-                let [x_m, y_m, radius_m] = [x_mm, y_mm, radius_mm].map(|mm| mm as f64 / 1000.0);
-                take(
-                    tag,
-                    floor,
-                    Sighting {
-                        time_ms,
-                        at: Point::new(x_m, y_m),
-                        radius_m,
-                    },
-                );
-                after = (time_ms, serial);
+        thread::scope(|scope| {
+            let (pages, arrivals) = mpsc::sync_channel::<Vec<_>>(PAGES_AHEAD);
+            scope.spawn(|| arrivals.into_iter().flatten().for_each(take));
+            let mut from_ms = times_ms.start;
+            loop {
+                let page = read_page(statement.query(params![tags, from_ms, times_ms.end])?)?;
+                match page.last() {
+                    Some(last) => from_ms = last.sighting.time_ms + 1,
+                    None => return Ok(()),
+                }
+                _ = pages.send(page);
             }
-            if after <= before {
-                return Ok(());
-            }
-        }
+        })
     }
+}
+
+/// A page ends between milliseconds, so that the next one neither repeats nor skips.
+fn read_page(mut rows: Rows) -> rusqlite::Result<Vec<NumberedFix>> {
+    let mut page = Vec::<NumberedFix>::with_capacity(PAGE);
+    while let Some(row) = rows.next()? {
+        let number = |column| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_i64()?);
+        let metres = |column| number(column).map(|mm| mm as f64 / 1000.0);
+        let time_ms = number(0)?;
+        if page.len() >= PAGE
+            && page
+                .last()
+                .is_some_and(|last| last.sighting.time_ms < time_ms)
+        {
+            break;
+        }
+        let (at, radius_m) = (Point::new(metres(2)?, metres(3)?), metres(4)?);
+        let sighting = Sighting {
+            time_ms,
+            at,
+            radius_m,
+        };
+        page.push(NumberedFix {
+            tag: number(1)?,
+            floor: number(5)?,
+            sighting,
+        });
+    }
+    Ok(page)
 }

@@ -1,4 +1,4 @@
-//! Finding events by a part of a tag's or a zone's name, and by where their zone is.
+//! Finding events by a part of the name of a tag, a group or a zone, and by where their zone is.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use crate::tracking::Crossing;
 #[derive(Clone, Debug, Default)]
 pub struct Search {
     sought: String,
-    /// The tags that have it in their names, which events do not hold.
+    /// The tags that have it in their names or groups, which events do not hold.
     named: HashSet<Tag>,
     /// The only zones in which to look.
     zones: Option<HashSet<Arc<str>>>,
@@ -24,9 +24,12 @@ impl Search {
     /// Looks for `text` at a site whose tags have `names`.
     pub fn new(text: &str, names: &[ListedTag]) -> Self {
         let sought = plain(text);
-        let named = names
-            .iter()
-            .filter(|tag| plain(&tag.name).contains(&sought));
+        let named = names.iter().filter(|tag| {
+            tag.group
+                .iter()
+                .chain([&tag.name])
+                .any(|it| plain(it).contains(&sought))
+        });
         Self {
             named: named.map(|tag| tag.id.clone()).collect(),
             sought,

@@ -18,7 +18,7 @@ pub use self::figures::{Figures, Travel, Visit};
 use self::follower::{Follower, Heat, Storey, Tally};
 pub use self::odometer::{Odometer, Sighting, Stretch};
 use super::Timeouts;
-use super::history::{Filter, Floors, History, HistoryError};
+use super::history::{Filter, Floors, History, HistoryError, NumberedFix};
 use crate::ingest::time::Utc;
 
 /// The sides that a square of the heat map can have, and the most squares along a site.
@@ -123,17 +123,24 @@ impl Usage {
             times_ms: vec![HashMap::new(); storeys.names.len()],
         };
         let mut span_ms = None;
-        history.scan(filter, |tag, floor, fix| {
-            // A tag that is not found has come since the list was made.
-            let Ok(index) = tags.binary_search_by_key(&tag, |it| it.number) else {
-                return;
-            };
-            let Some(storey) = storeys.of_number(floor) else {
-                return followers[index].finish(&mut heat);
-            };
-            followers[index].add(storey, fix, &mut heat);
-            span_ms.get_or_insert([fix.time_ms; 2])[1] = fix.time_ms;
-        })?;
+        history.scan(
+            filter,
+            |NumberedFix {
+                 tag,
+                 floor,
+                 sighting: fix,
+             }| {
+                // A tag that is not found has come since the list was made.
+                let Ok(index) = tags.binary_search_by_key(&tag, |it| it.number) else {
+                    return;
+                };
+                let Some(storey) = storeys.of_number(floor) else {
+                    return followers[index].finish(&mut heat);
+                };
+                followers[index].add(storey, fix, &mut heat);
+                span_ms.get_or_insert([fix.time_ms; 2])[1] = fix.time_ms;
+            },
+        )?;
 
         let [first, last] =
             span_ms.map_or([question.now; 2], |it| it.map(|unix_ms| Utc { unix_ms }));
