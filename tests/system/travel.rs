@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use plils::tracking::usage::{Odometer, Sighting, Stretch};
-use plils::workflows::simulation::convert;
-use plils_engine::{Filtering, Fix, Kind, Method, Observation, Readings, Tag};
+use plils::workflows::simulation::convert::{self, strengths};
+use plils_engine::{Filtering, Fix, Method, Observation, Readings, Tag};
+use plils_sim::scanners::{Firmware, ScannerRoom};
 use plils_sim::{Conditions, Point, Room, Route, Scenario};
 use rand::RngExt;
 
@@ -12,6 +13,9 @@ use crate::simulated_floors::Case;
 
 const SHIFT_S: f64 = 8.0 * 3600.0;
 const WALK_S: f64 = 600.0;
+
+/// A scenario, what makes its survey and its tags, and their speed.
+type Trial = (&'static str, fn(&Scenario, u64) -> Case, f64);
 
 #[derive(Default)]
 struct Trip {
@@ -45,7 +49,7 @@ impl Trip {
 }
 
 /// The furthest that a tag travelled in a shift at rest, and each wandering tag's share of its true way.
-fn measure(name: &str, kind: Kind, speed_m_s: f64) -> (f64, Vec<f64>) {
+fn measure((name, case, speed_m_s): Trial) -> (f64, Vec<f64>) {
     let mut scenario = Scenario::built_in(name).unwrap();
     let rate_hz = scenario.uwb.as_ref().map_or(1.0, |it| it.rate_hz);
     scenario.survey.windows = scenario.survey.windows.min(20);
@@ -54,10 +58,8 @@ fn measure(name: &str, kind: Kind, speed_m_s: f64) -> (f64, Vec<f64>) {
     (test.walking_tags, test.min_walking_s, test.speed_m_s) = (2, WALK_S, speed_m_s);
     let (mut rest_m, mut shares) = (0.0_f64, Vec::new());
     for seed in 1..=3 {
-        let case = match kind {
-            Kind::Ranges => Case::of_ranges(&scenario, seed),
-            _ => Case::of_counts(&scenario, seed),
-        };
+        let case = case(&scenario, seed);
+        let kind = case.test[0].observation.readings.kind();
         let mut locator = case
             .model(Method::suiting(kind).next().unwrap())
             .locator(Filtering::On);
@@ -83,13 +85,8 @@ fn measure(name: &str, kind: Kind, speed_m_s: f64) -> (f64, Vec<f64>) {
 
 /// The distance is that of an hour's wandering at each site.
 #[track_caller]
-fn assert_jitter_is_not_travel(sites: &[(&str, Kind, f64)]) {
-    let results = Vec::from_iter(
-        sites
-            .iter()
-            .map(|&(name, kind, speed_m_s)| measure(name, kind, speed_m_s)),
-    );
-    for (rest_m, shares) in results {
+fn assert_jitter_is_not_travel(trials: &[Trial]) {
+    for (rest_m, shares) in trials.iter().copied().map(measure) {
         assert!(rest_m < 10.0 && shares.len() == 6);
         assert!((shares.iter().sum::<f64>() / 6.0 - 1.0).abs() < 0.1);
     }
@@ -98,19 +95,43 @@ fn assert_jitter_is_not_travel(sites: &[(&str, Kind, f64)]) {
 #[test]
 fn jitter_is_not_travel_with_power_levels() {
     assert_jitter_is_not_travel(&[
-        ("paper-room", Kind::Counts, 0.8),
-        ("flat", Kind::Counts, 0.5),
-        ("lived-in", Kind::Counts, 0.8),
-        ("hall", Kind::Counts, 3.0),
+        ("paper-room", Case::of_counts, 0.8),
+        ("flat", Case::of_counts, 0.5),
+        ("lived-in", Case::of_counts, 0.8),
+        ("hall", Case::of_counts, 3.0),
     ]);
 }
 
 #[test]
 fn jitter_is_not_travel_with_ranges() {
     assert_jitter_is_not_travel(&[
-        ("uwb-room", Kind::Ranges, 0.8),
-        ("uwb-hall", Kind::Ranges, 2.0),
+        ("uwb-room", Case::of_ranges, 0.8),
+        ("uwb-hall", Case::of_ranges, 2.0),
     ]);
+}
+
+/// The aim of a tenth is missed here, and the results say by how much.
+#[test]
+fn a_resting_tag_stays_put_on_coarse_fixes_too() {
+    let unsurveyed = |scenario: &Scenario, seed| Case::of_counts(scenario, seed).unsurveyed();
+    let trials: [Trial; 4] = [
+        ("lived-in", unsurveyed, 0.8),
+        ("wifi-flat", Case::of_ranges, 0.6),
+        ("flat", Case::of_strengths, 0.5),
+        ("flat", of_espresense, 0.5),
+    ];
+    assert!(trials.map(measure).iter().all(|(rest_m, _)| *rest_m < 10.0));
+}
+
+/// The scanners' own reports, which are averages over 15 s.
+fn of_espresense(scenario: &Scenario, seed: u64) -> Case {
+    let room = ScannerRoom::new(scenario, Firmware::Espresense, seed).unwrap();
+    let gathered = |recording| strengths::gathered(&room, &recording);
+    Case {
+        layout: strengths::layout(&room),
+        survey: room.survey().flat_map(gathered).collect(),
+        test: room.test_set().flat_map(gathered).collect(),
+    }
 }
 
 /// The shares of its true way and moving time for a tag that makes 40 trips, with up to two minutes
