@@ -39,15 +39,24 @@ pub fn run(args: Args) -> Result<()> {
     );
     Deployment::check_safeguards(&site)?;
     site.config.http.check_access(site.config.http.listen)?;
-    let idle_alerts = Vec::from_iter(site.config.idle_alerts());
+    let idle_alerts = site.config.idle_alerts(|_| true);
     ensure!(
         idle_alerts.is_empty(),
         "{}: {}",
         site.path(Site::CONFIG).display(),
         idle_alerts.join("\n")
     );
-    if let Some(path) = site.existing(history::FILE_NAME) {
-        History::open(&path)?;
+    let history = site
+        .existing(history::FILE_NAME)
+        .map(|path| History::open(&path))
+        .transpose()?;
+    let is_id = |tag: &str| {
+        history
+            .as_ref()
+            .is_some_and(|it| it.knows(tag).unwrap_or(false))
+    };
+    for complaint in site.config.idle_alerts(is_id) {
+        eprintln!("note: {complaint}");
     }
     for plan in site.config.plans() {
         let image = site.path(&plan.image);

@@ -126,13 +126,11 @@ impl Health {
                 nearby on the map, or add [[tags]] to site.toml";
             problems.push((Part::Tag, advice.to_owned()));
         }
-        problems.extend(
-            deployment
-                .site
-                .config
-                .idle_alerts()
-                .map(|text| (Part::Site, text)),
-        );
+        // A tag gets as long to be heard as one that is listed.
+        let config = &deployment.site.config;
+        let is_early = now.uptime.as_secs_f64() < config.presence.away_after_s;
+        let idle_alerts = config.idle_alerts(|tag| is_early || reader.tags.get(tag).is_some());
+        problems.extend(idle_alerts.into_iter().map(|text| (Part::Site, text)));
         let webhooks = reader.webhooks.health(now.uptime);
         problems.extend(
             webhooks

@@ -38,6 +38,8 @@ struct Rig {
     working_since: Option<Duration>,
     /// While it is stalled, the writer takes no step.
     is_disk_stalled: bool,
+    /// Whether there is a second input, which does not work.
+    has_dead_input: bool,
     /// What tags say of their batteries.
     battery_v: Option<f64>,
     folder: TempDir,
@@ -71,6 +73,7 @@ impl Rig {
             now_ms,
             working_since: Some(now.uptime),
             is_disk_stalled: false,
+            has_dead_input: false,
             battery_v: None,
             folder,
         }
@@ -138,8 +141,17 @@ impl Rig {
                 messages: Counters::default(),
                 working: self.working(self.now()),
             };
+            let dead = InputHealth {
+                name: "south".into(),
+                state: InputState::Absent,
+                working: None,
+                ..input.clone()
+            };
+            let inputs = [input]
+                .into_iter()
+                .chain(self.has_dead_input.then_some(dead));
             self.pipeline
-                .review(vec![input], Vec::new(), None, self.now());
+                .review(inputs.collect(), Vec::new(), None, self.now());
             if !self.is_disk_stalled {
                 assert!(self.writer.step(self.now()).is_continue());
             }

@@ -2,9 +2,9 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use plils_site::{Site, read_whole, sync_folder};
 use tempfile::TempDir;
 use walkdir::WalkDir;
@@ -23,7 +23,7 @@ pub struct Contents {
 /// Copies the site in `folder` to `target`, which must be new or empty, and gets all of it or nothing.
 /// A site with a mistake in it is copied as it is.
 pub fn back_up(folder: &Path, target: &Path) -> Result<Contents> {
-    let (site, target) = (Site::unread(folder), &std::path::absolute(target)?);
+    let (site, target) = (Site::unread(folder), &resolve(target)?);
     let is_site = [
         Site::CONFIG,
         Site::ANCHORS,
@@ -44,20 +44,22 @@ pub fn back_up(folder: &Path, target: &Path) -> Result<Contents> {
         "{} exists and is not an empty folder; a backup replaces nothing, so choose a new name",
         target.display()
     );
-    let nearest = target.ancestors().find_map(|it| it.canonicalize().ok());
     ensure!(
-        !nearest
-            .unwrap_or_default()
-            .starts_with(folder.canonicalize()?),
+        !target.starts_with(folder.canonicalize()?),
         "{} is inside the site, where each backup would hold all earlier ones; choose a folder outside it",
         target.display()
     );
     let cannot_write = || format!("cannot write {}", target.display());
-    let parent = target.parent().with_context(cannot_write)?;
-    fs::create_dir_all(parent).with_context(cannot_write)?;
+    // A folder that exists may be the root of another disk.
+    let workplace = if target.exists() {
+        target
+    } else {
+        target.parent().unwrap_or(target)
+    };
+    fs::create_dir_all(workplace).with_context(cannot_write)?;
 
     // Only its owner can enter it, which keeps secrets safe until they have their own permissions.
-    let stage = || TempDir::with_prefix_in(".plils-backup-", parent).with_context(cannot_write);
+    let stage = || TempDir::with_prefix_in(".plils-backup-", workplace).with_context(cannot_write);
     let staged = read_whole(folder, || {
         let staged = stage()?;
         copy_files(folder, staged.path()).map(|()| staged)
@@ -66,6 +68,17 @@ pub fn back_up(folder: &Path, target: &Path) -> Result<Contents> {
     let contents = contents(staged.path())?;
     put_in_place(staged, folder, target).with_context(cannot_write)?;
     Ok(contents)
+}
+
+/// Where `path` really is, although its last parts may not exist yet.
+fn resolve(path: &Path) -> Result<PathBuf> {
+    if let Ok(real) = path.canonicalize() {
+        return Ok(real);
+    }
+    let path = std::path::absolute(path)?;
+    let parts = path.parent().zip(path.file_name());
+    let (parent, name) = parts.with_context(|| format!("{} does not exist", path.display()))?;
+    Ok(resolve(parent)?.join(name))
 }
 
 /// Links are followed, so that the copy needs nothing but itself.
@@ -135,7 +148,15 @@ fn copy_history(from: &Path, to: &Path) -> Result<()> {
             &from.metadata()?,
         )?)
     };
-    copy().with_context(|| format!("cannot copy {}", from.display()))
+    copy().map_err(|error| {
+        let is_damaged = error.downcast_ref().is_some_and(HistoryError::is_damage);
+        let advice = if is_damaged {
+            "; move it away to back up the rest"
+        } else {
+            ""
+        };
+        anyhow!("cannot copy {}: {error:#}{advice}", from.display())
+    })
 }
 
 fn contents(folder: &Path) -> Result<Contents> {
@@ -151,14 +172,17 @@ fn contents(folder: &Path) -> Result<Contents> {
 }
 
 fn put_in_place(staged: TempDir, folder: &Path, target: &Path) -> io::Result<()> {
-    _ = fs::set_permissions(&staged, folder.metadata()?.permissions());
-    if target.exists() {
-        fs::remove_dir(target)?;
+    let permissions = folder.metadata()?.permissions();
+    if staged.path().starts_with(target) {
+        _ = fs::set_permissions(target, permissions);
+        for entry in staged.path().read_dir()?.collect::<io::Result<Vec<_>>>()? {
+            fs::rename(entry.path(), target.join(entry.file_name()))?;
+        }
+    } else {
+        _ = fs::set_permissions(&staged, permissions);
+        fs::rename(&staged, target)?;
+        _ = staged.keep();
     }
-    fs::rename(&staged, target)?;
-    _ = staged.keep();
-    [target]
-        .into_iter()
-        .chain(target.parent())
-        .try_for_each(sync_folder)
+    sync_folder(target)?;
+    target.parent().map_or(Ok(()), sync_folder)
 }

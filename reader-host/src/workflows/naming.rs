@@ -85,7 +85,7 @@ fn edit(text: &str, config: &Config, index: Option<usize>, tag: &ListedTag) -> R
             .tag
             .as_deref()
             .is_some_and(|it| it != &*tag.id && it != tag.name)
-            && config.tags_of(rule) == Some(vec![tag.id.clone()])
+            && config.tags_of(rule, |_| false) == Some(vec![tag.id.clone()])
         {
             set_in_list(root, ("alerts", place), "tag", Some(&tag.id));
         }
@@ -118,7 +118,10 @@ mod tests {
         assert_eq!(group_after("8", Some("Cart"), Some("")), None);
         let config = Site::open(folder.path()).unwrap().config;
         assert!(config.members("Carts").eq(&["7".into()]));
-        assert_eq!(config.tags_of(&config.alerts[0]), Some(vec!["7".into()]));
+        assert_eq!(
+            config.tags_of(&config.alerts[0], |_| false),
+            Some(vec!["7".into()])
+        );
     }
 
     #[test]

@@ -70,7 +70,11 @@ fn a_copy_of_a_running_site_takes_its_place() {
 fn a_backup_replaces_nothing_and_leaves_nothing_when_it_fails() {
     let (site, store) = (rig::site(""), TempDir::new().unwrap());
     let back_up = format!("backup {} ", site.path().display());
+    let disk = TempDir::new().unwrap();
+    symlink(disk.path(), store.path().join("first")).unwrap();
     succeeds(store.path(), &(back_up.clone() + "first"));
+    assert_eq!(disk.path().read_dir().unwrap().count(), 3);
+    assert!(fails(site.path(), "backup . no/../in").contains("does not exist"));
     assert!(fails(store.path(), &(back_up.clone() + "first")).contains("replaces nothing"));
     assert!(fails(site.path(), "backup . backups/first").contains("inside the site"));
     assert!(fails(store.path(), "backup nowhere second").contains("none of a site's files"));
@@ -79,6 +83,6 @@ fn a_backup_replaces_nothing_and_leaves_nothing_when_it_fails() {
         "not a database, and long enough to be read",
     )
     .unwrap();
-    assert!(fails(store.path(), &(back_up + "second")).contains("history.sqlite"));
+    assert!(fails(store.path(), &(back_up + "second")).contains("move it away"));
     assert_eq!(store.path().read_dir().unwrap().count(), 1);
 }

@@ -10,6 +10,7 @@ use std::{fs, thread};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use parking_lot::Mutex;
+use plils::tracking::history::History;
 use ring::hmac;
 use serde_json::Value;
 
@@ -160,6 +161,25 @@ fn all_is_delivered_signed_and_in_order_through_an_outage_and_a_kill() {
         [&THERE_AND_BACK[..], &THERE_AND_BACK[..2]].concat()
     );
     yard.reader.shows("health", "/status", "ok");
+}
+
+#[test]
+fn a_new_history_learns_how_far_a_webhook_has_got() {
+    let endpoint = Endpoint::start(500);
+    let site = yard::site(&webhook("http", endpoint.port));
+    let (mut yard, path) = (Yard::start(site.path()), site.path().join("history.sqlite"));
+    yard.drive("cart", OPEN, OPEN);
+    yard.reader.shows("history/last", "/tags/0/tag", "cart");
+    fs::rename(&path, site.path().join("old.sqlite")).unwrap();
+    let has_place =
+        || History::open(&path).is_ok_and(|it| it.deliveries().is_ok_and(|it| it.len() == 1));
+    eventually(|| has_place().then_some(()).ok_or("no place".to_owned()));
+    yard.drive("cart", OPEN, DOCK);
+    yard.reader
+        .shows("history/alerts", "/alerts/0/state", "raised");
+    yard.kill_and_start(site.path());
+    endpoint.status.store(200, Relaxed);
+    assert_eq!(endpoint.types(2), THERE_AND_BACK[..2]);
 }
 
 #[test]

@@ -49,24 +49,38 @@ pub struct AlertRule {
 }
 
 impl Config {
-    /// The tags that one of this site's alerts is about, unless that is all.
-    pub fn tags_of(&self, rule: &AlertRule) -> Option<Vec<Tag>> {
+    /// The tags that one of this site's alerts is about, unless that is all. `is_id` tells whether
+    /// some tag that site.toml does not list has that id, which then goes before a name.
+    pub fn tags_of(&self, rule: &AlertRule, is_id: impl FnOnce(&str) -> bool) -> Option<Vec<Tag>> {
         match (&rule.tag, &rule.group) {
-            (Some(tag), _) => Some(Vec::from_iter(self.tag_id(tag, || false).map(Tag::from))),
+            (Some(tag), _) => Some(Vec::from_iter(
+                self.tag_id(tag, || is_id(tag)).map(Tag::from),
+            )),
             (None, Some(group)) => Some(self.members(group).cloned().collect()),
             (None, None) => None,
         }
     }
 
-    /// A complaint for each alert whose group is empty. That is no error, since the group may be
-    /// about to be filled on the map.
-    pub fn idle_alerts(&self) -> impl Iterator<Item = String> {
-        self.alerts.iter().filter_map(|rule| {
-            let cause = self.check_group(rule.group.as_ref()?).err()?;
+    /// A complaint for each alert whose group is empty, or whose tag is neither listed nor one that
+    /// `is_id`. That is no error, since the tag may be about to be heard, named or grouped.
+    pub fn idle_alerts(&self, is_id: impl Fn(&str) -> bool) -> Vec<String> {
+        let is_listed = |given: &str| {
+            self.tags
+                .iter()
+                .any(|it| *it.id == *given || it.name == given)
+        };
+        let complaint = |rule: &AlertRule| {
+            let cause = match (&rule.tag, &rule.group) {
+                (Some(tag), _) if !is_id(tag) && !is_listed(tag) => {
+                    format!("no tag is called `{tag}`, and none with that id has been heard")
+                }
+                (_, group) => self.check_group(group.as_ref()?).err()?.to_string(),
+            };
             Some(format!(
                 "the alert `{}` watches no tag, since {cause}",
                 rule.name
             ))
-        })
+        };
+        self.alerts.iter().filter_map(complaint).collect()
     }
 }

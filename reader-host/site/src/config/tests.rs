@@ -46,7 +46,7 @@ fn a_group_needs_no_names_and_has_one_spelling() {
         (config.members("cages").count(), config.tag_name("7")),
         (2, Some("7"))
     );
-    assert!(config.idle_alerts().eq([
+    assert!(config.idle_alerts(|_| true).into_iter().eq([
         "the alert `lost` watches no tag, since there is no group `cage`; the site has `cages`"
     ]));
     let complaint = parse(&TAGS.replacen("cages", "Cages", 1)).unwrap_err();

@@ -13,7 +13,7 @@ pub use self::notice_log::{NoticeLog, NoticePage};
 use self::queue::Queue;
 pub use self::queue::{Backlog, TROUBLE_REMEMBERED};
 use crate::ingest::time::Utc;
-use crate::tracking::history::Record;
+use crate::tracking::history::{Delivery, Record};
 use crate::tracking::{AlertChange, AlertEvent, Alerts, Crossing, Event, Notice, Tags};
 
 /// The pipeline adds to it, and history's writer takes from it. Times are uptimes.
@@ -47,6 +47,11 @@ impl Journal {
 
     pub fn add(&self, record: Record) {
         self.queue.lock().add(record);
+    }
+
+    /// Notes how far the site's webhooks have got.
+    pub fn set_deliveries(&self, deliveries: Vec<Delivery>) {
+        self.queue.lock().set_deliveries(deliveries);
     }
 
     pub fn add_crossing(&self, crossing: Crossing, uptime: Duration) {

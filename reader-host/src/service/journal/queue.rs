@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tracing::warn;
 
-use crate::tracking::history::Record;
+use crate::tracking::history::{Delivery, Record};
 use crate::tracking::{Alerts, Notice, Tags};
 
 /// An event is stored before it is published, so that a kill loses none that anyone has seen. But
@@ -40,6 +40,8 @@ pub(super) struct Queue {
     missed_until: Option<i64>,
     /// Whether history may differ from the live zones, even with all of `records`.
     may_differ: bool,
+    /// The webhooks' latest places, for a history that has missed them.
+    deliveries: Vec<Delivery>,
     /// The tags that are being erased, of which no more must be stored meanwhile.
     erasing: Vec<String>,
     /// Fixes and events that found no room.
@@ -73,6 +75,11 @@ impl Queue {
         self.dropped += u64::from(self.is_wanted);
     }
 
+    pub fn set_deliveries(&mut self, deliveries: Vec<Delivery>) {
+        self.deliveries.clone_from(&deliveries);
+        self.add(Record::Deliveries(deliveries));
+    }
+
     /// Adds the notice that takes the next id.
     pub fn announce(&mut self, with_id: impl FnOnce(i64) -> Notice, uptime: Duration) {
         self.last_id += 1;
@@ -93,6 +100,8 @@ impl Queue {
             self.records.push_back(Record::Occupants(tags.occupants()));
             self.records
                 .push_back(Record::Episodes(alerts.episodes().cloned().collect()));
+            self.records
+                .push_back(Record::Deliveries(self.deliveries.clone()));
             self.may_differ = false;
         }
     }
@@ -222,7 +231,7 @@ mod tests {
         queue.follow(true, &no_tags(), &Alerts::default());
         let told = queue.take_batch();
         assert!(
-            matches!(told[..], [Record::Gap(id), Record::Occupants(_), Record::Episodes(_)] if id == count as i64)
+            matches!(told[..], [Record::Gap(id), Record::Occupants(_), Record::Episodes(_), Record::Deliveries(_)] if id == count as i64)
         );
     }
 
@@ -237,7 +246,12 @@ mod tests {
         let told = queue.take_batch();
         assert!(matches!(
             told[..],
-            [Record::Gap(2), Record::Occupants(_), Record::Episodes(_)]
+            [
+                Record::Gap(2),
+                Record::Occupants(_),
+                Record::Episodes(_),
+                Record::Deliveries(_)
+            ]
         ));
     }
 }

@@ -16,7 +16,7 @@ use self::revisions::{ChangedTag, Revisions};
 use super::feed::{Feed, Update};
 use super::journal::Journal;
 use super::reports::{FixReport, TagReport};
-use crate::ingest::inputs::{InputHealth, Receipt};
+use crate::ingest::inputs::{InputHealth, Receipt, Working};
 use crate::ingest::time::{ClockStep, Moment};
 use crate::tracking::history::Record;
 use crate::tracking::{
@@ -230,10 +230,16 @@ impl TagTable {
     /// Lets time pass. It counts against a tag only while that tag's input works.
     pub(super) fn review(&self, inputs: &[InputHealth], now: Moment) {
         let by_name: HashMap<_, _> = inputs.iter().map(|it| (&*it.name, it.working)).collect();
-        // For a tag that none of the present inputs has heard.
-        let by_any = by_name.values().copied().max().flatten();
+        // A tag that none of the present inputs has heard could be near any of them.
+        let both = |a: Option<Working>, b: Option<Working>| {
+            a.zip(b).map(|(a, b)| Working {
+                until: a.until.min(b.until),
+                since: a.since.max(b.since),
+            })
+        };
+        let by_all = by_name.values().copied().reduce(both).flatten();
         let working =
-            |input: Option<&str>| *input.and_then(|name| by_name.get(name)).unwrap_or(&by_any);
+            |input: Option<&str>| *input.and_then(|name| by_name.get(name)).unwrap_or(&by_all);
         let state = &mut *self.state.lock();
         self.change(&mut state.tags, now, |tags, changes| {
             tags.tick(now, working, changes);

@@ -151,6 +151,49 @@ fn a_dead_receiver_neither_raises_nor_clears() {
 }
 
 #[test]
+fn a_tag_that_was_never_heard_is_missed_only_while_every_input_works() {
+    let mut rig = Rig::with_alerts(MISSING, "tags = [{ id = 'spare' }]");
+    rig.has_dead_input = true;
+    rig.pass_ms(200_000);
+    assert_eq!(rig.alerts(), [""; 0]);
+    rig.has_dead_input = false;
+    rig.pass_ms(100_000);
+    assert_eq!(rig.alerts(), ["raised lost spare"]);
+}
+
+#[test]
+fn tags_that_are_heard_and_not_located_have_their_alerts() {
+    let astray = "{ name = 'astray', when = 'out_of_zone', zone = 'dock' }";
+    let mut rig = Rig::with_alerts(&[MISSING, astray].join(","), "");
+    rig.stay_s(&[("cart", DOCK)], 5);
+    rig.deliver("faint", DOCK, 1, rig.now());
+    let last_heard = rig.now().utc;
+    for _ in 0..110 {
+        rig.pass_ms(1000);
+        rig.deliver("cart", DOCK, 1, rig.now());
+    }
+    assert_eq!(rig.reader.tags.alerts()[1].episode.since, last_heard);
+    rig = rig.restart_after_s(1);
+    rig.pass_ms(5000);
+    assert_eq!(rig.alerts(), ["raised astray cart", "raised lost faint"]);
+    rig.deliver("faint", DOCK, 1, rig.now());
+    assert_eq!(rig.alerts()[2..], ["cleared lost faint"]);
+}
+
+#[test]
+fn an_id_goes_before_a_name_and_an_alert_on_nobody_is_a_problem() {
+    let rule = "{ name = 'blocked', when = 'in_zone', zone = 'dock', tag = 'cart' }";
+    let mut rig = Rig::with_alerts(rule, "");
+    rig.stay_s(&[("van", DOCK)], 61);
+    assert!(rig.has_problem(Part::Site));
+    rig.stay_s(&[("cart", DOCK)], 2);
+    rig.reconfigure(rule, "tags = [{ id = 'van', name = 'cart' }]");
+    rig.stay_s(&[("cart", DOCK), ("van", DOCK)], 2);
+    assert_eq!(rig.alerts(), ["raised blocked cart"]);
+    assert!(!rig.has_problem(Part::Site));
+}
+
+#[test]
 fn a_battery_near_its_limit_does_not_flap() {
     let mut rig = Rig::with_alerts("{ name = 'flat', when = 'battery_low', below_v = 2.2 }", "");
     for volts in [2.25, 2.19, 2.25, 2.18, 2.29] {

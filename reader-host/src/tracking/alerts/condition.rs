@@ -62,9 +62,11 @@ impl Condition {
             Self::OutOfZone(zone) if is_in(zone) => Verdict::Ended,
             Self::OutOfZone(zone) => match (tag.presence, tag.located.map(|it| it.fix)) {
                 (Presence::Away, Some(_)) => HOLDS,
-                // A tag that has just appeared in the zone takes a few fixes to enter it.
+                // A fix can be in the zone before the tag has entered it.
                 (Presence::Live, Some(fix))
-                    if !zone.is_on(fix.floor) || !zone.area.contains(fix.position) =>
+                    if tag.no_fix.is_some()
+                        || !zone.is_on(fix.floor)
+                        || !zone.area.contains(fix.position) =>
                 {
                     HOLDS
                 }

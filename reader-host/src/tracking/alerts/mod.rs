@@ -6,7 +6,7 @@
 
 mod condition;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -125,14 +125,14 @@ struct Rules {
 }
 
 impl Rules {
-    fn new(config: &Config) -> Self {
+    fn new(config: &Config, tags: &Tags) -> Self {
         let mut rules = Self::default();
         for written in &config.alerts {
             let Some(condition) = Condition::of(written, config) else {
                 continue;
             };
             let index = rules.all.len();
-            match config.tags_of(written) {
+            match config.tags_of(written, |id| tags.get(id).is_some()) {
                 Some(tags) => (tags.into_iter())
                     .for_each(|tag| rules.particular.entry(tag).or_default().push(index)),
                 None => rules.general.push(index),
@@ -158,7 +158,27 @@ struct Ongoing {
 }
 
 impl Ongoing {
-    fn new(episode: Episode, now: Moment) -> Self {
+    fn begin(
+        rule: &AlertRule,
+        (tag, state): (&Tag, &TagState),
+        age: Duration,
+        now: Moment,
+    ) -> Self {
+        // A tag has been missing since its last report, although an outage is no part of the wait.
+        let last_heard = state.last_heard.filter(|_| rule.when == When::Missing);
+        let episode = Episode {
+            name: rule.name.clone(),
+            when: rule.when,
+            tag: tag.clone(),
+            zone: rule.zone.clone(),
+            since: last_heard.unwrap_or(now.utc.minus(age)),
+            raised: None,
+        };
+        let began_s = now.uptime.as_secs_f64() - age.as_secs_f64();
+        Self { episode, began_s }
+    }
+
+    fn resume(episode: Episode, now: Moment) -> Self {
         let age_s = (now.utc.unix_s() - episode.since.unix_s()).max(0.0);
         let began_s = now.uptime.as_secs_f64() - age_s;
         Self { episode, began_s }
@@ -181,21 +201,25 @@ pub struct Alerts {
     rules: Rules,
     /// By tag, and then by the rule's name.
     ongoing: HashMap<Tag, HashMap<Arc<str>, Ongoing>>,
+    /// Tags with an episode from before a restart that the table has not had since. History brings
+    /// back only tags with a fix, and to be left out there is no reason to clear an alert.
+    unmet: HashSet<Tag>,
 }
 
 impl Alerts {
     /// Takes up the episodes from before a restart. [`Self::configure`] must follow.
     pub fn resume(&mut self, episodes: Vec<Episode>, now: Moment) {
         for episode in episodes {
+            self.unmet.insert(episode.tag.clone());
             let of_tag = self.ongoing.entry(episode.tag.clone()).or_default();
-            of_tag.insert(episode.name.clone(), Ongoing::new(episode, now));
+            of_tag.insert(episode.name.clone(), Ongoing::resume(episode, now));
         }
     }
 
     /// Takes up a changed site. An episode goes on if its rule has kept its name, condition and
     /// zone, and still covers the tag.
     pub fn configure(&mut self, config: &Config, tags: &Tags, now: Moment) -> Vec<AlertChange> {
-        self.rules = Rules::new(config);
+        self.rules = Rules::new(config, tags);
         let mut changes = Vec::new();
         for (tag, of_tag) in &mut self.ongoing {
             let is_orphan =
@@ -211,7 +235,10 @@ impl Alerts {
 
     /// Judges every tag, and ends the episodes of those that the table has dropped.
     pub fn review(&mut self, tags: &Tags, now: Moment) -> Vec<AlertChange> {
-        let dropped = self.ongoing.extract_if(|tag, _| tags.get(tag).is_none());
+        self.unmet.retain(|tag| tags.get(tag).is_none());
+        let is_dropped =
+            |tag: &Tag, _: &mut _| tags.get(tag).is_none() && !self.unmet.contains(tag);
+        let dropped = self.ongoing.extract_if(is_dropped);
         let dropped = dropped.flat_map(|(_, of_tag)| of_tag.into_values());
         let mut changes = Vec::from_iter(dropped.map(|it| it.end(tags, now)));
         changes.extend(tags.iter().flat_map(|tag| self.judge(tag, tags, now)));
@@ -238,9 +265,9 @@ impl Alerts {
             match condition.judge(state, tags, is_raised) {
                 Verdict::Holds(age) if !is_raised => {
                     let ongoing = of_tag.entry(name.clone()).or_insert_with(|| {
-                        let episode = begin(written, tag, age, now);
-                        changes.push(AlertChange::Began(episode.clone()));
-                        Ongoing::new(episode, now)
+                        let ongoing = Ongoing::begin(written, (tag, state), age, now);
+                        changes.push(AlertChange::Began(ongoing.episode.clone()));
+                        ongoing
                     });
                     if now.uptime.as_secs_f64() >= ongoing.began_s + written.for_s.unwrap_or(0.0) {
                         ongoing.episode.raised = Some(now.utc);
@@ -259,6 +286,7 @@ impl Alerts {
     /// Drops a tag's episodes without a word, since even a clearing would be a record of it.
     pub fn forget(&mut self, tag: &str) {
         self.ongoing.remove(tag);
+        self.unmet.remove(tag);
     }
 
     /// Follows a step of the system clock, so that the times stay as long ago as they are.
@@ -284,16 +312,5 @@ impl Alerts {
                 .map(|time| Alert::new(it.clone(), AlertState::Raised, time, tags))
         };
         self.episodes().filter_map(alert).collect()
-    }
-}
-
-fn begin(rule: &AlertRule, tag: &Tag, age: Duration, now: Moment) -> Episode {
-    Episode {
-        name: rule.name.clone(),
-        when: rule.when,
-        tag: tag.clone(),
-        zone: rule.zone.clone(),
-        since: now.utc.minus(age),
-        raised: None,
     }
 }

@@ -62,8 +62,8 @@ impl Tally {
 #[derive(Debug)]
 struct Last {
     time_ms: i64,
-    /// The time from the fix before.
-    interval_ms: i64,
+    /// The last two intervals between its fixes, the latest first.
+    intervals_ms: [i64; 2],
     cell: Cell,
     /// Its time in that cell, which the heat map does not have yet.
     stay_ms: i64,
@@ -103,18 +103,18 @@ impl Follower {
 
     pub fn add(&mut self, floor: Storey, fix: Sighting, heat: &mut Heat) {
         let square = [fix.at.x_m, fix.at.y_m].map(|metres| (metres / heat.cell_m).floor() as i32);
-        let interval_ms = self
-            .last
-            .as_ref()
-            .map_or(0, |last| fix.time_ms - last.time_ms);
-        // History has only a tag's latest period, so the interval before speaks for the one then.
-        let goes_on = |last: &&mut Last| {
-            interval_ms <= self.away_ms.max(2 * last.interval_ms).min(WATCHED_MS)
-                && last.cell.0 == floor
-        };
+        let since = |last: &Last| (fix.time_ms - last.time_ms, last.intervals_ms);
+        let (interval_ms, before_ms) = self.last.as_ref().map(since).unwrap_or_default();
+        // History has only a tag's latest period. Two long intervals in a row tell of a longer one then.
+        let longest_ms = self
+            .away_ms
+            .max(2 * before_ms[0].min(before_ms[1]))
+            .min(WATCHED_MS);
+        let goes_on = |last: &&mut Last| interval_ms <= longest_ms && last.cell.0 == floor;
+        let intervals_ms = [interval_ms, before_ms[0]];
         match self.last.as_mut().filter(goes_on) {
             Some(last) => {
-                (last.time_ms, last.interval_ms) = (fix.time_ms, interval_ms);
+                (last.time_ms, last.intervals_ms) = (fix.time_ms, intervals_ms);
                 last.stay_ms += interval_ms;
                 if last.cell.1 != square {
                     last.leave_cell(heat);
@@ -126,7 +126,7 @@ impl Follower {
                 let (time_ms, cell) = (fix.time_ms, (floor, square));
                 self.last = Some(Last {
                     time_ms,
-                    interval_ms,
+                    intervals_ms,
                     cell,
                     stay_ms: 0,
                 });

@@ -149,7 +149,9 @@ impl Usage {
         let mut tallies = BTreeMap::new();
         for (stored, mut follower) in tags.into_iter().zip(followers) {
             follower.finish(&mut heat);
-            if follower.tally.has_fixes || !follower.tally.visits.is_empty() {
+            // A zone may reach through all floors, so a visit alone does not put a tag on this one.
+            let has_visited = question.floor.is_none() && !follower.tally.visits.is_empty();
+            if follower.tally.has_fixes || has_visited {
                 tallies.insert(stored.tag, follower.tally);
             }
         }

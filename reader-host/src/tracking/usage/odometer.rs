@@ -37,6 +37,10 @@ const ROUGHNESS_STEP: f64 = 1.1;
 const LEAST_ROUGHNESS_M: f64 = 0.005;
 /// A corner counts if it lies off the straight by these shares of the roughness and of the radius.
 const TOLERANCE: (f64, f64) = (0.75, 0.1);
+/// A point whose radius is this many times the one before is a stray, and is passed over, unless such
+/// points go on for this long.
+const STRAY_RADII: f64 = 3.0;
+const STRAY_S: f64 = 3.5;
 /// A longer leg is measured in parts, since the worst case costs the square of this.
 const MOST_POINTS: usize = 128;
 /// The last points of a part wait for the next, since they may prove to be of a rest.
@@ -169,6 +173,8 @@ struct Track {
     place: Point,
     /// The points that may yet prove to be part of a leg, after the last that is decided.
     undecided: VecDeque<Mark>,
+    /// The time of the latest point, even if that was a stray.
+    reached_ms: i64,
     last: Sighting,
     last_step: Option<Point>,
     smoothed: Point,
@@ -190,6 +196,7 @@ impl Track {
                 tolerance_m: first.radius_m,
             }]
             .into(),
+            reached_ms: first.time_ms,
             last: first,
             last_step: None,
             smoothed: first.at,
@@ -200,6 +207,10 @@ impl Track {
 
     fn add(&mut self, point: Sighting, take: &mut impl FnMut(Stretch)) {
         let step_s = seconds(self.last.time_ms, point.time_ms);
+        self.reached_ms = point.time_ms;
+        if point.radius_m > STRAY_RADII * self.last.radius_m && step_s < STRAY_S {
+            return;
+        }
         self.smooth(point, step_s);
         self.undecided.push_back(Mark {
             time_ms: point.time_ms,
@@ -292,7 +303,7 @@ impl Track {
             Motion::Resting { since_ms, .. } => *since_ms,
             Motion::Moving(leg) => leg.end_at(self.last.at, 0.0, take),
         };
-        take(rest(since_ms, self.last.time_ms));
+        take(rest(since_ms, self.reached_ms));
     }
 }
 

@@ -162,13 +162,26 @@ fn neither_an_absence_nor_a_change_of_floor_is_travel() {
     let stay = |(from_s, x_m, floor)| {
         (from_s..=from_s + 100).map(move |time_s| fix("cart", time_s, x_m, floor))
     };
-    let records = Vec::from_iter(stays.into_iter().flat_map(stay));
+    let mut records = Vec::from_iter(stays.into_iter().flat_map(stay));
+    records.insert(101, fix("cart", 280, 20, "ground"));
     let usage = measure(&records, &Filter::default(), None);
     assert_near(usage.tags[0].travel, [0.0, 0.0, 300.0]);
     assert_eq!(usage.floors.len(), 2);
     assert_near(
         measure(&records, &Filter::default(), Some("upper")).tags[0].travel,
         [0.0, 0.0, 100.0],
+    );
+}
+
+#[test]
+fn a_stray_fix_that_doubts_itself_is_no_detour() {
+    let mut records = shift();
+    if let Record::Fix { located, .. } = &mut records[130] {
+        (located.fix.position.y_m, located.fix.radius_m) = (9.0, 4.0);
+    }
+    assert_near(
+        measure(&records, &Filter::default(), None).tags[0].travel,
+        [100.0, 100.0, 300.0],
     );
 }
 

@@ -11,7 +11,7 @@ use serde::Serialize;
 use tracing::{info, warn};
 
 use crate::service::journal::{Journal, TROUBLE_REMEMBERED};
-use crate::tracking::history::{Delivery, Record};
+use crate::tracking::history::Delivery;
 
 /// An endpoint for which something has been waiting for this long is slow.
 const SLOW_AFTER: Duration = Duration::from_secs(5);
@@ -139,9 +139,7 @@ impl Progress {
                 }
             }));
         }
-        if state.deliveries() != known {
-            self.journal.add(Record::Deliveries(state.deliveries()));
-        }
+        self.journal.set_deliveries(state.deliveries());
         unserved
     }
 
@@ -178,7 +176,7 @@ impl Progress {
             it.delivered += delivered as u64;
         });
         let state = self.state.lock();
-        self.journal.add(Record::Deliveries(state.deliveries()));
+        self.journal.set_deliveries(state.deliveries());
     }
 
     /// Notes why a try has failed, and logs the first of each run of failures.
