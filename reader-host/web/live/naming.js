@@ -28,7 +28,8 @@ export class NamingCard {
       group: group.value === filled.group ? undefined : group.value,
     };
     await ask("tags", { method: "POST", body });
-    this.#filled.id = "";
+    // The fields are filled anew, as the reader has spelt them.
+    if (this.#filled.id === id) this.#filled.id = "";
   }
 
   /** @type {(tag: Tag | undefined, groups: string[]) => void} */

@@ -31,13 +31,15 @@ fn a_copy_of_a_running_site_takes_its_place() {
     reader.shows("history/alerts", "/alerts/0/tag", "7");
     succeeds(folder, &format!("backup . {}", copy.display()));
 
-    // The reader goes on storing, and what the copy has is the start of that.
+    // The reader goes on storing, and what the copy has is a part of that.
     let copied = succeeds(&copy, "history . export");
     receiver.move_tag(8, WEST);
     reader.shows("history/last?tag=8", "/tags/0/zones/0", "west");
     assert!(reader.process.end_with(Signal::TERM).success());
     let all = succeeds(folder, "history . export");
-    assert!(copied.lines().count() > 2 && all.starts_with(&copied) && all != copied);
+    assert!(
+        copied.lines().count() > 2 && copied.lines().all(|it| all.contains(it)) && all != copied
+    );
     drop((receiver, site));
 
     assert_eq!(

@@ -85,9 +85,11 @@ impl History {
         filter: &Filter,
         take: impl FnMut(NumberedFix) + Send,
     ) -> Result<(), HistoryError> {
-        let floor = if self.version < 3 { "0" } else { "floor" };
+        // Each column costs a tenth of the time, and most sites have no use for this one.
+        let has_floors = self.numbered_floors()?.len() > 1;
+        let floor = if has_floors { ", floor" } else { "" };
         let mut statement = self.db.prepare(&format!(
-            "SELECT time_ms, tag, x_mm, y_mm, radius_mm, {floor} FROM fixes
+            "SELECT time_ms, tag, x_mm, y_mm, radius_mm{floor} FROM fixes
              WHERE time_ms >= ?2 AND time_ms < ?3
              AND (?1 IS NULL OR tag IN (SELECT id FROM tags WHERE {})) ORDER BY time_ms, serial",
             is_among("name", 1)
@@ -98,7 +100,10 @@ impl History {
             scope.spawn(|| arrivals.into_iter().flatten().for_each(take));
             let mut from_ms = times_ms.start;
             loop {
-                let page = read_page(statement.query(params![tags, from_ms, times_ms.end])?)?;
+                let page = read_page(
+                    statement.query(params![tags, from_ms, times_ms.end])?,
+                    has_floors,
+                )?;
                 match page.last() {
                     Some(last) => from_ms = last.sighting.time_ms + 1,
                     None => return Ok(()),
@@ -110,7 +115,7 @@ impl History {
 }
 
 /// A page ends between milliseconds, so that the next one neither repeats nor skips.
-fn read_page(mut rows: Rows) -> rusqlite::Result<Vec<NumberedFix>> {
+fn read_page(mut rows: Rows, has_floors: bool) -> rusqlite::Result<Vec<NumberedFix>> {
     let mut page = Vec::<NumberedFix>::with_capacity(PAGE);
     while let Some(row) = rows.next()? {
         let number = |column| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_i64()?);
@@ -131,7 +136,7 @@ fn read_page(mut rows: Rows) -> rusqlite::Result<Vec<NumberedFix>> {
         };
         page.push(NumberedFix {
             tag: number(1)?,
-            floor: number(5)?,
+            floor: if has_floors { number(5)? } else { 0 },
             sighting,
         });
     }

@@ -2,6 +2,7 @@
 
 mod figures;
 mod follower;
+mod leg;
 mod odometer;
 #[cfg(test)]
 mod tests;
@@ -16,7 +17,8 @@ use serde::Serialize;
 
 pub use self::figures::{Figures, Travel, Visit};
 use self::follower::{Follower, Heat, Storey, Tally};
-pub use self::odometer::{Odometer, Sighting, Stretch};
+pub use self::leg::Stretch;
+pub use self::odometer::{Odometer, Sighting};
 use super::Timeouts;
 use super::history::{Filter, Floors, History, HistoryError, NumberedFix};
 use crate::ingest::time::Utc;

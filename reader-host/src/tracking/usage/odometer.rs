@@ -7,9 +7,6 @@
 //!   The leg is then dated back to when the tag was last near that place.
 //! - A **leg** ends when the tag has gone nowhere for [`STOPPING_S`], and is dated back likewise.
 //!
-//! A leg's length is that of a polyline through few of its points (Douglas and Peucker). Unlike
-//! smoothing, that takes out the wiggles and leaves the corners where they are.
-//!
 //! A radius covers a method's bias as well as its jitter, and a filter can leave a hundredth of it as
 //! jitter. So the track's own *roughness* is measured too, as the median of its second differences.
 //! The factors are from a plateau on simulated rooms and halls, with filtered and unfiltered methods.
@@ -17,6 +14,8 @@
 use std::collections::VecDeque;
 
 use plils_engine::Point;
+
+use super::leg::{Leg, Mark, Stretch, length};
 
 /// Faster fixes are averaged into one point. Their errors are alike, so they would hide the roughness.
 const POINT_MS: i64 = 400;
@@ -41,10 +40,6 @@ const TOLERANCE: (f64, f64) = (0.75, 0.1);
 /// points go on for this long.
 const STRAY_RADII: f64 = 3.0;
 const STRAY_S: f64 = 3.5;
-/// A longer leg is measured in parts, since the worst case costs the square of this.
-const MOST_POINTS: usize = 128;
-/// The last points of a part wait for the next, since they may prove to be of a rest.
-const KEPT_POINTS: usize = 24;
 
 /// A fix, as far as travel goes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,33 +52,12 @@ pub struct Sighting {
     pub radius_m: f64,
 }
 
-/// A rest, or a straight part of a leg.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Stretch {
-    /// Its start, in Unix milliseconds.
-    pub from_ms: i64,
-    /// Its end.
-    pub to_ms: i64,
-    /// Its two ends, unless it is a rest.
-    pub line: Option<[Point; 2]>,
-    /// Its length, with the turn into it.
-    pub distance_m: f64,
-}
-
 /// The sum of the fixes that make one point.
 #[derive(Clone, Copy, Debug)]
 struct Gathering {
     first_ms: i64,
     sum: Sighting,
     count: u8,
-}
-
-/// A point of the track, with how far it may lie off a straight line that stands for it.
-#[derive(Clone, Copy, Debug)]
-struct Mark {
-    time_ms: i64,
-    at: Point,
-    tolerance_m: f64,
 }
 
 /// Follows the tracks of one tag. It takes a bounded amount of memory, however long they are.
@@ -307,85 +281,6 @@ impl Track {
     }
 }
 
-/// The part of a leg that is not measured yet.
-#[derive(Debug)]
-struct Leg {
-    marks: Vec<Mark>,
-    /// The direction of the line before, and the length of one of its steps.
-    before: Option<(Point, f64)>,
-}
-
-impl Leg {
-    fn new(start: Mark) -> Self {
-        Self {
-            marks: vec![start],
-            before: None,
-        }
-    }
-
-    fn add(&mut self, mark: Mark, take: &mut impl FnMut(Stretch)) {
-        if self.marks.len() == MOST_POINTS {
-            let last = MOST_POINTS - KEPT_POINTS;
-            self.measure(0, last, take);
-            self.marks.drain(..last);
-        }
-        self.marks.push(mark);
-    }
-
-    /// Ends it where the tag came within `near_m` of `place` for good, and gives that time.
-    fn end_at(&mut self, place: Point, near_m: f64, take: &mut impl FnMut(Stretch)) -> i64 {
-        let is_far = |mark: &Mark| length(mark.at - place) >= near_m;
-        let last = (self.marks.iter().rposition(is_far).unwrap_or(0) + 1).min(self.marks.len() - 1);
-        self.marks[last].at = place;
-        self.measure(0, last, take);
-        self.marks[last].time_ms
-    }
-
-    fn measure(&mut self, first: usize, last: usize, take: &mut impl FnMut(Stretch)) {
-        if let Some(corner) = corner(&self.marks[first..=last]) {
-            self.measure(first, first + corner, take);
-            return self.measure(first + corner, last, take);
-        }
-        let (from, to) = (self.marks[first], self.marks[last]);
-        let mut distance_m = length(to.at - from.at);
-        if distance_m > 0.0 {
-            let (direction, step_m) = (
-                (to.at - from.at) * distance_m.recip(),
-                distance_m / (last - first) as f64,
-            );
-            // A corner falls between two fixes, and the line from one to the other cuts it off.
-            if let Some((before, before_m)) = self.before.replace((direction, step_m)) {
-                distance_m += step_m.min(before_m) * (1.0 - length(before + direction) / 2.0);
-            }
-        }
-        take(Stretch {
-            from_ms: from.time_ms,
-            to_ms: to.time_ms,
-            line: Some([from.at, to.at]),
-            distance_m,
-        });
-    }
-}
-
-/// The mark that lies most tolerances off the line between the first and the last, if any is beyond one.
-fn corner(marks: &[Mark]) -> Option<usize> {
-    let [first, between @ .., last] = marks else {
-        return None;
-    };
-    let line = last.at - first.at;
-    let scale = dot(line, line).max(f64::MIN_POSITIVE).recip();
-    let (mut corner, mut furthest) = (None, 1.0);
-    for (index, mark) in between.iter().enumerate() {
-        let from_first = mark.at - first.at;
-        let off = from_first - line * (dot(from_first, line) * scale).clamp(0.0, 1.0);
-        let excess = dot(off, off) / mark.tolerance_m.powi(2);
-        if excess > furthest {
-            (corner, furthest) = (Some(index + 1), excess);
-        }
-    }
-    corner
-}
-
 fn rest(from_ms: i64, to_ms: i64) -> Stretch {
     Stretch {
         from_ms,
@@ -397,13 +292,4 @@ fn rest(from_ms: i64, to_ms: i64) -> Stretch {
 
 fn seconds(from_ms: i64, to_ms: i64) -> f64 {
     (to_ms - from_ms) as f64 / 1000.0
-}
-
-fn dot(a: Point, b: Point) -> f64 {
-    a.x_m * b.x_m + a.y_m * b.y_m
-}
-
-/// Several times as fast as `hypot`, whose range is not needed here.
-fn length(vector: Point) -> f64 {
-    dot(vector, vector).sqrt()
 }
