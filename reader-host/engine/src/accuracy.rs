@@ -45,7 +45,7 @@ impl From<Point> for Truth {
 impl From<&Sample> for Truth {
     fn from(sample: &Sample) -> Self {
         Self {
-            position: sample.room.is_none().then_some(sample.position),
+            position: sample.measured_position(),
             floor: sample.floor,
         }
     }

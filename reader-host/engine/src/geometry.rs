@@ -57,11 +57,13 @@ impl Point {
         Self::new(vector.x, vector.y)
     }
 
-    pub(crate) fn dot(self, other: Self) -> f64 {
+    /// The dot product, with both taken as vectors.
+    pub fn dot(self, other: Self) -> f64 {
         self.x_m * other.x_m + self.y_m * other.y_m
     }
 
-    pub(crate) fn cross(self, other: Self) -> f64 {
+    /// The cross product, which is positive if `other` points to the left of this.
+    pub fn cross(self, other: Self) -> f64 {
         self.x_m * other.y_m - self.y_m * other.x_m
     }
 }

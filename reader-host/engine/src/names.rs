@@ -120,6 +120,11 @@ impl FloorName {
         (!self.is_empty()).then_some(self)
     }
 
+    /// Whether both can be one floor. An empty name is that of every floor, or of the only one.
+    pub fn meets(self, other: Self) -> bool {
+        self.is_empty() || other.is_empty() || self == other
+    }
+
     /// Its value, if it is a number such as `-1`, `+1` or `01`.
     pub fn number(&self) -> Option<f64> {
         // Adding zero turns -0 into 0.

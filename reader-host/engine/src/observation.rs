@@ -237,6 +237,11 @@ pub struct Sample {
 }
 
 impl Sample {
+    /// Where the tag was, unless only its room is known.
+    pub fn measured_position(&self) -> Option<Point> {
+        self.room.is_none().then_some(self.position)
+    }
+
     /// A sample of unknown height, on a site with one floor.
     pub fn new(observation: Observation, position: Point) -> Self {
         Self {

@@ -42,7 +42,7 @@ impl Room {
 
     /// Whether it is on `floor`. On a site with one floor, every room is.
     pub fn is_on(&self, floor: FloorName) -> bool {
-        self.floor.is_empty() || floor.is_empty() || self.floor == floor
+        self.floor.meets(floor)
     }
 
     /// The point that stands for all of it.

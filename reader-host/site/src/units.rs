@@ -13,6 +13,12 @@ const SPREADSHEET_DAYS: Range<f64> = 36_526.0..73_051.0;
 /// Rounds are less than this many days apart, and more than this many seconds.
 const LONGEST_STEP_DAYS: f64 = 0.001;
 
+/// Rounded to three decimals, as in files.
+pub fn rounded(value: f64) -> f64 {
+    // Adding zero turns -0 into 0.
+    (value * 1000.0).round() / 1000.0 + 0.0
+}
+
 /// A multiple of the metre or of the second. It is a ratio, so that 2100 mm is exactly 2.1 m.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Unit {

@@ -1,5 +1,6 @@
 //! How the reader and everything around it is doing.
 
+use plils_site::units::rounded;
 use plils_site::wording;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -8,7 +9,7 @@ use super::outputs::webhooks::WebhookHealth;
 use super::problems::Part;
 use super::reader::Reader;
 use super::reception::ReceptionHealth;
-use super::reports::{TagReport, rounded};
+use super::reports::TagReport;
 use crate::ingest::inputs::InputState;
 use crate::ingest::time::{Moment, Utc};
 use crate::tracking::Presence;

@@ -3,17 +3,12 @@
 use std::sync::Arc;
 
 use plils_engine::{Fix, FloorName, NoFix, Point, Tag};
+use plils_site::units::rounded;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::ingest::time::Utc;
 use crate::tracking::{Presence, TagState, Tags};
-
-/// Rounded to three decimals, as in files.
-pub(super) fn rounded(value: f64) -> f64 {
-    // Adding zero turns -0 into 0.
-    (value * 1000.0).round() / 1000.0 + 0.0
-}
 
 /// A fix's numbers, which are null if there is none.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]

@@ -65,16 +65,15 @@ fn edit(text: &str, config: &Config, index: Option<usize>, tag: &ListedTag) -> R
     // The parser's own complaint would quote a line, which may hold a secret.
     let document = text.replace("\r\n", "\n").parse().ok();
     let mut document: DocumentMut = document.context("site.toml has just changed; try again")?;
-    let table = Table::from_iter([("id", &*tag.id)]);
-    match (
-        index,
-        document
+    if index.is_none() {
+        let table = Table::from_iter([("id", &*tag.id)]);
+        match document
             .entry("tags")
-            .or_insert_with(|| ArrayOfTables::new().into()),
-    ) {
-        (Some(_), _) => {}
-        (None, Item::Value(Value::Array(inline))) => inline.push(table.into_inline_table()),
-        (None, tags) => (tags.as_array_of_tables_mut().context("`tags` is no list")?).push(table),
+            .or_insert_with(|| ArrayOfTables::new().into())
+        {
+            Item::Value(Value::Array(inline)) => inline.push(table.into_inline_table()),
+            tags => (tags.as_array_of_tables_mut().context("`tags` is no list")?).push(table),
+        }
     }
     let (root, place) = (document.as_table_mut(), index.unwrap_or(config.tags.len()));
     set_in_list(root, ("tags", place), "name", Some(&tag.name));

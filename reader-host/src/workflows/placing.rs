@@ -8,6 +8,7 @@ use plils_engine::{
     AnchorId, AnchorName, Frame, Kind, Layout, Observation, Placement, Placing, Point, Polygon,
 };
 use plils_site::HIGHEST_M;
+use plils_site::units::rounded;
 use plils_site::wording::quoted_list;
 use serde::{Deserialize, Serialize};
 
@@ -79,17 +80,11 @@ pub fn place<'a>(
     }
     let placement = plils_engine::place(floor, &observations, placing(floor, &ids, choices)?)?;
 
-    let to_millimetre = |value_m: f64| (value_m * 1000.0).round() / 1000.0 + 0.0;
     let found = placement.anchors.iter().map(|it| Found {
         anchor: floor.name(it.anchor).clone(),
-        position: Point::new(
-            to_millimetre(it.position.x_m),
-            to_millimetre(it.position.y_m),
-        ),
-        z_m: floor.anchors[it.anchor.index()]
-            .z_m
-            .or(it.z_m.map(to_millimetre)),
-        radius_m: to_millimetre(it.radius_m),
+        position: Point::new(rounded(it.position.x_m), rounded(it.position.y_m)),
+        z_m: floor.anchors[it.anchor.index()].z_m.or(it.z_m.map(rounded)),
+        radius_m: rounded(it.radius_m),
         walk_to: it.walk_to.map(Point::to_decimetre),
     });
     let anchors = Vec::from_iter(found);
@@ -189,8 +184,7 @@ fn notes(floor: &Layout, placement: &Placement) -> Vec<String> {
 fn image(floor: &Layout, Placement { anchors, .. }: &Placement) -> String {
     let (from, to) = (anchors[0], anchors[1]);
     let ahead = to.position - from.position;
-    let left_m2 =
-        |at: Point| ahead.x_m * (at - from.position).y_m - ahead.y_m * (at - from.position).x_m;
+    let left_m2 = |at: Point| ahead.cross(at - from.position);
     let aside = anchors
         .iter()
         .max_by(|a, b| {

@@ -163,7 +163,7 @@ pub struct Zone {
 impl Zone {
     /// Whether it is on `floor`. On a site with one floor, every zone is.
     pub fn is_on(&self, floor: FloorName) -> bool {
-        self.floor.is_empty() || floor.is_empty() || self.floor == floor
+        self.floor.meets(floor)
     }
 }
 

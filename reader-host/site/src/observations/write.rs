@@ -110,7 +110,7 @@ impl<W: Write> ObservationWriter<W> {
             room.is_none() || self.columns.has_zone,
             "the file has no column `zone`"
         );
-        let position = truth.filter(|_| room.is_none()).map(|it| it.position);
+        let position = truth.and_then(Sample::measured_position);
         let mut labels = vec![
             time_s.to_string(),
             spreadsheet::escape(&observation.tag).into_owned(),

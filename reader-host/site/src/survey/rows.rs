@@ -48,7 +48,7 @@ pub fn add(mut writer: ObservationWriter<impl Write>, parts: &[Rows]) -> Result<
 pub fn write_wide(file: &mut dyn Write, (layout, samples): Rows) -> Result<()> {
     let text = |number: Option<f64>| number.map(|it| it.to_string()).unwrap_or_default();
     let labels = |sample: &Sample| {
-        let position = sample.room.is_none().then_some(sample.position);
+        let position = sample.measured_position();
         [
             text(sample.observation.time_s),
             escape(&sample.observation.tag).into_owned(),

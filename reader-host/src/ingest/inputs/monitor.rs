@@ -20,7 +20,7 @@ const NOTICE_LIFE: Duration = Duration::from_secs(11 * 60);
 const MOST_NOTICES: usize = 8;
 
 /// The uptimes through which an input has been shown to work, without a break.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Working {
     /// That of its last sign.
     pub until: Duration,

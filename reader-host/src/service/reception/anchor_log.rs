@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use hashlink::LinkedHashMap;
 use plils_engine::{AnchorId, AnchorName, LEVELS, Layout, Locator, Readings};
+use plils_site::units::rounded;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tracing::{info, warn};
 
 use crate::ingest::devices::nrf24::{NetworkView, ReferenceState};
 use crate::ingest::time::{Moment, Utc};
-use crate::service::reports::rounded;
 
 /// Loss is measured over periods this long, and an anchor heard within one counts as heard.
 const PERIOD: Duration = Duration::from_secs(30);

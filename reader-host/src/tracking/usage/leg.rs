@@ -97,12 +97,12 @@ fn corner(marks: &[Mark]) -> Option<usize> {
         return None;
     };
     let line = last.at - first.at;
-    let scale = dot(line, line).max(f64::MIN_POSITIVE).recip();
+    let scale = line.dot(line).max(f64::MIN_POSITIVE).recip();
     let (mut corner, mut furthest) = (None, 1.0);
     for (index, mark) in between.iter().enumerate() {
         let from_first = mark.at - first.at;
-        let off = from_first - line * (dot(from_first, line) * scale).clamp(0.0, 1.0);
-        let excess = dot(off, off) / mark.tolerance_m.powi(2);
+        let off = from_first - line * (from_first.dot(line) * scale).clamp(0.0, 1.0);
+        let excess = off.dot(off) / mark.tolerance_m.powi(2);
         if excess > furthest {
             (corner, furthest) = (Some(index + 1), excess);
         }
@@ -110,11 +110,7 @@ fn corner(marks: &[Mark]) -> Option<usize> {
     corner
 }
 
-fn dot(a: Point, b: Point) -> f64 {
-    a.x_m * b.x_m + a.y_m * b.y_m
-}
-
 /// Several times as fast as `hypot`, whose range is not needed here.
 pub(super) fn length(vector: Point) -> f64 {
-    dot(vector, vector).sqrt()
+    vector.dot(vector).sqrt()
 }

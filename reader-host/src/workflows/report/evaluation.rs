@@ -83,7 +83,7 @@ impl Evaluation {
     fn on(&self, floor: FloorName) -> impl Iterator<Item = (&Sample, &Result<Fix, NoFix>)> {
         // Models that are set side by side need not all tell floors apart.
         let all = (self.samples.iter().zip(&self.outcomes)).filter(|(it, _)| it.room.is_none());
-        all.filter(move |(it, _)| it.floor == floor || it.floor.is_empty() || floor.is_empty())
+        all.filter(move |(it, _)| it.floor.meets(floor))
     }
 
     fn places(&self, floor: FloorName) -> impl Iterator<Item = Point> {

@@ -88,10 +88,6 @@ pub struct Placement {
     pub is_image_known: bool,
     /// Where the tag went.
     pub path: Vec<Point>,
-    /// By how much all ranges read too long.
-    pub offset_m: f64,
-    /// The scatter of the ranges along clear paths.
-    pub sigma_m: f64,
 }
 
 /// Why a walk places no anchor.
@@ -202,8 +198,6 @@ pub fn place(
         frame,
         is_image_known,
         path: best.stops.iter().map(|&it| motion.apply(it)).collect(),
-        offset_m: best.offset_m(),
-        sigma_m: best.sigma_m,
     })
 }
 

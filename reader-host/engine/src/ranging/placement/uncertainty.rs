@@ -65,10 +65,8 @@ pub fn of_anchors(problem: &Problem, best: &Solution, rivals: &[Vec<Point>]) -> 
 pub fn rivals(problem: &Problem, best: &Solution, others: &[Solution]) -> Vec<Vec<Point>> {
     let overlaid = |other: &Solution| {
         let pairs = Vec::from_iter(other.anchors().into_iter().zip(best.anchors()));
-        pairs
-            .iter()
-            .map(|it| RigidMotion::best(&pairs).apply(it.0))
-            .collect()
+        let motion = RigidMotion::best(&pairs);
+        pairs.iter().map(|it| motion.apply(it.0)).collect()
     };
     let most = problem.cost(best) + RIVAL_COST;
     others

@@ -164,13 +164,13 @@ impl Progress {
         delivered: usize,
         gap_at: Option<Duration>,
     ) {
-        self.update(ticket, |it, label| {
+        self.update(ticket, |it, index| {
             if it.failure.take().is_some() && delivered > 0 {
-                info!("{label} works again");
+                info!("{} works again", it.label(index));
             }
             it.missed_at = gap_at.or(it.missed_at);
             if let Some(loss) = gap_at.and_then(|uptime| it.loss(uptime)) {
-                warn!("{label} {loss}");
+                warn!("{} {loss}", it.label(index));
             }
             it.delivery.last_id = last_id;
             it.delivered += delivered as u64;
@@ -181,10 +181,10 @@ impl Progress {
 
     /// Notes why a try has failed, and logs the first of each run of failures.
     pub(super) fn fail(&self, ticket: Ticket, cause: String, uptime: Duration) {
-        self.update(ticket, |it, label| {
+        self.update(ticket, |it, index| {
             let is_first = it.failure.replace(cause).is_none();
             if let Some(trouble) = it.trouble(uptime).filter(|_| is_first) {
-                warn!("{label} {trouble}");
+                warn!("{} {trouble}", it.label(index));
             }
         });
     }
@@ -214,15 +214,14 @@ impl Progress {
     fn update<T>(
         &self,
         ticket: Ticket,
-        change: impl FnOnce(&mut Sending, String) -> T,
+        change: impl FnOnce(&mut Sending, usize) -> T,
     ) -> Option<T> {
         let sendings = &mut self.state.lock().sendings;
         let (index, sending) = sendings
             .iter_mut()
             .enumerate()
             .find(|(_, it)| it.ticket == ticket)?;
-        let label = sending.label(index);
-        Some(change(sending, label))
+        Some(change(sending, index))
     }
 }
 
