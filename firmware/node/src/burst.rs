@@ -6,7 +6,7 @@ use plils_protocol::packet::Packet;
 use plils_protocol::schedule::{LATEST_START_US, PACKET_SPAN_US, PACKET_US, SETTLING_US};
 
 use crate::time::Step;
-use crate::{Instant, Radio, Wiring};
+use crate::{Instant, Radio};
 
 /// A module whose packets are this much overdue is taken to be stuck.
 const SEND_GRACE_US: u32 = 1000;
@@ -37,7 +37,7 @@ pub(crate) struct Burst {
 impl Burst {
     /// Stops listening, and loads the `first` of `count` packets. Step it at a fresh reading of the time.
     pub(crate) fn load(
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         (channel, level): (u8, Level),
         at: Instant,
         first: &Packet,
@@ -59,7 +59,7 @@ impl Burst {
 
     pub(crate) fn add(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         packet: &Packet,
     ) -> Result<(), RadioFault> {
         self.loaded += 1;
@@ -68,7 +68,7 @@ impl Burst {
 
     pub(crate) fn step(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         now: Instant,
     ) -> Result<Step<Progress>, RadioFault> {
         if !self.is_started {

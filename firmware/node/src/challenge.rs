@@ -18,7 +18,7 @@ use crate::courier::Courier;
 use crate::member::Member;
 use crate::rng::Rng;
 use crate::time::Step;
-use crate::{Instant, Radio, Wiring};
+use crate::{Instant, Radio};
 
 /// After this many tries the link is too weak, or the beacon was a recording.
 const TRIES: u8 = 6;
@@ -70,7 +70,7 @@ impl Challenge {
     /// Goes on, and in the end gives the clock if it is live. It begins a try only if `may_try`.
     pub(crate) fn step(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         now: Instant,
         member: &mut Member,
         may_try: bool,

@@ -11,7 +11,7 @@ use crate::burst::{Burst, Progress};
 use crate::clock::Clock;
 use crate::rng::Rng;
 use crate::time::Step;
-use crate::{Instant, Radio, Wiring};
+use crate::{Instant, Radio};
 
 /// How long before a cell a board turns to it, to tune or to load a packet.
 pub(crate) const CELL_LEAD_US: u32 = 150;
@@ -99,7 +99,7 @@ impl Courier {
     /// Begins a hop in `cell`. Step it at a fresh reading of the time.
     pub(crate) fn send(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         (schedule, clock): (&Schedule, &Clock),
         cell: &Cell,
         hop: Hop,
@@ -131,7 +131,7 @@ impl Courier {
     /// Goes on with the hop of `message`, if one is under way, and in the end gives its answer, if there was one.
     pub(crate) fn step(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         now: Instant,
         message: &[u8],
         rng: &mut Rng,

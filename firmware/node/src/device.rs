@@ -8,7 +8,7 @@ use crate::led::Pattern;
 use crate::outbox::Outbox;
 use crate::rng::Rng;
 use crate::store::{self, Flash};
-use crate::{Commission, FIRMWARE, Inputs, Instant, Node, Outlet, Radio, Role, Wiring};
+use crate::{Commission, FIRMWARE, Inputs, Instant, Node, Outlet, Radio, Role};
 
 const IDENTIFY_US: u32 = 10_000_000;
 /// How often a receiver sends its status unasked.
@@ -41,8 +41,8 @@ impl Outlet for Requests {
 }
 
 /// Everything that a board with a serial link runs.
-pub struct Device<R, W: Wiring, F> {
-    node: Node<R, W>,
+pub struct Device<R, D: Radio, F> {
+    node: Node<R, D>,
     flash: F,
     /// Seeds each start of the role.
     rng: Rng,
@@ -56,10 +56,10 @@ pub struct Device<R, W: Wiring, F> {
     next_led_change: Instant,
 }
 
-impl<R: Role, W: Wiring, F: Flash> Device<R, W, F> {
+impl<R: Role, D: Radio, F: Flash> Device<R, D, F> {
     /// A board that has just been powered, with the settings that are in `flash`. `seed` must be a
     /// new random number at every start.
-    pub fn new(radio: Radio<W>, flash: F, seed: u32, now: Instant) -> Self {
+    pub fn new(radio: D, flash: F, seed: u32, now: Instant) -> Self {
         let mut device = Self {
             node: Node::new(radio, now),
             flash,
@@ -121,7 +121,7 @@ impl<R: Role, W: Wiring, F: Flash> Device<R, W, F> {
     }
 
     /// The node, which tells what the board is doing and how deeply it may sleep.
-    pub fn node(&self) -> &Node<R, W> {
+    pub fn node(&self) -> &Node<R, D> {
         &self.node
     }
 

@@ -12,7 +12,7 @@ use crate::burst::Burst;
 use crate::clock::Clock;
 use crate::member::Member;
 use crate::time::Step;
-use crate::{Instant, Radio, Wiring};
+use crate::{Instant, Radio};
 
 /// The next part is given up this long after it should have ended.
 const PART_GRACE_US: u32 = 60;
@@ -110,7 +110,7 @@ impl Intake {
     /// Goes on with a hop, if one is under way. Until it is done, the radio must stay as it is.
     pub(crate) fn step(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         now: Instant,
         key: &Key,
     ) -> Result<Step<()>, RadioFault> {

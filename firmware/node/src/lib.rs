@@ -1,6 +1,6 @@
 //! The firmware of Plils, free of any board.
 //!
-//! The three [`Role`]s are state machines over an nRF24L01+ [`Radio`]. A [`Node`] runs one of them,
+//! The three [`Role`]s are state machines over a [`Radio`]. A [`Node`] runs one of them,
 //! tests the radio and restarts it when it fails; that is all a minimal board needs. A [`Device`]
 //! adds the serial link, settings in flash and the status LED.
 //!
@@ -40,7 +40,7 @@ mod time;
 
 pub use device::Device;
 pub use node::Node;
-pub use radio::{Inputs, Radio, Wiring};
+pub use radio::{Inputs, Nrf24, Radio, Wiring};
 pub use role::{Commission, Outlet, Role};
 pub use roles::{Receiver, Reference, Target};
 pub use time::Instant;

@@ -10,7 +10,7 @@ use plils_protocol::settings::Settings;
 
 use crate::clock::Clock;
 use crate::rng::Rng;
-use crate::{Instant, Radio, Wiring};
+use crate::{Instant, Radio};
 
 /// After this many dwells with no beacon, the radio may be broken or the plan may have changed. A
 /// board tests the radio, and listens for an advert after each further dwell.
@@ -100,7 +100,7 @@ impl Member {
     /// Listens to the beacons, and says when the next hop is.
     pub(crate) fn follow_hops(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         clock: &Clock,
         now: Instant,
     ) -> Result<Instant, RadioFault> {

@@ -5,7 +5,7 @@ use plils_protocol::packet::address;
 use plils_protocol::schedule::PACKET_SPAN_US;
 
 use crate::radio::WARM_UP_US;
-use crate::{Commission, Inputs, Instant, Outlet, Radio, Role, Wiring};
+use crate::{Commission, Inputs, Instant, Outlet, Radio, Role};
 
 /// The module's own reset after its supply comes up, also after a brown-out.
 const POWER_ON_US: u32 = 100_000;
@@ -31,7 +31,7 @@ enum Phase {
 /// A role with its radio: tested at the start, watched while running, and restarted on any fault.
 // With the role last, because a Cortex-M0 needs more code to reach a field that lies far in.
 #[repr(C)]
-pub struct Node<R, W: Wiring> {
+pub struct Node<R, D: Radio> {
     network: u16,
     probe_channel: u8,
     phase: Phase,
@@ -41,14 +41,14 @@ pub struct Node<R, W: Wiring> {
     health: Option<Result<(), RadioFault>>,
     failed_tries: u8,
     recoveries: u16,
-    radio: Radio<W>,
+    radio: D,
     /// `None` keeps the board off the air.
     role: Option<R>,
 }
 
-impl<R: Role, W: Wiring> Node<R, W> {
+impl<R: Role, D: Radio> Node<R, D> {
     /// A node that has just been powered. It stays off the air until [`Node::configure`].
-    pub fn new(radio: Radio<W>, now: Instant) -> Self {
+    pub fn new(radio: D, now: Instant) -> Self {
         Self {
             radio,
             role: None,
@@ -114,7 +114,7 @@ impl<R: Role, W: Wiring> Node<R, W> {
     }
 
     /// Gives the radio back, for another node to start afresh with.
-    pub fn into_radio(self) -> Radio<W> {
+    pub fn into_radio(self) -> D {
         self.radio
     }
 

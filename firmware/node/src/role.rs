@@ -6,7 +6,7 @@ use plils_protocol::message::Message;
 use plils_protocol::settings::{Amendment, Identity, RoleKind, Settings};
 
 use crate::member::Member;
-use crate::{Inputs, Instant, Radio, Wiring};
+use crate::{Inputs, Instant, Radio};
 
 /// Settings that have been checked, and all else that a role starts from.
 pub struct Commission {
@@ -55,7 +55,7 @@ pub trait Role: Sized {
     /// Does what is due and says when to be called next, if the IRQ line does not fall first.
     fn poll(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         inputs: Inputs,
         outlet: &mut impl Outlet,
     ) -> Result<Instant, RadioFault>;

@@ -2,7 +2,7 @@
 //!
 //! Its steps are kept out of line, so that their buffers share the stack instead of adding up.
 
-use plils_node::{Commission, Node, Outlet, Radio, Role, store};
+use plils_node::{Commission, Node, Nrf24, Outlet, Role, store};
 use plils_protocol::settings::Amendment;
 
 use crate::board::{self, Board, Sleep, Wires};
@@ -50,7 +50,7 @@ fn save(mail: &Mail) {
 }
 
 #[inline(never)]
-fn serve<R: Role>(board: &mut Board, radio: Radio<Wires>, mail: &mut Mail) -> Radio<Wires> {
+fn serve<R: Role>(board: &mut Board, radio: Nrf24<Wires>, mail: &mut Mail) -> Nrf24<Wires> {
     let mut node = Node::<R, _>::new(radio, board::now());
     if let Mail::ForNode(commission) = mail {
         configure(&mut node, commission);
@@ -62,12 +62,12 @@ fn serve<R: Role>(board: &mut Board, radio: Radio<Wires>, mail: &mut Mail) -> Ra
 }
 
 #[inline(never)]
-fn configure<R: Role>(node: &mut Node<R, Wires>, commission: &Commission) {
+fn configure<R: Role>(node: &mut Node<R, Nrf24<Wires>>, commission: &Commission) {
     node.configure(Some(commission), board::now());
 }
 
 #[inline(never)]
-fn step<R: Role>(node: &mut Node<R, Wires>, board: &mut Board, mail: &mut Mail) {
+fn step<R: Role>(node: &mut Node<R, Nrf24<Wires>>, board: &mut Board, mail: &mut Mail) {
     let wake = node.poll(board.inputs(), mail);
     board.set_quiet_supply(!node.is_radio_off());
     board.sleep(

@@ -6,7 +6,7 @@ use cortex_m::peripheral::{NVIC, SCB};
 use embedded_hal::delay::DelayNs;
 use embedded_hal::digital::{InputPin, OutputPin};
 use embedded_hal::spi::MODE_0;
-use plils_node::{Inputs, Instant, Radio, Wiring};
+use plils_node::{Inputs, Instant, Nrf24, Wiring};
 use rp2040_hal::fugit::{ExtU32, RateExtU32};
 use rp2040_hal::gpio::bank0::{Gpio20, Gpio21, Gpio23, Gpio24, Gpio25};
 use rp2040_hal::gpio::{
@@ -138,7 +138,7 @@ pub struct Board {
 impl Board {
     /// Starts the hardware. Call it once.
     #[inline(never)]
-    pub fn start() -> (Self, Radio<Wires>) {
+    pub fn start() -> (Self, Nrf24<Wires>) {
         cortex_m::interrupt::disable();
         // SAFETY: nothing else has run yet. `Usb` later takes only what is left unused here.
         let (core, mut pac) =
@@ -196,7 +196,7 @@ impl Board {
         };
         (
             board,
-            Radio::new(spi, pins.gpio20.into_push_pull_output(), Spin),
+            Nrf24::new(spi, pins.gpio20.into_push_pull_output(), Spin),
         )
     }
 

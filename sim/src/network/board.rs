@@ -8,7 +8,7 @@ use embedded_hal::delay::DelayNs;
 use embedded_hal::digital::{self, OutputPin};
 use embedded_hal::spi::{self, Operation, SpiDevice};
 use plils_node::store::{self, Flash};
-use plils_node::{Device, Inputs, Instant, Radio, Receiver, Reference, Role, Target, Wiring};
+use plils_node::{Device, Inputs, Instant, Nrf24, Receiver, Reference, Role, Target, Wiring};
 use plils_protocol::Key;
 use plils_protocol::link::Activity;
 use plils_protocol::settings::{RECORD_BYTES, RoleKind, Settings};
@@ -101,7 +101,7 @@ trait Firmware {
     fn is_lit(&self) -> bool;
 }
 
-impl<R: Role> Firmware for Device<R, Wires, Sectors> {
+impl<R: Role> Firmware for Device<R, Nrf24<Wires>, Sectors> {
     fn run(&mut self, inputs: Inputs, serial: &mut Serial) -> Instant {
         self.receive(&serial.to_board, inputs.now);
         serial.to_board.clear();
@@ -229,7 +229,7 @@ impl Board {
 
     fn boot<R: Role + 'static>(&self, now: Nanos, seed: u32) -> Box<dyn Firmware> {
         let wires = Wires(self.chip.clone());
-        let radio = Radio::<Wires>::new(wires.clone(), wires.clone(), wires);
+        let radio = Nrf24::<Wires>::new(wires.clone(), wires.clone(), wires);
         let (flash, now) = (self.flash.clone(), self.counter(now));
         Box::new(Device::<R, _, _>::new(radio, flash, seed, now))
     }

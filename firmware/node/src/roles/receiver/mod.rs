@@ -23,7 +23,7 @@ use crate::member::Member;
 use crate::radio::Arrival;
 use crate::stint::Stint;
 use crate::time::Step;
-use crate::{Commission, Inputs, Instant, Outlet, Radio, Role, Wiring};
+use crate::{Commission, Inputs, Instant, Outlet, Radio, Role};
 
 /// With no beacon for this long, the clock may be off by more than a cell's guard.
 const HOLDOVER_US: u32 = 2_500_000;
@@ -140,7 +140,7 @@ impl Receiver {
     /// Loads a hello or an advert, for a random tick of the common `cell`.
     fn load_greeting(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         (clock, now): (&Clock, Instant),
         (cell, channel): (&Cell, u8),
         outlet: &impl Outlet,
@@ -171,7 +171,7 @@ impl Receiver {
     /// Puts the radio where it should be at `now`, and says when that next changes.
     fn tune(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         now: Instant,
         outlet: &impl Outlet,
     ) -> Result<Instant, RadioFault> {
@@ -240,7 +240,7 @@ impl Receiver {
 
     fn step(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         now: Instant,
         outlet: &mut impl Outlet,
     ) -> Result<Instant, RadioFault> {
@@ -311,7 +311,7 @@ impl Role for Receiver {
 
     fn poll(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         inputs: Inputs,
         outlet: &mut impl Outlet,
     ) -> Result<Instant, RadioFault> {

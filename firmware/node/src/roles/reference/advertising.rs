@@ -11,7 +11,7 @@ use crate::bulletin::Bulletin;
 use crate::burst::Burst;
 use crate::clock::Clock;
 use crate::member::Member;
-use crate::{Instant, Radio, Wiring};
+use crate::{Instant, Radio};
 
 /// One cell in this many, which is about every 2 s, and spoils few of the neighbours' hops.
 const USUAL_ONE_IN: u16 = 512;
@@ -23,7 +23,7 @@ const EAGER_TICKS: u32 = 120_000;
 /// Now and then, loads an advert for `cell`. `own` is the reference's station and slot.
 #[inline(never)]
 pub(super) fn advertise(
-    radio: &mut Radio<impl Wiring>,
+    radio: &mut impl Radio,
     now: Instant,
     (member, clock): (&mut Member, &Clock),
     bulletin: &Bulletin,

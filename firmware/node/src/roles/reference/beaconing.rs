@@ -12,7 +12,7 @@ use crate::burst::{Burst, Progress};
 use crate::clock::Clock;
 use crate::member::Member;
 use crate::time::Step;
-use crate::{Instant, Radio, Wiring};
+use crate::{Instant, Radio};
 
 /// A reference that has joined another island sends on its old island's channel for this many
 /// rounds, so that its old neighbours hear the new clock and follow.
@@ -78,7 +78,7 @@ impl Beaconing {
     #[inline(never)]
     pub(super) fn load(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         (member, clock): (&mut Member, &Clock),
         route: Route,
         bulletin: &Bulletin,
@@ -106,7 +106,7 @@ impl Beaconing {
     #[inline(never)]
     pub(super) fn step(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         now: Instant,
         member: &mut Member,
         bulletin: &Bulletin,

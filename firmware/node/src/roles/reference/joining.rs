@@ -7,7 +7,7 @@ use super::{ISOLATED_ROUNDS, Reference};
 use crate::clock::Clock;
 use crate::courier::CELL_LEAD_US;
 use crate::time::Step;
-use crate::{Instant, Radio, Wiring};
+use crate::{Instant, Radio};
 
 /// Dwells before a reference starts its own clock at power-on: two, in case one channel is jammed.
 const JOINING_DWELLS: u8 = 2;
@@ -38,7 +38,7 @@ impl Reference {
     /// Listens for a clock to join, and says until when. Without one, it starts its own.
     pub(super) fn seek(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         now: Instant,
     ) -> Result<Option<Instant>, RadioFault> {
         loop {
@@ -66,7 +66,7 @@ impl Reference {
     /// Goes on with the challenge, if there is one, and says when it next needs a step.
     pub(super) fn step_challenge(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         now: Instant,
     ) -> Result<Option<Instant>, RadioFault> {
         let has_clock = self.has_clock();

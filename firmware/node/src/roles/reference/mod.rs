@@ -28,7 +28,7 @@ use crate::clock::Clock;
 use crate::member::Member;
 use crate::stint::Stint;
 use crate::time::Step;
-use crate::{Commission, FIRMWARE, Inputs, Instant, Outlet, Radio, Role, Wiring};
+use crate::{Commission, FIRMWARE, Inputs, Instant, Outlet, Radio, Role};
 
 /// After this many rounds without hearing anyone in step, a reference is isolated.
 const ISOLATED_ROUNDS: u8 = 64;
@@ -157,7 +157,7 @@ impl Reference {
     /// Loads the beacon that was due to be at `load_at`, unless this one is left out.
     fn take_turn(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         now: Instant,
         load_at: Instant,
     ) -> Result<(), RadioFault> {
@@ -181,7 +181,7 @@ impl Reference {
     #[inline(never)]
     fn begin_stint(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         now: Instant,
     ) -> Result<(Instant, u8), RadioFault> {
         let (schedule, is_routed) = (&self.member.schedule, self.is_routed());
@@ -212,7 +212,7 @@ impl Reference {
     /// that has not ended when the beacon is due is given up.
     fn finish_exchange(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         now: Instant,
     ) -> Result<Option<Instant>, RadioFault> {
         match (self.beaconing).step(radio, now, &mut self.member, &self.bulletin)? {
@@ -242,11 +242,7 @@ impl Reference {
     }
 
     /// Does the most urgent of its tasks, and says when any next needs a step.
-    fn step(
-        &mut self,
-        radio: &mut Radio<impl Wiring>,
-        now: Instant,
-    ) -> Result<Instant, RadioFault> {
+    fn step(&mut self, radio: &mut impl Radio, now: Instant) -> Result<Instant, RadioFault> {
         if let Some(wake) = self.finish_exchange(radio, now)? {
             return Ok(wake);
         }
@@ -317,7 +313,7 @@ impl Role for Reference {
 
     fn poll(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         inputs: Inputs,
         outlet: &mut impl Outlet,
     ) -> Result<Instant, RadioFault> {

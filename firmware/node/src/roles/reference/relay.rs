@@ -15,7 +15,7 @@ use crate::courier::Courier;
 use crate::intake::Intake;
 use crate::member::Member;
 use crate::time::Step;
-use crate::{Instant, Radio, Wiring};
+use crate::{Instant, Radio};
 
 /// A message that is this old would be refused by the time that it had made its hop.
 const STALE_TICKS: i32 = MAX_AGE_TICKS as i32 - 10;
@@ -96,7 +96,7 @@ impl Relay {
     /// Goes on with a hop, if one is under way. Until it is done, the radio is the relay's.
     pub(super) fn finish_hop(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         now: Instant,
         member: &mut Member,
     ) -> Result<Step<()>, RadioFault> {
@@ -125,7 +125,7 @@ impl Relay {
     /// anything waits. The reference's own beacons are in `slot`.
     pub(super) fn begin_hop(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         now: Instant,
         (member, clock): (&Member, &Clock),
         slot: u8,

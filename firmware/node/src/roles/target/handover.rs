@@ -12,7 +12,7 @@ use crate::clock::Clock;
 use crate::courier::Courier;
 use crate::member::Member;
 use crate::time::Step;
-use crate::{Instant, Radio, Wiring};
+use crate::{Instant, Radio};
 
 /// A frame is given up after this many tries, or after this long without a beacon to keep time by.
 const MOST_TRIES: u8 = 12;
@@ -32,7 +32,7 @@ impl Handover {
     #[inline(never)]
     pub(super) fn step(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         now: Instant,
         (member, clock): (&mut Member, &Clock),
     ) -> Result<Step<Option<Ack>>, RadioFault> {

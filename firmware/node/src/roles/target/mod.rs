@@ -23,7 +23,7 @@ use crate::courier::Courier;
 use crate::member::Member;
 use crate::radio::Arrival;
 use crate::time::Step;
-use crate::{Commission, Inputs, Instant, Outlet, Radio, Role, Wiring};
+use crate::{Commission, Inputs, Instant, Outlet, Radio, Role};
 
 /// A lost target tries as many dwells as there can be channels before it pauses between them.
 const DWELLS_BEFORE_BACK_OFF: u8 = 8;
@@ -239,7 +239,7 @@ impl Target {
     #[inline(never)]
     fn seek(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         now: Instant,
     ) -> Result<Option<Instant>, RadioFault> {
         match &mut self.state {
@@ -291,7 +291,7 @@ impl Target {
     /// Takes one step. `None` asks for another at once.
     fn step(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         inputs: Inputs,
     ) -> Result<Option<Instant>, RadioFault> {
         let now = inputs.now;
@@ -375,7 +375,7 @@ impl Role for Target {
 
     fn poll(
         &mut self,
-        radio: &mut Radio<impl Wiring>,
+        radio: &mut impl Radio,
         inputs: Inputs,
         outlet: &mut impl Outlet,
     ) -> Result<Instant, RadioFault> {
