@@ -36,7 +36,7 @@ pub struct Beacon {
     pub level: Level,
     /// Which of the two packets it is.
     pub half: Half,
-    /// The tick it is sent in. It also keeps the radio from discarding it as a duplicate.
+    /// The tick it is sent in.
     pub stamp: Stamp,
     /// The sender's [`Schedule::mark`](crate::schedule::Schedule::mark).
     pub plan_mark: u16,

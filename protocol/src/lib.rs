@@ -25,6 +25,7 @@ mod key;
 mod level;
 pub mod link;
 pub mod message;
+pub mod nrf52;
 pub mod order;
 pub mod packet;
 #[cfg(feature = "alloc")]
@@ -39,4 +40,4 @@ mod tick;
 
 pub use id::{ReferenceId, Station, TagId};
 pub use key::{Key, Mac};
-pub use level::Level;
+pub use level::{Level, RadioKind};

@@ -51,6 +51,14 @@ pub enum Kind {
     Reserved,
 }
 
+impl Kind {
+    /// Whether counts and routes follow from hearing it. A radio that hears more than an nRF24 must
+    /// then ignore it below [`FAINTEST_DBM`](crate::RadioKind::FAINTEST_DBM).
+    pub fn shows_reach(self) -> bool {
+        matches!(self, Self::Beacon(..) | Self::Hello)
+    }
+}
+
 /// The first two bytes of every packet. They can be believed only once its code has been checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Header {
@@ -140,6 +148,7 @@ pub(crate) fn u16_at(packet: &Packet, at: usize) -> u16 {
     u16::from_le_bytes(bytes_at(packet, at))
 }
 
+#[inline(never)]
 pub(crate) fn u32_at(packet: &Packet, at: usize) -> u32 {
     u32::from_le_bytes(bytes_at(packet, at))
 }

@@ -22,10 +22,19 @@ use rand_distr::{Exp1, StandardNormal};
 use serde::Deserialize;
 
 use crate::{Point, Scenario, SimRng};
-use plils_protocol::Level;
+use plils_protocol::{Level, RadioKind};
 
 /// A packet survives only this far above the sum of all other signals on its channel.
 pub const CAPTURE_DB: f64 = 12.0;
+
+/// The power at which a packet has no margin. An nRF24 hears 72% of its packets at −85 dBm, by its
+/// datasheet, and at the usual edge that takes a margin of 0.76 dB.
+pub(crate) const NO_MARGIN_DBM: f64 = -85.76;
+/// How much more an nRF52 hears, with its −93 dBm.
+const NRF52_SENSITIVITY_DB: f64 = 8.0;
+/// The scale of the logistic error in its measurement of one packet, before that is rounded to whole
+/// dB. It is assumed, and makes a standard deviation of half a dB.
+const NRF52_MEASURING_DB: f64 = 0.28;
 
 /// The loss of a ceiling, unless a scenario says otherwise.
 pub const USUAL_CEILING_DB: f64 = 12.0;
@@ -50,9 +59,10 @@ pub enum Correlation {
     Exponential,
 }
 
-/// How far one radio module is from nominal.
+/// One radio, and how far it is from nominal.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Module {
+    pub radio: RadioKind,
     pub transmit_db: f64,
     pub receive_db: f64,
 }
@@ -89,7 +99,7 @@ pub struct ChannelModel {
     pub module_gain_db: f64,
     /// What a tag's wearer takes from a link to a station straight behind.
     pub body_loss_db: f64,
-    /// What the radios send at each of their four levels.
+    /// What the nRF24 radios send at each of their four levels.
     pub levels_dbm: [f64; 4],
 }
 
@@ -110,7 +120,7 @@ impl Default for ChannelModel {
             edge_db: 0.8,
             module_gain_db: 0.0,
             body_loss_db: 0.0,
-            levels_dbm: Level::ALL.map(|level| level.dbm().into()),
+            levels_dbm: Level::ALL.map(|level| RadioKind::Nrf24.dbm(level).into()),
         }
     }
 }
@@ -131,6 +141,7 @@ impl ChannelModel {
     pub(crate) fn module(&self, rng: &mut SimRng) -> Module {
         let mut gain_db = || self.module_gain_db * rng.sample::<f64, _>(StandardNormal);
         Module {
+            radio: RadioKind::default(),
             transmit_db: gain_db(),
             receive_db: gain_db(),
         }
@@ -144,9 +155,12 @@ impl ChannelModel {
         self.body_loss_db * (1.0 - (at.bearing_rad(station) - facing_rad).cos()) / 2.0
     }
 
-    /// What a radio sends that is set to `level`.
-    pub(crate) fn sent_dbm(&self, level: Level) -> f64 {
-        self.levels_dbm[level.index()]
+    /// What `radio` sends when it is set to `level`.
+    pub(crate) fn sent_dbm(&self, radio: RadioKind, level: Level) -> f64 {
+        match radio {
+            RadioKind::Nrf24 => self.levels_dbm[level.index()],
+            RadioKind::Nrf52 => radio.dbm(level).into(),
+        }
     }
 
     /// The margin from distance and the overall gain alone.
@@ -163,6 +177,25 @@ impl ChannelModel {
     /// The probability of hearing an undisturbed packet; `margin_db` includes its power level.
     pub fn hearing_probability(&self, margin_db: f64) -> f64 {
         1.0 / (1.0 + (-margin_db / self.edge_db).exp())
+    }
+
+    /// The probability that a node with `radio` counts an undisturbed beacon. An nRF52 must hear it, and
+    /// measure it to be as strong as an nRF24 needs.
+    pub(crate) fn counting_probability(&self, radio: RadioKind, margin_db: f64) -> f64 {
+        let heard = self.hearing_probability(margin_db + sensitivity_db(radio));
+        let spare_db = margin_db + NO_MARGIN_DBM - (f64::from(RadioKind::FAINTEST_DBM) - 0.5);
+        match radio {
+            RadioKind::Nrf24 => heard,
+            RadioKind::Nrf52 => heard / (1.0 + (-spare_db / NRF52_MEASURING_DB).exp()),
+        }
+    }
+}
+
+/// What `radio` adds to the margin of whatever it hears.
+pub(crate) fn sensitivity_db(radio: RadioKind) -> f64 {
+    match radio {
+        RadioKind::Nrf24 => 0.0,
+        RadioKind::Nrf52 => NRF52_SENSITIVITY_DB,
     }
 }
 

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 
 use plils_protocol::beacon::HALVES;
 use plils_protocol::counts::Entry;
-use plils_protocol::{Level, frame};
+use plils_protocol::{Level, RadioKind, frame};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
@@ -30,7 +30,7 @@ pub struct Conditions {
 pub struct Reading {
     /// The index into [`Room::anchors`].
     pub anchor: usize,
-    /// Packets heard at −18, −12, −6 and 0 dBm.
+    /// Packets heard at each level, weakest first.
     pub heard: [u8; 4],
 }
 
@@ -76,6 +76,8 @@ pub struct Listener<'a>(Spot<'a>);
 /// Every anchor's margin at one place on one channel, before drift.
 #[derive(Clone, Debug)]
 struct Signals {
+    /// The listener's.
+    radio: RadioKind,
     margin_db: Vec<f64>,
     /// The same as power ratios; empty if no slot is shared.
     power: Vec<f64>,
@@ -169,6 +171,7 @@ impl Room {
             };
             let margin_db: Vec<_> = (0..anchors.len()).map(margin).collect();
             Signals {
+                radio: anchors[listener].radio,
                 power: self.as_powers(&margin_db),
                 margin_db,
             }
@@ -227,6 +230,7 @@ impl Room {
         };
         let margin_db: Vec<_> = (0..self.anchors().len()).map(margin).collect();
         Signals {
+            radio: module.radio,
             power: self.as_powers(&margin_db),
             margin_db,
         }
@@ -324,7 +328,8 @@ impl<'a> Tally<'a> {
         let certain_db = model.certain_db();
         let anchors = self.room.anchors();
         let power = |i: usize| signals.power[i] * self.drift.power[i];
-        // References in one slot send at the same level, so the level cancels out of a collision.
+        // References in one slot send at the same level, which cancels out of a collision. That leaves
+        // out the 2 dB by which the levels of two kinds of radio may differ.
         let mut in_slot = vec![0.0; usize::from(self.room.schedule().plan().slots)];
         for (i, anchor) in anchors.iter().enumerate().take(signals.power.len()) {
             in_slot[usize::from(anchor.slot)] += power(i);
@@ -335,16 +340,17 @@ impl<'a> Tally<'a> {
 
         for (i, heard) in self.heard.iter_mut().enumerate() {
             let margin_db = signals.margin_db[i] + self.drift.db[i];
-            if margin_db + model.sent_dbm(Level::Zero) < -certain_db
+            let sent_dbm = |level| model.sent_dbm(anchors[i].radio, level);
+            if margin_db + sent_dbm(Level::Zero) < -certain_db
                 || (!signals.power.is_empty() && collides(i))
             {
                 continue;
             }
             for level in levels {
-                heard[level.index()] += match margin_db + model.sent_dbm(*level) {
+                heard[level.index()] += match margin_db + sent_dbm(*level) {
                     db if db > certain_db => packets,
                     db if db < -certain_db => 0,
-                    db => binomial(packets, model.hearing_probability(db), rng),
+                    db => binomial(packets, model.counting_probability(signals.radio, db), rng),
                 };
             }
         }
@@ -431,8 +437,8 @@ mod tests {
                 (0..10).flat_map(|anchor| Level::ALL.map(|level| (anchor, level)))
             {
                 let expected = room.schedule().plan().channels.iter().map(|&channel| {
-                    let margin_db =
-                        room.margin_db(anchor, MIDDLE, channel) + f64::from(level.dbm());
+                    let margin_db = room.margin_db(anchor, MIDDLE, channel)
+                        + f64::from(RadioKind::Nrf24.dbm(level));
                     6.0 / (1.0 + (-margin_db / 0.8).exp())
                 });
                 let of_anchor = windows

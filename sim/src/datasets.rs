@@ -96,7 +96,7 @@ impl Room {
         (0..test.resting_tags).flat_map(move |index| {
             let mut rng = stream(self.seed(), Purpose::Resting, index as u64);
             let at = self.scenario().resting_place(index, &mut rng);
-            let spot = self.spot_of(self.wearer(Purpose::Resting, index), at, conditions);
+            let spot = self.spot_of(self.tester(Purpose::Resting, index), at, conditions);
             self.stay(("rest", index), test.resting_windows, at, spot, rng)
         })
     }
@@ -108,7 +108,7 @@ impl Room {
         (0..test.walking_tags).flat_map(move |index| {
             let mut rng = stream(self.seed(), Purpose::Walking, index as u64);
             let route = self.scenario().wander(test.speed_m_s, &mut rng);
-            let wearer = self.wearer(Purpose::Walking, index);
+            let wearer = self.tester(Purpose::Walking, index);
             self.walk(
                 ("walk", index),
                 windows,
@@ -118,6 +118,13 @@ impl Room {
                 rng,
             )
         })
+    }
+
+    /// A wearer of the test set.
+    fn tester(&self, purpose: Purpose, index: usize) -> Wearer {
+        let mut wearer = self.wearer(purpose, index);
+        wearer.module.radio = self.scenario().test.radio;
+        wearer
     }
 
     fn walk<'a>(

@@ -1,5 +1,6 @@
 //! One realisation of a scenario.
 
+use plils_protocol::RadioKind;
 use plils_protocol::schedule::Schedule;
 use plils_protocol::slots::assign_slots;
 
@@ -18,6 +19,8 @@ pub struct Anchor {
     pub node_id: u16,
     /// Its slot in a round.
     pub slot: u8,
+    /// Its radio.
+    pub radio: RadioKind,
 }
 
 /// A scenario with shadowing and multipath drawn from a seed.
@@ -46,12 +49,14 @@ impl Room {
         let schedule = scenario.radio.schedule(places.len())?;
         let unassigned: Vec<_> = places.iter().map(|place| (place.at.into(), None)).collect();
         let slots = assign_slots(&unassigned, schedule.plan().slots);
+        let mut radios = scenario.anchor_radios.iter().copied().cycle();
         let anchors: Vec<_> = (places.into_iter().zip(slots).zip(1..))
             .map(|((place, slot), node_id)| Anchor {
                 name: place.name,
                 at: place.at,
                 node_id,
                 slot,
+                radio: radios.next().unwrap_or_default(),
             })
             .collect();
         let field = |anchor: &Anchor| {
@@ -61,7 +66,10 @@ impl Room {
         let fields = anchors.iter().map(field).collect();
         let module = |anchor: &Anchor| {
             let mut rng = stream(seed, Purpose::AnchorModule, anchor.node_id.into());
-            scenario.channel.module(&mut rng)
+            Module {
+                radio: anchor.radio,
+                ..scenario.channel.module(&mut rng)
+            }
         };
         Ok(Self {
             modules: anchors.iter().map(module).collect(),

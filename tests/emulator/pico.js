@@ -9,7 +9,7 @@ import {
   USBCDC,
   createSetupPacket,
 } from "rp2040js";
-import { Radio } from "./radio.js";
+import { Nrf24 } from "./nrf24.js";
 
 const [ROM_END, FLASH_BASE, VECTOR_TABLE, RAM_BASE] = [0x4000, 0x10000000, 0x10000100, 0x20000000];
 const [CSN, CE, IRQ, QUIET_SUPPLY, VBUS, LED] = [17, 20, 21, 23, 24, 25];
@@ -133,8 +133,8 @@ export class Pico {
 
   wire(hasModule) {
     const { gpio, spi } = this.mcu;
-    const radio = (this.radio = hasModule ? new Radio(this, this.air) : null);
-    this.air.radios = this.air.radios.filter(({ board }) => board !== this).concat(radio ?? []);
+    const radio = (this.radio = hasModule ? new Nrf24(this, this.air) : null);
+    this.air.attach(this, radio);
     this.setIrq(true);
     let reply;
     const shifted = this.clock.createAlarm(() => spi[0].completeTransmit(reply));

@@ -8,7 +8,7 @@ use std::process::Stdio;
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 
-use plils::workflows::boards::boot_drive::{BLOCK_BYTES, MAGIC, RP2040};
+use plils::workflows::boards::uf2::{BLOCK_BYTES, MAGIC, RP2040};
 use plils::workflows::simulation::Pacer;
 use plils::workflows::simulation::pty::Pty;
 use plils_protocol::link::{Framed, ToBoard};
@@ -207,7 +207,7 @@ fn image(family: u32) -> Vec<u8> {
 fn a_box_of_boards_is_flashed_set_up_and_labelled_as_each_is_plugged_in() {
     let desk = Desk::new();
     let (drive, socket) = (desk.path().join("drive"), desk.path().join("socket"));
-    fs::write(desk.path().join("reference.uf2"), image(RP2040)).unwrap();
+    fs::write(desk.path().join("reference.uf2"), image(RP2040.id)).unwrap();
     let arguments =
         "node batch site reference --image reference.uf2 --drive drive --port socket --count 2";
     let mut batch = plils(desk.path(), arguments)
@@ -230,7 +230,7 @@ fn a_box_of_boards_is_flashed_set_up_and_labelled_as_each_is_plugged_in() {
         fs::create_dir(&drive).unwrap();
         fs::write(drive.join("INFO_UF2.TXT"), "Board-ID: RPI-RP2\n").unwrap();
         await_line("Flashed drive");
-        assert_eq!(fs::read(drive.join("plils.uf2")).unwrap(), image(RP2040));
+        assert_eq!(fs::read(drive.join("plils.uf2")).unwrap(), image(RP2040.id));
         fs::remove_dir_all(&drive).unwrap();
         std::os::unix::fs::symlink(desk.path().join(board), &socket).unwrap();
         await_line(outcome);
@@ -259,9 +259,9 @@ fn only_a_whole_rp2040_image_is_copied_and_only_to_a_pico() {
         )
         .unwrap();
     }
-    fs::write(here.join("good.uf2"), image(RP2040)).unwrap();
+    fs::write(here.join("good.uf2"), image(RP2040.id)).unwrap();
     fs::write(here.join("other.uf2"), image(1)).unwrap();
-    fs::write(here.join("short.uf2"), &image(RP2040)[..700]).unwrap();
+    fs::write(here.join("short.uf2"), &image(RP2040.id)[..700]).unwrap();
     for (arguments, expected) in [
         ("other.uf2 --drive pico", "not for an RP2040"),
         ("short.uf2 --drive pico", "cut short"),
@@ -278,6 +278,6 @@ fn only_a_whole_rp2040_image_is_copied_and_only_to_a_pico() {
     succeeds(here, "node flash good.uf2 --drive pico");
     assert_eq!(
         fs::read(here.join("pico/plils.uf2")).unwrap(),
-        image(RP2040)
+        image(RP2040.id)
     );
 }

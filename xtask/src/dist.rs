@@ -91,8 +91,8 @@ fn archive(binary: &str, top: &Path) -> Result<Vec<u8>> {
             .with_context(|| format!("cannot archive {source}"))
     };
     add(binary, "")?;
-    for role in firmware::FULL {
-        add(&format!("target/firmware/{role}.uf2"), "firmware")?;
+    for image in firmware::shipped() {
+        add(&format!("target/firmware/{image}.uf2"), "firmware")?;
     }
     for file in FILES {
         add(file, "")?;

@@ -15,7 +15,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "cargo xtask")]
 enum Task {
-    /// Build the Pico images into target/firmware, and print their sizes
+    /// Build the Pico and nRF52840 images into target/firmware, and print their sizes
     Firmware,
     /// Build archives for Linux into target/dist, each with a static binary and the images
     Dist(dist::Args),

@@ -30,7 +30,9 @@ const COUNTABLE_TICKS: u32 = 1_000_000;
 /// would otherwise each see the other ahead, and race.
 const SLACK_US: u32 = 5;
 /// Two crystals part by at most 2⁻¹², which is 244 ppm: twice what ±60 ppm allows.
-const DRIFT_SHIFT: u32 = 12;
+const CRYSTAL_DRIFT_SHIFT: u8 = 12;
+/// An RC oscillator and a crystal part by at most 2⁻¹⁰, which is 977 ppm, against 500 and 60.
+const RC_DRIFT_SHIFT: u8 = 10;
 /// A packet that ends this close to a hop is the last before it, so the radio may move on at once.
 /// Reading the packet first would make it miss the next one.
 const EARLY_HOP_US: u32 = 170;
@@ -40,6 +42,8 @@ const EARLY_HOP_US: u32 = 170;
 pub(crate) struct Clock {
     /// Whether a receiver has followed it.
     pub(crate) is_served: bool,
+    /// Since it was set, it has drifted by at most its age over two to this power.
+    drift_shift: u8,
     epoch: Epoch,
     tick: Tick,
     began: Instant,
@@ -57,6 +61,7 @@ impl Clock {
     pub(crate) fn starting(epoch: Epoch, now: Instant) -> Self {
         Self {
             is_served: false,
+            drift_shift: CRYSTAL_DRIFT_SHIFT,
             epoch,
             tick: Tick(0),
             began: now,
@@ -71,6 +76,7 @@ impl Clock {
             schedule.beacon_start_us(tick) + PACKET_SPAN_US + beacon.half as u32 * PACKET_US;
         Self {
             is_served: beacon.is_served,
+            drift_shift: CRYSTAL_DRIFT_SHIFT,
             epoch,
             tick,
             began: ended - (into_tick_us - SLACK_US),
@@ -135,7 +141,12 @@ impl Clock {
 
     /// How far this clock may have drifted by `at`.
     pub(crate) fn uncertainty_us(&self, at: Instant) -> u32 {
-        self.age_us(at) >> DRIFT_SHIFT
+        self.age_us(at) >> self.drift_shift
+    }
+
+    /// Widens that uncertainty to an RC oscillator's, until the clock is next set.
+    pub(crate) fn allow_for_rc_oscillator(&mut self) {
+        self.drift_shift = RC_DRIFT_SHIFT;
     }
 
     pub(crate) fn compare(&self, schedule: &Schedule, other: &Self) -> Offset {
@@ -181,6 +192,7 @@ mod tests {
     fn clock(tick: u32, began: u32) -> Clock {
         Clock {
             is_served: false,
+            drift_shift: CRYSTAL_DRIFT_SHIFT,
             epoch: Epoch(7),
             tick: Tick(tick),
             began: Instant(began),

@@ -14,12 +14,14 @@ const IDENTIFY_US: u32 = 10_000_000;
 /// How often a receiver sends its status unasked.
 const HEARTBEAT_US: u32 = 1_000_000;
 
-/// What the role has asked for.
+/// What the role has asked for, and what it may ask about.
 #[derive(Default)]
 struct Requests {
     outbox: Outbox,
     amendment: Option<Amendment>,
     blink: bool,
+    is_moving: bool,
+    sleeps_without_crystal: bool,
 }
 
 impl Outlet for Requests {
@@ -38,9 +40,17 @@ impl Outlet for Requests {
     fn blink(&mut self) {
         self.blink = true;
     }
+
+    fn is_moving(&self) -> bool {
+        self.is_moving
+    }
+
+    fn sleeps_without_crystal(&self) -> bool {
+        self.sleeps_without_crystal
+    }
 }
 
-/// Everything that a board with a serial link runs.
+/// Everything that a board runs. One with no serial link never calls `receive` or `flush`.
 pub struct Device<R, D: Radio, F> {
     node: Node<R, D>,
     flash: F,
@@ -104,6 +114,19 @@ impl<R: Role, D: Radio, F: Flash> Device<R, D, F> {
             (self.lit, self.next_led_change) = pattern.at(now);
         }
         wake.earliest(self.next_led_change)
+    }
+
+    /// Tells a target whether it is being moved. Call [`Device::poll`] afterwards.
+    pub fn set_moving(&mut self, is_moving: bool, now: Instant) {
+        if is_moving && !self.requests.is_moving {
+            self.node.rouse(now);
+        }
+        self.requests.is_moving = is_moving;
+    }
+
+    /// Tells a target that the board [sleeps without a crystal](Outlet::sleeps_without_crystal).
+    pub fn allow_for_rc_oscillator(&mut self) {
+        self.requests.sleeps_without_crystal = true;
     }
 
     /// Takes bytes from the reader. Call [`Device::poll`] afterwards.

@@ -40,7 +40,9 @@ mod time;
 
 pub use device::Device;
 pub use node::Node;
-pub use radio::{Inputs, Nrf24, Radio, Wiring};
+#[cfg(feature = "nrf52")]
+pub use radio::Nrf52;
+pub use radio::{Arrival, Inputs, Nrf24, Radio, Wiring};
 pub use role::{Commission, Outlet, Role};
 pub use roles::{Receiver, Reference, Target};
 pub use time::Instant;

@@ -87,7 +87,7 @@ impl<R: Role, D: Radio> Node<R, D> {
         self.wake
     }
 
-    /// Whether a low IRQ line should wake the board. While the radio is faulty it may be stuck low.
+    /// Whether the radio's interrupt should wake the board. While the radio is faulty it may be stuck.
     pub fn wants_interrupts(&self) -> bool {
         self.phase == Phase::Running
     }
@@ -116,6 +116,13 @@ impl<R: Role, D: Radio> Node<R, D> {
     /// Gives the radio back, for another node to start afresh with.
     pub fn into_radio(self) -> D {
         self.radio
+    }
+
+    /// Has a running role polled at once, since it has news.
+    pub(crate) fn rouse(&mut self, now: Instant) {
+        if self.phase == Phase::Running {
+            self.wake = now;
+        }
     }
 
     /// The role, unless the node is off the air.

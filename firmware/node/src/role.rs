@@ -42,6 +42,16 @@ pub trait Outlet {
 
     /// Asks for the LED to flicker.
     fn blink(&mut self) {}
+
+    /// Whether the board's motion switch has stirred lately.
+    fn is_moving(&self) -> bool {
+        false
+    }
+
+    /// Whether the board keeps time by an RC oscillator while its radio is off, to within ±500 ppm.
+    fn sleeps_without_crystal(&self) -> bool {
+        false
+    }
 }
 
 /// A state machine that a [`Node`](crate::Node) runs on a working radio.

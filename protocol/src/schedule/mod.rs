@@ -23,8 +23,8 @@ pub use crate::tick::{Epoch, Stamp, Tick};
 pub const TICK_US: u32 = 1000;
 /// From raising CE to the first bit on the air, or to being able to receive.
 pub const SETTLING_US: u32 = 130;
-/// A 32-byte packet with a 5-byte address and a 2-byte CRC at 1 Mbit/s.
-pub const PACKET_US: u32 = 329;
+/// A 32-byte packet with a preamble, a 5-byte address and a 2-byte CRC at 1 Mbit/s.
+pub const PACKET_US: u32 = 320;
 /// The longest from one queued packet to the next. A module may settle again before each.
 pub const PACKET_SPAN_US: u32 = SETTLING_US + PACKET_US;
 /// How long before it raises CE for a beacon a reference stops listening, to load it.

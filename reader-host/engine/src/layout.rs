@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use plils_protocol::RadioKind;
 use serde::{Deserialize, Serialize};
 
 use crate::{AnchorId, AnchorName, FloorName, Point, Polygon, TrainError};
@@ -25,6 +26,8 @@ pub struct Anchor {
     pub z_m: Option<f64>,
     /// The floor that it stands on.
     pub floor: FloorName,
+    /// The radio of its reference node, which decides its four power levels.
+    pub radio: RadioKind,
 }
 
 impl Anchor {
@@ -35,6 +38,7 @@ impl Anchor {
             position,
             z_m: None,
             floor: FloorName::default(),
+            radio: RadioKind::default(),
         }
     }
 }

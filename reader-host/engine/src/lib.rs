@@ -56,7 +56,9 @@ pub use ranging::placement::{Frame, PlaceError, PlacedAnchor, Placement, Placing
 pub use ranging::{MIN_RANGES, without_range_outliers};
 pub use rooms::{Confusion, Room, RoomAccuracy};
 pub use statistics::quantile;
-pub use stored::{InvalidModel, StoredFindings, StoredFloors, StoredModel, StoredRooms};
+pub use stored::{
+    InvalidModel, StoredFindings, StoredFloors, StoredLevels, StoredModel, StoredParts, StoredRooms,
+};
 pub use tracks::Filtering;
 pub use training::{Trained, Training};
 pub use variant::Variant;

@@ -66,8 +66,8 @@ fn odd_sites_and_senseless_counts_give_finite_fixes() {
         .unwrap()
         .model;
         // Whatever training gives must pass the checks on reading.
-        let (stored, findings, floors, rooms) = model.to_stored();
-        let model = Model::from_stored(stored, findings, floors, rooms).unwrap();
+        let stored = model.to_stored();
+        let model = Model::from_stored(stored).unwrap();
 
         for filtering in [Filtering::Off, Filtering::On] {
             let (mut locator, mut time_s) = (model.locator(filtering), 0.0);

@@ -6,10 +6,10 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use plils_engine::{AnchorName, FloorName, MAX_ANCHORS, Point};
-use plils_protocol::ReferenceId;
+use plils_protocol::{RadioKind, ReferenceId};
 
 use crate::floors::{FLOOR, FloorColumn, FloorRoster};
-use crate::header::{Field, Header};
+use crate::header::{Column, Field, Header};
 use crate::place::{OF_ANCHOR, PlaceColumns};
 use crate::table::{Notes, Table};
 use crate::{Change, holds_other_than, read_text, spreadsheet};
@@ -28,6 +28,7 @@ static NAME: Field = Field::new(
 );
 static NODE_ID: Field = Field::plain("node_id");
 static SLOT: Field = Field::plain("slot");
+static NODE_RADIO: Field = Field::plain("node_radio");
 
 /// One row of `anchors.csv`.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -44,6 +45,8 @@ pub struct AnchorRow {
     pub node_id: Option<u16>,
     /// The slot in which its reference node beacons.
     pub slot: Option<u8>,
+    /// The radio of its reference node.
+    pub node_radio: RadioKind,
     /// The user's own columns, which survive a rewrite.
     pub other_cells: BTreeMap<String, String>,
 }
@@ -97,6 +100,7 @@ fn parse(path: &Path, text: &str, mut floors: FloorRoster) -> Result<(Vec<Anchor
         .transpose()?;
     let floor = FloorColumn::of_anchors(&mut table)?;
     let (node_id, slot) = (table.optional(&NODE_ID)?, table.optional(&SLOT)?);
+    let node_radio = table.optional(&NODE_RADIO)?;
     let other_columns: Vec<_> = (table.header().free())
         .map(|(column, written)| (column, spreadsheet::unescape(written).to_owned()))
         .collect();
@@ -121,6 +125,8 @@ fn parse(path: &Path, text: &str, mut floors: FloorRoster) -> Result<(Vec<Anchor
             slot: (table.filled(slot))
                 .map(|slot| table.whole(slot, 0..=u8::MAX.into()).map(|slot| slot as u8))
                 .transpose()?,
+            node_radio: (table.filled(node_radio))
+                .map_or(Ok(RadioKind::default()), |it| radio(&table, it))?,
             other_cells: (other_columns.iter())
                 .filter(|(column, name)| !name.is_empty() || !table.cell(*column).is_empty())
                 .map(|(column, name)| {
@@ -158,10 +164,18 @@ fn parse(path: &Path, text: &str, mut floors: FloorRoster) -> Result<(Vec<Anchor
     Ok((rows, table.finish()))
 }
 
+/// The radio that a cell names, by its family or by its chip.
+fn radio(table: &Table, column: Column) -> Result<RadioKind> {
+    let cell = table.cell(column).to_lowercase().replace([' ', '-'], "");
+    let is_named = |radio: &RadioKind| cell.starts_with(&radio.to_string().to_lowercase());
+    let radio = RadioKind::ALL.into_iter().find(is_named);
+    radio.ok_or_else(|| table.cell_error(column, "but a node's radio is nRF24 or nRF52"))
+}
+
 /// Whether a header is that of a bare list of anchors. Any further column could be a coordinate
 /// under a name that is not known, and must not be passed over.
 fn lists_no_places(header: &Header) -> bool {
-    let known = [&NAME, &FLOOR, &NODE_ID, &SLOT].map(|field| header.find(field).len());
+    let known = [&NAME, &FLOOR, &NODE_ID, &SLOT, &NODE_RADIO].map(|field| header.find(field).len());
     let has_own_name = header.find(&NAME).iter().any(|it| it.unit.is_some());
     has_own_name && known.iter().sum::<usize>() == header.free().count()
 }
@@ -182,9 +196,13 @@ pub fn stage(change: &mut Change, path: &Path, rows: &[AnchorRow]) -> Result<()>
     let other_names: BTreeSet<_> = rows.iter().flat_map(|row| row.other_cells.keys()).collect();
     let mut csv = csv::Writer::from_writer(Vec::new());
     let has_floor = rows.iter().any(|row| !row.floor.is_empty());
+    let has_radio = rows
+        .iter()
+        .any(|row| row.node_radio != RadioKind::default());
     let header = COLUMNS
         .into_iter()
         .chain(has_floor.then_some(FLOOR.name))
+        .chain(has_radio.then_some(NODE_RADIO.name))
         .map(str::to_owned);
     csv.write_record(header.chain(other_names.iter().map(|name| escaped(name))))?;
     for row in rows {
@@ -200,7 +218,8 @@ pub fn stage(change: &mut Change, path: &Path, rows: &[AnchorRow]) -> Result<()>
             .iter()
             .map(|&name| cell(row.other_cells.get(name).map(|it| escaped(it))));
         let floor = has_floor.then(|| escaped(&row.floor));
-        csv.write_record(cells.into_iter().chain(floor).chain(others))?;
+        let radio = has_radio.then(|| row.node_radio.to_string());
+        csv.write_record(cells.into_iter().chain(floor).chain(radio).chain(others))?;
     }
     let text = String::from_utf8(csv.into_inner()?)?;
     ensure!(
@@ -240,6 +259,18 @@ mod tests {
     fn parsed(text: &str) -> Result<Vec<AnchorRow>, String> {
         let parsed = parse(Path::new("anchors.csv"), text, FloorRoster::open([]));
         Ok(parsed.map_err(|error| error.to_string())?.0)
+    }
+
+    #[test]
+    fn a_nodes_radio_is_known_by_its_family_or_its_chip() {
+        let rows = parsed("anchor,Node radio\na,nrf52\nb,NRF52840\nc,nRF24L01+\nd,").unwrap();
+        let radios = Vec::from_iter(rows.iter().map(|row| row.node_radio.to_string()));
+        assert_eq!(radios, ["nRF52", "nRF52", "nRF24", "nRF24"]);
+        let error = parsed("anchor,node_radio\na,ESP32").unwrap_err();
+        assert!(
+            error.contains("line 2") && error.contains("nRF24 or nRF52"),
+            "{error}"
+        );
     }
 
     #[test]

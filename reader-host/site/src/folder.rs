@@ -194,6 +194,7 @@ impl Site {
             position: row.position,
             z_m: row.z_m,
             floor: floors.in_layout(first.map_or(row.floor, |floor| floor.name)),
+            radio: row.node_radio,
         };
         Layout {
             anchors: self.anchors.iter().map(anchor).collect(),

@@ -2,15 +2,17 @@
 //!
 //! The file is the 8 bytes `PLILSMDL`, the format version as a little-endian `u32`, the postcard
 //! forms of a [`StoredModel`] and an optional [`StoredPlan`], from version 2 on that of the model's
-//! findings, from version 3 on that of its floors, from version 4 on that of its rooms, and a
-//! little-endian CRC-32 of all that.
+//! findings, from version 3 on that of its floors, from version 4 on that of its rooms, from version 5
+//! on that of its anchors' power levels, and a little-endian CRC-32 of all that.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use crc::{CRC_32_ISO_HDLC, Crc};
-use plils_engine::{InvalidModel, Model, StoredFindings, StoredFloors, StoredModel, StoredRooms};
+use plils_engine::{
+    InvalidModel, Model, StoredFindings, StoredFloors, StoredLevels, StoredModel, StoredRooms,
+};
 use plils_protocol::schedule::Plan;
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +21,7 @@ use crate::{Change, holds_other_than, read_bytes, write_atomically};
 use serde::de::DeserializeOwned;
 
 const MAGIC: &[u8; 8] = b"PLILSMDL";
-const VERSION: u32 = 4;
+const VERSION: u32 = 5;
 const CHECKSUM: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
 const MAX_FILE_MB: u64 = 2000;
 
@@ -37,11 +39,11 @@ pub fn digest(model: &Model) -> Result<u64> {
 /// A number that tells the anchors and the maps of a model from others, in any run. Zones may change
 /// without it.
 pub(crate) fn checksum_of_maps(model: &Model) -> Result<u32> {
-    let (model, _, floors, _) = model.to_stored();
+    let (model, _, floors, ..) = model.to_stored();
     Ok(CHECKSUM.checksum(&postcard::to_stdvec(&(model, floors))?))
 }
 
-/// The radio plan in versions 1 to 4 of the file. Never edit it: a change is a new version.
+/// The radio plan in versions 1 to 5 of the file. Never edit it: a change is a new version.
 #[derive(Serialize, Deserialize)]
 struct StoredPlan {
     network: u16,
@@ -129,9 +131,10 @@ impl ModelFile {
 
     fn encode(&self) -> Result<Vec<u8>> {
         let head = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
-        let (model, findings, floors, rooms) = self.model.to_stored();
+        let (model, findings, floors, rooms, levels) = self.model.to_stored();
         let radio = self.radio.as_ref().map(StoredPlan::of);
-        let mut bytes = postcard::to_extend(&(model, radio, findings, floors, rooms), head)?;
+        let mut bytes =
+            postcard::to_extend(&(model, radio, findings, floors, rooms, levels), head)?;
         bytes.extend(CHECKSUM.checksum(&bytes).to_le_bytes());
         Ok(bytes)
     }
@@ -160,8 +163,9 @@ impl ModelFile {
             postcard::take_from_bytes(payload).context(TOO_NEW)?;
         let (findings, rest) = part::<StoredFindings>(version >= 2, rest).context(TOO_NEW)?;
         let (floors, rest) = part::<StoredFloors>(version >= 3, rest).context(TOO_NEW)?;
-        let (rooms, _) = part::<StoredRooms>(version >= 4, rest).context(TOO_NEW)?;
-        let model = match Model::from_stored(model, findings, floors, rooms) {
+        let (rooms, rest) = part::<StoredRooms>(version >= 4, rest).context(TOO_NEW)?;
+        let (levels, _) = part::<StoredLevels>(version >= 5, rest).context(TOO_NEW)?;
+        let model = match Model::from_stored((model, findings, floors, rooms, levels)) {
             Err(InvalidModel::UnknownMethod) => bail!(TOO_NEW),
             model => model.context(DAMAGED)?,
         };

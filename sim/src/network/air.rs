@@ -3,12 +3,14 @@
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
+use plils_protocol::RadioKind;
+use plils_protocol::packet::Header;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::chip::Signal;
 use super::time::{MILLISECOND, Nanos, SECOND};
-use crate::channel::{CAPTURE_DB, Field, power_ratio};
+use crate::channel::{CAPTURE_DB, Field, power_ratio, sensitivity_db};
 use crate::random::{Purpose, stream};
 use crate::wearer::Wearer;
 use crate::{Point, Room, Route, SimRng};
@@ -23,12 +25,15 @@ const KEPT_FOR: Nanos = 2 * MILLISECOND;
 const MAX_FADING_GAIN_DB: f64 = 16.0;
 
 /// What became of a packet at one listener.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) enum Outcome {
     Faded,
     /// It would have been heard, but for other packets.
     Collided,
-    Heard,
+    /// With the margin that an nRF24 would have had.
+    Heard {
+        margin_db: f64,
+    },
 }
 
 struct Station {
@@ -96,12 +101,15 @@ impl Air {
             placed: 0,
             epoch: 1,
         };
-        let stations: Vec<_> = anchors
+        let mut stations: Vec<_> = anchors
             .chain(receivers)
             .chain(tags)
             .enumerate()
             .map(station)
             .collect();
+        for (station, tag) in stations[fields.len()..].iter_mut().zip(&scenario.tags) {
+            station.wearer.module.radio = tag.radio;
+        }
         Self {
             links: vec![CachedMargin::default(); fields.len() * stations.len()],
             rng: stream(seed, Purpose::Air, 0),
@@ -115,6 +123,10 @@ impl Air {
 
     pub(super) fn route(&self, station: usize) -> &Route {
         &self.stations[station].route
+    }
+
+    pub(super) fn radio(&self, station: usize) -> RadioKind {
+        self.stations[station].wearer.module.radio
     }
 
     pub(super) fn set_route(&mut self, station: usize, route: Route, now: Nanos) {
@@ -143,7 +155,11 @@ impl Air {
         });
         let interferer = |&(from, other): &(usize, Signal)| {
             let apart_mhz = usize::from(other.channel.abs_diff(signal.channel));
-            let dbm = self.room.scenario().channel.sent_dbm(other.level)
+            let dbm = self
+                .room
+                .scenario()
+                .channel
+                .sent_dbm(self.radio(from), other.level)
                 - SELECTIVITY_DB.get(apart_mhz)?;
             Some((from, other.channel, dbm))
         };
@@ -154,27 +170,42 @@ impl Air {
         interferers
     }
 
+    /// What becomes of `signal` at `listener`. If that `is_bare`, no firmware is taken to stand behind
+    /// its radio, so an nRF52 hears faint beacons too.
     pub(super) fn carry(
         &mut self,
         sender: usize,
-        listener: usize,
+        (listener, is_bare): (usize, bool),
         signal: &Signal,
         interferers: &[(usize, u8, f64)],
     ) -> Outcome {
-        let (model, now) = (self.room.scenario().channel, signal.end);
-        let (certain_db, sent_dbm) = (model.certain_db(), model.sent_dbm(signal.level));
+        let (model, now, radio) = (
+            self.room.scenario().channel,
+            signal.end,
+            self.radio(listener),
+        );
+        let (certain_db, sent_dbm) = (
+            model.certain_db(),
+            model.sent_dbm(self.radio(sender), signal.level),
+        );
+        let least_db = -certain_db - sensitivity_db(radio);
         if self
             .jammed
             .as_ref()
             .is_some_and(|band| band.contains(&signal.channel))
-            || self.mean_db(sender, listener, now) + sent_dbm + MAX_FADING_GAIN_DB < -certain_db
+            || self.mean_db(sender, listener, now) + sent_dbm + MAX_FADING_GAIN_DB < least_db
         {
             return Outcome::Faded;
         }
         let margin_db = self.margin_db(sender, listener, signal.channel, now) + sent_dbm;
-        if margin_db < -certain_db
-            || (margin_db < certain_db
-                && !self.rng.random_bool(model.hearing_probability(margin_db)))
+        let probability = || {
+            if Header::of(&signal.payload).kind.shows_reach() && !is_bare {
+                model.counting_probability(radio, margin_db)
+            } else {
+                model.hearing_probability(margin_db + sensitivity_db(radio))
+            }
+        };
+        if margin_db < least_db || (margin_db < certain_db && !self.rng.random_bool(probability()))
         {
             return Outcome::Faded;
         }
@@ -186,7 +217,7 @@ impl Air {
         if noise > 0.0 && power_ratio(margin_db - CAPTURE_DB) < noise {
             Outcome::Collided
         } else {
-            Outcome::Heard
+            Outcome::Heard { margin_db }
         }
     }
 

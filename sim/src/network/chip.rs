@@ -17,8 +17,10 @@ const LONGEST_SENDING: Nanos = 4 * MILLISECOND;
 const FIFO_DEPTH: usize = 3;
 
 const CONFIG: usize = 0x00;
+const EN_AA: usize = 0x01;
 const EN_RXADDR: usize = 0x02;
 const SETUP_AW: usize = 0x03;
+const SETUP_RETR: usize = 0x04;
 const RF_CH: usize = 0x05;
 const RF_SETUP: usize = 0x06;
 const STATUS: usize = 0x07;
@@ -69,6 +71,8 @@ pub(super) struct Format {
     address_width: u8,
     rate: u8,
     crc: u8,
+    /// Nine, unless both acknowledgements and retries are off.
+    control_bits: u8,
 }
 
 /// A packet on the air.
@@ -225,7 +229,7 @@ impl Chip {
         if signal.format == self.format(self.rx_address)
             && self.registers[EN_RXADDR] & 1 != 0
             && usize::from(self.registers[RX_PW_P0]) == PACKET_BYTES
-            && self.last_received != identity
+            && (self.last_received != identity || signal.format.control_bits == 0)
         {
             self.last_received = identity;
             self.accept(signal.payload);
@@ -282,6 +286,25 @@ impl Chip {
         self.sending
     }
 
+    /// A packet that another radio sends with this one's settings.
+    pub(super) fn imitated(
+        &self,
+        start: Nanos,
+        (channel, level): (u8, Level),
+        payload: Packet,
+    ) -> Signal {
+        let format = self.format(self.tx_address);
+        Signal {
+            start,
+            end: start + format.air_time(),
+            channel,
+            level,
+            payload,
+            format,
+            packet_id: 0,
+        }
+    }
+
     /// The packet that ends at `now`, unless a brown-out cut it short.
     pub(super) fn finish_sending(&mut self, now: Nanos) -> Option<Signal> {
         let signal = self.sending.take_if(|signal| signal.end == now)?;
@@ -303,6 +326,10 @@ impl Chip {
             address_width: self.registers[SETUP_AW],
             rate: self.registers[RF_SETUP] & 0x28,
             crc: self.registers[CONFIG] & 0x0c,
+            control_bits: match (self.registers[EN_AA], self.registers[SETUP_RETR] & 0x0f) {
+                (0, 0) => 0,
+                _ => 9,
+            },
         }
     }
 
@@ -389,7 +416,7 @@ impl Format {
             0x08 => 500,
             _ => 4000,
         };
-        (8 * bytes + 9) * bit_time
+        (8 * bytes + Nanos::from(self.control_bits)) * bit_time
     }
 }
 

@@ -9,10 +9,14 @@
 //! assert!(inbox.frames.len() >= 9);
 //! # Ok::<(), plils_sim::ScenarioError>(())
 //! ```
+//!
+//! Every board drives a model of an nRF24L01+. One with an nRF52 differs in its levels and in what it
+//! hears, but not in its timing or its currents. A [guest](Network::host_guest) has the real thing.
 
 mod air;
 mod board;
 mod chip;
+mod guest;
 mod probes;
 mod time;
 
@@ -29,6 +33,8 @@ use self::air::{Air, Outcome};
 use self::board::Board;
 pub use self::chip::Fault;
 use self::chip::{Listening, Signal};
+pub use self::guest::Arrived;
+use self::guest::Guest;
 use self::time::{MICROSECOND, Nanos, SECOND};
 use crate::random::{Purpose, stream};
 use crate::{Point, Room, Route, ScenarioError, SimRng};
@@ -110,6 +116,7 @@ pub struct Network {
     /// Gives each start of a board its seed.
     noise: SimRng,
     recording: Option<Vec<Recorded>>,
+    guest: Option<Guest>,
 }
 
 impl Network {
@@ -154,6 +161,7 @@ impl Network {
             now: 0,
             noise: rng,
             recording: None,
+            guest: None,
         })
     }
 
@@ -384,8 +392,14 @@ impl Network {
     }
 
     fn end_packet(&mut self, sender: BoardId) {
-        let chip = &self.boards[sender].chip;
-        let Some(signal) = chip.borrow_mut().finish_sending(self.now) else {
+        let signal = match &mut self.guest {
+            Some(guest) if guest.board == sender => guest.sending.pop_front(),
+            _ => self.boards[sender]
+                .chip
+                .borrow_mut()
+                .finish_sending(self.now),
+        };
+        let Some(signal) = signal else {
             return;
         };
         let interferers = self.air.interferers(sender, &signal);
@@ -406,15 +420,19 @@ impl Network {
                 packet: signal.payload,
             });
         }
+        self.carry_to_guest(sender, &signal, &interferers);
         for listener in self.boards() {
             let tuned = |it: Listening| it.channel == signal.channel && it.since <= signal.start;
             if !self.listening[listener].is_some_and(tuned) {
                 continue;
             }
-            match self.air.carry(sender, listener, &signal, &interferers) {
+            match self
+                .air
+                .carry(sender, (listener, false), &signal, &interferers)
+            {
                 Outcome::Faded => {}
                 Outcome::Collided => self.states[listener].traffic.collided += u64::from(is_beacon),
-                Outcome::Heard => {
+                Outcome::Heard { .. } => {
                     self.states[listener].traffic.heard += u64::from(is_beacon);
                     self.boards[listener].chip.borrow_mut().receive(&signal);
                     self.sync_radio(listener);

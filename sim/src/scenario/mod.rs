@@ -8,6 +8,7 @@ mod uwb;
 
 use std::num::NonZeroU8;
 
+use plils_protocol::RadioKind;
 use plils_protocol::radio_config::RadioConfig;
 use serde::Deserialize;
 
@@ -42,6 +43,9 @@ pub struct Scenario {
     pub anchors: Vec<NamedPlace>,
     /// Adds an anchor in the middle of every square of this side.
     pub anchor_grid_m: Option<f64>,
+    /// The radios of the anchors' reference nodes, repeated as often as it takes. With none, all are nRF24s.
+    #[serde(default)]
+    pub anchor_radios: Vec<RadioKind>,
     /// Receivers placed one by one.
     #[serde(default)]
     pub receivers: Vec<Receiver>,
@@ -122,6 +126,9 @@ pub struct Tag {
     /// How far its radio is from nominal.
     #[serde(default)]
     pub gain_db: f64,
+    /// The radio of its target node.
+    #[serde(default)]
+    pub radio: RadioKind,
     /// Windows from one of its nRF24 reports to the next, if that is not 1.
     pub report_every: Option<NonZeroU8>,
     /// How fast its battery's voltage falls.
@@ -200,6 +207,8 @@ pub struct TestPlan {
     pub min_walking_s: f64,
     /// How fast they walk.
     pub speed_m_s: f64,
+    /// The radio of their target nodes. The surveying tag has an nRF24.
+    pub radio: RadioKind,
 }
 
 impl Default for TestPlan {
@@ -211,6 +220,7 @@ impl Default for TestPlan {
             walking_windows: 100,
             min_walking_s: 0.0,
             speed_m_s: 0.8,
+            radio: RadioKind::default(),
         }
     }
 }

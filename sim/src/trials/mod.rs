@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use std::num::NonZeroU8;
 use std::ops::RangeInclusive;
 
+use plils_protocol::RadioKind;
 use plils_protocol::link::{Framed, ToBoard};
 use plils_protocol::schedule::TICK_US;
 use plils_protocol::settings::{Identity, Pace, RoleKind, Settings};
@@ -66,6 +67,7 @@ pub fn with_fleets(mut scenario: Scenario, fleets: &[Fleet]) -> Scenario {
         route: Vec::new(),
         speed_m_s: fleet.speed_m_s,
         gain_db: 0.0,
+        radio: RadioKind::default(),
         report_every: NonZeroU8::new(fleet.report_every),
         drain_v_per_h: 0.0,
     };

@@ -19,7 +19,7 @@ use tempfile::TempDir;
 
 use crate::support::plils;
 
-pub const BATTERY_V: f64 = 3.9;
+pub const BATTERY_V: f64 = 2.9;
 
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
@@ -52,6 +52,26 @@ pub struct Report {
     pub noisy_radio_starts: u32,
     pub wasteful_dozing_ns: f64,
     pub usb_connections: u32,
+}
+
+/// The time that an nRF52840 has spent in each state, and more. The first four add up to all of it.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Nrf52Report {
+    pub dozing_ns: f64,
+    pub idle_ns: f64,
+    pub receiving_ns: f64,
+    pub sending_ns: f64,
+    pub running_ns: f64,
+    pub lit_ns: f64,
+    /// With its pull-up feeding a closed switch.
+    pub pulling_ns: f64,
+    pub heard: u32,
+    pub flashes: u32,
+    pub watchdog_fired: bool,
+    pub uses_converter: bool,
+    pub longest_uncalibrated_ns: f64,
+    pub is_loader_intact: bool,
 }
 
 /// Emulated boards, and a folder that is their site.
@@ -97,16 +117,48 @@ impl Emulator {
     }
 
     /// Switches on `board` with a module and USB, except where `wiring` says otherwise.
-    pub fn power_on(&mut self, board: &str, name: &str, mut wiring: Value) {
-        let usual = json!({ "do": "powerOn", "board": board, "image": image(name), "at": [2, 1.5], "ppm": 0, "usb": true, "module": true, "batteryV": BATTERY_V });
-        for (key, value) in usual.as_object().unwrap() {
-            wiring
-                .as_object_mut()
-                .unwrap()
-                .entry(key)
-                .or_insert(value.clone());
+    pub fn power_on(&mut self, board: &str, name: &str, wiring: Value) {
+        let pico = json!({ "image": image(name), "usb": true, "module": true });
+        self.start_board(board, [pico, wiring]);
+    }
+
+    /// Switches on an nRF52840 with a good slow crystal, except where `parts` says otherwise.
+    pub fn power_on_nrf52(&mut self, board: &str, parts: Value) {
+        self.start_board(board, [json!({ "slowPpm": 20, "rcPpm": 0 }), parts]);
+    }
+
+    fn start_board(&mut self, board: &str, changes: [Value; 2]) {
+        let mut request = json!({ "do": "powerOn", "board": board, "at": [2, 1.5], "ppm": 0, "batteryV": BATTERY_V });
+        for (key, value) in changes.iter().flat_map(|it| it.as_object().unwrap()) {
+            request[key] = value.clone();
         }
-        self.ask(wiring)
+        self.ask(request)
+    }
+
+    /// Takes a new nRF52840 of this `make` and sets it up.
+    pub fn set_up_nrf52(&mut self, board: &str, (make, soft_device): (&str, &str), options: &str) {
+        self.ask::<()>(
+            json!({ "do": "buyNrf52", "board": board, "make": make, "softDevice": soft_device }),
+        );
+        self.in_boot_mode(board, &format!("setup . {options}"));
+    }
+
+    /// Runs `plils node` in the checkout, for its images, with the boot drive of the nRF52840 `board`.
+    pub fn in_boot_mode(&mut self, board: &str, arguments: &str) -> String {
+        let (site, drive) = (self.site.path().to_owned(), self.site.path().join("drive"));
+        self.ask::<()>(json!({ "do": "mount", "board": board, "folder": drive }));
+        let mut command = plils(&root(), "node --drive");
+        let words = arguments
+            .split_whitespace()
+            .map(|it| if it == "." { &site } else { Path::new(it) });
+        let output = command.arg(&drive).args(words).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        if drive.join("plils.uf2").exists() {
+            self.ask::<()>(json!({ "do": "eject", "board": board, "folder": drive }));
+        } else {
+            fs::remove_dir_all(drive).unwrap();
+        }
+        String::from_utf8(output.stdout).unwrap()
     }
 
     pub fn run(&mut self, ms: u32) {

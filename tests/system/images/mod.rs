@@ -1,7 +1,10 @@
-//! The real Pico images under rp2040js, set up and read by the built `plils`. See `.ci/firmware`.
+//! The real images under rp2040js, set up and read by the built `plils`. See `.ci/firmware`.
 #![cfg(unix)]
 
+mod battery;
 mod emulator;
+mod guest;
+mod nrf52;
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -9,10 +12,10 @@ use std::path::Path;
 
 use crc::{CRC_32_MPEG_2, Crc};
 use plils_engine::Readings;
-use plils_protocol::Level;
 use plils_protocol::beacon::{Beacon, Half};
 use plils_protocol::frame::Frame;
 use plils_protocol::link::ToReader;
+use plils_protocol::{Level, RadioKind};
 use plils_site::{Site, key};
 use serde_json::json;
 
@@ -102,8 +105,20 @@ fn frames(site: &Path, messages: &[ToReader]) -> Vec<(u8, Frame)> {
     messages.iter().filter_map(frame).collect()
 }
 
+/// Each reference's radio, as its set-up has noted it.
+fn radios(site: &Path) -> Vec<RadioKind> {
+    Vec::from_iter(
+        Site::open(site)
+            .unwrap()
+            .anchors
+            .iter()
+            .map(|row| row.node_radio),
+    )
+}
+
 /// Has `plils run` read `count` frames, and checks their counts and fixes.
 fn check_frames(emulator: &mut Emulator, count: usize, sent: u16) {
+    let radios = radios(emulator.site.path());
     let reading = emulator.read_until(|_, recorded| recorded.len() >= count);
     for (_, frame) in frames(emulator.site.path(), &reading.messages) {
         assert!(frame.head.battery_mv.abs_diff((1000.0 * BATTERY_V) as u16) < 10);
@@ -115,14 +130,17 @@ fn check_frames(emulator: &mut Emulator, count: usize, sent: u16) {
         let counts: Vec<_> = (window.links.iter())
             .map(|link| (link.sent, link.heard))
             .collect();
-        let expected = REFERENCES.map(|(_, [x_m, y_m])| {
-            let loss_db = 25.0 * ((x_m - TAG_AT[0]).hypot(y_m - TAG_AT[1]) / 6.0).log10();
-            (
-                sent,
-                Level::ALL.map(|level| sent * u16::from(f64::from(level.dbm()) > loss_db)),
-            )
-        });
-        assert_eq!(counts, expected, "in frame {index}");
+        let expected = REFERENCES
+            .into_iter()
+            .zip(&radios)
+            .map(|((_, [x_m, y_m]), radio)| {
+                let loss_db = 25.0 * ((x_m - TAG_AT[0]).hypot(y_m - TAG_AT[1]) / 6.0).log10();
+                (
+                    sent,
+                    Level::ALL.map(|level| sent * u16::from(f64::from(radio.dbm(level)) > loss_db)),
+                )
+            });
+        assert_eq!(counts, Vec::from_iter(expected), "in frame {index}");
     }
     assert!(reading.fixes.len() >= count);
     for fix in reading.fixes {
@@ -133,10 +151,10 @@ fn check_frames(emulator: &mut Emulator, count: usize, sent: u16) {
 
 /// Checks that every reference sends every round, at rising power, on one clock.
 fn check_beacons(site: &Path, packets: &[OnAir]) {
-    let site = Site::open(site).unwrap();
+    let (radios, site) = (radios(site), Site::open(site).unwrap());
     let (schedule, key) = (site.schedule().unwrap(), key::read(&site).unwrap().unwrap());
     let (mut earliest_us, mut latest_us) = (f64::MAX, f64::MIN);
-    for (slot, (name, _)) in (0..).zip(REFERENCES) {
+    for ((slot, (name, _)), radio) in (0..).zip(REFERENCES).zip(radios) {
         let own = packets.iter().filter(|packet| packet.from == name);
         let beacons: Vec<_> = own
             .filter_map(|packet| {
@@ -153,12 +171,9 @@ fn check_beacons(site: &Path, packets: &[OnAir]) {
         for [(before, earlier), (packet, beacon)] in beacons.array_windows() {
             let turn = schedule.turn(beacon.stamp.tick);
             assert_eq!(beacon.stamp.tick.0, earlier.stamp.tick.0 + 4);
+            assert!(packet.dbm > before.dbm || before.dbm == 0);
             assert_eq!(
-                packet.dbm,
-                if before.dbm == 0 { -18 } else { before.dbm + 6 }
-            );
-            assert_eq!(
-                (turn.slot, turn.channel, turn.level.dbm()),
+                (turn.slot, turn.channel, radio.dbm(turn.level)),
                 (slot, packet.channel, packet.dbm)
             );
             // The clock runs at the pace of the fastest crystal.

@@ -1,4 +1,4 @@
-//! Builds the Pico images, and holds the bare ones to their budgets.
+//! Builds the images, and holds the bare ones to their budgets.
 
 mod stack;
 mod uf2;
@@ -13,37 +13,85 @@ use object::{LittleEndian, Object, ObjectSection};
 use self::stack::Elf;
 use crate::workspace;
 
+const OUT: &str = "target/firmware";
 const TARGET: &str = "thumbv6m-none-eabi";
-pub const FULL: [&str; 3] = ["reference", "target", "receiver"];
+const PICO: [&str; 3] = ["reference", "target", "receiver"];
+const NRF52: [&str; 2] = ["nrf52-reference", "nrf52-target"];
 /// Each with its bytes of flash and of RAM. A target's are those of the nRF24LE1.
 const BARE: [(&str, usize, u64); 2] = [
     ("bare-reference", 32 * 1024, 4096),
     ("bare-target", 16 * 1024, 1280),
 ];
 
-const FLASH_BASE: u32 = 0x1000_0000;
 const RAM_BASE: u64 = 0x2000_0000;
 
-pub fn run() -> Result<()> {
-    let out = workspace::path("target/firmware");
-    build(&FULL, &["--release"])?;
-    let bare = BARE.map(|(name, ..)| name);
-    build(&bare, &["--profile", "bare", "--no-default-features"])?;
+/// Images that are built together.
+struct Batch<'a> {
+    /// The crate's folder in `firmware`, and that of its output in `target`.
+    board: &'a str,
+    family: u32,
+    profile: &'a str,
+    flags: &'a [&'a str],
+    images: &'a [&'a str],
+}
 
-    println!("Bytes used by the images in {}", out.display());
-    println!("image            flash  static RAM  stack at most");
-    for name in FULL.into_iter().chain(bare) {
+/// The images that users flash.
+pub fn shipped() -> impl Iterator<Item = &'static str> {
+    PICO.into_iter().chain(NRF52)
+}
+
+pub fn run() -> Result<()> {
+    let pico = Batch {
+        board: "pico",
+        family: uf2::RP2040,
+        profile: "release",
+        flags: &[],
+        images: &PICO,
+    };
+    let bare = Batch {
+        profile: "bare",
+        flags: &["--no-default-features"],
+        images: &BARE.map(|(name, ..)| name),
+        ..pico
+    };
+    let nrf52 = Batch {
+        board: "nrf52",
+        family: uf2::NRF52840,
+        images: &NRF52,
+        ..pico
+    };
+    let batches = [pico, nrf52, bare];
+    batches.iter().try_for_each(build)?;
+    println!(
+        "Bytes used by the images in {}",
+        workspace::path(OUT).display()
+    );
+    println!("image             flash  static RAM  stack at most");
+    batches.iter().try_for_each(export)
+}
+
+/// Writes each image's ELF and UF2 files, and prints its sizes.
+fn export(
+    &Batch {
+        board,
+        family,
+        profile,
+        images,
+        ..
+    }: &Batch,
+) -> Result<()> {
+    let out = workspace::path(OUT);
+    for &name in images {
         let budget = BARE.iter().find(|it| it.0 == name);
-        let profile = budget.map_or("release", |_| "bare");
         let bytes = fs::read(workspace::path(&format!(
-            "target/pico/{TARGET}/{profile}/{name}"
+            "target/{board}/{TARGET}/{profile}/{name}"
         )))?;
         let elf = Elf::parse(&*bytes)?;
-        let (flash, ram_bytes) = (flash_image(&elf)?, static_ram_bytes(&elf));
+        let ((base, flash), ram_bytes) = (flash_image(&elf)?, static_ram_bytes(&elf));
         workspace::write_atomically(&out, &format!("{name}.elf"), &bytes)?;
-        let image = uf2::encode(&flash, FLASH_BASE, uf2::RP2040);
+        let image = uf2::encode(&flash, base, family);
         workspace::write_atomically(&out, &format!("{name}.uf2"), &image)?;
-        print!("{name:14}  {:6}  {ram_bytes:10}", flash.len());
+        print!("{name:15}  {:6}  {ram_bytes:10}", flash.len());
         let Some(&(_, most_flash, most_ram)) = budget else {
             println!();
             continue;
@@ -59,12 +107,17 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-fn build(images: &[&str], flags: &[&str]) -> Result<()> {
-    let status = workspace::cargo("build --locked")
-        .current_dir(workspace::path("firmware/pico"))
-        .args(flags)
-        .args(images.iter().flat_map(|image| ["--bin", image]))
-        .env("CARGO_TARGET_DIR", workspace::path("target/pico"))
+fn build(batch: &Batch) -> Result<()> {
+    let board = batch.board;
+    let status = workspace::cargo("build --locked --profile")
+        .arg(batch.profile)
+        .current_dir(workspace::path(&format!("firmware/{board}")))
+        .args(batch.flags)
+        .args(batch.images.iter().flat_map(|image| ["--bin", image]))
+        .env(
+            "CARGO_TARGET_DIR",
+            workspace::path(&format!("target/{board}")),
+        )
         .status()?;
     ensure!(
         status.success(),
@@ -73,22 +126,25 @@ fn build(images: &[&str], flags: &[&str]) -> Result<()> {
     Ok(())
 }
 
-/// What the image puts into flash, from its first byte on.
-fn flash_image(elf: &Elf) -> Result<Vec<u8>> {
-    let mut flash = Vec::new();
+/// Where in flash the image begins, and what it puts there.
+fn flash_image(elf: &Elf) -> Result<(u32, Vec<u8>)> {
+    let mut pieces = Vec::new();
     for segment in elf.elf_program_headers() {
         let data = segment
             .data(LittleEndian, elf.data())
             .ok()
             .context("a segment lies outside its file")?;
         if segment.p_type(LittleEndian) == PT_LOAD && !data.is_empty() {
-            let start = segment.p_paddr(LittleEndian).checked_sub(FLASH_BASE);
-            let start = start.context("a segment lies outside flash")? as usize;
-            flash.resize(flash.len().max(start + data.len()), 0xff);
-            flash[start..][..data.len()].copy_from_slice(data);
+            pieces.push((segment.p_paddr(LittleEndian), data));
         }
     }
-    Ok(flash)
+    pieces.sort();
+    let (&(base, _), mut flash) = (pieces.first().context("the image is empty")?, Vec::new());
+    for (address, data) in pieces {
+        flash.resize((address - base) as usize, 0xff);
+        flash.extend(data);
+    }
+    Ok((base, flash))
 }
 
 fn static_ram_bytes(elf: &Elf) -> u64 {

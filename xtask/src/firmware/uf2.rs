@@ -2,6 +2,8 @@
 
 /// The family id of the RP2040.
 pub const RP2040: u32 = 0xe48b_ff56;
+/// That of an nRF52840's application.
+pub const NRF52840: u32 = 0xada5_2840;
 
 const BLOCK_BYTES: usize = 512;
 const PAGE_BYTES: u32 = 256;

@@ -4,12 +4,16 @@
 //! Those are the nRF24L01+'s, so any other radio must keep them too.
 
 mod nrf24;
+#[cfg(feature = "nrf52")]
+mod nrf52;
 
 use plils_protocol::Level;
 use plils_protocol::link::RadioFault;
 use plils_protocol::packet::{PACKET_BYTES, Packet};
 
 pub use self::nrf24::{Nrf24, Wiring};
+#[cfg(feature = "nrf52")]
+pub use self::nrf52::Nrf52;
 use crate::Instant;
 
 /// From power-down to standby. The nRF24's datasheet says 1.5 ms; modules with a slow crystal take
@@ -90,6 +94,7 @@ pub trait Radio {
     fn end_probe(&mut self) -> Result<(), RadioFault>;
 
     /// Saves power so as to be in standby at `ready`, and says when to be called again.
+    #[inline(always)]
     fn rest(&mut self, now: Instant, ready: Instant) -> Result<Instant, RadioFault> {
         if now.has_reached(ready - 2 * WARM_UP_US) {
             self.stand_by().map(|()| ready)

@@ -1,7 +1,8 @@
 //! The nRF24L01+, used in the one way that its clones agree on: packets of a fixed length, with no
 //! acknowledgements and no control bits.
 //!
-//! Calls with buffers are kept out of line, so that they share a small stack.
+//! Calls with buffers are kept out of line, so that they share a small stack. Those that are forced
+//! inline make a bare target smaller.
 
 use embedded_hal::delay::DelayNs;
 use embedded_hal::digital::OutputPin;
@@ -137,6 +138,7 @@ impl<W: Wiring> Nrf24<W> {
         Ok(())
     }
 
+    #[inline(always)]
     fn verify(&mut self, (register, value): (u8, u8)) -> Result<(), RadioFault> {
         if self.read(register)? == value {
             Ok(())
@@ -161,10 +163,12 @@ impl<W: Wiring> Nrf24<W> {
     }
 
     /// Bit 0 stays clear: it does nothing on the nRF24L01+ and gives an Si24R1 its wider span.
+    #[inline(always)]
     fn set_level(&mut self, level: Level) -> Result<(), RadioFault> {
         self.write(RF_SETUP, (level as u8) << 1)
     }
 
+    #[inline(always)]
     fn exchange_address(&mut self, command: u8) -> Result<[u8; 5], RadioFault> {
         let mut bytes = [command; 6];
         bytes[1..].copy_from_slice(&self.address);

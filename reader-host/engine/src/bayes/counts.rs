@@ -4,10 +4,14 @@
 //! which its margin is still above zero, so it has five outcomes: heard at none, at the top one
 //! only, and so on up to all four. Real counts break this nesting, so they are first replaced by
 //! the nearest counts that keep it.
+//!
+//! Every radio's top level is 0 dBm, so a margin and a silence mean the same whichever an anchor has.
+//! Only the levels below differ.
 
 use std::array;
 use std::ops::AddAssign;
 
+use plils_protocol::{Level, RadioKind};
 use wide::f32x8;
 
 use super::descent::minimise;
@@ -15,7 +19,7 @@ use super::hardware::{Hardware, Unsurveyed};
 use super::link::{LinkReading, Noise, Scan};
 use super::margin::{ByNode, LOWEST_DB, NODES, STEPS, lanes, margin_db_of, node_db};
 use super::path_loss::Propagation;
-use crate::{LEVELS, LinkCounts, Readings, Window};
+use crate::{AnchorId, LEVELS, LinkCounts, Readings, Window};
 
 /// How many outcomes a sweep has.
 const OUTCOMES: usize = LEVELS + 1;
@@ -40,7 +44,7 @@ pub struct Fading {
     pub symmetry: f64,
     /// The chance that a sweep is lost whatever its margin.
     pub loss: f64,
-    /// From each level down to the next, highest first.
+    /// From each level of an nRF24 down to the next, highest first. Clones differ.
     pub steps_db: [f64; LEVELS - 1],
 }
 
@@ -63,14 +67,15 @@ impl Fading {
         (1.0 + at_median * (-margin_db / self.scale_db).exp()).powf(-self.symmetry.recip())
     }
 
-    fn chances(self, margin_db: f64) -> [f64; OUTCOMES] {
+    fn chances(self, margin_db: f64, radio: RadioKind) -> [f64; OUTCOMES] {
+        let below_top_db = |levels: usize| match radio {
+            RadioKind::Nrf24 => self.steps_db[..levels - 1].iter().sum(),
+            RadioKind::Nrf52 => -f64::from(radio.dbm(Level::ALL[LEVELS - levels])),
+        };
         let at_least = |levels: usize| match levels {
             0 => 1.0,
             OUTCOMES => 0.0,
-            _ => {
-                (1.0 - self.loss)
-                    * self.survives(margin_db - self.steps_db[..levels - 1].iter().sum::<f64>())
-            }
+            _ => (1.0 - self.loss) * self.survives(margin_db - below_top_db(levels)),
         };
         let at_least: [f64; OUTCOMES + 1] = array::from_fn(at_least);
         array::from_fn(|levels| {
@@ -79,20 +84,23 @@ impl Fading {
     }
 }
 
-/// How many sweeps were heard at exactly 0, 1, 2, 3 and 4 levels.
+/// How many sweeps were heard at exactly 0, 1, 2, 3 and 4 levels of this kind of radio.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Counts([f32; OUTCOMES]);
+pub struct Counts([f32; OUTCOMES], RadioKind);
 
 impl AddAssign for Counts {
     fn add_assign(&mut self, other: Self) {
         self.0 = array::from_fn(|outcome| self.0[outcome] + other.0[outcome]);
+        if !other.is_silent() {
+            self.1 = other.1;
+        }
     }
 }
 
 impl LinkReading for Counts {
     type Fading = Fading;
-    /// The log chance of each outcome.
-    type Table = [ByNode; OUTCOMES];
+    /// For each kind of radio, the log chance of each outcome.
+    type Table = [[ByNode; OUTCOMES]; RadioKind::ALL.len()];
     /// The 18 dB that the levels span, and one more step of 6 dB that fading reveals on each side.
     const RESOLVED_DB: (f64, f64) = (-6.0, 24.0);
 
@@ -123,15 +131,15 @@ impl LinkReading for Counts {
         },
     };
 
-    fn scan(readings: &Readings) -> Option<Scan<Self>> {
+    fn scan(readings: &Readings, radio_of: impl Fn(AnchorId) -> RadioKind) -> Option<Scan<Self>> {
         match readings {
-            Readings::Counts(window) => Some(scan_of(window)),
+            Readings::Counts(window) => Some(scan_of(window, radio_of)),
             Readings::Mrpl(_) | Readings::Strengths(_) | Readings::Ranges(_) => None,
         }
     }
 
     fn silence(attempts: f32) -> Self {
-        Self([attempts, 0.0, 0.0, 0.0, 0.0])
+        Self([attempts, 0.0, 0.0, 0.0, 0.0], RadioKind::default())
     }
 
     fn attempts(self) -> f32 {
@@ -143,15 +151,17 @@ impl LinkReading for Counts {
     }
 
     fn tabulate(fading: Fading) -> Self::Table {
-        let chances: [_; NODES] = array::from_fn(|node| fading.chances(node_db(node)));
-        array::from_fn(|outcome| lanes(|node| chances[node][outcome].ln()))
+        RadioKind::ALL.map(|radio| {
+            let chances: [_; NODES] = array::from_fn(|node| fading.chances(node_db(node), radio));
+            array::from_fn(|outcome| lanes(|node| chances[node][outcome].ln()))
+        })
     }
 
     fn log_likelihood(self, table: &Self::Table) -> ByNode {
         let worth = 1.0 / (1.0 + (self.attempts() - 1.0).max(0.0) / MOST_DRAWS);
         let draws = self.0.map(|count| count * worth);
         array::from_fn(|chunk| {
-            let terms = draws.iter().zip(table);
+            let terms = draws.iter().zip(&table[self.1 as usize]);
             terms.fold(f32x8::ZERO, |sum, (&draws, logs)| sum + logs[chunk] * draws)
         })
     }
@@ -213,13 +223,14 @@ impl LinkReading for Counts {
     }
 }
 
-fn scan_of(window: &Window) -> Scan<Counts> {
+fn scan_of(window: &Window, radio_of: impl Fn(AnchorId) -> RadioKind) -> Scan<Counts> {
     let heard = || window.links.iter().filter(|link| link.mrpl().is_some());
     let clear = clear_share(heard());
     let sent = |link: &LinkCounts| f32::from(link.sent) * clear;
     let counts = |link: &LinkCounts| {
         let [m18, m12, m6, full] = nested(link.heard.map(|count| f32::from(count).min(sent(link))));
-        Counts([sent(link) - full, full - m6, m6 - m12, m12 - m18, m18])
+        let sweeps = [sent(link) - full, full - m6, m6 - m12, m12 - m18, m18];
+        Counts(sweeps, radio_of(link.anchor))
     };
     let most_sent = heard().map(sent).reduce(f32::max);
     let unlistened = window.links.iter().filter(|link| link.sent == 0);
@@ -264,7 +275,7 @@ fn clear_share<'a>(links: impl Iterator<Item = &'a LinkCounts> + Clone) -> f32 {
 mod tests {
     use super::super::likelihood::Likelihood;
     use super::*;
-    use crate::AnchorId;
+    use plils_protocol::RadioKind::Nrf24;
 
     fn scan(heard: &[[u16; LEVELS]], cut: bool) -> Scan<Counts> {
         let link = |(id, &heard)| LinkCounts {
@@ -273,7 +284,7 @@ mod tests {
             heard,
         };
         let links = (0..).zip(heard).map(link).collect();
-        scan_of(&Window { links, cut })
+        scan_of(&Window { links, cut }, |_| Nrf24)
     }
 
     #[test]
@@ -282,7 +293,7 @@ mod tests {
         let scan = scan(&[[0, 4, 36, 30], [0; 4]], false);
         assert_eq!(
             scan.heard,
-            [(AnchorId(0), Counts([7.0, 0.0, 29.0, 4.0, 0.0]))]
+            [(AnchorId(0), Counts([7.0, 0.0, 29.0, 4.0, 0.0], Nrf24))]
         );
         assert_eq!(scan.others, Some(Counts::silence(40.0)));
     }
@@ -290,17 +301,19 @@ mod tests {
     #[test]
     fn a_jammed_channel_is_not_taken_for_distance() {
         let scan = scan(&[[30; 4], [0, 0, 15, 30]], true);
-        assert_eq!(scan.heard[1].1, Counts([0.0, 15.0, 15.0, 0.0, 0.0]));
+        assert_eq!(scan.heard[1].1, Counts([0.0, 15.0, 15.0, 0.0, 0.0], Nrf24));
         assert_eq!(scan.others, None);
     }
 
     #[test]
     fn expected_counts_give_their_margin_back() {
         let likelihood = Likelihood::new(Noise::default());
-        for margin_db in [0.0, 7.0, 15.5] {
-            let chances = Fading::default().chances(margin_db);
+        let cases =
+            [0.0, 7.0, 15.5].map(|margin_db| RadioKind::ALL.map(|radio| (margin_db, radio)));
+        for &(margin_db, radio) in cases.as_flattened() {
+            let chances = Fading::default().chances(margin_db, radio);
             assert!((chances.iter().sum::<f64>() - 1.0).abs() < 1e-9);
-            let counts = Counts(chances.map(|chance| 48.0 * chance as f32));
+            let counts = Counts(chances.map(|chance| 48.0 * chance as f32), radio);
             let (shift_db, variance_db2) = likelihood.infer(counts, 5.0, 400.0);
             assert!(
                 (5.0 + shift_db - margin_db).abs() < 0.4,

@@ -7,6 +7,8 @@
 use std::fmt::Debug;
 use std::ops::AddAssign;
 
+use plils_protocol::RadioKind;
+
 use super::hardware::Hardware;
 use super::margin::ByNode;
 use crate::{AnchorId, Readings};
@@ -25,7 +27,7 @@ pub trait LinkReading: Copy + Debug + Default + AddAssign + Send + Sync + 'stati
     const HARDWARE: Hardware;
 
     /// The readings of one window, or `None` if they are of another kind.
-    fn scan(readings: &Readings) -> Option<Scan<Self>>;
+    fn scan(readings: &Readings, radio_of: impl Fn(AnchorId) -> RadioKind) -> Option<Scan<Self>>;
 
     /// The reading of an anchor that was listened for so many times, and never heard.
     fn silence(attempts: f32) -> Self;

@@ -244,6 +244,7 @@ mod tests {
     #[test]
     fn the_fit_finds_slope_and_height_and_gives_an_unheard_anchor_the_common_offset() {
         let anchors = [0.0, 10.0, 20.0].map(|x_m| Source {
+            radio: Default::default(),
             at: Point::new(x_m, 0.0),
             rise_m: 0.0,
             ceilings_db: 0.0,

@@ -74,8 +74,8 @@ pub fn pool<R: LinkReading>(
     let mut windows = Vec::new();
     let mut reach_m = vec![0.0_f64; sources.len()];
     for (number, sample) in survey.iter().enumerate() {
-        let scan = R::scan(&sample.observation.readings).filter(|it| !it.heard.is_empty());
-        let Some(mut scan) = scan else {
+        let scan = R::scan(&sample.observation.readings, |it| sources[it.index()].radio);
+        let Some(mut scan) = scan.filter(|it| !it.heard.is_empty()) else {
             continue;
         };
         let (position, spread_m) = guesses

@@ -4,6 +4,8 @@
 //! from which their margins fall off best, which need not be where they are: it only has to give
 //! the map a trend.
 
+use plils_protocol::RadioKind;
+
 use crate::layout::Station;
 use crate::point_index::PointIndex;
 use crate::{AnchorId, FloorName, Layout, Point, Suspicion};
@@ -32,6 +34,7 @@ pub struct Source {
     /// What the ceilings in between are expected to take.
     pub ceilings_db: f64,
     pub standing: Standing,
+    pub radio: RadioKind,
 }
 
 impl Source {
@@ -55,6 +58,7 @@ impl Source {
                     Some(_) if anchor.floor == floor => Standing::Listed,
                     Some(_) => Standing::Elsewhere,
                 },
+                radio: anchor.radio,
             }
         };
         layout.anchors.iter().map(source).collect()

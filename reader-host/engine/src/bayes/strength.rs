@@ -13,7 +13,8 @@ use super::hardware::{Hardware, Unsurveyed};
 use super::link::{LinkReading, Noise, Scan};
 use super::margin::{ByNode, LOWEST_DB, STEPS, lanes, margin_db_of, node_db};
 use super::path_loss::Propagation;
-use crate::{Readings, quantile};
+use crate::{AnchorId, Readings, quantile};
+use plils_protocol::RadioKind;
 
 /// Scans at one place share its multipath, so they are worth at most this many independent ones.
 const MOST_DRAWS: f32 = 12.0;
@@ -127,7 +128,7 @@ impl LinkReading for Strength {
         },
     };
 
-    fn scan(readings: &Readings) -> Option<Scan<Self>> {
+    fn scan(readings: &Readings, _: impl Fn(AnchorId) -> RadioKind) -> Option<Scan<Self>> {
         let scan = readings.strengths()?;
         let once = |rssi_dbm: f64| Self {
             heard: 1.0,

@@ -15,5 +15,8 @@ pub fn trained(world: &mut World, places: usize) -> Bayes<Counts> {
 }
 
 pub fn scan(world: &mut World, at: Point, gain_db: f64) -> Scan<Counts> {
-    Counts::scan(&Readings::Counts(world.window(at, gain_db))).unwrap()
+    Counts::scan(&Readings::Counts(world.window(at, gain_db)), |_| {
+        Default::default()
+    })
+    .unwrap()
 }

@@ -45,6 +45,10 @@ impl<R: LinkReading> BayesTracker<R> {
         }
     }
 
+    fn scan(&self, readings: &Readings) -> Option<Scan<R>> {
+        R::scan(readings, |anchor| self.maps.sources[anchor.index()].radio)
+    }
+
     /// Goes on with other maps of the same floor.
     fn redraw(&mut self, maps: Arc<MapSet>) {
         self.audit.redraw(maps.clone());
@@ -126,7 +130,7 @@ impl<R: LinkReading> BayesTracker<R> {
 
 impl<R: LinkReading> Tracker for BayesTracker<R> {
     fn locate(&mut self, observation: &Observation, inherited: Inherited) -> Result<Fix, NoFix> {
-        let scan = R::scan(&observation.readings).ok_or(NoFix::WrongKind)?;
+        let scan = self.scan(&observation.readings).ok_or(NoFix::WrongKind)?;
         let (maps, gain) = (&*self.maps, self.maps.fitted.new_gain::<R>());
         Ok(match self.tracks.time_s(observation) {
             Some(time_s) => self.follow(observation, inherited, time_s, &scan),
@@ -135,7 +139,7 @@ impl<R: LinkReading> Tracker for BayesTracker<R> {
     }
 
     fn weigh_floor(&mut self, observation: &Observation, silent: &[AnchorId]) -> Option<f64> {
-        let scan = R::scan(&observation.readings)?;
+        let scan = self.scan(&observation.readings)?;
         (self.liveness).hear(scan.heard.iter().map(|&(anchor, _)| anchor));
         Some(
             self.scorer
@@ -144,7 +148,7 @@ impl<R: LinkReading> Tracker for BayesTracker<R> {
     }
 
     fn hear_links(&mut self, anchor: AnchorId, readings: &Readings) -> bool {
-        let Some(scan) = R::scan(readings) else {
+        let Some(scan) = self.scan(readings) else {
             return false;
         };
         let (is_kept, redrawn) = self.links.hear(anchor, &scan);

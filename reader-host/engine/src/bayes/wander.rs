@@ -94,7 +94,14 @@ pub struct Wander<'a, R> {
 }
 
 impl<'a, R: LinkReading> Wander<'a, R> {
-    pub fn new(Training { survey, rooms, .. }: Training<'a>) -> Result<Self, TrainError> {
+    pub fn new(
+        Training {
+            layout,
+            survey,
+            rooms,
+            ..
+        }: Training<'a>,
+    ) -> Result<Self, TrainError> {
         let mut samples: Vec<(usize, &Sample)> = survey
             .iter()
             .enumerate()
@@ -111,8 +118,8 @@ impl<'a, R: LinkReading> Wander<'a, R> {
         let mut last: Option<&Sample> = None;
         for (number, sample) in samples {
             let observation = &sample.observation;
-            let Some(scan) = R::scan(&observation.readings).filter(|it| !it.heard.is_empty())
-            else {
+            let scan = R::scan(&observation.readings, |it| layout.anchors[it.index()].radio);
+            let Some(scan) = scan.filter(|it| !it.heard.is_empty()) else {
                 continue;
             };
             let name = sample.room.clone().unwrap_or_default();

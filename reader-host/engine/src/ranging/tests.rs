@@ -326,9 +326,8 @@ fn any_ranges_at_any_times_give_finite_numbers_or_a_reason() {
         for method in [Method::Robust, Method::Trilateration] {
             for survey in [&survey[..], &survey[..1], &[]] {
                 // Whatever training gives must pass the checks on reading.
-                let (stored, findings, floors, rooms) =
-                    site.train(method, &[], survey).unwrap().model.to_stored();
-                let model = Model::from_stored(stored, findings, floors, rooms).unwrap();
+                let stored = site.train(method, &[], survey).unwrap().model.to_stored();
+                let model = Model::from_stored(stored).unwrap();
                 let mut locator = model.locator(Filtering::On);
                 for Sample { observation, .. } in &test {
                     match locator.locate(observation) {

@@ -1,4 +1,4 @@
-//! The model in versions 1 to 4 of the model file. Never edit what is here.
+//! The model in versions 1 to 5 of the model file. Never edit what is here.
 //!
 //! Postcard writes fields in order and variants by position, with no names. Each field means what
 //! the working type's field of that name meant when this was frozen, given these constants.
@@ -414,3 +414,7 @@ pub struct Coarse {
     pub scales: Vec<f64>,
     pub area: Bounds,
 }
+
+/// What version 5 adds: the anchors whose levels are not an nRF24's, each with them in dBm.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Levels(pub Vec<(u16, [i8; 4])>);

@@ -11,6 +11,7 @@ mod check;
 mod convert;
 mod format;
 
+use plils_protocol::{Level, RadioKind};
 use serde::{Deserialize, Serialize};
 
 pub use self::check::InvalidModel;
@@ -33,9 +34,45 @@ pub struct StoredFloors(Option<format::Floors>);
 #[derive(Default, Serialize, Deserialize)]
 pub struct StoredRooms(format::Rooms);
 
+/// The power levels of a model's anchors, from version 5 on. In earlier ones all have an nRF24's, which
+/// is the default.
+#[derive(Default, Serialize, Deserialize)]
+pub struct StoredLevels(format::Levels);
+
+impl StoredLevels {
+    fn of(layout: &Layout) -> Self {
+        let others = layout.iter().filter(|(_, it)| it.radio != RadioKind::Nrf24);
+        let levels = others.map(|(id, it)| (id.0, levels_dbm(it.radio)));
+        Self(format::Levels(levels.collect()))
+    }
+
+    fn give_to(self, layout: &mut Layout) -> Result<(), InvalidModel> {
+        for (anchor, dbm) in self.0.0 {
+            let radio = RadioKind::ALL.into_iter().find(|&it| levels_dbm(it) == dbm);
+            let (anchor, radio) = (layout.anchors.get_mut(usize::from(anchor)).zip(radio))
+                .ok_or(InvalidModel::Senseless("power levels"))?;
+            anchor.radio = radio;
+        }
+        Ok(())
+    }
+}
+
+fn levels_dbm(radio: RadioKind) -> [i8; 4] {
+    Level::ALL.map(|level| radio.dbm(level))
+}
+
+/// The parts of a model, in the order in which versions of the file brought them.
+pub type StoredParts = (
+    StoredModel,
+    StoredFindings,
+    StoredFloors,
+    StoredRooms,
+    StoredLevels,
+);
+
 impl Model {
     /// The model in the form in which it is written.
-    pub fn to_stored(&self) -> (StoredModel, StoredFindings, StoredFloors, StoredRooms) {
+    pub fn to_stored(&self) -> StoredParts {
         let mut further: Vec<_> = self.floors.store();
         let ((first, fitted), layout) = (further.remove(0), &*self.layout);
         let model = format::Model {
@@ -58,24 +95,24 @@ impl Model {
                 rooms: self.rooms.iter().map(Convert::store).collect(),
                 shares_by_room: self.shares_by_room.clone(),
             }),
+            StoredLevels::of(layout),
         )
     }
 
     /// The model that was read, if it makes sense. Locating with one that does cannot panic.
-    pub fn from_stored(
-        StoredModel(model): StoredModel,
-        StoredFindings(findings): StoredFindings,
-        StoredFloors(floors): StoredFloors,
-        StoredRooms(format::Rooms {
+    pub fn from_stored(parts: StoredParts) -> Result<Self, InvalidModel> {
+        let (StoredModel(model), StoredFindings(findings), StoredFloors(floors), rooms, levels) =
+            parts;
+        let StoredRooms(format::Rooms {
             rooms,
             mut shares_by_room,
-        }): StoredRooms,
-    ) -> Result<Self, InvalidModel> {
+        }) = rooms;
         let method = (model.method.parse()).map_err(|_| InvalidModel::UnknownMethod)?;
         let (mut layout, mut stored) = (
             Layout::load(model.layout)?,
             vec![(String::new(), model.fitted)],
         );
+        levels.give_to(&mut layout)?;
         if let Some(floors) = floors {
             layout.floors = Convert::load(floors.floors)?;
             check::require(

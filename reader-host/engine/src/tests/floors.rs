@@ -62,9 +62,8 @@ fn every_family_tells_the_floor_also_once_it_has_been_stored() {
     ] {
         let mut world = World::new(&ROOM, 1);
         let (layout, survey) = building(&mut world, method, 40);
-        let (model, findings, floors, rooms) =
-            trained(method, &layout, &survey).unwrap().model.to_stored();
-        let model = Model::from_stored(model, findings, floors, rooms).unwrap();
+        let stored = trained(method, &layout, &survey).unwrap().model.to_stored();
+        let model = Model::from_stored(stored).unwrap();
         assert_eq!(*model.layout(), layout);
         let accuracy = Accuracy::measure(
             model.locator(Filtering::Off),

@@ -54,8 +54,8 @@ fn write(model: &Model) -> Vec<u8> {
 }
 
 fn read(bytes: &[u8]) -> Option<Result<Model, InvalidModel>> {
-    let (model, findings, floors, rooms) = postcard::from_bytes(bytes).ok()?;
-    Some(Model::from_stored(model, findings, floors, rooms))
+    let stored = postcard::from_bytes(bytes).ok()?;
+    Some(Model::from_stored(stored))
 }
 
 fn walk(world: &mut World, method: Method) -> Vec<Observation> {

@@ -5,35 +5,52 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use plils_protocol::RadioKind;
 use plils_protocol::settings::RoleKind;
 use plils_site::wording;
 
-use crate::workflows::boards::boot_drive;
+use crate::workflows::boards::boot_drive::{self, BootDrive};
 
 /// Where `cargo xtask firmware` leaves the images in a checkout.
 const BUILT_IMAGES: &str = "target/firmware";
 /// Where the images are from the binary's folder: in an unpacked archive, and once installed.
 const SHIPPED_IMAGES: [&str; 2] = ["firmware", "../share/plils/firmware"];
 
-/// The file that `image` stands for: the image of the role that it names, or else itself.
-pub fn image_file(image: &Path) -> Result<PathBuf> {
-    if !RoleKind::ALL.iter().any(|role| image == &role.to_string()) {
+/// The file that `image` stands for on a board with `radio`: the image of the role that it names, or
+/// else itself.
+pub fn image_file(image: &Path, radio: RadioKind) -> Result<PathBuf> {
+    let Some(role) = RoleKind::ALL
+        .into_iter()
+        .find(|role| image == &role.to_string())
+    else {
         return Ok(image.to_owned());
-    }
+    };
+    let name = match radio {
+        RadioKind::Nrf24 => format!("{role}.uf2"),
+        RadioKind::Nrf52 => check_nrf52(role).map(|()| format!("nrf52-{role}.uf2"))?,
+    };
     let mut folders = vec![PathBuf::from(BUILT_IMAGES)];
     // Not every system resolves a link to the binary by itself.
     if let Ok(binary) = env::current_exe().and_then(fs::canonicalize) {
         folders.extend(SHIPPED_IMAGES.map(|folder| binary.with_file_name(folder)));
     }
-    let name = image.with_extension("uf2");
+
     let mut files = folders.iter().map(|folder| folder.join(&name));
     files.find(|file| file.exists()).with_context(|| {
         format!(
-            "there is no {} in any of {}; copy the archive's firmware folder to one of them, run `cargo xtask firmware` in a checkout, or give a UF2 file",
-            name.display(),
+            "there is no {name} in any of {}; copy the archive's firmware folder to one of them, run `cargo xtask firmware` in a checkout, or give a UF2 file",
             wording::list(folders.iter().map(|folder| folder.display()))
         )
     })
+}
+
+/// Refuses a role that an nRF52840 cannot have.
+pub fn check_nrf52(role: RoleKind) -> Result<()> {
+    ensure!(
+        role != RoleKind::Receiver,
+        "an nRF52840 can be a reference or a target; a receiver needs a Pico, for its USB port"
+    );
+    Ok(())
 }
 
 pub fn run(image: &Path, drive: Option<PathBuf>) -> Result<()> {
@@ -42,12 +59,21 @@ pub fn run(image: &Path, drive: Option<PathBuf>) -> Result<()> {
         drives.len() < 2,
         "several boards are in boot mode; choose with --drive from {drives:?}"
     );
-    let drive = drives.first().context("no board is in boot mode; hold BOOTSEL while plugging it in, and if its drive RPI-RP2 is not mounted by itself, mount it and give --drive")?;
-    boot_drive::flash(image, drive)?;
+    let path = drives.first().context("no board is in boot mode; hold a Pico's BOOTSEL while plugging it in, or reset an nRF52840 twice quickly, and if its drive is not mounted by itself, mount it and give --drive")?;
+    let drive = BootDrive::open(path)?;
+    let (radio, next) = match &drive {
+        BootDrive::Pico(_) => (RadioKind::Nrf24, "next: plils node setup SITE"),
+        BootDrive::Nrf52(_) => (
+            RadioKind::Nrf52,
+            "to give it settings, reset it twice again and run `plils node setup SITE`",
+        ),
+    };
+    let image = image_file(image, radio)?;
+    drive.flash(&image)?;
     Ok(writeln!(
         io::stdout(),
-        "Copied {} to {}; next: plils node setup SITE",
+        "Copied {} to {}; {next}",
         image.display(),
-        drive.display()
+        path.display()
     )?)
 }

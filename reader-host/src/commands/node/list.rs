@@ -1,20 +1,69 @@
 //! `plils node list`
 
 use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use plils_protocol::link::{Activity, Status};
-use plils_protocol::settings::{Identity, Settings};
+use plils_protocol::settings::{Identity, RoleKind, Settings};
 use plils_site::{Site, key};
 
+use super::attached;
+use super::remote::cell;
 use crate::ingest::devices::nrf24::version;
 use crate::workflows::boards::Connection;
 use crate::workflows::boards::rollout::Rollout;
 
-pub fn run(site: Option<&Site>, ports: &[String]) -> Result<()> {
+/// One board.
+struct Row {
+    role: Option<RoleKind>,
+    settings: Option<Settings>,
+    key_check: Option<u32>,
+    firmware: String,
+    radio: &'static str,
+    state: String,
+    troubles: Vec<String>,
+}
+
+impl Row {
+    fn of_port(port: &str, rollout: Option<&Rollout>) -> Result<Self> {
+        let status = Connection::open(port)?.describe()?;
+        let has_failed = matches!(status.activity, Activity::Failed(_));
+        Ok(Self {
+            role: Some(status.role),
+            key_check: status.key_check,
+            firmware: version(status.firmware),
+            radio: if has_failed { "FAILED" } else { "ok" },
+            state: state(&status, rollout),
+            troubles: troubles(&status),
+            settings: status.settings,
+        })
+    }
+
+    fn of_drive(drive: &Path, rollout: Option<&Rollout>) -> Result<Self> {
+        let (settings, key) = attached::nrf52(drive)?.settings()?.unzip();
+        let summary =
+            (settings.as_ref()).map_or("not set up".to_owned(), |it| summary(it, rollout));
+        Ok(Self {
+            role: settings.as_ref().map(|it| it.identity.role()),
+            settings,
+            key_check: key.map(|it| it.check()),
+            firmware: "-".to_owned(),
+            radio: "-",
+            state: format!("an nRF52840 in boot mode, {summary}"),
+            troubles: Vec::new(),
+        })
+    }
+}
+
+pub fn run(site: Option<&Site>, (ports, drives): (Vec<String>, Vec<PathBuf>)) -> Result<()> {
     let rollout = site.map(Rollout::new).transpose()?;
-    let key = site.map(key::read).transpose()?.flatten();
-    let width = ports.iter().map(String::len).fold(4, usize::max);
+    let (rollout, key) = (rollout.as_ref(), site.map(key::read).transpose()?.flatten());
+    let drives_shown = drives.iter().map(|it| it.display().to_string());
+    let places = Vec::from_iter(ports.iter().cloned().chain(drives_shown));
+    let rows = (ports.iter().map(|it| Row::of_port(it, rollout)))
+        .chain(drives.iter().map(|it| Row::of_drive(it, rollout)));
+    let width = places.iter().map(String::len).fold(4, usize::max);
     let mut out = io::stdout().lock();
     writeln!(
         out,
@@ -23,44 +72,41 @@ pub fn run(site: Option<&Site>, ports: &[String]) -> Result<()> {
     )?;
     let mut problems = Vec::new();
     let mut seen: Vec<(&str, Settings)> = Vec::new();
-    for port in ports {
-        let status = match Connection::open(port).and_then(|mut board| board.describe()) {
-            Ok(status) => status,
+    for (place, row) in places.iter().zip(rows) {
+        let mut row = match row {
+            Ok(row) => row,
             Err(error) => {
                 problems.push(format!("{error:#}"));
                 continue;
             }
         };
-        let id = status
-            .settings
-            .as_ref()
-            .map_or("-".to_owned(), |it| it.identity.number().to_string());
-        let firmware = version(status.firmware);
-        let radio = if matches!(status.activity, Activity::Failed(_)) {
-            "FAILED"
-        } else {
-            "ok"
-        };
-        let state = state(&status, rollout.as_ref());
+        let (role, id) = (
+            cell(row.role),
+            cell(row.settings.as_ref().map(|it| it.identity.number())),
+        );
         writeln!(
             out,
-            "{port:width$}  {:9}  {id:5}  {firmware:8}  {radio:6}  {state}",
-            status.role
+            "{place:width$}  {role:9}  {id:5}  {:8}  {:6}  {}",
+            row.firmware, row.radio, row.state
         )?;
-
-        let mut own = troubles(&status);
-        own.extend(rollout.as_ref().and_then(|it| it.mismatch(&status, key)));
-        if let Some(settings) = status.settings {
+        if let Some(settings) = row.settings {
+            (row.troubles)
+                .extend(rollout.and_then(|it| it.mismatch(&settings, row.key_check, key)));
             let name = |it: &Settings| (it.plan.network, it.identity.role(), it.identity.number());
             let twins = seen
                 .iter()
                 .filter(|(_, other)| name(other) == name(&settings));
-            own.extend(twins.map(|(other, _)| {
-                format!("it is {} {id}, and so is the board on {other}", status.role)
-            }));
-            seen.push((port, settings));
+            row.troubles
+                .extend(twins.map(|(other, _)| {
+                    format!("it is {role} {id}, and so is the board on {other}")
+                }));
+            seen.push((place, settings));
         }
-        problems.extend(own.iter().map(|problem| format!("{port}: {problem}")));
+        problems.extend(
+            row.troubles
+                .iter()
+                .map(|problem| format!("{place}: {problem}")),
+        );
     }
     ensure!(problems.is_empty(), problems.join("\n       "));
     Ok(())

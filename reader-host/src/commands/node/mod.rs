@@ -1,5 +1,7 @@
 //! `plils node`
 
+mod attached;
+mod batch;
 mod flash;
 mod list;
 mod remote;
@@ -10,31 +12,30 @@ use std::io::{self, Write};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::Result;
 use plils_engine::AnchorName;
+use plils_protocol::settings::RoleKind;
 use plils_site::Site;
 
+use self::attached::Choice;
 use crate::workflows::boards::rollout::{BoardRequest, PaceRequest};
-use crate::workflows::boards::{Connection, attached_ports};
 
-const NO_BOARD: &str = "no Plils board is attached; flash one with `plils node flash`, check that the cable carries data, or give --port";
-
-/// Flash, set up and test nRF24 boards over USB, and manage them where they hang
+/// Flash, set up and test nRF24 and nRF52 boards over USB, and manage them where they hang
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   plils node flash reference              with BOOTSEL held while plugging in
   plils node setup my-site --anchor door
   plils node setup my-site --id 4 --listen-ms 320 --report-every 5
-  plils node batch my-site reference      flash and set up a box of boards, one after another
+    plils node setup my-site --role target  an nRF52840, after two quick resets
+  plils node batch my-site reference       flash and set up a box of boards, one after another
   plils node list my-site
   plils node apply my-site                after a change to [radio] in site.toml
   plils node pace my-site 100-250 --report-every 60")]
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
-    /// A board's serial port; may be repeated [default: every attached board]
-    #[arg(long = "port", value_name = "PATH", global = true)]
-    ports: Vec<String>,
+    #[command(flatten)]
+    boards: Choice,
 }
 
 #[derive(clap::Subcommand)]
@@ -48,20 +49,23 @@ enum Action {
     Flash {
         /// reference, target or receiver, as shipped with plils or built by `cargo xtask firmware`, or a UF2 file
         image: PathBuf,
-        /// Where the board's drive is mounted [default: found by itself]
-        #[arg(long, value_name = "FOLDER")]
-        drive: Option<PathBuf>,
     },
-    /// Give a board its id, slot, radio settings and key from a site
+    /// Give a board its id, slot, radio settings and key from a site, and an nRF52840 its image too
     #[command(alias = "set-up")]
     Setup {
         /// The site's folder
         site: PathBuf,
         #[command(flatten)]
         request: SetupArgs,
+        /// What an nRF52840 is to be: reference or target [default: what the other options imply, or what it is]
+        #[arg(long, value_parser = role)]
+        role: Option<RoleKind>,
+        /// A UF2 file for an nRF52840 [default: its role's image]
+        #[arg(long, value_name = "FILE")]
+        image: Option<PathBuf>,
     },
     /// Flash, set up and label each board as it is plugged in
-    Batch(setup::BatchArgs),
+    Batch(batch::Args),
     /// Test whether a reference, a target and the attached receiver keep time and lose nothing
     Selftest {
         /// The site's folder
@@ -153,32 +157,34 @@ impl From<SetupArgs> for BoardRequest {
     }
 }
 
-pub fn run(args: Args) -> Result<()> {
-    let ports = || {
-        let ports = if args.ports.is_empty() {
-            attached_ports()?
-        } else {
-            args.ports.clone()
-        };
-        ensure!(!ports.is_empty(), NO_BOARD);
-        Ok(ports)
-    };
-    let board = || match &ports()?[..] {
-        [port] => Connection::open(port),
-        several => bail!(
-            "this is for one board at a time; choose with --port from {}",
-            several.join(", ")
-        ),
-    };
+fn role(name: &str) -> Result<RoleKind, &'static str> {
+    let role = RoleKind::ALL
+        .into_iter()
+        .find(|role| role.to_string() == name);
+    role.ok_or("a role is reference, target or receiver")
+}
+
+pub fn run(Args { action, boards }: Args) -> Result<()> {
     let open = |site: Option<PathBuf>| site.as_deref().map(Site::open).transpose();
-    match args.action.unwrap_or(Action::List { site: None }) {
-        Action::List { site } => list::run(open(site)?.as_ref(), &ports()?),
-        Action::Flash { image, drive } => flash::run(&flash::image_file(&image)?, drive),
-        Action::Setup { site, request } => {
-            setup::run(&Site::open(&site)?, board()?, &request.into())
+    match action.unwrap_or(Action::List { site: None }) {
+        Action::List { site } => list::run(open(site)?.as_ref(), boards.all()?),
+        Action::Flash { image } => flash::run(&image, boards.drive),
+        Action::Setup {
+            site,
+            request,
+            role,
+            image,
+        } => setup::run(
+            &Site::open(&site)?,
+            boards.one()?,
+            &request.into(),
+            role,
+            image,
+        ),
+        Action::Batch(batch) => batch::run(&batch, &boards),
+        Action::Selftest { site, seconds } => {
+            selftest::run(&Site::open(&site)?, boards.pico()?, seconds)
         }
-        Action::Batch(batch) => setup::batch(batch, &args.ports),
-        Action::Selftest { site, seconds } => selftest::run(&Site::open(&site)?, board()?, seconds),
         Action::Status { site } => remote::status(&Site::without_anchors(&site)?),
         Action::Apply { site } => remote::apply(&Site::open(&site)?),
         Action::Pace { site, tags, pace } => remote::pace(&Site::open(&site)?, &tags, pace.into()),
@@ -188,13 +194,13 @@ pub fn run(args: Args) -> Result<()> {
             tag,
         } => remote::identify(&Site::open(&site)?, anchor.as_ref(), tag.as_deref()),
         Action::Identify { site: None, .. } => {
-            let status = board()?.identify()?;
+            let status = boards.pico()?.identify()?;
             Ok(writeln!(
                 io::stdout(),
                 "The LED of the {} flickers for ten seconds",
                 status.role
             )?)
         }
-        Action::Forget { site } => setup::forget(open(site)?.as_ref(), board()?),
+        Action::Forget { site } => setup::forget(open(site)?.as_ref(), boards.one()?),
     }
 }

@@ -97,7 +97,8 @@ pub fn status(site: &Site) -> Result<()> {
     Ok(())
 }
 
-fn cell(value: Option<impl ToString>) -> String {
+/// A value in a table, which may be missing.
+pub fn cell(value: Option<impl ToString>) -> String {
     value.map_or("-".to_owned(), |it| it.to_string())
 }
 

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use plils_protocol::Key;
 use plils_protocol::settings::RoleKind;
 use plils_site::{Site, key};
@@ -18,11 +18,9 @@ const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 pub fn run(site: &Site, mut receiver: Connection, seconds: u32) -> Result<()> {
     let (status, key) = (receiver.describe()?, key::read(site)?);
-    ensure!(
-        status.role == RoleKind::Receiver && status.settings.is_some(),
-        "attach a receiver that is set up, and switch on a reference and a target a metre from it"
-    );
-    let mismatch = Rollout::new(site)?.mismatch(&status, key);
+    let settings = (status.settings.as_ref()).filter(|_| status.role == RoleKind::Receiver).context(
+"attach a receiver that is set up, and switch on a reference and a target a metre from it")?;
+    let mismatch = Rollout::new(site)?.mismatch(settings, status.key_check, key);
     ensure!(
         mismatch.is_none(),
         "the receiver: {}",

@@ -175,6 +175,9 @@ fn additions(layout: &Layout, site: &Site) -> Vec<String> {
         .anchors
         .iter()
         .filter(|row| !known.contains_key(&row.name));
+    let refitted = site.anchors.iter().filter(|row| {
+        (known.get(&row.name)).is_some_and(|id| layout.anchors[id.index()].radio != row.node_radio)
+    });
     let outline = layout.floors.iter().find_map(|floor| {
         match (floor.outline.as_ref(), site.config.outline_of(floor.name)) {
             (Some(_), None) => Some("the outline is gone"),
@@ -183,6 +186,7 @@ fn additions(layout: &Layout, site: &Site) -> Vec<String> {
     });
     new_anchors
         .map(|row| format!("anchor `{}` is new", row.name))
+        .chain(refitted.map(|row| format!("anchor `{}` has an {} now", row.name, row.node_radio)))
         .chain(outline.map(str::to_owned))
         .collect()
 }

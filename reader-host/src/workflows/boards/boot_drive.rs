@@ -1,21 +1,74 @@
-//! The drive that a Pico shows while its BOOTSEL button is held at power-on.
+//! The drive that a board shows in boot mode: a Pico if its BOOTSEL button is held at power-on, and an
+//! nRF52840 after two quick resets.
 
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-use plils_site::read_bytes;
+use anyhow::{Context, Result, bail};
 
-/// The size of a UF2 block.
-pub const BLOCK_BYTES: usize = 512;
-/// The words that open every UF2 block.
-pub const MAGIC: [u32; 2] = [0x0a32_4655, 0x9e5d_5157];
-/// The family id of the RP2040.
-pub const RP2040: u32 = 0xe48b_ff56;
+use super::nrf52::Nrf52Drive;
+use super::uf2::{self, Block, RP2040};
 
 const INFO_FILE: &str = "INFO_UF2.TXT";
-const MAX_IMAGE_MB: u64 = 32;
+
+/// A board in boot mode.
+pub enum BootDrive {
+    /// A Pico, by where it is mounted.
+    Pico(PathBuf),
+    /// An nRF52840.
+    Nrf52(Nrf52Drive),
+}
+
+impl BootDrive {
+    /// The board whose drive is at `path`.
+    pub fn open(path: &Path) -> Result<Self> {
+        match Info::read(path) {
+            Some(info) if info.board_id == "RPI-RP2" => Ok(Self::Pico(path.to_owned())),
+            Some(info) if info.is_nrf52840() => Nrf52Drive::new(path, &info).map(Self::Nrf52),
+            Some(Info { board_id, .. }) => bail!(
+                "{} is a board of type {board_id}, and the images need an RP2040 (a Pico, not a Pico 2) or an nRF52840",
+                path.display()
+            ),
+            None => bail!(
+                "{} is not a board in boot mode: it has no {INFO_FILE}",
+                path.display()
+            ),
+        }
+    }
+
+    /// Writes the UF2 file `image`, after which the board starts it with the settings that it has.
+    pub fn flash(&self, image: &Path) -> Result<()> {
+        match self {
+            Self::Pico(path) => write(path, uf2::read(image, RP2040)?),
+            Self::Nrf52(drive) => drive.flash(drive.firmware(image)?),
+        }
+    }
+}
+
+/// What a boot loader says of itself.
+pub(super) struct Info {
+    pub(super) board_id: String,
+    pub(super) soft_device: Option<String>,
+}
+
+impl Info {
+    fn read(drive: &Path) -> Option<Self> {
+        let text = fs::read_to_string(drive.join(INFO_FILE)).ok()?;
+        let field = |name: &str| {
+            let value = text.lines().find_map(|line| line.strip_prefix(name))?;
+            Some(value.trim().to_owned())
+        };
+        Some(Self {
+            board_id: field("Board-ID:")?,
+            soft_device: field("SoftDevice:"),
+        })
+    }
+
+    fn is_nrf52840(&self) -> bool {
+        self.board_id.to_lowercase().contains("nrf52840")
+    }
+}
 
 /// The boot drives that are mounted where desktops put them.
 pub fn find() -> Vec<PathBuf> {
@@ -47,57 +100,21 @@ pub fn find() -> Vec<PathBuf> {
 
 /// Whether a board's boot drive is at `place`.
 pub fn is_mounted(place: &Path) -> bool {
-    board_id(place).is_some_and(|id| id.starts_with("RP"))
+    Info::read(place).is_some_and(|it| it.board_id.starts_with("RP") || it.is_nrf52840())
 }
 
-fn board_id(drive: &Path) -> Option<String> {
-    let info = fs::read_to_string(drive.join(INFO_FILE)).ok()?;
-    Some(
-        info.lines()
-            .find_map(|line| line.strip_prefix("Board-ID:"))?
-            .trim()
-            .to_owned(),
-    )
+/// Whether that is an nRF52840's.
+pub fn is_nrf52(place: &Path) -> bool {
+    Info::read(place).is_some_and(|it| it.is_nrf52840())
 }
 
-/// Copies the UF2 file `image` to `drive`, after which the board starts it.
-///
-/// Both are checked first, because a board silently ignores an image that is not for it.
-pub fn flash(image: &Path, drive: &Path) -> Result<()> {
-    let bytes = read_bytes(image, MAX_IMAGE_MB)?;
-    check(&bytes).with_context(|| image.display().to_string())?;
-    match board_id(drive).as_deref() {
-        Some("RPI-RP2") => {}
-        Some(other) => bail!(
-            "{} is a board of type {other}, and the images need an RP2040 (a Pico, not a Pico 2)",
-            drive.display()
-        ),
-        None => bail!(
-            "{} is not a board in boot mode: it has no {INFO_FILE}",
-            drive.display()
-        ),
-    }
+pub(super) fn write(drive: &Path, blocks: Vec<Block>) -> Result<()> {
     let path = drive.join("plils.uf2");
     let mut file =
         File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
-    file.write_all(&bytes)
+    file.write_all(&uf2::encode(blocks))
         .with_context(|| format!("cannot write {}", path.display()))?;
     // The drive vanishes with the last block, which some systems report as a failure.
     _ = file.sync_all();
-    Ok(())
-}
-
-fn check(image: &[u8]) -> Result<()> {
-    let (blocks, rest) = image.as_chunks::<BLOCK_BYTES>();
-    ensure!(!blocks.is_empty(), "this is not a UF2 image");
-    for block in blocks {
-        let word = |index: usize| u32::from_le_bytes(block.as_chunks().0[index]);
-        ensure!([word(0), word(1)] == MAGIC, "this is not a UF2 image");
-        ensure!(word(7) == RP2040, "this image is not for an RP2040");
-        ensure!(
-            word(6) as usize == blocks.len() && rest.is_empty(),
-            "this image is cut short"
-        );
-    }
     Ok(())
 }

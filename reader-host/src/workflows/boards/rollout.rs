@@ -9,11 +9,11 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use plils_engine::AnchorName;
-use plils_protocol::link::Status;
+
 use plils_protocol::radio_config::RadioConfig;
 use plils_protocol::schedule::{Plan, Schedule};
 use plils_protocol::settings::{Identity, Pace, RoleKind, Settings, SettingsError};
-use plils_protocol::{Key, ReferenceId, TagId};
+use plils_protocol::{Key, RadioKind, ReferenceId, TagId};
 use plils_site::anchors::{self, AnchorRow};
 use plils_site::boards::{Entry, FILE, Register};
 use plils_site::{Change, Site, key};
@@ -133,9 +133,14 @@ impl<'a> Rollout<'a> {
         slots::nearest_sharers(&self.anchors, &self.site.layout(), |_| true)
     }
 
-    /// What is wrong with the board that gave `status`, as a member of this site, which has `key`.
-    pub fn mismatch(&self, status: &Status, key: Option<Key>) -> Option<String> {
-        let settings = status.settings.as_ref()?;
+    /// What is wrong with a board that has `settings` and a key with `key_check`, as a member of this
+    /// site, which has `key`.
+    pub fn mismatch(
+        &self,
+        settings: &Settings,
+        key_check: Option<u32>,
+        key: Option<Key>,
+    ) -> Option<String> {
         let Entry {
             role, id, serial, ..
         } = Entry::of(settings);
@@ -146,7 +151,7 @@ impl<'a> Rollout<'a> {
             .is_some_and(|holder| holder != serial)
         {
             Some(format!("another board has been set up as {role} {id}"))
-        } else if status.key_check != Some(key.unwrap_or(Key::SIMULATED).check()) {
+        } else if key_check != Some(key.unwrap_or(Key::SIMULATED).check()) {
             Some("it lacks the site's key; set it up again".to_owned())
         } else if settings.plan != *self.schedule.plan() {
             Some(
@@ -162,9 +167,13 @@ impl<'a> Rollout<'a> {
         }
     }
 
-    /// The settings for the board that gave `status`.
-    pub fn settings(&self, status: &Status, request: &BoardRequest) -> Result<Settings> {
-        let (role, old) = (status.role, status.settings.as_ref());
+    /// The settings for a board that is to have `role`, and has had the `old` ones.
+    pub fn settings(
+        &self,
+        role: RoleKind,
+        old: Option<&Settings>,
+        request: &BoardRequest,
+    ) -> Result<Settings> {
         ensure!(
             request.anchor.is_none() || role == RoleKind::Reference,
             "--anchor is for references, and this board is a {role}"
@@ -174,7 +183,7 @@ impl<'a> Rollout<'a> {
             "--listen-ms and --report-every are for targets, and this board is a {role}"
         );
 
-        let id = self.choose_id(role, old, request)?;
+        let id = self.choose_id(role, old.filter(|it| it.identity.role() == role), request)?;
         let holder = self.register.holder(role, id);
         let serial = old.map_or_else(|| new_serial(holder), |old| old.serial);
         ensure!(
@@ -210,6 +219,18 @@ impl<'a> Rollout<'a> {
         };
         settings.schedule()?;
         Ok(settings)
+    }
+
+    /// Notes the `radio` of the board that is to have `settings`, since a model needs a reference's levels.
+    pub fn fit(&mut self, settings: &Settings, radio: RadioKind) {
+        if let Identity::Reference { id, .. } = settings.identity
+            && let Some(row) = self
+                .anchors
+                .iter_mut()
+                .find(|row| row.node_id == Some(id.get()))
+        {
+            row.node_radio = radio;
+        }
     }
 
     /// Makes the site's plan and slots those that its boards are to have, which a reader then sees to.

@@ -47,6 +47,8 @@ pub struct PlannedTags {
     pub total_ma: f64,
     /// How long [`battery::BATTERY_MAH`] last.
     pub battery_days: f64,
+    /// How long they last an nRF52840 with its DC/DC converter instead.
+    pub nrf52_battery_days: f64,
 }
 
 impl PlannedTags {
@@ -60,6 +62,7 @@ impl PlannedTags {
             radio_ma,
             total_ma,
             battery_days: battery::life_days(total_ma),
+            nrf52_battery_days: battery::life_days(battery::nrf52_ma(schedule, pace, true)),
         }
     }
 }

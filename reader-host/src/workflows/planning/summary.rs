@@ -314,8 +314,8 @@ fn slots(air: &AirTime, uplink: &Uplink) -> Option<Finding> {
 fn battery(tags: &PlannedTags) -> Finding {
     let decimals = usize::from(tags.battery_days < 10.0);
     let text = format!(
-        "about {:.decimals$} days from {BATTERY_MAH} mAh for {} tag(s) that report every {} s, at an assumed {:.1} mA",
-        tags.battery_days, tags.count, tags.period_s, tags.total_ma
+        "about {:.decimals$} days from {BATTERY_MAH} mAh for {} tag(s) that report every {} s, at a Pico's assumed {:.1} mA, or {:.0} days with an nRF52840",
+        tags.battery_days, tags.count, tags.period_s, tags.total_ma, tags.nrf52_battery_days
     );
     Finding::new("Battery", text)
 }

@@ -29,7 +29,11 @@ fn named(floor: &str) -> FloorName {
 /// The room's anchors, in its own order, and its floors with its walls as their outline.
 pub fn layout(room: &Room) -> Layout {
     let anchors = room.anchors().iter().map(|it| (&*it.name, it.at, None));
-    layout_of(room.scenario(), anchors)
+    let mut layout = layout_of(room.scenario(), anchors);
+    for (anchor, simulated) in layout.anchors.iter_mut().zip(room.anchors()) {
+        anchor.radio = simulated.radio;
+    }
+    layout
 }
 
 /// The layout with these anchors, each given by its name, its place and its height.
@@ -38,10 +42,9 @@ fn layout_of<'a>(
     anchors: impl Iterator<Item = (&'a str, plils_sim::Point, Option<f64>)>,
 ) -> Layout {
     let anchor = |(name, at, z_m): (&str, plils_sim::Point, _)| Anchor {
-        name: name.into(),
-        position: Some(point(at)),
         z_m,
         floor: floor_name(scenario, at.floor),
+        ..Anchor::new(name, Some(point(at)))
     };
     let (min, max) = (Point::default(), point(scenario.size_m.into()));
     let floor = |number| Floor {

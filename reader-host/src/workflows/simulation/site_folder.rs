@@ -51,6 +51,7 @@ impl<'a> SiteFolder<'a> {
             position: Some(convert::point(anchor.at)),
             node_id: Some(anchor.node_id),
             slot: Some(anchor.slot),
+            node_radio: anchor.radio,
             floor: convert::floor_name(room.scenario(), anchor.at.floor),
             ..AnchorRow::default()
         };

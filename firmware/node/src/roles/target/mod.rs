@@ -11,7 +11,7 @@ use plils_protocol::message::Message;
 use plils_protocol::order::Order;
 use plils_protocol::packet::Packet;
 use plils_protocol::schedule::{Epoch, HOP_GUARD_US, TICK_US};
-use plils_protocol::settings::{Amendment, Identity, RoleKind};
+use plils_protocol::settings::{Amendment, Identity, MAX_REPORT_PERIOD_MS, RoleKind};
 
 use self::carriers::Carriers;
 use self::handover::Handover;
@@ -26,9 +26,13 @@ use crate::time::Step;
 use crate::{Commission, Inputs, Instant, Outlet, Radio, Role};
 
 /// A lost target tries as many dwells as there can be channels before it pauses between them.
-const DWELLS_BEFORE_BACK_OFF: u8 = 8;
+const DWELLS_BEFORE_BACK_OFF: u32 = 8;
 /// The pause between searches doubles this many times.
-const BACK_OFF_DOUBLINGS: u8 = 5;
+const BACK_OFF_DOUBLINGS: u32 = 5;
+/// A target that reports more rarely than that pauses for its period, and for one more after every
+/// so many searches, up to the most periods and the longest time between frames.
+const SEARCHES_PER_PERIOD: u32 = 4;
+const MOST_PERIODS: u32 = 10;
 /// The radio is on for this long before and after the counted ticks. It must have settled for the
 /// first beacon, and the last may end after its tick.
 const COUNT_MARGIN_US: u32 = 160;
@@ -74,13 +78,44 @@ pub struct Target {
 }
 
 impl Target {
-    /// When to start listening: early enough to set the clock first, if it may have drifted far.
-    fn listen_from(&self) -> Instant {
-        let schedule = &self.member.schedule;
-        let start = self.clock.start_of(schedule, self.timetable.start);
+    /// Sleeps until it is time to count, and then gives `None`.
+    ///
+    /// A clock that may have drifted by over a tick is set first. The target waits for the loudest
+    /// round of an earlier sweep, on that sweep's channel, where it comes by however wrong the clock
+    /// is. One beacon is enough, and it then sleeps again. Without one, it goes on to hop through
+    /// another sweep before the count.
+    #[inline(never)]
+    fn sleep(&self, radio: &mut impl Radio, now: Instant) -> Result<Option<Instant>, RadioFault> {
+        let (schedule, first) = (&self.member.schedule, self.timetable.start);
+        let (plan, start) = (schedule.plan(), self.clock.start_of(schedule, first));
         let uncertainty_us = self.clock.uncertainty_us(start);
-        let sweeps_early = u32::from(uncertainty_us > TICK_US);
-        start - (COUNT_MARGIN_US + uncertainty_us + sweeps_early * schedule.plan().sweep_us())
+        let mut from = start - (COUNT_MARGIN_US + uncertainty_us);
+        if uncertainty_us > TICK_US {
+            let tick = schedule.before(first, uncertainty_us / TICK_US + 2 * plan.sweep_ticks());
+            let end = self.clock.start_of(schedule, tick) + schedule.until_hop(tick) * TICK_US;
+            from = end - (u32::from(plan.slots) * TICK_US + uncertainty_us);
+            if now.has_reached(from) && !now.has_reached(end + uncertainty_us) {
+                radio.listen(schedule.turn(tick).channel)?;
+                return Ok(Some(end + uncertainty_us));
+            }
+        }
+        if now.has_reached(from) {
+            return Ok(None);
+        }
+        radio.rest(now, from).map(Some)
+    }
+
+    /// Reports in every window while the board moves.
+    fn mind_motion(&mut self, is_moving: bool) {
+        let Timetable {
+            pace, report_every, ..
+        } = &mut self.timetable;
+        let is_asleep = matches!(self.state, State::Waiting | State::BackingOff { .. });
+        if is_moving && *report_every > 1 && is_asleep {
+            // Its clock may be far off, and a search sets that soonest.
+            self.state = State::Starting;
+        }
+        *report_every = if is_moving { 1 } else { pace.report_every };
     }
 
     fn hear(&mut self, packet: &Packet, arrival: Arrival, outlet: &mut impl Outlet) {
@@ -116,13 +151,16 @@ impl Target {
                 self.state = State::Challenging(challenge);
             }
             // It ignores other clocks. If its own has gone, the count will be empty.
-            State::Counting(carriers, tally) => {
+            State::Waiting | State::Counting(..) => {
                 let Offset::InStep { lead_us } = self.clock.compare(schedule, &sender) else {
                     return;
                 };
                 if arrival.certain {
                     self.clock.follow(sender, lead_us);
                 }
+                let State::Counting(carriers, tally) = &mut self.state else {
+                    return;
+                };
                 let Timetable { start, end, .. } = self.timetable;
                 if schedule.lead(tick, start) >= 0 && schedule.lead(tick, end) < 0 {
                     if lead_us > 2 * TICK_US as i32 {
@@ -142,6 +180,7 @@ impl Target {
         }
     }
 
+    #[inline(always)]
     fn obey_order(&self, order: Order, outlet: &mut impl Outlet) {
         let own = &self.timetable;
         match order {
@@ -168,13 +207,14 @@ impl Target {
 
     /// How long to sleep after a search that found nothing.
     fn back_off_us(&self) -> u32 {
-        match self.failed_searches.checked_sub(DWELLS_BEFORE_BACK_OFF) {
+        let dwell_us = self.member.dwell_us();
+        match u32::from(self.failed_searches).checked_sub(DWELLS_BEFORE_BACK_OFF) {
             None => 0,
-            Some(doublings @ ..BACK_OFF_DOUBLINGS) => self.member.dwell_us() << doublings,
-            Some(_) => {
-                let period_us =
-                    self.timetable.pace.period_ms(self.member.schedule.plan()) * TICK_US;
-                (self.member.dwell_us() << BACK_OFF_DOUBLINGS).max(period_us)
+            Some(doublings @ ..BACK_OFF_DOUBLINGS) => dwell_us << doublings,
+            Some(pauses) => {
+                let periods = (pauses / SEARCHES_PER_PERIOD).min(MOST_PERIODS);
+                let periods_ms = periods * self.timetable.period_ms(self.member.schedule.plan());
+                (dwell_us << BACK_OFF_DOUBLINGS).max(periods_ms.min(MAX_REPORT_PERIOD_MS) * TICK_US)
             }
         }
     }
@@ -293,13 +333,16 @@ impl Target {
         &mut self,
         radio: &mut impl Radio,
         inputs: Inputs,
+        outlet: &impl Outlet,
     ) -> Result<Option<Instant>, RadioFault> {
         let now = inputs.now;
         match &mut self.state {
             State::Waiting => {
-                let from = self.listen_from();
-                if !now.has_reached(from) {
-                    return radio.rest(now, from).map(Some);
+                if outlet.sleeps_without_crystal() {
+                    self.clock.allow_for_rc_oscillator();
+                }
+                if let Some(wake) = self.sleep(radio, now)? {
+                    return Ok(Some(wake));
                 }
                 self.battery_mv = inputs.battery_mv;
                 self.begin_count();
@@ -384,8 +427,9 @@ impl Role for Target {
             self.member.follow_hops(radio, &self.clock, inputs.now)?;
         }
         radio.drain(inputs, |packet, arrival| self.hear(packet, arrival, outlet))?;
+        self.mind_motion(outlet.is_moving());
         loop {
-            if let Some(wake) = self.step(radio, inputs)? {
+            if let Some(wake) = self.step(radio, inputs, outlet)? {
                 return Ok(wake);
             }
         }

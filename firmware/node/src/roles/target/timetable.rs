@@ -2,7 +2,7 @@
 
 use plils_protocol::TagId;
 use plils_protocol::hop::Throttle;
-use plils_protocol::schedule::{Schedule, TURNAROUND_TICKS, Tick};
+use plils_protocol::schedule::{Plan, Schedule, TURNAROUND_TICKS, Tick};
 use plils_protocol::settings::Pace;
 
 /// A frame may be late by one part in this many of a window.
@@ -11,6 +11,8 @@ const LATENESS_PER_WINDOW: u32 = 5;
 pub(super) struct Timetable {
     pub(super) id: TagId,
     pub(super) pace: Pace,
+    /// Windows from one frame to the next: those of its pace, or one while it moves.
+    pub(super) report_every: u8,
     /// When the next frame is due, unless it is the first since the target joined.
     due: Option<Tick>,
     /// The start of that frame's reserved cell.
@@ -25,10 +27,12 @@ pub(super) struct Timetable {
 }
 
 impl Timetable {
+    #[inline(never)]
     pub(super) fn new(id: TagId, pace: Pace) -> Self {
         Self {
             id,
             pace,
+            report_every: pace.report_every,
             due: None,
             reserved: Tick(0),
             start: Tick(0),
@@ -38,6 +42,11 @@ impl Timetable {
             // So that targets do not all leave out the same windows.
             credit: id.0 as u8 % Throttle::WINDOWS,
         }
+    }
+
+    /// The time from one frame to the next.
+    pub(super) fn period_ms(&self, plan: &Plan) -> u32 {
+        u32::from(self.report_every) * u32::from(plan.window_ms)
     }
 
     /// Makes the next frame come within a window, whatever the pace.
@@ -54,8 +63,8 @@ impl Timetable {
         self.sweeps = self.pace.counted_sweeps(schedule);
         let counted = schedule.after(ready, u32::from(self.sweeps) * sweep);
         let (from, period) = match self.due.map(|due| schedule.after(due, window / 2)) {
-            Some(from) if schedule.lead(from, ready) > 0 => (from, self.pace.period_ms(plan)),
-            Some(_) => (ready, self.pace.period_ms(plan)),
+            Some(from) if schedule.lead(from, ready) > 0 => (from, self.period_ms(plan)),
+            Some(_) => (ready, self.period_ms(plan)),
             None => (counted, window),
         };
         let due = schedule.after(from, schedule.until_due(from, self.id, period));
@@ -81,7 +90,7 @@ impl Timetable {
 
     /// Whether the throttle lets the present frame through.
     pub(super) fn earns_frame(&mut self) -> bool {
-        let earned = u32::from(self.throttle.open_windows()) * u32::from(self.pace.report_every);
+        let earned = u32::from(self.throttle.open_windows()) * u32::from(self.report_every);
         let credit = self.credit + earned.min(Throttle::WINDOWS.into()) as u8;
         self.credit = credit % Throttle::WINDOWS;
         credit >= Throttle::WINDOWS

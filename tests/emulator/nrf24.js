@@ -1,36 +1,48 @@
 // An nRF24L01+ for the emulated boards, written apart from the simulator's so that each checks the
-// other. Times are nanoseconds. A packet is heard within a fixed range, unless another overlaps it.
+// other.
+
+import { NRF24_LEAST_DBM, bytesOf, crc, highFirst, holdsAt, preamble } from "./air.js";
 
 const SETTLING = 130e3;
-const AIR_TIME = 329e3;
 const IRQ_DELAY = 8200;
-const [CONFIG, RF_CH, RF_SETUP, STATUS, RX_ADDR_P0, TX_ADDR, RX_PW_P0, FIFO_STATUS] = [
-  0x00, 0x05, 0x06, 0x07, 0x0a, 0x10, 0x11, 0x17,
-];
+const [CONFIG, EN_AA, SETUP_AW, SETUP_RETR, RF_CH, RF_SETUP, STATUS] = [0, 1, 3, 4, 5, 6, 7];
+const [RX_ADDR_P0, TX_ADDR, RX_PW_P0, FIFO_STATUS] = [0x0a, 0x10, 0x11, 0x17];
 const [TX_DS, RX_DR] = [0x20, 0x40];
 const [SENDING, LISTENING] = [2, 3];
+const CRCS = {
+  0x08: { width: 8, polynomial: 0x07, start: 0xff },
+  0x0c: { width: 16, polynomial: 0x1021, start: 0xffff },
+};
 
-export class Air {
-  radios = [];
-  packets = [];
+/**
+ * A packet as the product specification lays it out: a preamble, the address, any control bits, the
+ * payload, and a CRC of all but the preamble. Every field goes highest bit first, and the address is
+ * written to the chip lowest byte first.
+ */
+export class Format {
+  constructor({ address, controlBits = 0, length = 32, check = CRCS[0x0c] }) {
+    this.address = address.toReversed().flatMap((byte) => highFirst(byte, 8));
+    Object.assign(this, { controlBits, length, check });
+  }
 
-  send(packet) {
-    const overlaps = (other) =>
-      other.channel === packet.channel && other.end > packet.start && other.start < packet.end;
-    for (const other of this.packets.slice(-8).filter(overlaps)) {
-      other.collided = packet.collided = true;
-    }
-    this.packets.push(packet);
-    for (const radio of this.radios.filter(({ board }) => board.name !== packet.from)) {
-      const distance = Math.hypot(...radio.board.at.map((value, axis) => value - packet.at[axis]));
-      if (packet.dbm - 25 * Math.log10(distance / 6) > 0) {
-        radio.board.schedule(packet.end + IRQ_DELAY, () => radio.receive(packet));
-      }
-    }
+  encode(payload) {
+    const control = highFirst(0, this.controlBits);
+    const checked = [...this.address, ...control, ...payload.flatMap((it) => highFirst(it, 8))];
+    return [...preamble(this.address), ...checked, ...crc(checked, this.check)];
+  }
+
+  /** The payload, if the address and the CRC are right. */
+  decode(bits) {
+    const start = 8 + this.address.length + this.controlBits;
+    const end = start + 8 * this.length;
+    const isRight =
+      holdsAt(bits, 0, [...preamble(this.address), ...this.address]) &&
+      holdsAt(bits, end, crc(bits.slice(8, end), this.check));
+    return isRight ? bytesOf(bits.slice(start, end)) : null;
   }
 }
 
-export class Radio {
+export class Nrf24 {
   command = [];
   ceHighSince = null;
 
@@ -90,8 +102,21 @@ export class Radio {
     return active ? Math.max(this.ceHighSince, this.warmFrom) : Infinity;
   }
 
-  format(address) {
-    return String([this.registers[address], this.registers[RF_SETUP][0] & 0x28]);
+  /** With neither acknowledgements nor retries it speaks the older ShockBurst, which has no control bits. */
+  format(register) {
+    const [config, acknowledged, width, retries] = [CONFIG, EN_AA, SETUP_AW, SETUP_RETR].map(
+      (it) => this.registers[it][0],
+    );
+    return new Format({
+      address: (this.registers[register] ?? Array(5).fill(0xe7)).slice(0, width + 2),
+      controlBits: acknowledged || retries & 0x0f ? 9 : 0,
+      length: this.registers[RX_PW_P0]?.[0] ?? 0,
+      check: CRCS[config & 0x0c],
+    });
+  }
+
+  get isAtOneMegabit() {
+    return !(this.registers[RF_SETUP][0] & 0x28);
   }
 
   /** Sets the IRQ line, and sends the next packet no earlier than `start`. */
@@ -99,20 +124,14 @@ export class Radio {
     this.board.setIrq(!(this.flags & ~this.registers[CONFIG][0] & (RX_DR | TX_DS)));
     start = Math.max(start, this.activeSince(SENDING) + SETTLING);
     if (this.sending || !this.tx.length || start === Infinity) return;
-    const [end, channel] = [start + AIR_TIME, this.registers[RF_CH][0]];
-    const dbm = 3 * (this.registers[RF_SETUP][0] & 6) - 18;
-    const { name: from, at } = this.board;
-    const format = this.format(TX_ADDR);
-    this.air.send({
-      from,
-      at,
+    if (!this.isAtOneMegabit) throw Error(`${this.board.name} sends at another rate`);
+    const [payload] = this.tx;
+    const { end } = this.air.send(this.board, {
       start,
-      end,
-      channel,
-      dbm,
-      format,
-      payload: this.tx[0],
-      collided: false,
+      channel: this.registers[RF_CH][0],
+      dbm: 3 * (this.registers[RF_SETUP][0] & 6) - 18,
+      bits: this.format(TX_ADDR).encode(payload),
+      payload,
     });
     this.sending = true;
     this.board.schedule(end, () => {
@@ -123,13 +142,19 @@ export class Radio {
     });
   }
 
+  expect(packet, dbm) {
+    if (dbm > NRF24_LEAST_DBM)
+      this.board.schedule(packet.end + IRQ_DELAY, () => this.receive(packet));
+  }
+
   receive(packet) {
     const tuned =
       this.registers[RF_CH][0] === packet.channel &&
       this.activeSince(LISTENING) + SETTLING <= packet.start;
-    const fits = this.format(RX_ADDR_P0) === packet.format && this.registers[RX_PW_P0]?.[0] === 32;
-    if (tuned && fits && !packet.collided && this.rx.length < 3) {
-      this.rx.push(packet.payload);
+    const isIntact = tuned && this.isAtOneMegabit && !packet.collided;
+    const payload = isIntact && this.format(RX_ADDR_P0).decode(packet.bits);
+    if (payload && this.rx.length < 3) {
+      this.rx.push(payload);
       this.flags |= RX_DR;
       this.update();
     }
