@@ -5,6 +5,8 @@ mod images;
 mod kits;
 mod layers;
 mod links;
+mod mixed_radios;
+mod nrf52_boards;
 mod offline;
 mod placing;
 mod planning;

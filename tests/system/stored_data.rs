@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use crc::{CRC_32_ISO_HDLC, Crc};
 use plils::tracking::history::{self, History};
-use plils_engine::{Method, Point};
+use plils_engine::{Layout, Method, Point};
 use plils_protocol::settings::RoleKind;
 use plils_site::Site;
 use plils_site::boards::Register;
@@ -18,6 +18,7 @@ use plils_site::survey::Store;
 use tempfile::TempDir;
 
 use crate::support::succeeds;
+use plils_protocol::RadioKind;
 
 /// Room for a better search, and none for a misread model.
 const TOLERANCE_M: f64 = 0.05;
@@ -59,6 +60,7 @@ fn for_each_model(mut check: impl FnMut(&Path, &Path)) {
         ("3/ranges", 1),
         ("4/rooms", 2),
         ("4/ranges", 1),
+        ("5/mixed", 1),
     ] {
         let site = stored(name);
         let is_model = |file: &PathBuf| file.extension().is_some_and(|it| it == "plils");
@@ -101,13 +103,27 @@ fn every_method_has_a_model_that_is_written_back_as_it_was() {
         file.write(&copy).unwrap();
         let [then, now] = [model, &copy].map(|path| fs::read(path).unwrap());
         // The version and the checksum differ for earlier versions. Version 2 added a count of findings,
-        // version 3 one of floors, and version 4 the rooms.
+        // version 3 one of floors, version 4 the rooms, and version 5 the anchors' levels.
         let payload = 12..then.len() - 4;
         assert!(now[payload.clone()] == then[payload], "{}", model.display());
-        assert_eq!(now.len() == then.len(), then[8] == 4);
+        assert_eq!(now.len() == then.len(), then[8] == 5);
         methods.push(file.model.method());
     });
     assert!(Method::ALL.iter().all(|it| methods.contains(it)));
+}
+
+#[test]
+fn a_model_still_knows_each_anchors_levels() {
+    let site = stored("5/mixed");
+    let model = ModelFile::read(&site.path().join("model.plils"))
+        .unwrap()
+        .model;
+    let radios = |layout: &Layout| Vec::from_iter(layout.anchors.iter().map(|it| it.radio));
+    assert_eq!(radios(model.layout()), RadioKind::ALL.repeat(2));
+    assert_eq!(
+        radios(model.layout()),
+        radios(&Site::open(site.path()).unwrap().layout())
+    );
 }
 
 #[test]

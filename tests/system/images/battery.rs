@@ -5,6 +5,9 @@ use serde_json::{Value, json};
 
 use super::emulator::{BATTERY_V, Nrf52Report};
 use super::guest::Guest;
+use plils_protocol::counts::Entry;
+use plils_protocol::settings::RoleKind;
+use plils_sim::Conditions;
 
 /// The mean current between two reports. The processor's is added to that of every other state, which
 /// counts the clock twice.
@@ -22,6 +25,22 @@ pub fn mean_ma(before: &Nrf52Report, after: &Nrf52Report, has_coils: bool) -> f6
     NRF52_BOARD_MA + (charge(after) - charge(before)) / (time_ns(after) - time_ns(before))
 }
 
+/// The packets that an nRF24 would count in the tag's place, for each one sent at each level.
+fn nrf24_packets(Guest { network, .. }: &Guest) -> f64 {
+    let (room, tag) = (network.room(), network.boards_of(RoleKind::Target).start);
+    let spot = room.spot(network.position(tag, 0.0), &Conditions::default());
+    let packets = |index| {
+        let window = spot.window(&mut room.rng(index));
+        let heard = window
+            .readings
+            .iter()
+            .flat_map(|it| it.heard)
+            .map(f64::from);
+        heard.sum::<f64>() / f64::from(window.sent)
+    };
+    (0..20).map(packets).sum::<f64>() / 20.0
+}
+
 /// Watches one whole minute of a tag that reports once in it, after a whole minute's sleep.
 fn lasts_a_year(scenario: &str, options: &str, parts: Value) {
     let options = format!("--report-every 60 {options}");
@@ -37,11 +56,17 @@ fn lasts_a_year(scenario: &str, options: &str, parts: Value) {
     let (_, frame) = guest.inbox.frames.last().unwrap();
     assert!(frame.head.battery_mv.abs_diff((1000.0 * BATTERY_V) as u16) < 10);
     assert!(!after.watchdog_fired && after.longest_uncalibrated_ns < 8e9);
+    let counted: u16 = frame.entries.iter().map(Entry::total).sum();
+    let share = f64::from(counted) / f64::from(frame.head.sent) / nrf24_packets(&guest);
+    assert!(
+        (0.85..1.15).contains(&share),
+        "it counted {share} of what an nRF24 would"
+    );
     let ms = |state: fn(&Nrf52Report) -> f64| (state(&after) - state(&before)) / 1e6;
     let [converted_ma, linear_ma] = [true, false].map(|it| mean_ma(&before, &after, it));
     let planned_ma = nrf52_ma(guest.network.room().schedule(), frame.head.pace, true);
     println!(
-        "| {scenario} {options} {parts} | {:.0} | {:.1} | {:.0} | {:.0} | {converted_ma:.3} mA, {:.0} days | {linear_ma:.3} mA, {:.0} days | {:.0} days planned |",
+        "| {scenario} {options} {parts} | {:.0} | {:.1} | {:.0} | {:.0} | {converted_ma:.3} mA, {:.0} days | {linear_ma:.3} mA, {:.0} days | {:.0} days planned | {share:.2} of an nRF24's packets |",
         ms(|it| it.receiving_ns),
         ms(|it| it.sending_ns),
         ms(|it| it.idle_ns),

@@ -35,7 +35,7 @@ pub struct Guest {
     pub network: Network,
     pub inbox: Inbox,
     /// The packets of the tag's that an nRF24 could read.
-    pub readable: usize,
+    pub readable: Vec<Packet>,
     now_ns: u64,
 }
 
@@ -60,7 +60,7 @@ impl Guest {
             emulator,
             network,
             inbox: Inbox::default(),
-            readable: 0,
+            readable: Vec::new(),
             now_ns: 0,
         }
     }
@@ -102,7 +102,7 @@ impl Guest {
                     Level::ALL.into_iter().find(is_sent_at).unwrap(),
                 );
                 (self.network).send_for_guest(sent.start as u64, signal, sent.payload);
-                self.readable += 1;
+                self.readable.push(sent.payload);
             }
             self.now_ns = turn.now_ns;
         }

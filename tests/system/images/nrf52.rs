@@ -1,5 +1,6 @@
 //! The nRF52840 images, beside Picos and among simulated nRF24s.
 
+use plils_protocol::counts::Entry;
 use plils_protocol::frame::Frame;
 use plils_protocol::settings::RoleKind;
 use serde_json::json;
@@ -55,8 +56,6 @@ fn nrf52_boards_join_picos_and_their_tag_sleeps_and_is_located() {
         after.dozing_ns - before.dozing_ns > 0.7 * 640e6,
         "{after:?}"
     );
-    // It hears all 128 packets of a count, though some are too faint for an nRF24.
-    assert!(after.heard - before.heard >= 2 * 128, "{after:?}");
     check_frames(&mut emulator, 2, SENT / 2);
     let packets = emulator.packets();
     check_beacons(emulator.site.path(), &packets);
@@ -65,7 +64,12 @@ fn nrf52_boards_join_picos_and_their_tag_sleeps_and_is_located() {
     succeeds(&site, "node pace . 1 --report-every 3");
     let has_changed = |(_, frame): &(u8, Frame)| frame.head.pace.report_every == 3;
     std::fs::remove_file(site.join("heard.csv")).unwrap();
-    emulator.read_until(|messages, _| frames(&site, messages).iter().any(has_changed));
+    let reading =
+        emulator.read_until(|messages, _| frames(&site, messages).iter().any(has_changed));
+    // In each of those two counts it heard many packets that were too faint for an nRF24.
+    let (_, frame) = &frames(&site, &reading.messages)[0];
+    let counted: u16 = frame.entries.iter().map(Entry::total).sum();
+    assert!((after.heard - before.heard) / 2 > u32::from(counted) + 16);
     let listed = emulator.in_boot_mode("tag", "list .");
     assert!(listed.contains("listens 64 ms in every 480 ms"), "{listed}");
 
@@ -78,6 +82,27 @@ fn nrf52_boards_join_picos_and_their_tag_sleeps_and_is_located() {
             (has_coils, has_coils)
         );
     }
+}
+
+#[test]
+#[ignore = "needs Node and `cargo xtask firmware`"]
+fn two_nrf52_references_relay_between_picos() {
+    // An nRF24 hears 6 m here. An nRF52 hears twice as far, but must not take a route by that.
+    let corridor = [("near", [5.0, 0.0]), ("far", [10.0, 0.0])];
+    let mut emulator =
+        Emulator::start(&corridor, "[radio]\nh0_ms = 160\nslots = 8\nchannels = 2\n");
+    emulator.set_up("receiver", "receiver", "");
+    emulator.set_up("tag", "target", "");
+    for ((name, at), ppm) in corridor.into_iter().zip([40, -30]) {
+        emulator.set_up_nrf52(name, ("xiao", "S140 version 7.3.0"), "--role reference");
+        emulator.power_on_nrf52(name, json!({ "at": at, "ppm": ppm }));
+        emulator.run(400);
+    }
+    emulator.power_on("receiver", "receiver", json!({ "at": [0, 0] }));
+    emulator.power_on("tag", "target", json!({ "at": [13, 0], "usb": false }));
+    let reading = emulator.read_until(|_, recorded| recorded.len() >= 4);
+    let frames = frames(emulator.site.path(), &reading.messages);
+    assert!(frames.len() >= 4 && frames.iter().all(|(hops, _)| *hops == 2));
 }
 
 #[test]
@@ -98,8 +123,17 @@ fn with_any_radio_setting_wrong_no_packet_passes_either_way() {
     ] {
         let tampering = json!({ register.to_string(): flipped });
         let mut guest = Guest::start("paper-room", "", json!({ "tampering": tampering }));
-        guest.wait(2.5);
-        let passed = [guest.report().heard > 0, guest.readable > 0];
+        let frames = guest.wait(5.0);
+        // A tag tests its radio with this packet, and sends others only once it has read a beacon.
+        let passed = [
+            guest.readable.contains(&[0xa9; 32]),
+            guest.report().sending_ns > 2e6,
+        ];
+        assert_eq!(
+            (passed, frames > 0),
+            ([flipped == 0; 2], flipped == 0),
+            "{mistake}"
+        );
         assert_eq!(passed, [flipped == 0; 2], "{mistake}");
     }
 }

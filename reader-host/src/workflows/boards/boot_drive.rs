@@ -40,7 +40,7 @@ impl BootDrive {
     /// Writes the UF2 file `image`, after which the board starts it with the settings that it has.
     pub fn flash(&self, image: &Path) -> Result<()> {
         match self {
-            Self::Pico(path) => write(path, uf2::read(image, RP2040)?),
+            Self::Pico(path) => write(path, &uf2::read(image, RP2040)?),
             Self::Nrf52(drive) => drive.flash(drive.firmware(image)?),
         }
     }
@@ -108,11 +108,11 @@ pub fn is_nrf52(place: &Path) -> bool {
     Info::read(place).is_some_and(|it| it.is_nrf52840())
 }
 
-pub(super) fn write(drive: &Path, blocks: Vec<Block>) -> Result<()> {
+pub(super) fn write(drive: &Path, blocks: &[Block]) -> Result<()> {
     let path = drive.join("plils.uf2");
     let mut file =
         File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
-    file.write_all(&uf2::encode(blocks))
+    file.write_all(&Vec::from_iter(blocks.iter().flat_map(|it| it.0)))
         .with_context(|| format!("cannot write {}", path.display()))?;
     // The drive vanishes with the last block, which some systems report as a failure.
     _ = file.sync_all();

@@ -100,7 +100,7 @@ impl Nrf52Drive {
 
     /// Writes `firmware` and leaves the settings alone. The board then starts.
     pub fn flash(&self, Firmware(blocks): Firmware) -> Result<()> {
-        boot_drive::write(&self.path, blocks)
+        self.write(blocks)
     }
 
     /// Writes `firmware` and `settings` in one go. No earlier key is left.
@@ -108,12 +108,17 @@ impl Nrf52Drive {
         let mut pages = Pages::ERASED;
         store::save(&mut pages, Some(settings));
         blocks.extend(pages.blocks());
-        boot_drive::write(&self.path, blocks)
+        self.write(blocks)
     }
 
     /// Erases the settings and the key.
     pub fn forget(&self) -> Result<()> {
-        boot_drive::write(&self.path, Pages::ERASED.blocks().collect())
+        self.write(Pages::ERASED.blocks().collect())
+    }
+
+    fn write(&self, mut blocks: Vec<Block>) -> Result<()> {
+        uf2::number(&mut blocks);
+        boot_drive::write(&self.path, &blocks)
     }
 }
 

@@ -114,13 +114,11 @@ fn parse(bytes: &[u8], Family { id, name }: Family) -> Result<Vec<Block>> {
     Ok(blocks)
 }
 
-/// The file with these `blocks`. A board restarts once it has had them all.
-pub fn encode(blocks: Vec<Block>) -> Vec<u8> {
+/// Makes `blocks` those of one file. A board restarts once it has had them all.
+pub fn number(blocks: &mut [Block]) {
     let count = blocks.len() as u32;
-    let numbered = |(mut block, number): (Block, u32)| {
+    for (block, number) in blocks.iter_mut().zip(0..) {
         block.set(NUMBER, number);
         block.set(COUNT, count);
-        block.0
-    };
-    blocks.into_iter().zip(0..).flat_map(numbered).collect()
+    }
 }
