@@ -4,7 +4,7 @@ use plils_protocol::packet::{Packet, address};
 use plils_protocol::radio_config::RadioConfig;
 use plils_protocol::settings::RoleKind;
 use plils_protocol::{Level, RadioKind};
-use plils_sim::trials::with_resting_tags;
+use plils_sim::trials::{Trial, with_resting_tags};
 use plils_sim::{Inbox, Network, Room, Scenario};
 use plils_site::{Site, key};
 use serde::Deserialize;
@@ -40,7 +40,8 @@ pub struct Guest {
 }
 
 impl Guest {
-    /// A tag that `plils node` has set up with `options`, and that has these `parts`.
+    /// A tag that `plils node` has set up with `options`, and that has these `parts`. It is switched on
+    /// once the site has settled.
     pub fn start(scenario: &str, options: &str, parts: Value) -> Self {
         let mut scenario = with_resting_tags(Scenario::built_in(scenario).unwrap(), 1);
         scenario.tags[0].radio = RadioKind::Nrf52;
@@ -50,18 +51,27 @@ impl Guest {
         let mut emulator = Emulator::start(&anchors, &format!("[radio]\n{radio}"));
         let model = ("xiao", "S140 version 7.3.0");
         emulator.set_up_nrf52("tag", model, &format!("--role target {options}"));
-        emulator.power_on_nrf52("tag", parts);
 
-        let mut network = Network::new(&room).unwrap();
+        let mut trial = Trial {
+            network: Network::new(&room).unwrap(),
+            inbox: Inbox::default(),
+        };
+        let network = &mut trial.network;
         network.host_guest(network.boards_of(RoleKind::Target).start);
         let key = key::read(&Site::unread(emulator.site.path())).unwrap();
         (network.boards()).for_each(|board| network.rekey(board, key.unwrap()));
+        trial.settle();
+        let Trial { mut network, inbox } = trial;
+        network.take_arrived();
+        let settled_ms = (1000.0 * network.time_s()).ceil() as u32;
+        emulator.run(settled_ms);
+        emulator.power_on_nrf52("tag", parts);
         Self {
             emulator,
             network,
-            inbox: Inbox::default(),
+            inbox,
             readable: Vec::new(),
-            now_ns: 0,
+            now_ns: 1_000_000 * u64::from(settled_ms),
         }
     }
 
