@@ -67,7 +67,7 @@ fn lasts_a_year(scenario: &str, options: &str, parts: Value) {
     let [converted_ma, linear_ma] = [true, false].map(|it| mean_ma(&before, &after, it));
     let planned_ma = nrf52_ma(guest.network.room().schedule(), frame.head.pace, true);
     println!(
-        "| {scenario} {options} {parts} | {:.0} | {:.1} | {:.0} | {:.0} | {converted_ma:.3} mA, {:.0} days | {linear_ma:.3} mA, {:.0} days | {:.0} days planned  |",
+        "| {scenario} {options} {parts} | {:.0} | {:.1} | {:.0} | {:.0} | {converted_ma:.3} mA, {:.0} days | {linear_ma:.3} mA, {:.0} days | {:.0} days planned |",
         ms(|it| it.receiving_ns),
         ms(|it| it.sending_ns),
         ms(|it| it.idle_ns),

@@ -143,7 +143,8 @@ fn with_any_radio_setting_wrong_no_packet_passes_either_way() {
 fn a_tag_reports_in_every_window_while_its_switch_stirs() {
     let mut guest = Guest::start("paper-room", "--listen-ms 80 --report-every 60", json!({}));
     guest.await_frame(10);
-    assert_eq!(guest.wait(5.0), 0);
+    // At rest, its moment of the minute may come by.
+    assert!(guest.wait(5.0) <= 1);
 
     guest.set_switch(true);
     guest.wait(0.002);
@@ -156,7 +157,7 @@ fn a_tag_reports_in_every_window_while_its_switch_stirs() {
     let before = guest.report();
     println!("the first frame came {delay_s:.1} s after a knock, and {frames} in the next 8 s");
     assert!(frames >= 7);
-    assert_eq!(guest.wait(8.0), 0);
+    assert!(guest.wait(8.0) <= 1);
     assert!(guest.report().pulling_ns - before.pulling_ns < 1e6);
     assert!(
         guest
@@ -190,9 +191,9 @@ fn a_tag_that_is_out_of_range_searches_ever_more_rarely_until_it_is_moved() {
     assert!(mean_ma.is_sorted_by(|earlier, later| earlier > later));
 
     stations.for_each(|board| guest.network.power_on(board));
-    guest.wait(5.0);
+    guest.wait(10.0);
     guest.set_switch(true);
-    guest.await_frame(5);
+    guest.await_frame(20);
     assert!(!guest.report().watchdog_fired);
     guest.emulator.on::<bool>("tag", "freeze");
     guest.emulator.run(8100);

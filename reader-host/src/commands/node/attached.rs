@@ -23,7 +23,7 @@ pub struct Choice {
 
 /// A board whose settings are within reach.
 pub enum Attached {
-    Pico(Connection),
+    Pico(Box<Connection>),
     Nrf52(Nrf52Drive),
 }
 
@@ -43,7 +43,7 @@ impl Choice {
     pub fn one(&self) -> Result<Attached> {
         let (ports, drives) = self.all()?;
         match (&ports[..], &drives[..]) {
-            ([port], []) => Connection::open(port).map(Attached::Pico),
+            ([port], []) => Ok(Attached::Pico(Connection::open(port)?.into())),
             ([], [drive]) => nrf52(drive).map(Attached::Nrf52),
             _ => {
                 let ports = ports.iter().map(|it| format!("--port {it}"));
@@ -57,7 +57,7 @@ impl Choice {
     /// The only one, which must be a running Pico.
     pub fn pico(&self) -> Result<Connection> {
         match self.one()? {
-            Attached::Pico(board) => Ok(board),
+            Attached::Pico(board) => Ok(*board),
             Attached::Nrf52(drive) => bail!(
                 "{} is an nRF52840 in boot mode, and this needs a running Pico on USB",
                 drive.path.display()
