@@ -5,6 +5,8 @@
 
 use core::ops::Range;
 
+use crate::settings::RoleKind;
+
 /// The least that can be erased.
 pub const PAGE_BYTES: u32 = 4096;
 /// The room for an image, which begins with its vector table.
@@ -17,6 +19,16 @@ pub const SETTINGS: [u32; 2] = [0x8_1000, 0x8_2000];
 /// Tells fittings from erased flash, and from what other firmware has left there. Its last byte is
 /// their version.
 const MAGIC: [u8; 6] = *b"Plils\x01";
+
+/// Bytes that stand somewhere in an image.
+pub type Mark = [u8; 12];
+
+/// What tells that an image is for `role`. Nothing else could, since it cannot be asked.
+pub const fn mark(role: RoleKind) -> Mark {
+    let mut mark = *b"Plils role 0";
+    mark[11] += role as u8;
+    mark
+}
 
 /// A light-emitting diode on port 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

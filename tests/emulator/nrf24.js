@@ -46,8 +46,9 @@ export class Nrf24 {
   command = [];
   ceHighSince = null;
 
-  constructor(board, air) {
-    Object.assign(this, { board, air });
+  /** A module that `isGapless` sends queued packets back to back, and others settle before each. */
+  constructor(board, air, isGapless) {
+    Object.assign(this, { board, air, isGapless });
     this.reset();
   }
 
@@ -138,7 +139,7 @@ export class Nrf24 {
       this.tx.shift();
       this.flags |= TX_DS;
       this.sending = false;
-      this.update(end + SETTLING);
+      this.update(this.isGapless ? end : end + SETTLING);
     });
   }
 

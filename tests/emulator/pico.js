@@ -53,7 +53,7 @@ export class Pico {
   }
 
   /** Loads a UF2 image as the boot ROM would, and starts it at `time`. The rest of flash stays. */
-  powerOn(time, { image, at, ppm, usb, module, batteryV }) {
+  powerOn(time, { image, at, ppm, usb, module, gapless, batteryV }) {
     if (this.mcu) this.flash.set(this.mcu.flash.subarray(0, this.flash.length));
     for (let block = 0; block < image.length; block += 512) {
       const [address, length] = [12, 16].map((offset) => image.readUInt32LE(block + offset));
@@ -103,7 +103,7 @@ export class Pico {
     mcu.gpio[VBUS].setInputValue(usb);
     Object.assign(this, { cdc: null, usbStalled: false });
     if (usb) this.plugIn();
-    this.wire(module);
+    this.wire(module, gapless);
   }
 
   isRunning(clock) {
@@ -131,9 +131,9 @@ export class Pico {
     };
   }
 
-  wire(hasModule) {
+  wire(hasModule, isGapless) {
     const { gpio, spi } = this.mcu;
-    const radio = (this.radio = hasModule ? new Nrf24(this, this.air) : null);
+    const radio = (this.radio = hasModule ? new Nrf24(this, this.air, isGapless) : null);
     this.air.attach(this, radio);
     this.setIrq(true);
     let reply;

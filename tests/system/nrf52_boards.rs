@@ -4,7 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use plils::workflows::boards::uf2::{self, Block, NRF52840, RP2040};
-use plils_protocol::nrf52::{FITTINGS, Fittings, IMAGE, SETTINGS};
+use plils_protocol::nrf52::{FITTINGS, Fittings, IMAGE, SETTINGS, mark};
+use plils_protocol::settings::RoleKind;
 use tempfile::TempDir;
 
 use crate::support::{fails, succeeds};
@@ -28,10 +29,10 @@ fn desk() -> TempDir {
         "anchor,x_m,y_m\ndoor,0,0\nshelf,4,3\n",
     )
     .unwrap();
-    for role in ["reference", "target"] {
+    for role in [RoleKind::Reference, RoleKind::Target] {
         let pieces = [
             (IMAGE.start, &VECTORS[..]),
-            (IMAGE.start + 256, role.as_bytes()),
+            (IMAGE.start + 256, &mark(role)),
         ];
         let blocks = pieces.map(|(address, data)| Block::new(NRF52840, address, data));
         write_uf2(
@@ -81,6 +82,7 @@ fn one_file_holds_image_and_settings_and_spares_loader_and_soft_device() {
         ("SoftDevice: not found", 0x1000),
         ("SoftDevice: S140 version 6.1.1", 0x2_6000),
         ("SoftDevice: S140 6.1.1", 0x2_6000),
+        ("Bootloader: s140 6.1.1", 0x2_6000),
         ("Date: Dec 21 2018", 0x2_6000),
         ("SoftDevice: S140 version 7.3.0", 0x2_7000),
     ] {
@@ -108,6 +110,7 @@ fn a_board_keeps_its_identity_until_it_is_given_another_or_forgets() {
     let (here, read) = (desk.path(), |file| {
         fs::read_to_string(desk.path().join(file)).unwrap()
     });
+    says(here, "list", "does not show its settings");
     says(here, "list", "in boot mode, not set up");
     says(
         here,
@@ -120,7 +123,18 @@ fn a_board_keeps_its_identity_until_it_is_given_another_or_forgets() {
     assert!(written.iter().all(|it| it.address() < SETTINGS[0]));
     says(here, "list site", "reference  2");
 
-    says(here, "setup site --report-every 60", "target 1: listens");
+    for (slip, expected) in [
+        ("setup site --report-every 60", "this board is a reference"),
+        ("flash target", "--role target"),
+    ] {
+        let errors = fails(here, &format!("node {slip} --drive drive"));
+        assert!(errors.contains(expected), "{errors}");
+    }
+    says(
+        here,
+        "setup site --role target --report-every 60",
+        "target 1: listens",
+    );
     assert!(!read("site/boards.toml").contains("Reference"));
     says(here, "list site", "in every 60000 ms");
     says(here, "forget site", "no settings now");
@@ -138,6 +152,7 @@ fn whatever_could_harm_a_board_is_refused_before_anything_is_written() {
     let here = desk.path();
     for (name, family, addresses) in [
         ("pico", RP2040, [IMAGE.start, IMAGE.start + 256]),
+        ("other", NRF52840, [IMAGE.start, IMAGE.start + 256]),
         ("low", NRF52840, [0, 256]),
         ("high", NRF52840, [IMAGE.start, 0xf_4000]),
         ("over", NRF52840, [IMAGE.start, SETTINGS[0]]),
@@ -157,6 +172,12 @@ fn whatever_could_harm_a_board_is_refused_before_anything_is_written() {
         "setup site --role target --image over.uf2",
         "not a Plils image",
     );
+    refuses("flash other.uf2", "not a Plils image");
+    refuses(
+        "setup site --role reference --image target/firmware/nrf52-target.uf2",
+        "a target's",
+    );
+    refuses("batch site reference --report-every 5", "are for targets");
     refuses("flash receiver", "a receiver needs a Pico");
     refuses("setup site --role receiver", "a receiver needs a Pico");
     refuses("setup site", "--role reference or --role target");
@@ -170,13 +191,13 @@ fn whatever_could_harm_a_board_is_refused_before_anything_is_written() {
     plug_in(here, "nRF52833-micro", "SoftDevice: not found");
     refuses("setup site --role target", "a board of type nRF52833-micro");
 
-    // A drive that cannot be written leaves no board in the register.
+    // A drive that cannot be written leaves no trace of its board.
     plug_in(here, "nRF52840-nicenano", "SoftDevice: not found");
     fs::create_dir(here.join("drive/plils.uf2")).unwrap();
-    assert!(fails(here, "node setup site --role target --drive drive").contains("cannot write"));
+    assert!(fails(here, "node setup site --anchor door --drive drive").contains("cannot write"));
+    let read = |file| fs::read_to_string(here.join(file)).unwrap();
     assert!(
-        !fs::read_to_string(here.join("site/boards.toml"))
-            .unwrap()
-            .contains("Target")
+        !read("site/boards.toml").contains("Reference")
+            && !read("site/anchors.csv").contains("nRF52")
     );
 }

@@ -140,12 +140,12 @@ impl Member {
         channels[hop]
     }
 
-    /// Where and for how long to wait for an advert after the last dwell, if at all.
+    /// Where and for how long to wait for an advert after the last dwell, if that is due or `is_wanted`.
     #[inline(always)]
-    pub(crate) fn advert_dwell(&mut self) -> Option<(u8, u32)> {
+    pub(crate) fn advert_dwell(&mut self, is_wanted: bool) -> Option<(u8, u32)> {
         let channel = self.any_uplink_channel();
         let is_due = (DWELLS_BEFORE_ADVERTS..=DWELLS_WITH_ADVERTS).contains(&self.lost_dwells);
-        is_due.then_some((channel, ADVERT_DWELL_US + self.dwell_us()))
+        (is_due || is_wanted).then_some((channel, ADVERT_DWELL_US + self.dwell_us()))
     }
 
     pub(crate) fn any_uplink_channel(&mut self) -> u8 {

@@ -5,9 +5,9 @@ use nrf_pac::{Interrupt, NVMC, P0, POWER, RNG, WDT};
 use plils_node::{Inputs, Instant, Nrf52};
 use plils_protocol::nrf52::{Fittings, Led};
 
-use crate::battery;
 use crate::clocks::{Clocks, SLOW_HZ};
 use crate::wait::{halt_until, trigger_and_wait};
+use crate::{battery, errata};
 
 /// The board must wake in time to feed the watchdog.
 const LONGEST_SLEEP_US: u32 = 5_000_000;
@@ -28,6 +28,7 @@ impl Board {
     /// Starts the hardware. Call it once.
     pub fn start(Fittings { led, has_coils }: Fittings) -> Self {
         cortex_m::interrupt::disable();
+        errata::work_around_246();
         POWER.dcdcen().write(|w| w.set_dcdcen(has_coils));
         NVMC.icachecnf().write(|w| w.set_cacheen(true));
         let clocks = Clocks::start();
@@ -77,13 +78,13 @@ impl Board {
 
     /// Sleeps until `wake` at the latest, with the clock that the radio needs.
     pub fn sleep(&mut self, wake: Instant, may_radio_wake: bool) {
-        let wake = self.keep_house(wake);
+        let wake = self.do_upkeep(wake);
         self.sleep_lightly(wake, may_radio_wake);
     }
 
     /// Sleeps until `wake` at the latest, as deeply as it can. The radio must be off.
     pub fn doze(&mut self, wake: Instant) {
-        let wake = self.keep_house(wake);
+        let wake = self.do_upkeep(wake);
         if self.clocks.may_doze(self.now(), wake) {
             self.clocks.doze(wake);
         } else {
@@ -99,7 +100,7 @@ impl Board {
     }
 
     /// Does what is due beside the role's work, and brings `wake` forward to when more is.
-    fn keep_house(&mut self, wake: Instant) -> Instant {
+    fn do_upkeep(&mut self, wake: Instant) -> Instant {
         WDT.rr(0).write(|w| w.set_rr(Rr::Reload));
         let now = self.now();
         if now.has_reached(self.next_measurement) && wake.has_reached(now + MEASUREMENT_US) {

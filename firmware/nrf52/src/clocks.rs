@@ -8,13 +8,12 @@
 //! off. It is then the chip's RC oscillator, which stays within ±500 ppm if it is calibrated against
 //! the fast crystal every 8 s.
 
-use core::ptr;
-
 use nrf_pac::clock::vals::Lfclksrc;
 use nrf_pac::timer::vals::Bitmode;
 use nrf_pac::{CLOCK, Interrupt, RTC0, TIMER0};
 use plils_node::Instant;
 
+use crate::errata;
 use crate::wait::{halt_until, trigger_and_wait};
 
 pub const SLOW_HZ: u32 = 32_768;
@@ -39,8 +38,6 @@ const CALIBRATE_EVERY_US: u32 = 7_500_000;
 const FAST_START_US: u32 = 1500;
 /// Stopping it is not worth it for less.
 const SHORTEST_DOZE_US: u32 = 2 * FAST_START_US;
-/// The undocumented register of erratum 192, without which a calibration can miss its ±500 ppm.
-const ERRATUM_192: usize = 0x4000_0c34;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Slow {
@@ -51,10 +48,10 @@ enum Slow {
 
 pub struct Clocks {
     slow: Slow,
-    /// The time for which the timer has stood still, wrapping.
-    dozed_us: u32,
+    /// When the timer last started from zero.
+    timer_start: Instant,
     /// What that lacks of the truth, in parts of a microsecond of which there are [`TICKS`].
-    dozed_fraction: u32,
+    start_fraction: u32,
 }
 
 impl Clocks {
@@ -66,13 +63,14 @@ impl Clocks {
         TIMER0.intenset().write(|w| w.set_compare(ALARM, true));
         TIMER0.tasks_start().write_value(1);
         RTC0.intenset().write(|w| w.set_compare(0, true));
-        RTC0.tasks_start().write_value(1);
+        // The boot loader leaves its interrupts for the USB supply on, and they share this line.
+        CLOCK.intenclr().write(|w| w.0 = u32::MAX);
         CLOCK.intenset().write(|w| w.set_done(true));
 
         let mut clocks = Self {
             slow: Slow::Crystal,
-            dozed_us: 0,
-            dozed_fraction: 0,
+            timer_start: Instant(0),
+            start_fraction: 0,
         };
         if !(clocks.start_slow(Lfclksrc::Xtal) && clocks.is_slow_accurate()) {
             clocks.start_slow(Lfclksrc::Rc);
@@ -84,7 +82,7 @@ impl Clocks {
 
     pub fn now(&self) -> Instant {
         TIMER0.tasks_capture(READING).write_value(1);
-        Instant(TIMER0.cc(READING).read()) + self.dozed_us
+        self.timer_start + TIMER0.cc(READING).read()
     }
 
     pub fn has_slow_crystal(&self) -> bool {
@@ -98,13 +96,13 @@ impl Clocks {
                 return wake.earliest(calibrate_at);
             }
             Slow::Rc { .. } => {
-                set_erratum_192(2);
+                errata::work_around_192(true);
                 CLOCK.tasks_cal().write_value(1);
                 self.slow = Slow::CalibratingRc;
             }
             Slow::CalibratingRc if CLOCK.events_done().read() != 0 => {
                 CLOCK.events_done().write_value(0);
-                set_erratum_192(0);
+                errata::work_around_192(false);
                 let calibrate_at = now + CALIBRATE_EVERY_US;
                 self.slow = Slow::Rc { calibrate_at };
                 return wake.earliest(calibrate_at);
@@ -117,7 +115,9 @@ impl Clocks {
     /// Has the timer interrupt at `wake`, and says whether that is still to come.
     pub fn set_alarm(&self, wake: Instant) -> bool {
         TIMER0.events_compare(ALARM).write_value(0);
-        TIMER0.cc(ALARM).write_value((wake - self.dozed_us).0);
+        TIMER0
+            .cc(ALARM)
+            .write_value(wake.since(self.timer_start) as u32);
         // The alarm fires only on an exact match, so one that is already past never would.
         !self.now().has_reached(wake)
     }
@@ -136,6 +136,10 @@ impl Clocks {
         TIMER0.events_compare(ALARM).write_value(0);
         let first = next_tick();
         TIMER0.tasks_stop().write_value(1);
+        let stopped = self.now();
+        // By erratum 78, a timer that is only stopped goes on drawing current. This loses its count.
+        TIMER0.tasks_shutdown().write_value(1);
+        TIMER0.tasks_clear().write_value(1);
         CLOCK.tasks_hfclkstop().write_value(1);
         RTC0.cc(0).write(|w| w.set_compare(first + ticks));
         RTC0.events_compare(0).write_value(0);
@@ -145,8 +149,8 @@ impl Clocks {
         trigger_and_wait(CLOCK.tasks_hfclkstart(), CLOCK.events_hfclkstarted());
         let last = next_tick();
         TIMER0.tasks_start().write_value(1);
-        let (dozed_us, fraction) = duration(first, last, self.dozed_fraction);
-        (self.dozed_us, self.dozed_fraction) = (self.dozed_us.wrapping_add(dozed_us), fraction);
+        let (dozed_us, fraction) = duration(first, last, self.start_fraction);
+        (self.timer_start, self.start_fraction) = (stopped + dozed_us, fraction);
     }
 
     /// Says whether the slow clock has started from `source`.
@@ -157,7 +161,14 @@ impl Clocks {
         CLOCK.lfclksrc().write(|w| w.set_src(source));
         CLOCK.events_lfclkstarted().write_value(0);
         CLOCK.tasks_lfclkstart().write_value(1);
-        self.wait_until(|| CLOCK.events_lfclkstarted().read() != 0)
+        if !self.wait_until(|| CLOCK.events_lfclkstarted().read() != 0) {
+            return false;
+        }
+        // By erratum 20, the counter's registers may be wrong until this write, which stops nothing.
+        RTC0.tasks_stop().write_value(0);
+        RTC0.tasks_start().write_value(1);
+        let first = slow_count();
+        self.wait_until(|| slow_count() != first)
     }
 
     fn is_slow_accurate(&self) -> bool {
@@ -209,9 +220,4 @@ fn next_tick() -> u32 {
             return count;
         }
     }
-}
-
-fn set_erratum_192(value: u32) {
-    // SAFETY: Nordic's own driver writes these values there, and it touches no memory.
-    unsafe { ptr::with_exposed_provenance_mut::<u32>(ERRATUM_192).write_volatile(value) };
 }

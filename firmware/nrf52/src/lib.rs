@@ -8,6 +8,7 @@
 mod battery;
 mod board;
 mod clocks;
+mod errata;
 mod flash;
 mod motion;
 mod wait;

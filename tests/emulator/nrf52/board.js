@@ -11,6 +11,7 @@ import { Radio } from "./radio.js";
 
 const [RAM_BASE, RAM_BYTES, PERIPHERALS, PORT_0] = [0x20000000, 0x40000, 0x40000000, 0x50000000];
 const [ISER, ICER, ICPR, VTOR] = [0xe000e100, 0xe000e180, 0xe000e280, 0xe000ed08];
+const ERRATUM_246 = 0x4007ac84;
 const CYCLE = 1e9 / 64e6;
 const MAKES = {
   proMicro: {
@@ -51,7 +52,7 @@ export class Nrf52 {
       enabled: 0,
     });
     Object.assign(this, { scheduler: new Scheduler(), ram: Buffer.alloc(RAM_BYTES, 0xa5) });
-    this.stalledUntil = 0;
+    Object.assign(this, { stalledUntil: 0, hasWorkaround246: false });
     this.stats = {
       dozingNs: 0,
       idleNs: 0,
@@ -126,7 +127,7 @@ export class Nrf52 {
   account() {
     const { stats, radio, pins } = this;
     const elapsed = this.now - this.accounted;
-    const isClocked = this.clock.hasFastCrystal || this.timer.isRunning || this.adc.isOn;
+    const isClocked = this.clock.hasFastCrystal || this.timer.isPowered || this.adc.isOn;
     if (radio.isOn) stats[radio.isSending ? "sendingNs" : "receivingNs"] += elapsed;
     else stats[isClocked ? "idleNs" : "dozingNs"] += elapsed;
     if (pins.isLit) stats.litNs += elapsed;
@@ -228,6 +229,7 @@ export class Nrf52 {
     if (address === ISER) this.enabled |= value;
     else if (address === ICER) this.enabled &= ~value;
     else if (address === ICPR) this.pending &= ~value;
+    else if (address === ERRATUM_246) this.hasWorkaround246 = value === 2;
     else if (address === VTOR) this.core.VTOR = value;
     else this.peripheralAt(address).write(address & 0xfff, value >>> 0);
     this.latchInterrupts();

@@ -51,6 +51,8 @@ export class Clock extends Peripheral {
     const [LFCLKSRC, DCDCEN, ERRATUM_192] = [0x518, 0x578, 0xc34];
     super(board, { [LFCLKSRC]: RC, [DCDCEN]: 0, [ERRATUM_192]: 0, 0x640: Number(highVoltage) });
     this.ppm = ppm;
+    // The boot loader has left an interrupt on for the USB cable, which has since been pulled.
+    this.events = this.enabledEvents = 1 << 8;
     const runSlow = (offPpm) => {
       this.slowHz = offPpm === null ? 0 : SLOW_HZ * (1 + offPpm * 1e-6);
       board.retime();
@@ -121,8 +123,10 @@ class Counting extends Peripheral {
   constructor(board, registers) {
     super(board, { [CC]: 0, ...registers });
     this.counter = new Counter(board, () => this.raise(COMPARE));
-    const run = (isRunning) => () => {
+    const run = (isRunning) => (isTriggered) => {
+      if (!isTriggered) return;
       this.isRunning = isRunning;
+      this.isPowered ||= isRunning;
       this.retime();
     };
     this.writers = {
@@ -145,6 +149,14 @@ export class Timer extends Counting {
   constructor(board) {
     super(board, { [BITMODE]: 0, [PRESCALER]: 4, [CC + 4]: 0 });
     this.writers[0x44] = () => (this.registers[CC + 4] = this.count);
+    const clear = () => Object.assign(this.counter, { count: 0, since: board.now });
+    this.writers[0x0c] = clear;
+    // By erratum 78, only this ends its current.
+    this.writers[0x10] = () => {
+      this.isPowered = this.isRunning = false;
+      this.retime();
+      clear();
+    };
   }
 
   get bits() {

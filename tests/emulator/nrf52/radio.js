@@ -22,7 +22,10 @@ const FIRST_VALUES = {
 const LEVELS_DBM = [8, 7, 6, 5, 4, 3, 2, 0, -4, -8, -12, -16, -20, -40];
 const LEAST_DBM = -93;
 const [RAMP_UP, FAST_RAMP_UP, TX_RAMP_DOWN] = [140e3, 40e3, 6e3];
-/** From a packet's last bit to the event that says so. Meanwhile no other packet can begin. */
+/**
+ * From a bit on the air to its reading. It is assumed to delay all bits alike, so that a receiver which
+ * starts again at the end of one packet is in time for the next, even with no gap.
+ */
 const RX_DELAY = 10e3;
 
 export class Radio extends Peripheral {
@@ -72,6 +75,7 @@ export class Radio extends Peripheral {
   enable(ramp) {
     const { registers, board } = this;
     if (this.isOn || !board.clock.hasFastCrystal) board.fail("starts a radio that is not ready");
+    if (!board.hasWorkaround246) board.fail("risks erratum 246");
     const hasLength = registers[PCNF0] & 0xf;
     const isWhitened = registers[PCNF1] & (1 << 25);
     const isUsual = !registers[MODE] && !(registers[PCNF0] >>> 20) && !registers[TXADDRESS];
@@ -117,12 +121,13 @@ export class Radio extends Peripheral {
 
   expect(packet, dbm) {
     if (dbm > LEAST_DBM)
-      this.board.schedule(packet.end + RX_DELAY, () => this.receive(packet, dbm));
+      this.board.schedule(packet.end + RX_DELAY - 1, () => this.receive(packet, dbm));
   }
 
   receive({ bits, channel, start, collided }, dbm) {
     const { registers } = this;
-    const isTuned = this.state === RX && registers[FREQUENCY] === channel && this.since <= start;
+    const isTuned =
+      this.state === RX && registers[FREQUENCY] === channel && this.since <= start + RX_DELAY;
     if (!isTuned || !(registers[RXADDRESSES] & 1) || !holdsAt(bits, 8, this.address)) return;
     this.raise(ADDRESS);
     if (this.hasShort(ADDRESS_RSSISTART)) registers[RSSISAMPLE] = Math.round(-dbm);

@@ -38,7 +38,7 @@ fn nrf52_boards_join_picos_and_their_tag_sleeps_and_is_located() {
     emulator.power_on(
         "B",
         "reference",
-        json!({ "at": b, "ppm": 20, "usb": false }),
+        json!({ "at": b, "ppm": 20, "usb": false, "gapless": true }),
     );
     emulator.run(7);
     emulator.power_on(
@@ -99,7 +99,11 @@ fn two_nrf52_references_relay_between_picos() {
         emulator.run(400);
     }
     emulator.power_on("receiver", "receiver", json!({ "at": [0, 0] }));
-    emulator.power_on("tag", "target", json!({ "at": [13, 0], "usb": false }));
+    emulator.power_on(
+        "tag",
+        "target",
+        json!({ "at": [13, 0], "usb": false, "gapless": true }),
+    );
     let reading = emulator.read_until(|_, recorded| recorded.len() >= 4);
     let frames = frames(emulator.site.path(), &reading.messages);
     assert!(frames.len() >= 4 && frames.iter().all(|(hops, _)| *hops == 2));

@@ -23,8 +23,8 @@ use super::{Arrival, Inputs, PROBE, Radio};
 /// x¹⁶ + x¹² + x⁵ + 1.
 const CRC_POLYNOMIAL: u32 = 0x1_1021;
 const CRC_START: u32 = 0xffff;
-/// The radio changes state within 140 µs, and this many looks at it take over a millisecond.
-const MOST_LOOKS: u32 = 20_000;
+/// The radio changes state within 140 µs, and this many readings of it take over a millisecond.
+const MOST_POLLS: u32 = 20_000;
 
 /// The radio reaches these behind the compiler's back, which atomics allow for.
 static BUFFERS: [Buffer; 2] = [const { Buffer([const { AtomicU32::new(0) }; _]) }; 2];
@@ -55,7 +55,7 @@ impl Buffer {
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Task {
+enum Activity {
     #[default]
     Off,
     StandingBy,
@@ -67,7 +67,7 @@ enum Task {
 /// The chip's one radio, so a board makes only one of these.
 #[derive(Default)]
 pub struct Nrf52 {
-    task: Task,
+    activity: Activity,
     channel: u8,
     outgoing: Deque<Packet, { MAX_PARTS as usize }>,
     /// A packet waits here if the radio is retuned between its end and the next drain.
@@ -81,14 +81,14 @@ impl Nrf52 {
     }
 
     /// Ends whatever the radio is doing, and keeps what it has heard.
-    fn stop(&mut self, next: Task) -> Result<(), RadioFault> {
-        if matches!(self.task, Task::Listening(_) | Task::Sending) {
+    fn stop(&mut self, next: Activity) -> Result<(), RadioFault> {
+        if matches!(self.activity, Activity::Listening(_) | Activity::Sending) {
             RADIO.shorts().write(|_| {});
             RADIO.tasks_disable().write_value(1);
             wait_for(State::Disabled)?;
             self.collect();
         }
-        self.task = next;
+        self.activity = next;
         Ok(())
     }
 
@@ -99,18 +99,19 @@ impl Nrf52 {
 
     /// Takes the packet that has ended, if one has, and frees its buffer for the next but one.
     fn collect(&mut self) {
-        let Task::Listening(filled) = self.task else {
+        let Activity::Listening(filled) = self.activity else {
             return;
         };
         // If it comes a whole packet late, both may be set, and either may be that of this buffer.
-        let [is_intact, is_damaged] = [RADIO.events_crcok(), RADIO.events_crcerror()].map(take);
+        let [is_intact, is_damaged] =
+            [RADIO.events_crcok(), RADIO.events_crcerror()].map(take_event);
         if !is_intact && !is_damaged {
             return;
         }
         let dbm = -(RADIO.rssisample().read().rssisample() as i8);
         let packet = BUFFERS[filled].read();
         BUFFERS[filled].offer();
-        self.task = Task::Listening(1 - filled);
+        self.activity = Activity::Listening(1 - filled);
         let is_too_faint = dbm < RadioKind::FAINTEST_DBM && Header::of(&packet).kind.shows_reach();
         if !is_damaged && !is_too_faint {
             // Like an nRF24, it loses a packet that finds the queue full.
@@ -120,7 +121,7 @@ impl Nrf52 {
 
     /// Starts the next packet if the last has left, and says whether one is on its way.
     fn send_on(&mut self, ramp_up: Ru) -> Result<bool, RadioFault> {
-        if self.task != Task::Sending {
+        if self.activity != Activity::Sending {
             return Ok(false);
         }
         if !matches!(state(), State::TxDisable | State::Disabled) {
@@ -173,29 +174,29 @@ impl Radio for Nrf52 {
 
     /// It shares the processor's supply and has no wires, so it can only have stopped listening.
     fn check(&mut self, _interrupt: bool) -> Result<(), RadioFault> {
-        match self.task {
-            Task::Listening(_) => wait_for(State::Rx),
-            Task::Off | Task::StandingBy | Task::Sending => Ok(()),
+        match self.activity {
+            Activity::Listening(_) => wait_for(State::Rx),
+            Activity::Off | Activity::StandingBy | Activity::Sending => Ok(()),
         }
     }
 
     fn power_down(&mut self) -> Result<(), RadioFault> {
-        self.stop(Task::Off)
+        self.stop(Activity::Off)
     }
 
     fn is_off(&self) -> bool {
-        self.task == Task::Off
+        self.activity == Activity::Off
     }
 
     fn stand_by(&mut self) -> Result<(), RadioFault> {
-        self.stop(Task::StandingBy)
+        self.stop(Activity::StandingBy)
     }
 
     fn listen(&mut self, channel: u8) -> Result<(), RadioFault> {
-        if matches!(self.task, Task::Listening(_)) && self.channel == channel {
+        if matches!(self.activity, Activity::Listening(_)) && self.channel == channel {
             return Ok(());
         }
-        self.stop(Task::Listening(0))?;
+        self.stop(Activity::Listening(0))?;
         self.tune(channel);
         RADIO.modecnf0().modify(|w| w.set_ru(Ru::Fast));
         RADIO.shorts().write(|w| {
@@ -256,7 +257,7 @@ impl Radio for Nrf52 {
 
     /// The slow ramp-up takes as long as an nRF24 settles, and the others' clocks rely on that.
     fn enable(&mut self) -> Result<(), RadioFault> {
-        self.task = Task::Sending;
+        self.activity = Activity::Sending;
         self.send_on(Ru::Default).map(drop)
     }
 
@@ -285,12 +286,12 @@ fn state() -> State {
 }
 
 fn wait_for(wanted: State) -> Result<(), RadioFault> {
-    let is_reached = (0..MOST_LOOKS).any(|_| state() == wanted);
+    let is_reached = (0..MOST_POLLS).any(|_| state() == wanted);
     is_reached.then_some(()).ok_or(RadioFault::Missing)
 }
 
 /// Whether `event` has happened since the last call.
-fn take(event: Reg<u32, RW>) -> bool {
+fn take_event(event: Reg<u32, RW>) -> bool {
     let has_happened = event.read() != 0;
     if has_happened {
         event.write_value(0);

@@ -84,15 +84,20 @@ impl Fading {
     }
 }
 
-/// How many sweeps were heard at exactly 0, 1, 2, 3 and 4 levels of this kind of radio.
+/// What was heard of one anchor.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Counts([f32; OUTCOMES], RadioKind);
+pub struct Counts {
+    /// How many were heard at exactly 0, 1, 2, 3 and 4 levels.
+    sweeps: [f32; OUTCOMES],
+    /// The anchor's, unless it was never heard.
+    radio: RadioKind,
+}
 
 impl AddAssign for Counts {
     fn add_assign(&mut self, other: Self) {
-        self.0 = array::from_fn(|outcome| self.0[outcome] + other.0[outcome]);
+        self.sweeps = array::from_fn(|outcome| self.sweeps[outcome] + other.sweeps[outcome]);
         if !other.is_silent() {
-            self.1 = other.1;
+            self.radio = other.radio;
         }
     }
 }
@@ -139,15 +144,18 @@ impl LinkReading for Counts {
     }
 
     fn silence(attempts: f32) -> Self {
-        Self([attempts, 0.0, 0.0, 0.0, 0.0], RadioKind::default())
+        Self {
+            sweeps: [attempts, 0.0, 0.0, 0.0, 0.0],
+            ..Self::default()
+        }
     }
 
     fn attempts(self) -> f32 {
-        self.0.iter().sum()
+        self.sweeps.iter().sum()
     }
 
     fn is_silent(self) -> bool {
-        self.0[1..].iter().all(|&count| count == 0.0)
+        self.sweeps[1..].iter().all(|&count| count == 0.0)
     }
 
     fn tabulate(fading: Fading) -> Self::Table {
@@ -159,9 +167,9 @@ impl LinkReading for Counts {
 
     fn log_likelihood(self, table: &Self::Table) -> ByNode {
         let worth = 1.0 / (1.0 + (self.attempts() - 1.0).max(0.0) / MOST_DRAWS);
-        let draws = self.0.map(|count| count * worth);
+        let draws = self.sweeps.map(|count| count * worth);
         array::from_fn(|chunk| {
-            let terms = draws.iter().zip(&table[self.1 as usize]);
+            let terms = draws.iter().zip(&table[self.radio as usize]);
             terms.fold(f32x8::ZERO, |sum, (&draws, logs)| sum + logs[chunk] * draws)
         })
     }
@@ -230,7 +238,8 @@ fn scan_of(window: &Window, radio_of: impl Fn(AnchorId) -> RadioKind) -> Scan<Co
     let counts = |link: &LinkCounts| {
         let [m18, m12, m6, full] = nested(link.heard.map(|count| f32::from(count).min(sent(link))));
         let sweeps = [sent(link) - full, full - m6, m6 - m12, m12 - m18, m18];
-        Counts(sweeps, radio_of(link.anchor))
+        let radio = radio_of(link.anchor);
+        Counts { sweeps, radio }
     };
     let most_sent = heard().map(sent).reduce(f32::max);
     let unlistened = window.links.iter().filter(|link| link.sent == 0);
@@ -293,7 +302,13 @@ mod tests {
         let scan = scan(&[[0, 4, 36, 30], [0; 4]], false);
         assert_eq!(
             scan.heard,
-            [(AnchorId(0), Counts([7.0, 0.0, 29.0, 4.0, 0.0], Nrf24))]
+            [(
+                AnchorId(0),
+                Counts {
+                    sweeps: [7.0, 0.0, 29.0, 4.0, 0.0],
+                    radio: Nrf24
+                }
+            )]
         );
         assert_eq!(scan.others, Some(Counts::silence(40.0)));
     }
@@ -301,7 +316,13 @@ mod tests {
     #[test]
     fn a_jammed_channel_is_not_taken_for_distance() {
         let scan = scan(&[[30; 4], [0, 0, 15, 30]], true);
-        assert_eq!(scan.heard[1].1, Counts([0.0, 15.0, 15.0, 0.0, 0.0], Nrf24));
+        assert_eq!(
+            scan.heard[1].1,
+            Counts {
+                sweeps: [0.0, 15.0, 15.0, 0.0, 0.0],
+                radio: Nrf24
+            }
+        );
         assert_eq!(scan.others, None);
     }
 
@@ -313,7 +334,8 @@ mod tests {
         for &(margin_db, radio) in cases.as_flattened() {
             let chances = Fading::default().chances(margin_db, radio);
             assert!((chances.iter().sum::<f64>() - 1.0).abs() < 1e-9);
-            let counts = Counts(chances.map(|chance| 48.0 * chance as f32), radio);
+            let sweeps = chances.map(|chance| 48.0 * chance as f32);
+            let counts = Counts { sweeps, radio };
             let (shift_db, variance_db2) = likelihood.infer(counts, 5.0, 400.0);
             assert!(
                 (5.0 + shift_db - margin_db).abs() < 0.4,

@@ -47,7 +47,8 @@ impl StoredLevels {
     }
 
     fn give_to(self, layout: &mut Layout) -> Result<(), InvalidModel> {
-        for (anchor, dbm) in self.0.0 {
+        let Self(format::Levels(levels)) = self;
+        for (anchor, dbm) in levels {
             let radio = RadioKind::ALL.into_iter().find(|&it| levels_dbm(it) == dbm);
             let (anchor, radio) = (layout.anchors.get_mut(usize::from(anchor)).zip(radio))
                 .ok_or(InvalidModel::Senseless("power levels"))?;

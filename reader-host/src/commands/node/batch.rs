@@ -15,7 +15,7 @@ use plils_site::Site;
 use super::attached::Choice;
 use super::{PaceArgs, flash, role, setup};
 use crate::workflows::boards::boot_drive::{self, BootDrive};
-use crate::workflows::boards::rollout::{BoardRequest, Rollout};
+use crate::workflows::boards::rollout::{BoardRequest, PaceRequest, Rollout};
 use crate::workflows::boards::{Connection, attached_ports};
 
 /// How often it looks for a board.
@@ -49,8 +49,7 @@ impl Args {
     }
 
     fn pico_image(&self) -> Result<PathBuf> {
-        let role = PathBuf::from(self.role.to_string());
-        flash::image_file(self.image.as_ref().unwrap_or(&role), RadioKind::Nrf24)
+        (self.image.clone()).map_or_else(|| flash::image_of(self.role, RadioKind::Nrf24), Ok)
     }
 }
 
@@ -58,6 +57,10 @@ impl Args {
 pub fn run(args: &Args, given: &Choice) -> Result<()> {
     // Whatever would fail for every board does so now.
     args.pico_image()?;
+    ensure!(
+        args.request().pace == PaceRequest::default() || args.role == RoleKind::Target,
+        "--listen-ms and --report-every are for targets"
+    );
     Rollout::new(&Site::open(&args.site)?)?;
     let look = || -> Result<(HashSet<PathBuf>, HashSet<String>)> {
         let drives = match &given.drive {

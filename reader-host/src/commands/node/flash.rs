@@ -4,11 +4,12 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use plils_protocol::RadioKind;
 use plils_protocol::settings::RoleKind;
 use plils_site::wording;
 
+use super::role;
 use crate::workflows::boards::boot_drive::{self, BootDrive};
 
 /// Where `cargo xtask firmware` leaves the images in a checkout.
@@ -16,18 +17,14 @@ const BUILT_IMAGES: &str = "target/firmware";
 /// Where the images are from the binary's folder: in an unpacked archive, and once installed.
 const SHIPPED_IMAGES: [&str; 2] = ["firmware", "../share/plils/firmware"];
 
-/// The file that `image` stands for on a board with `radio`: the image of the role that it names, or
-/// else itself.
-pub fn image_file(image: &Path, radio: RadioKind) -> Result<PathBuf> {
-    let Some(role) = RoleKind::ALL
-        .into_iter()
-        .find(|role| image == &role.to_string())
-    else {
-        return Ok(image.to_owned());
-    };
-    let name = match radio {
-        RadioKind::Nrf24 => format!("{role}.uf2"),
-        RadioKind::Nrf52 => check_nrf52(role).map(|()| format!("nrf52-{role}.uf2"))?,
+/// The image that comes with Plils for `role`, on a board with `radio`.
+pub fn image_of(role: RoleKind, radio: RadioKind) -> Result<PathBuf> {
+    let name = match (radio, role) {
+        (RadioKind::Nrf24, _) => format!("{role}.uf2"),
+        (RadioKind::Nrf52, RoleKind::Receiver) => bail!(
+            "an nRF52840 can be a reference or a target; a receiver needs a Pico, for its USB port"
+        ),
+        (RadioKind::Nrf52, _) => format!("nrf52-{role}.uf2"),
     };
     let mut folders = vec![PathBuf::from(BUILT_IMAGES)];
     // Not every system resolves a link to the binary by itself.
@@ -44,15 +41,7 @@ pub fn image_file(image: &Path, radio: RadioKind) -> Result<PathBuf> {
     })
 }
 
-/// Refuses a role that an nRF52840 cannot have.
-pub fn check_nrf52(role: RoleKind) -> Result<()> {
-    ensure!(
-        role != RoleKind::Receiver,
-        "an nRF52840 can be a reference or a target; a receiver needs a Pico, for its USB port"
-    );
-    Ok(())
-}
-
+/// `image` is a role or a file.
 pub fn run(image: &Path, drive: Option<PathBuf>) -> Result<()> {
     let drives = drive.map_or_else(boot_drive::find, |drive| vec![drive]);
     ensure!(
@@ -65,10 +54,13 @@ pub fn run(image: &Path, drive: Option<PathBuf>) -> Result<()> {
         BootDrive::Pico(_) => (RadioKind::Nrf24, "next: plils node setup SITE"),
         BootDrive::Nrf52(_) => (
             RadioKind::Nrf52,
-            "to give it settings, reset it twice again and run `plils node setup SITE`",
+            "a new board also needs `plils node setup SITE --role ROLE`, in boot mode",
         ),
     };
-    let image = image_file(image, radio)?;
+    let image = match role(&image.to_string_lossy()) {
+        Ok(role) => image_of(role, radio)?,
+        Err(_) => image.to_owned(),
+    };
     drive.flash(&image)?;
     Ok(writeln!(
         io::stdout(),

@@ -12,6 +12,7 @@ use super::attached;
 use super::remote::cell;
 use crate::ingest::devices::nrf24::version;
 use crate::workflows::boards::Connection;
+use crate::workflows::boards::nrf52::Held;
 use crate::workflows::boards::rollout::Rollout;
 
 /// One board.
@@ -41,9 +42,15 @@ impl Row {
     }
 
     fn of_drive(drive: &Path, rollout: Option<&Rollout>) -> Result<Self> {
-        let (settings, key) = attached::nrf52(drive)?.settings()?.unzip();
-        let summary =
-            (settings.as_ref()).map_or("not set up".to_owned(), |it| summary(it, rollout));
+        let (settings, key, summary) = match attached::nrf52(drive)?.held()? {
+            Held::Unknown => (None, None, "which does not show its settings".to_owned()),
+            Held::Nothing => (None, None, "not set up".to_owned()),
+            Held::Settings(settings, key) => (
+                Some(settings.clone()),
+                Some(key),
+                summary(&settings, rollout),
+            ),
+        };
         Ok(Self {
             role: settings.as_ref().map(|it| it.identity.role()),
             settings,

@@ -26,8 +26,8 @@ use crate::workflows::boards::rollout::{BoardRequest, PaceRequest};
   plils node flash reference              with BOOTSEL held while plugging in
   plils node setup my-site --anchor door
   plils node setup my-site --id 4 --listen-ms 320 --report-every 5
-    plils node setup my-site --role target  an nRF52840, after two quick resets
-  plils node batch my-site reference       flash and set up a box of boards, one after another
+  plils node setup my-site --role target  an nRF52840, after two quick resets
+  plils node batch my-site reference      flash and set up a box of boards, one after another
   plils node list my-site
   plils node apply my-site                after a change to [radio] in site.toml
   plils node pace my-site 100-250 --report-every 60")]
@@ -57,7 +57,7 @@ enum Action {
         site: PathBuf,
         #[command(flatten)]
         request: SetupArgs,
-        /// What an nRF52840 is to be: reference or target [default: what the other options imply, or what it is]
+        /// What an nRF52840 is to be: reference or target [default: what it is, or what the other options imply]
         #[arg(long, value_parser = role)]
         role: Option<RoleKind>,
         /// A UF2 file for an nRF52840 [default: its role's image]

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use plils_protocol::Key;
 use plils_protocol::settings::RoleKind;
 use plils_site::{Site, key};
@@ -18,8 +18,12 @@ const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 pub fn run(site: &Site, mut receiver: Connection, seconds: u32) -> Result<()> {
     let (status, key) = (receiver.describe()?, key::read(site)?);
-    let settings = (status.settings.as_ref()).filter(|_| status.role == RoleKind::Receiver).context(
-"attach a receiver that is set up, and switch on a reference and a target a metre from it")?;
+    let is_receiver = status.role == RoleKind::Receiver;
+    let Some(settings) = status.settings.as_ref().filter(|_| is_receiver) else {
+        bail!(
+            "attach a receiver that is set up, and switch on a reference and a target a metre from it"
+        );
+    };
     let mismatch = Rollout::new(site)?.mismatch(settings, status.key_check, key);
     ensure!(
         mismatch.is_none(),

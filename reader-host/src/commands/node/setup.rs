@@ -7,15 +7,15 @@ use anyhow::{Context, Result, bail, ensure};
 use plils_protocol::link::Activity;
 use plils_protocol::settings::{Identity, RoleKind, Settings};
 use plils_protocol::{Key, RadioKind};
-use plils_site::boards::Register;
+use plils_site::boards::{self, Register};
 use plils_site::{Site, key};
 
 use super::attached::Attached;
 use super::flash;
 use super::list::summary;
 use crate::workflows::boards::Connection;
-use crate::workflows::boards::nrf52::Nrf52Drive;
-use crate::workflows::boards::rollout::{BoardRequest, PaceRequest, PlanChange, Rollout};
+use crate::workflows::boards::nrf52::{Held, Nrf52Drive};
+use crate::workflows::boards::rollout::{self, BoardRequest, PaceRequest, PlanChange, Rollout};
 use crate::workflows::boards::slots::Sharers;
 use crate::workflows::planning::battery;
 
@@ -79,14 +79,14 @@ pub fn set_up_pico(
 ) -> Result<(Settings, Activity)> {
     let old = board.describe()?;
     let settings = rollout.settings(old.role, old.settings.as_ref(), request)?;
-    let key = prepare(site, rollout, &settings, RadioKind::Nrf24)?;
+    let key = prepare(site, rollout)?;
     let status = board.store(Some((&settings, key)))?;
-    enter(site, &settings)?;
+    rollout::enter(&site.folder, &settings, RadioKind::Nrf24)?;
     Ok((settings, status.activity))
 }
 
-/// Writes an image and the settings. With no `role`, it is the one that `request` implies, or else the
-/// board's own.
+/// Writes an image and the settings. With no `role`, it is that of `image`, or the board's own, or else
+/// the one that `request` implies.
 pub fn set_up_nrf52(
     site: &Site,
     rollout: &mut Rollout,
@@ -95,19 +95,29 @@ pub fn set_up_nrf52(
     role: Option<RoleKind>,
     image: Option<&Path>,
 ) -> Result<Settings> {
-    let old = drive.settings()?.map(|(settings, _)| settings);
+    let (held, given) = (
+        held_by(drive)?,
+        image.map(|it| drive.firmware(it)).transpose()?,
+    );
     let role = role
+        .or(given.as_ref().map(|it| it.role))
+        .or(held.settings().map(|it| it.identity.role()))
         .or(request.anchor.is_some().then_some(RoleKind::Reference))
         .or((request.pace != PaceRequest::default()).then_some(RoleKind::Target))
-        .or(old.as_ref().map(|it| it.identity.role()))
         .context("say what this nRF52840 is to be, with --role reference or --role target")?;
-    flash::check_nrf52(role)?;
-    let image = flash::image_file(image.unwrap_or(role.to_string().as_ref()), RadioKind::Nrf52)?;
-    let firmware = drive.firmware(&image)?;
-    let settings = rollout.settings(role, old.as_ref(), request)?;
-    let key = prepare(site, rollout, &settings, RadioKind::Nrf52)?;
+    let firmware = match given {
+        Some(firmware) => firmware,
+        None => drive.firmware(&flash::image_of(role, RadioKind::Nrf52)?)?,
+    };
+    ensure!(
+        firmware.role == role,
+        "that image is a {}'s, and not a {role}'s",
+        firmware.role
+    );
+    let settings = rollout.settings(role, held.settings(), request)?;
+    let key = prepare(site, rollout)?;
     drive.set_up(firmware, (settings.clone(), key))?;
-    enter(site, &settings)?;
+    rollout::enter(&site.folder, &settings, RadioKind::Nrf52)?;
     if drive.fittings.led.is_none() {
         eprintln!(
             "This make of board is not known, so its LED stays dark and its DC/DC converter off"
@@ -123,14 +133,8 @@ pub fn set_up_nrf52(
     Ok(settings)
 }
 
-/// Makes the site's files ready for a board with `settings` and `radio`, and gives the site's key.
-fn prepare(
-    site: &Site,
-    rollout: &mut Rollout,
-    settings: &Settings,
-    radio: RadioKind,
-) -> Result<Key> {
-    rollout.fit(settings, radio);
+/// Makes the site's files ready for a board, and gives the site's key.
+fn prepare(site: &Site, rollout: &mut Rollout) -> Result<Key> {
     let (plan_change, had_key) = (rollout.plan_change(), site.existing(key::FILE).is_some());
     let (files, key) = rollout.prepare()?;
     tell_of_pinning(rollout, &files);
@@ -155,11 +159,16 @@ fn prepare(
     Ok(key)
 }
 
-fn enter(site: &Site, settings: &Settings) -> Result<()> {
-    Register::update(site, |register| {
-        register.enter(settings);
-        Ok(())
-    })
+fn held_by(drive: &Nrf52Drive) -> Result<Held> {
+    let held = drive.held()?;
+    if let Held::Unknown = held {
+        eprintln!(
+            "warning: {} does not show the board's flash, so any id that it had stays taken in {}",
+            drive.path.display(),
+            boards::FILE
+        );
+    }
+    Ok(held)
 }
 
 pub fn check_radio(activity: Activity) -> Result<()> {
@@ -179,9 +188,9 @@ pub fn forget(site: Option<&Site>, board: Attached) -> Result<()> {
             (old.role.to_string(), old.settings)
         }
         Attached::Nrf52(drive) => {
-            let old = drive.settings()?;
+            let held = held_by(&drive)?;
             drive.forget()?;
-            ("board".to_owned(), old.map(|(settings, _)| settings))
+            ("board".to_owned(), held.settings().cloned())
         }
     };
     if let (Some(site), Some(settings)) = (site, old) {

@@ -4,6 +4,8 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
@@ -11,6 +13,9 @@ use super::nrf52::Nrf52Drive;
 use super::uf2::{self, Block, RP2040};
 
 const INFO_FILE: &str = "INFO_UF2.TXT";
+/// A desktop takes a second or two to notice that a drive has gone.
+const POLL_EVERY: Duration = Duration::from_millis(200);
+const VANISHING_POLLS: u32 = 20;
 
 /// A board in boot mode.
 pub enum BootDrive {
@@ -27,7 +32,7 @@ impl BootDrive {
             Some(info) if info.board_id == "RPI-RP2" => Ok(Self::Pico(path.to_owned())),
             Some(info) if info.is_nrf52840() => Nrf52Drive::new(path, &info).map(Self::Nrf52),
             Some(Info { board_id, .. }) => bail!(
-                "{} is a board of type {board_id}, and the images need an RP2040 (a Pico, not a Pico 2) or an nRF52840",
+                "{} is a board of type {board_id}, and the images need an RP2040 (a Pico, not a Pico 2) or a board whose type names an nRF52840",
                 path.display()
             ),
             None => bail!(
@@ -54,14 +59,16 @@ pub(super) struct Info {
 
 impl Info {
     fn read(drive: &Path) -> Option<Self> {
-        let text = fs::read_to_string(drive.join(INFO_FILE)).ok()?;
+        let bytes = fs::read(drive.join(INFO_FILE)).ok()?;
+        let text = String::from_utf8_lossy(&bytes);
         let field = |name: &str| {
             let value = text.lines().find_map(|line| line.strip_prefix(name))?;
             Some(value.trim().to_owned())
         };
         Some(Self {
             board_id: field("Board-ID:")?,
-            soft_device: field("SoftDevice:"),
+            // The oldest loaders name it under another heading.
+            soft_device: field("SoftDevice:").or(field("Bootloader:")),
         })
     }
 
@@ -110,11 +117,27 @@ pub fn is_nrf52(place: &Path) -> bool {
 
 pub(super) fn write(drive: &Path, blocks: &[Block]) -> Result<()> {
     let path = drive.join("plils.uf2");
-    let mut file =
-        File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
-    file.write_all(&Vec::from_iter(blocks.iter().flat_map(|it| it.0)))
-        .with_context(|| format!("cannot write {}", path.display()))?;
-    // The drive vanishes with the last block, which some systems report as a failure.
-    _ = file.sync_all();
+    let cannot_write = || format!("cannot write {}", path.display());
+    let mut options = File::options();
+    // It may hold the site's key.
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let options = options.write(true).create(true).truncate(true);
+    let mut file = options.open(&path).with_context(cannot_write)?;
+    let bytes = Vec::from_iter(blocks.iter().flat_map(|it| it.0));
+    file.write_all(&bytes).with_context(cannot_write)?;
+    // The drive vanishes with the last block, which some systems report as a failure. One that was
+    // mounted by hand may seem to stay, so even then the board may have had it all.
+    if let Err(error) = file.sync_all()
+        && (0..VANISHING_POLLS).all(|_| {
+            thread::sleep(POLL_EVERY);
+            is_mounted(drive)
+        })
+    {
+        eprintln!(
+            "warning: {} may not have been written whole ({error}); if the board does not restart, do this again",
+            path.display()
+        );
+    }
     Ok(())
 }

@@ -6,14 +6,15 @@
 //! One image thus serves every board, and overwrites neither the loader nor a SoftDevice.
 
 use std::fs::File;
+use std::io::ErrorKind::{NotFound, UnexpectedEof};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use plils_node::store::{self, Flash};
 use plils_protocol::Key;
-use plils_protocol::nrf52::{FITTINGS, Fittings, IMAGE, Led, PAGE_BYTES, SETTINGS};
-use plils_protocol::settings::{RECORD_BYTES, Settings};
+use plils_protocol::nrf52::{FITTINGS, Fittings, IMAGE, Led, PAGE_BYTES, SETTINGS, mark};
+use plils_protocol::settings::{RECORD_BYTES, RoleKind, Settings};
 
 use super::boot_drive::{self, Info};
 use super::uf2::{self, BLOCK_BYTES, Block, DATA_BYTES, NRF52840};
@@ -50,7 +51,31 @@ pub struct Nrf52Drive {
 }
 
 /// An image that has been checked, with all else that a board needs to start it.
-pub struct Firmware(Vec<Block>);
+pub struct Firmware {
+    /// What it makes of a board.
+    pub role: RoleKind,
+    blocks: Vec<Block>,
+}
+
+/// What a board's flash holds of settings.
+pub enum Held {
+    /// Its loader does not show that.
+    Unknown,
+    /// It has not been set up.
+    Nothing,
+    /// These, with this key.
+    Settings(Settings, Key),
+}
+
+impl Held {
+    /// The settings, if any are known.
+    pub fn settings(&self) -> Option<&Settings> {
+        match self {
+            Self::Settings(settings, _) => Some(settings),
+            Self::Unknown | Self::Nothing => None,
+        }
+    }
+}
 
 impl Nrf52Drive {
     pub(super) fn new(path: &Path, info: &Info) -> Result<Self> {
@@ -68,12 +93,16 @@ impl Nrf52Drive {
         })
     }
 
-    /// The settings that the board has, unless its loader does not show them.
-    pub fn settings(&self) -> Result<Option<(Settings, Key)>> {
+    /// The settings that the board has.
+    pub fn held(&self) -> Result<Held> {
         let path = self.path.join(CURRENT_FILE);
         match File::open(&path).and_then(Pages::read) {
-            Ok(pages) => Ok(store::load(&pages)),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Ok(pages) => Ok(
+                store::load(&pages).map_or(Held::Nothing, |(settings, key)| {
+                    Held::Settings(settings, key)
+                }),
+            ),
+            Err(error) if matches!(error.kind(), NotFound | UnexpectedEof) => Ok(Held::Unknown),
             Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
         }
     }
@@ -91,20 +120,34 @@ impl Nrf52Drive {
             IMAGE.start,
             IMAGE.end
         );
+        let bytes = Vec::from_iter(blocks.iter().flat_map(Block::data).copied());
+        let is_marked = |&role: &RoleKind| bytes.array_windows().any(|it| *it == mark(role));
+        let role = (RoleKind::ALL.into_iter().find(is_marked))
+            .with_context(|| format!("{} is not a Plils image", image.display()))?;
         if self.start != IMAGE.start {
             blocks.insert(0, Block::new(NRF52840, self.start, blocks[0].data()));
         }
         blocks.push(Block::new(NRF52840, FITTINGS, &self.fittings.encode()));
-        Ok(Firmware(blocks))
+        Ok(Firmware { role, blocks })
     }
 
     /// Writes `firmware` and leaves the settings alone. The board then starts.
-    pub fn flash(&self, Firmware(blocks): Firmware) -> Result<()> {
+    pub fn flash(&self, Firmware { role, blocks }: Firmware) -> Result<()> {
+        if let Some(own) = self.held()?.settings().map(|it| it.identity.role()) {
+            ensure!(
+                own == role,
+                "the board is set up as a {own}, and would stay off the air as a {role}; use `plils node setup SITE --role {role}`"
+            );
+        }
         self.write(blocks)
     }
 
     /// Writes `firmware` and `settings` in one go. No earlier key is left.
-    pub fn set_up(&self, Firmware(mut blocks): Firmware, settings: (Settings, Key)) -> Result<()> {
+    pub fn set_up(
+        &self,
+        Firmware { mut blocks, .. }: Firmware,
+        settings: (Settings, Key),
+    ) -> Result<()> {
         let mut pages = Pages::ERASED;
         store::save(&mut pages, Some(settings));
         blocks.extend(pages.blocks());
@@ -124,7 +167,7 @@ impl Nrf52Drive {
 
 /// Where a loader that says this of its SoftDevice starts an application.
 fn start_after(soft_device: Option<&str>) -> Result<u32> {
-    // Loaders from before they said so all came with this one.
+    // Loaders that do not say so came with this one.
     let Some(soft_device) = soft_device else {
         return Ok(AFTER_S140_V6);
     };
@@ -150,18 +193,15 @@ impl Pages {
         let mut block_at = |index: u32| {
             let mut block = Block([0; BLOCK_BYTES]);
             current.seek(SeekFrom::Start(u64::from(index) * BLOCK_BYTES as u64))?;
-            match current.read_exact(&mut block.0) {
-                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(None),
-                read => read.map(|()| Some(block).filter(Block::is_valid)),
-            }
+            current.read_exact(&mut block.0).map(|()| block)
         };
-        let (first, mut pages) = (block_at(0)?, Self::ERASED);
-        let first = first.map_or(0, |it| it.address());
+        let (first, mut pages) = (block_at(0)?.address(), Self::ERASED);
         for (page, address) in pages.0.iter_mut().zip(SETTINGS) {
             let block = block_at(address.saturating_sub(first) / DATA_BYTES as u32)?;
-            if let Some(block) = block.filter(|it| it.address() == address) {
-                page.copy_from_slice(&block.data()[..RECORD_BYTES]);
+            if !block.is_valid() || block.address() != address {
+                return Err(NotFound.into());
             }
+            page.copy_from_slice(&block.data()[..RECORD_BYTES]);
         }
         Ok(pages)
     }

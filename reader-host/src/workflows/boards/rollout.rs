@@ -5,6 +5,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::ops::RangeInclusive;
+use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
@@ -221,18 +222,6 @@ impl<'a> Rollout<'a> {
         Ok(settings)
     }
 
-    /// Notes the `radio` of the board that is to have `settings`, since a model needs a reference's levels.
-    pub fn fit(&mut self, settings: &Settings, radio: RadioKind) {
-        if let Identity::Reference { id, .. } = settings.identity
-            && let Some(row) = self
-                .anchors
-                .iter_mut()
-                .find(|row| row.node_id == Some(id.get()))
-        {
-            row.node_radio = radio;
-        }
-    }
-
     /// Makes the site's plan and slots those that its boards are to have, which a reader then sees to.
     /// It says which of `anchors.csv` and `site.toml` it had to complete. If `boards_differ`, some are
     /// known to have another plan, even though the register may say otherwise.
@@ -322,6 +311,26 @@ impl<'a> Rollout<'a> {
                 .with_context(|| format!("every {role} id is taken")),
         }
     }
+}
+
+/// Enters a board that has been given `settings` into the site's files. A model needs to know a
+/// reference's `radio`, for its levels.
+pub fn enter(folder: &Path, settings: &Settings, radio: RadioKind) -> Result<()> {
+    let (mut site, mut change) = Site::change(folder)?;
+    let mut register = Register::read(&site)?;
+    register.enter(settings);
+    register.stage(&site, &mut change)?;
+    if let Identity::Reference { id, .. } = settings.identity
+        && let Some(row) = site
+            .anchors
+            .iter_mut()
+            .find(|row| row.node_id == Some(id.get()))
+        && row.node_radio != radio
+    {
+        row.node_radio = radio;
+        anchors::stage(&mut change, &site.path(Site::ANCHORS), &site.anchors)?;
+    }
+    change.commit()
 }
 
 /// Gives the tags with these `ids` another pace, which a reader then sees to.

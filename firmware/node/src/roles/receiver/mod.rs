@@ -225,7 +225,7 @@ impl Receiver {
                             ..
                         }
                 );
-                let advert_dwell = self.member.advert_dwell().filter(|_| follows_dwell);
+                let advert_dwell = self.member.advert_dwell(false).filter(|_| follows_dwell);
                 let (channel, dwell_us) = advert_dwell
                     .unwrap_or_else(|| (self.member.next_search_channel(), self.member.dwell_us()));
                 radio.listen(channel)?;

@@ -33,6 +33,8 @@ const BACK_OFF_DOUBLINGS: u32 = 5;
 /// so many searches, up to the most periods and the longest time between frames.
 const SEARCHES_PER_PERIOD: u32 = 4;
 const MOST_PERIODS: u32 = 10;
+/// With longer pauses than this, it listens for an advert after every search.
+const LONG_PAUSE_US: u32 = 240_000_000;
 /// The radio is on for this long before and after the counted ticks. It must have settled for the
 /// first beacon, and the last may end after its tick.
 const COUNT_MARGIN_US: u32 = 160;
@@ -85,7 +87,11 @@ impl Target {
     /// is. One beacon is enough, and it then sleeps again. Without one, it goes on to hop through
     /// another sweep before the count.
     #[inline(never)]
-    fn sleep(&self, radio: &mut impl Radio, now: Instant) -> Result<Option<Instant>, RadioFault> {
+    fn await_count(
+        &self,
+        radio: &mut impl Radio,
+        now: Instant,
+    ) -> Result<Option<Instant>, RadioFault> {
         let (schedule, first) = (&self.member.schedule, self.timetable.start);
         let (plan, start) = (schedule.plan(), self.clock.start_of(schedule, first));
         let uncertainty_us = self.clock.uncertainty_us(start);
@@ -106,7 +112,7 @@ impl Target {
     }
 
     /// Reports in every window while the board moves.
-    fn mind_motion(&mut self, is_moving: bool) {
+    fn follow_motion(&mut self, is_moving: bool) {
         let Timetable {
             pace, report_every, ..
         } = &mut self.timetable;
@@ -205,10 +211,10 @@ impl Target {
         self.state = State::Waiting;
     }
 
-    /// How long to sleep after a search that found nothing.
+    /// How long to sleep if the present search finds nothing.
     fn back_off_us(&self) -> u32 {
         let dwell_us = self.member.dwell_us();
-        match u32::from(self.failed_searches).checked_sub(DWELLS_BEFORE_BACK_OFF) {
+        match (u32::from(self.failed_searches) + 1).checked_sub(DWELLS_BEFORE_BACK_OFF) {
             None => 0,
             Some(doublings @ ..BACK_OFF_DOUBLINGS) => dwell_us << doublings,
             Some(pauses) => {
@@ -282,6 +288,7 @@ impl Target {
         radio: &mut impl Radio,
         now: Instant,
     ) -> Result<Option<Instant>, RadioFault> {
+        let pause_us = self.back_off_us();
         match &mut self.state {
             State::Searching { until }
             | State::AwaitingAdvert { until }
@@ -295,7 +302,8 @@ impl Target {
                 return Ok(Some(until));
             }
             State::Searching { .. }
-                if let Some((channel, dwell_us)) = self.member.advert_dwell() =>
+                if let Some((channel, dwell_us)) =
+                    self.member.advert_dwell(pause_us > LONG_PAUSE_US) =>
             {
                 radio.listen(channel)?;
                 let until = now + dwell_us;
@@ -303,7 +311,7 @@ impl Target {
             }
             State::Searching { .. } | State::AwaitingAdvert { .. } => {
                 self.failed_searches = self.failed_searches.saturating_add(1);
-                let until = now + self.back_off_us();
+                let until = now + pause_us;
                 self.state = State::BackingOff { until };
             }
             State::Challenging(challenge) => {
@@ -341,7 +349,7 @@ impl Target {
                 if outlet.sleeps_without_crystal() {
                     self.clock.allow_for_rc_oscillator();
                 }
-                if let Some(wake) = self.sleep(radio, now)? {
+                if let Some(wake) = self.await_count(radio, now)? {
                     return Ok(Some(wake));
                 }
                 self.battery_mv = inputs.battery_mv;
@@ -427,7 +435,7 @@ impl Role for Target {
             self.member.follow_hops(radio, &self.clock, inputs.now)?;
         }
         radio.drain(inputs, |packet, arrival| self.hear(packet, arrival, outlet))?;
-        self.mind_motion(outlet.is_moving());
+        self.follow_motion(outlet.is_moving());
         loop {
             if let Some(wake) = self.step(radio, inputs, outlet)? {
                 return Ok(wake);
